@@ -1,10 +1,10 @@
 #include "frontend/model_inputs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "ir/graph/evaluate.h"
+#include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 
@@ -67,9 +67,10 @@ Shape declared_shape(const OnnxPort& port, Symbols& symbols, std::vector<std::st
 }
 
 Tensor as_declared(const OnnxPort& port, const Tensor& value, DType dtype) {
-  const auto is_whole = [](float element) { return std::trunc(element) == element; };
-  if (!is_float(dtype) && !std::all_of(value.floats.begin(), value.floats.end(), is_whole)) {
-    fail("the input '{}' is {}, but its file holds fractions; give whole numbers", port.name, dtype_name(dtype));
+  for (int64_t i = 0; i < value.size() && !is_float(dtype); ++i) {
+    if (dtype_holds(dtype, value.at(i))) continue;
+    fail("the input '{}' is {}, but its element {} is {}; give values of that type", port.name, dtype_name(dtype), i,
+         value.at(i));
   }
   return convert(value, dtype);
 }

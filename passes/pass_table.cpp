@@ -9,6 +9,7 @@
 #include "passes/graph/passes.h"
 #include "passes/report.h"
 #include "passes/spatial/passes.h"
+#include "passes/spatial/program_size.h"
 #include "scheduler/refine_placement.h"
 #include "scheduler/task_graph.h"
 
@@ -25,6 +26,10 @@ constexpr Pass graph_pass(std::string_view name, std::string_view summary) {
             kPass(graph);
           },
           summary};
+}
+
+void split_rows(Compilation& compilation) {
+  split_gathers(std::get<Graph>(compilation.ir), buffer_elements(compilation.chip));
 }
 
 void assign_widths(Compilation& compilation) {
@@ -44,15 +49,15 @@ void tile(Compilation& compilation) {
   const Graph graph = std::move(std::get<Graph>(compilation.ir));
   const Mapping mapping = choose_mapping(graph, compilation.chip, compilation.options);
   report_mapping(compilation.report, graph, mapping, compilation.options);
+  check_program_size(graph, mapping, compilation.chip);
   compilation.ir = tile_graph(graph, mapping, compilation.chip, compilation.options);
 }
 
 void prune(Compilation& compilation) { eliminate_dead_tasks(std::get<SpatialModule>(compilation.ir)); }
 
 void place(Compilation& compilation) {
-  const CompileOptions& options = compilation.options;
-  if (options.uses(Optimization::Placement) && options.objective == Objective::Latency)
-    refine_placement(std::get<SpatialModule>(compilation.ir));
+  auto& spatial = std::get<SpatialModule>(compilation.ir);
+  if (compilation.options.uses(Optimization::Placement) && !spatial.staged) refine_placement(spatial);
 }
 
 void schedule(Compilation& compilation) {
@@ -76,6 +81,7 @@ void coalesce(Compilation& compilation) {
 // clang-format off
 constexpr std::array kPasses = {
     graph_pass<fold_constants>("fold-constants", "Compute what does not depend on an input"),
+    Pass{"split-gathers",   Level::Graph,   Level::Graph,   split_rows,    "Cut table rows that no buffer holds into pieces"},
     graph_pass<eliminate_common_subexpressions>("cse", "Merge equal nodes"),
     graph_pass<to_channels_last>("channels-last", "Sink and cancel transposes, so that a pixel is contiguous"),
     graph_pass<replace_constant_division>("constant-division", "Multiply by the reciprocal of a constant divisor"),

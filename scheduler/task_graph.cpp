@@ -47,6 +47,7 @@ TaskGraph build_task_graph(const SpatialModule& module) {
     return costs.transfer(bytes, chip.flit_ns(from, to));
   };
   graph.receiver_share = 1;
+  graph.keep_stages = module.staged;
 
   std::vector<double> body_costs;
   body_costs.reserve(module.bodies.size());

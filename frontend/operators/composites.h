@@ -7,9 +7,6 @@
 
 namespace pimcc::ops {
 
-/// On the chip, whose values are float32.
-constexpr int64_t kLargestExactInteger = int64_t{1} << 24;
-
 /// An int64 scalar.
 Value whole(int64_t number);
 Value negate(const Value& x);

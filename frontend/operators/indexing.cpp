@@ -2,6 +2,7 @@
 
 #include "frontend/operators/composites.h"
 #include "ir/graph/evaluate.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
@@ -35,7 +36,7 @@ class RowNumbers {
       const Value checked = take(integers(integer_range(0, extent)), 0, convert(index.tensor(), DType::I64).ints);
       return add_position(axis, reshape(checked, index.shape()));
     }
-    if (rows > kLargestExactInteger)
+    if (rows > limits::kExactInteger)
       fail("its run-time indices reach {} elements, but are exact only up to 2^24", rows);
     // An index out of range must stay out of range, so that the simulator reports it.
     const Value is_outside = max(less(index, whole(-extent)), less(whole(extent - 1), index));

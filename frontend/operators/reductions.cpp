@@ -38,19 +38,21 @@ Results reduction(Op& op) {
   return op.flag("keepdims", true) ? result : drop_axes(result, axes);
 }
 
-/// The position of the first, or last, element for which the condition holds.
-Value find_position(const Value& condition, int64_t axis, bool last) {
-  const Value index = positions(condition, axis);
-  if (last) return relabel(reduce(Prim::ReduceMax, condition * index, axis), DType::I64);
-  const Value end = scalar(static_cast<double>(condition.dim(axis)), DType::I64);
-  return make_node(Prim::Sub, {DType::I64, reduce(Prim::ReduceMax, condition, axis).shape()},
-                   {end, reduce(Prim::ReduceMax, condition * (end - index), axis)});
+/// By position along the axis: the elements from there to its end.
+Value distances_to_end(const Value& x, int64_t axis) { return whole(x.dim(axis)) - positions(x, axis); }
+
+/// The position of the first element for which the condition holds.
+Value first_position(const Value& condition, int64_t axis, const Value& distances) {
+  const Value furthest = reduce(Prim::ReduceMax, condition * distances, axis);
+  return make_node(Prim::Sub, {DType::I64, furthest.shape()}, {whole(condition.dim(axis)), furthest});
 }
 
 Results arg_max_of(Op& op, const Value& x) {
   const int64_t axis = op.integer("axis", 0);
   const Value is_largest = logical_not(less(x, reduce(Prim::ReduceMax, x, axis)));
-  const Value position = find_position(is_largest, axis, op.flag("select_last_index"));
+  const Value position = op.flag("select_last_index")
+                             ? relabel(reduce(Prim::ReduceMax, is_largest * positions(x, axis), axis), DType::I64)
+                             : first_position(is_largest, axis, distances_to_end(x, axis));
   return op.flag("keepdims", true) ? position : squeeze(position, axis);
 }
 
@@ -61,12 +63,12 @@ Results top_k(Op& op) {
   op.ignore("sorted");
   Value rest = largest ? op.input(0) : negate(op.input(0));
   if (count < 1 || count > rest.dim(axis)) fail("k is {}, but must be from 1 to {}", count, rest.dim(axis));
-  const Value index = positions(rest, axis);
+  const Value index = positions(rest, axis), distances = distances_to_end(rest, axis);
   Value is_left = scalar(1, DType::Bool);
   std::vector<Value> values, indices;
   for (int64_t i = 0; i < count; ++i) {
     values.push_back(reduce(Prim::ReduceMax, rest, axis));
-    indices.push_back(find_position(less(less(rest, values.back()), is_left), axis, false));
+    indices.push_back(first_position(less(less(rest, values.back()), is_left), axis, distances));
     if (i + 1 == count) break;
     is_left = select(index - indices.back(), is_left, scalar(0, DType::Bool));
     rest = select(is_left, rest, -INFINITY);

@@ -218,7 +218,7 @@ Results grid_sample(Op& op) {
   const Value &x = op.input(0), &grid = op.input(1);
   if (x.rank() != 4 || grid.rank() != 4 || grid.dim(3) != 2) fail("only images of two dimensions are supported");
   const int64_t height = x.dim(2), width = x.dim(3), pixels = x.dim(0) * height * width;
-  if (pixels > kLargestExactInteger) fail("it reads from {} pixels, but indices are exact only up to 2^24", pixels);
+  if (pixels > limits::kExactInteger) fail("it reads from {} pixels, but indices are exact only up to 2^24", pixels);
   const Value table = reshape(move_axis(x, 1, -1), {pixels, x.dim(1)});
   const Value first_row = positions(grid, 0) * whole(height);
   const std::vector<Tap> columns = grid_taps(op, slice(grid, 3, 0, 1), width);

@@ -41,6 +41,16 @@ const Value* unchanged_operand(Prim prim, const std::vector<Value>& operands) {
   return (prim == Prim::Add || prim == Prim::Mul) && is_all(operands[0], neutral) ? &operands[1] : nullptr;
 }
 
+/// A comparison or a bound survives the rounding of a huge constant, but arithmetic would be silently wrong.
+void refuse_inexact_integers(Prim prim, const std::vector<Value>& operands) {
+  if (prim < Prim::Add || prim > Prim::Mul || operands.size() != 2) return;
+  if (operands[0].is_constant() == operands[1].is_constant()) return;
+  for (const int64_t number : operands[operands[0].is_constant() ? 0 : 1].tensor().ints) {
+    if (static_cast<long double>(static_cast<float>(number)) != static_cast<long double>(number))
+      fail("it computes with the integer {}, but the chip's integers are exact only up to 2^24", number);
+  }
+}
+
 Value retype(const Value& x, Type type) {
   Value source = x;
   if (x && !x.is_constant()) {
@@ -102,6 +112,7 @@ Value elementwise(Prim prim, const std::vector<Value>& operands) {
     broadcasts = broadcasts && both;
     if (both) type.shape = *both;
   }
+  if (!is_float(type.dtype)) refuse_inexact_integers(prim, operands);
   const Value* unchanged = unchanged_operand(prim, operands);
   if (broadcasts && unchanged != nullptr && unchanged->shape() == type.shape) return relabel(*unchanged, type.dtype);
   return make_node(prim, std::move(type), operands);

@@ -1,6 +1,7 @@
 #include "ir/graph/shapes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace pimcc {
@@ -82,6 +83,12 @@ std::pair<int64_t, int64_t> dtype_range(DType dtype) {
     default:
       return {INT64_MIN, INT64_MAX};
   }
+}
+
+bool dtype_holds(DType dtype, double value) {
+  if (is_float(dtype)) return true;
+  const auto [lowest, highest] = dtype_range(dtype);
+  return value == std::trunc(value) && value >= static_cast<double>(lowest) && value <= static_cast<double>(highest);
 }
 
 }  // namespace pimcc

@@ -30,5 +30,7 @@ bool keeps_element_order(const Shape& shape, const Axes& order);
 
 /// The smallest and the largest value of an integer type; 64-bit types stop at what int64_t holds.
 std::pair<int64_t, int64_t> dtype_range(DType dtype);
+/// Whether an element of that type can have the value. Floating types hold any.
+bool dtype_holds(DType dtype, double value);
 
 }  // namespace pimcc

@@ -117,7 +117,9 @@ std::string concat_fault(const Node& node, Operands operands) {
 }
 
 std::string pad_fault(const Node& node, const Shape& x) {
-  const std::vector<int64_t>& before = std::get<Padding>(node.attributes).before;
+  const auto& [before, value] = std::get<Padding>(node.attributes);
+  if (!dtype_holds(node.type.dtype, value))
+    return fmt::format("a tensor of {} cannot be padded with {}", dtype_name(node.type.dtype), value);
   if (before.size() != x.size() || node.type.shape.size() != x.size()) return "a pad has a width for each axis";
   for (size_t axis = 0; axis < x.size(); ++axis) {
     if (before[axis] < 0 || before[axis] > node.type.shape[axis] - x[axis]) return "a pad's width is negative";

@@ -58,6 +58,7 @@ struct SpatialModule {
   std::vector<Body> bodies;
   std::vector<Selection> selections;
   std::vector<Task> tasks;
+  bool staged = false;  // tiled for throughput: a core serves one stage of the pipeline, and later passes keep it so
   bool placed = false;  // whether the parts have their final cores
   Schedule schedule;    // empty until scheduled
 

@@ -58,6 +58,7 @@ Task parse_task(TextReader& reader, std::map<Selection, int32_t>& selections) {
 std::string print_spatial(const SpatialModule& module) {
   std::string out = fmt::format("pimcc spatial {}\n", kTextVersion);
   print_image(out, module.image);
+  if (module.staged) out += "staged\n";
   if (module.placed) out += "placed\n";
   for (size_t id = 0; id < module.parts.size(); ++id) {
     const Part& part = module.parts[id];
@@ -78,6 +79,7 @@ std::string print_spatial(const SpatialModule& module) {
 
 SpatialModule parse_spatial(TextReader& reader) {
   SpatialModule module{parse_image(reader)};
+  module.staged = reader.accept("staged");
   module.placed = reader.accept("placed");
   while (reader.accept("part")) {
     reader.integer(std::ssize(module.parts), std::ssize(module.parts));

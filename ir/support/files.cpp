@@ -86,6 +86,7 @@ std::string read_maybe_gzipped(const fs::path& file) {
 
 MappedFile map_file(const fs::path& file) {
   const InputFile input(file);
+  if (!S_ISREG(input.status.st_mode)) fail("'{}' is a pipe or a device; save its content to a file", file.string());
   const auto size = static_cast<size_t>(input.status.st_size);
   if (size == 0) return {};
   void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, input.descriptor, 0);

@@ -20,7 +20,6 @@ class ChannelInserter {
       : spatial_(spatial),
         chip_(spatial.chip()),
         relays_(options.uses(Optimization::Relays)),
-        in_stages_(options.objective == Objective::Throughput),
         slots_(verify_schedule(build_task_graph(spatial), spatial.schedule)),
         plan_(plan_parcels(spatial, slots_, options)),
         clock_(chip_, chip_.cores),
@@ -159,7 +158,6 @@ class ChannelInserter {
   void end_task(int32_t core, TaskId id) {
     CoreState& state = cores_[core];
     for (const int32_t index : plan_.made_by[id]) {
-      if (private_load(id) != nullptr) break;
       const Parcel& parcel = plan_.parcels[index];
       const Ref ref = pack(core, parcel);
       Transit& transit = transits_[index];
@@ -196,32 +194,15 @@ class ChannelInserter {
     return packed;
   }
 
-  /// The load of a constant that each reader repeats. For throughput that beats passing it round, which would make
-  /// cores of different stages wait for each other at the start of every sample.
-  const Op* private_load(TaskId id) const {
-    const Task& task = spatial_.tasks[id];
-    const std::vector<Op>& ops = spatial_.bodies[task.body].ops;
-    const bool constant = ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].dst == Ref{0, 0} &&
-                          ops[0].wide + ops[0].len <= spatial_.image.constants.size();
-    return in_stages_ && constant && task.operands.empty() ? ops.data() : nullptr;
-  }
-
-  /// For throughput, data for a later layer than its first reader's, as on a skip connection, is fetched only when all
-  /// else is there, and from that reader. Sent at once, it would tie the later core up for two stages.
-  bool comes_late(int32_t index) const {
-    const Parcel& parcel = plan_.parcels[plan_.deliveries[index].parcel];
-    const auto layer = [&](int32_t delivery) { return spatial_.tasks[plan_.deliveries[delivery].first_reader].layer; };
-    return in_stages_ && layer(index) > layer(parcel.deliveries.front()) && private_load(parcel.task) == nullptr;
-  }
+  bool comes_late(int32_t delivery) const { return plan_.deliveries[delivery].late; }
 
   bool load_privately(int32_t index) {
     const Delivery& delivery = plan_.deliveries[index];
     const Parcel& parcel = plan_.parcels[delivery.parcel];
-    const Op* load = private_load(parcel.task);
-    if (load == nullptr) return false;
+    if (!parcel.address) return false;
     Ref place = delivered_[index] = {code_[delivery.core].add_buffer(parcel.bytes), 0};
     for (const ByteRange& range : parcel.selection) {
-      Op op = load_op(std::exchange(place, place + range.size()), load->wide + range.begin, range.size());
+      Op op = load_op(std::exchange(place, place + range.size()), *parcel.address + range.begin, range.size());
       op.layer = parcel.layer;
       append(delivery.core, op);
     }
@@ -324,7 +305,6 @@ class ChannelInserter {
   const SpatialModule& spatial_;
   const Chip& chip_;
   bool relays_;
-  bool in_stages_;
   std::vector<Slot> slots_;
   Parcels plan_;
   ChipClock clock_;

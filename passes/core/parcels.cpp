@@ -33,6 +33,31 @@ std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, cons
   return uses;
 }
 
+/// Where the task's result lies in global memory, if all that the task does is load a constant.
+std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) {
+  const Task& task = module.tasks[id];
+  const std::vector<Op>& ops = module.bodies[task.body].ops;
+  const bool is_load = task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].dst == Ref{0, 0};
+  if (!is_load || ops[0].wide + ops[0].len > module.image.constants.size()) return std::nullopt;
+  return ops[0].wide;
+}
+
+/// Cores of different stages must not wait for each other. So each loads its own constants, and data for a later layer
+/// than its first reader's, as on a skip connection, comes late: sent at once, it would tie that core up for two
+/// stages.
+void keep_stages_apart(Parcels& plan, const SpatialModule& module) {
+  const auto layer = [&](int32_t delivery) { return module.tasks[plan.deliveries[delivery].first_reader].layer; };
+  for (Parcel& parcel : plan.parcels) {
+    parcel.address = constant_address(module, parcel.task);
+    if (parcel.address) {
+      plan.made_by[parcel.task].clear();
+      continue;
+    }
+    for (const int32_t delivery : parcel.deliveries)
+      plan.deliveries[delivery].late = layer(delivery) > layer(parcel.deliveries.front());
+  }
+}
+
 }  // namespace
 
 Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots, const CompileOptions& options) {
@@ -82,6 +107,7 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
       return sooner(plan.deliveries[a].first_reader, plan.deliveries[b].first_reader);
     });
   }
+  if (module.staged) keep_stages_apart(plan, module);
   return plan;
 }
 

@@ -1,6 +1,7 @@
 // What has to travel between cores under a schedule.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ir/spatial/spatial_module.h"
@@ -14,6 +15,7 @@ struct Delivery {
   int32_t parcel = 0;
   int32_t core = 0;
   TaskId first_reader = kNoTask;
+  bool late = false;  // fetched when its reader has all else, instead of sent as soon as it exists
 };
 
 /// A part of one task's result that travels, or is packed, as a unit.
@@ -23,6 +25,7 @@ struct Parcel {
   int64_t bytes = 0;
   int32_t layer = kNoLayer;         // of a reader, for whose sake it moves
   std::vector<int32_t> deliveries;  // the most urgent first
+  std::optional<int64_t> address;   // of its task's result in global memory, if each reader loads it for itself
 };
 
 /// Where an operand is found on its reader's core.
@@ -35,7 +38,7 @@ struct Source {
 struct Parcels {
   std::vector<Parcel> parcels;
   std::vector<Delivery> deliveries;
-  std::vector<std::vector<int32_t>> made_by;  // parcels, by task
+  std::vector<std::vector<int32_t>> made_by;  // by task: the parcels that it has to send
   std::vector<std::vector<Source>> sources;   // by task and operand
 };
 

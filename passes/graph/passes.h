@@ -8,6 +8,9 @@ namespace pimcc {
 /// Computes the nodes whose operands are all constants, and removes tensors without elements.
 void fold_constants(Graph& graph);
 
+/// Cuts the rows of a table that run-time indices read into pieces of at most `longest_row` elements.
+void split_gathers(Graph& graph, int64_t longest_row);
+
 /// Merges equal constants, and equal nodes of the same operands. Worth running again after the passes below.
 void eliminate_common_subexpressions(Graph& graph);
 

@@ -1,6 +1,7 @@
 // Rows of a table, chosen by run-time indices. Only a global address may depend on data, so the table is read from
 // there.
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
 #include "passes/spatial/tiler.h"
 
 namespace pimcc {
@@ -39,11 +40,11 @@ View lower_gather(Tiler& tiler, ValueId value) {
   const std::vector<TaskId> stores =
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), node.layer);
   const int64_t index_address = tiler.reserve_global(indices.size());
-  if (index_address + indices.size() * tiler.element_bytes() > kFaultingOffset / 2 || rows > (1 << 24)) {
+  if (index_address + indices.size() * tiler.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
     fail(
-        "layer '{}': a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of "
-        "global memory; use a smaller table",
-        tiler.graph.layers[node.layer], kFaultingOffset / 2);
+        "a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of global memory; "
+        "use a smaller table",
+        kFaultingOffset / 2);
   }
 
   const int64_t total = indices.size() * width;

@@ -140,8 +140,7 @@ View lower_movement(Tiler& tiler, ValueId value) {
       return reorder(tiler, input, node.layer,
                      [&](const View& view) { return take(view, from, std::get<Picks>(node.attributes)); });
     default:
-      fail("layer '{}': {} has to be expanded before tiling; run the graph passes first",
-           tiler.graph.layers[node.layer], prim_name(node.prim));
+      fail("{} has to be expanded before tiling; run the graph passes first", prim_name(node.prim));
   }
 }
 

@@ -5,8 +5,7 @@
 namespace pimcc {
 
 void schedule_tasks(SpatialModule& module, const CompileOptions& options) {
-  TaskGraph graph = build_task_graph(module);
-  graph.keep_stages = options.objective == Objective::Throughput;
+  const TaskGraph graph = build_task_graph(module);
   if (options.schedule_file.empty()) {
     module.schedule =
         options.scheduler == SchedulerKind::Peft ? schedule_peft(graph) : schedule_dcp(graph, options.dcp_window);

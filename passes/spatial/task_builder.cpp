@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
+#include "passes/spatial/program_size.h"
 
 namespace pimcc {
 namespace {
@@ -31,6 +31,7 @@ bool same_body(const Body& a, const Body& b) {
 }  // namespace
 
 TaskStore::TaskStore(const Chip& chip, const CompileOptions& options) : options_(options) {
+  module_.staged = options.objective == Objective::Throughput;
   module_.image.chip = chip;
   module_.image.differential = chip.device.differential;
   module_.image.cores.resize(chip.cores);
@@ -43,14 +44,8 @@ int32_t TaskStore::intern(const Selection& selection) {
 }
 
 TaskId TaskStore::add(Task task, Body body) {
-  // An op becomes two or three instructions.
   ops_ += std::ssize(body.ops) + std::ssize(task.operands);
-  if (2 * ops_ > limits::kInstructions) {
-    fail(
-        "at layer '{}' the program passes the limit of {} instructions; use a smaller input or batch, or a chip with "
-        "larger crossbars and local memories",
-        module_.image.layer_name(task.layer), limits::kInstructions);
-  }
+  check_op_count(static_cast<double>(ops_));
   const uint64_t hash = hash_body(body);
   const auto [first, last] = bodies_.equal_range(hash);
   const auto known =

@@ -38,7 +38,12 @@ class GraphTiler {
       if (loaded[value] || only_strides || node.prim == Prim::Input || node.prim == Prim::Constant) continue;
       // A fused group is lowered at its last node, when all that it reads exists.
       const ValueId head = node.fused_into == kNoValue ? value : node.fused_into;
-      if (value == (tails_[head].empty() ? head : tails_[head].back())) tiler_.define(value, lower(head, value));
+      if (value != (tails_[head].empty() ? head : tails_[head].back())) continue;
+      try {
+        tiler_.define(value, lower(head, value));
+      } catch (const UserError& error) {
+        fail("layer '{}': {}", graph_.layers[graph_[head].layer], error.what());
+      }
     }
     for (const Port& output : graph_.outputs) store_output(output, loaded[output.value]);
     return std::move(module);

@@ -6,13 +6,14 @@
 #include <cstring>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
 
 /// Whether lldi can make the value, so that it needs no load.
 bool is_immediate(double value) {
-  return std::abs(value) <= (1 << 24) && value == std::trunc(value) && !(value == 0 && std::signbit(value));
+  return std::abs(value) <= limits::kExactInteger && value == std::trunc(value) && !(value == 0 && std::signbit(value));
 }
 
 bool is_one_immediate(const Tensor& tensor) {
@@ -28,7 +29,7 @@ Tiler::Tiler(const Graph& source, const Chip& chip, const CompileOptions& option
     : graph(source),
       store(chip, options),
       element_bytes_(bytes_for_bits(chip.precision.activation)),
-      capacity_(std::max<int64_t>(1, buffer_budget(chip) / element_bytes_)),
+      capacity_(buffer_elements(chip)),
       views_(source.nodes.size()) {
   place_constants();
 }

@@ -4,8 +4,17 @@
 #include <utility>
 
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
+namespace {
+
+void check_piece_count(int64_t pieces) {
+  if (pieces > limits::kTensorPieces)
+    fail("a tensor falls into more than the limit of {} pieces; use a smaller input or batch", limits::kTensorPieces);
+}
+
+}  // namespace
 
 void extend(Region& region, Span span) {
   if (!region.empty() && region.back().begin + region.back().count == span.begin) {
@@ -39,6 +48,7 @@ void extend(Segments& segments, const Segment& segment) {
       return;
     }
   }
+  check_piece_count(std::ssize(segments) + 1);
   segments.push_back(segment);
 }
 
@@ -104,6 +114,7 @@ View View::strided(const Shape& shape, const Shape& strides, int64_t first) cons
       loops.push_back({shape[axis], strides[axis], 0});
     }
   }
+  check_piece_count(element_count(shape) / std::max<int64_t>(loops[0].count, 1));
   Segments out;
   for (size_t carry = 0; carry < loops.size();) {
     walk(first, loops[0].count, loops[0].step, out);

@@ -421,7 +421,9 @@ class Enumerator {
         std::min(1.0, (ahead + real(box[0] - 1)) / real(shape_.out[0])) * (span - across * task * sharing);
     candidate.span_ns = uses * span;
     candidate.delay_ns = uses * (across * sharing * task + finish + waiting);
-    candidate.work_ns = uses * real(shape_.batch * boxes[0] * boxes[1] * blocks * lowering.splits) * task;
+    const double all_boxes = real(shape_.batch * boxes[0] * boxes[1] * blocks);
+    candidate.work_ns = uses * (all_boxes * real(lowering.splits)) * task;
+    candidate.ops = all_boxes * steps[0] * steps[1] * (tiles + added * step.other_ops);
     return candidate;
   }
 
@@ -448,6 +450,8 @@ std::string Lowering::name() const {
 }
 
 int64_t buffer_budget(const Chip& chip) { return std::clamp<int64_t>(chip.local_memory.bytes / 8, 4, 1 << 17); }
+
+int64_t buffer_elements(const Chip& chip) { return buffer_budget(chip) / bytes_for_bits(chip.precision.activation); }
 
 int64_t tile_height(const Chip& chip) {
   return std::clamp<int64_t>(chip.local_memory.bytes / 4 / bytes_for_bits(chip.precision.activation), 1,

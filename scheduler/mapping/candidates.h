@@ -44,6 +44,7 @@ struct Candidate {
   double span_ns = 0;        // of the whole layer, if it never waits
   double delay_ns = 0;       // what it adds to a pipeline that it keeps up with
   double work_ns = 0;        // summed over cores
+  double ops = 0;            // of one node: mvmuls, copies and additions, on the low side
   Pacing pacing;
 };
 
@@ -56,6 +57,8 @@ struct CandidateLimits {
 
 /// The largest buffer that a task should make.
 int64_t buffer_budget(const Chip& chip);
+/// The same in activations.
+int64_t buffer_elements(const Chip& chip);
 /// The most rows that a tile may have.
 int64_t tile_height(const Chip& chip);
 /// The first of `tiles` tiles in a split; split number `splits` gives the end.

@@ -2,13 +2,13 @@
 
 #include <cmath>
 
+#include "ir/graph/shapes.h"
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
 #include "sim/values/vector_unit.h"
 
 namespace pimcc::values {
 namespace {
-
-constexpr double kLargestExactInteger = 1 << 24;
 
 /// Calls `visit` with each element's row-major index and address.
 template <typename Visit>
@@ -30,13 +30,15 @@ void for_each_element(const TensorPlace& place, Visit visit) {
 
 float input_value(const TensorPlace& place, const Tensor& tensor, int64_t index) {
   const double value = tensor.at(index);
-  if (!is_float(place.dtype) && value != std::floor(value)) {
-    fail("the input '{}' is {}, but its element {} is {}", place.name, dtype_name(place.dtype), index, value);
+  if (is_float(place.dtype)) return std::isnan(value) ? NAN : static_cast<float>(value);
+  if (!dtype_holds(place.dtype, value)) {
+    fail("the input '{}' is {}, but its element {} is {}; give values of that type", place.name,
+         dtype_name(place.dtype), index, value);
   }
-  if (!is_float(place.dtype) && std::abs(value) > kLargestExactInteger) {
+  if (std::abs(value) > limits::kExactInteger) {
     fail("element {} of the input '{}' is {}; the chip's integers are exact only up to 2^24", index, place.name, value);
   }
-  return std::isnan(value) ? NAN : static_cast<float>(value);
+  return static_cast<float>(value);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -10,6 +11,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 PIMCC = os.environ.get("PIMCC", str(ROOT / "build" / "pimcc"))
+
+
+def cap_memory(gigabytes):
+    """For a subprocess's preexec_fn."""
+    return lambda: resource.setrlimit(resource.RLIMIT_AS, (int(gigabytes * 2 ** 30),) * 2)
 
 
 class CliTest(unittest.TestCase):

@@ -98,6 +98,18 @@ class CompileTest(CliTest):
             intervals.append(self.simulate("--samples", 8)["interval_ns"])
         self.assertLess(intervals[1], intervals[0])
 
+    def test_throughput_gives_one_program_by_every_way(self):
+        for cores in 2, 168:  # stages lose on the first, and win on the second
+            options = ["--objective", "throughput", "--core-count", cores]
+            self.compile(*options)
+            self.compile(*options, "--export-tasks", "tasks.json", folder="exported")
+            self.compile(*options, "--schedule", "tasks.json", folder="imported")
+            dump = self.folder / self.compile(*options, "--stop-after", "spatial", folder="spatial.ir")["file"]
+            self.assertEqual("\nstaged\n" in dump.read_text(), cores > 2)
+            self.compile("--core-count", cores, folder="resumed", source=dump)
+            for folder in "exported", "imported", "resumed":
+                self.assertEqual(self.code(folder), self.code("program"), folder)
+
     def test_names_stay_text_in_graphviz(self):
         self.write("graph.ir", 'pimcc graph 1 layer 0 "a\\"]; b" %0 = input : float32[4] @0\n'
                                '%1 = relu %0 : float32[4] @0 input "x" %0 output "y" %1')

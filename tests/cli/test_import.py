@@ -185,7 +185,7 @@ class RefusalsTest(ModelTest):
         self.not_compiled(model, "--shape", "x=1x3", saying="give 3 dimensions")
         self.not_compiled(model, "--shape", "x=1x0x2", saying="--shape")
         self.not_compiled(model, "--shape", "image=1", saying="the model's inputs are: x, s")
-        self.not_compiled(model, "--constant", "s=half.npy", saying="holds fractions")
+        self.not_compiled(model, "--constant", "s=half.npy", saying="its element 0 is 0.5")
         self.not_compiled(self.model([node("Relu", "x")], [port("x", None)]), saying="has no shape")
         sequence = helper.make_tensor_sequence_value_info("x", FLOAT, [1])
         self.not_compiled(self.model([node("Identity", "x")], [sequence]), saying="it is a sequence")

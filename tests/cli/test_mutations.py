@@ -5,10 +5,9 @@ PIMCC_MUTATIONS sets how many of each kind of file are tried, and PIMCC_SEED whi
 
 import os
 import random
-import resource
 import subprocess
 
-from harness import DATA, PIMCC, CliTest
+from harness import DATA, PIMCC, CliTest, cap_memory
 
 COUNT = int(os.environ.get("PIMCC_MUTATIONS", 500))
 CASES = [DATA / "cases" / name for name in ("flatten_after_conv", "causal_attention", "pad_is_not_pool_padding",
@@ -31,10 +30,6 @@ def mutate(content, dice):
     return bytes(changed)
 
 
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-
-
 class MutationTest(CliTest):
     def survives(self, targets):
         """Each target is a file, and the arguments of a command that reads it."""
@@ -46,7 +41,7 @@ class MutationTest(CliTest):
             file.write_bytes(mutate(intact, dice))
             with self.subTest(mutation=index, file=file.name):
                 done = subprocess.run([PIMCC, *map(str, arguments)], cwd=self.folder, capture_output=True, timeout=10,
-                                      preexec_fn=cap_memory)
+                                      preexec_fn=cap_memory(4))
                 self.assertIn(done.returncode, (0, 1, 2), done.stderr)
                 statuses.add(done.returncode)
             file.write_bytes(intact)

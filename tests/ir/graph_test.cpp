@@ -78,6 +78,7 @@ TEST_CASE("each rule of the graph verifier fires, and each fault of the text is 
       {"%y = concat %m, %x axis 0 : float32[3, 3]", "differ off the joined axis"},
       {"%y = pad %m before [1] : float32[3, 3]", "a width for each axis"},
       {"%y = pad %m before [1, 0] : float32[2, 3]", "width is negative"},
+      {"%y = pad %i before [1] value -0.75 : int64[3]", "int64 cannot be padded with -0.75"},
       {"%y = take %m axis 0 indices [2] : float32[1, 3]", "index 2 is outside"},
       {"%e = constant : float32[0] data [] %y = gather %e, %i : float32[2]", "no rows"},
       {"%y = relu %m : float32[2, 3] input \"y\" %y", "does not name an input node"},

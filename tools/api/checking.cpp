@@ -6,6 +6,7 @@
 
 #include "ir/graph/evaluate.h"
 #include "ir/graph/shapes.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
@@ -55,7 +56,6 @@ Tensor random_tensor(const Type& type, uint64_t seed) {
 
 std::vector<Tensor> random_inputs(const Graph& graph, uint64_t seed) {
   constexpr int64_t kLargestDivisor = 9;
-  constexpr int64_t kExactIntegers = 1 << 24;
   const std::vector<Demand> demands = find_demands(graph);
   std::mt19937_64 seeds(seed);
   std::vector<Tensor> inputs;
@@ -64,7 +64,7 @@ std::vector<Tensor> random_inputs(const Graph& graph, uint64_t seed) {
     const Demand& demand = demands[port.value];
     const int64_t highest = dtype_range(type.dtype).second;
     if (demand.rows != INT64_MAX) {
-      inputs.push_back(random_integers(type, seeds(), 0, std::min({demand.rows - 1, highest, kExactIntegers})));
+      inputs.push_back(random_integers(type, seeds(), 0, std::min({demand.rows - 1, highest, limits::kExactInteger})));
     } else if (demand.divides && !is_float(type.dtype)) {
       inputs.push_back(random_integers(type, seeds(), 1, std::min(kLargestDivisor, highest)));
     } else {

@@ -4,6 +4,8 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <mutex>
+#include <optional>
 
 #include "backend/emit.h"
 #include "ir/support/error.h"
@@ -15,8 +17,15 @@ namespace {
 
 constexpr int64_t kReportVersion = 1;
 
-CompiledProgram finish(Compilation compilation, const PassObserver& observer) {
-  run_passes(compilation, remaining_passes(compilation.ir, Level::Core), observer);
+/// The passes that lead from a finished level to the end of level `last`.
+std::vector<Pass> lowering_passes(const Module& ir, Level last) {
+  std::vector<Pass> passes = remaining_passes(ir, last);
+  std::erase_if(passes, [](const Pass& pass) { return pass.leaves == Level::Graph; });
+  return passes;
+}
+
+CompiledProgram finish(Compilation compilation, const PassObserver& observer = {}) {
+  run_passes(compilation, lowering_passes(compilation.ir, Level::Core), observer);
   const auto& core = std::get<CoreModule>(compilation.ir);
   CompiledProgram compiled{emit_program(core, compilation.options.uses(Optimization::RegisterReuse)),
                            std::move(compilation.report.set("format_version", kReportVersion))};
@@ -24,50 +33,86 @@ CompiledProgram finish(Compilation compilation, const PassObserver& observer) {
   return compiled;
 }
 
-double interval_ns(const Program& program) {
+/// One way to compile for throughput.
+struct Trial {
+  Objective objective;
+  Heuristics heuristics;
+  CompiledProgram compiled;
+  double interval_ns = 0;
+};
+
+Trial make_trial(Compilation compilation, Objective objective, const Heuristics& heuristics) {
   constexpr int64_t kSamples = 6;
-  return run_timing(program, *program.chip, {.samples = kSamples, .critical_path = false}).interval_ns;
+  compilation.options.objective = objective;
+  compilation.options.heuristics = heuristics;
+  compilation.options.schedule_file.clear();
+  Trial trial{objective, heuristics, finish(std::move(compilation))};
+  const Program& program = trial.compiled.program;
+  trial.interval_ns = run_timing(program, *program.chip, {.samples = kSamples, .critical_path = false}).interval_ns;
+  return trial;
 }
 
 /// Stages do not always pay, on a full chip for one. Timing each way keeps the objective from ever losing.
-Compilation fastest_stream(const Compilation& start) {
+Trial fastest_stream(const Compilation& start) {
   constexpr std::array<Heuristics, 5> kTries = {
       {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
   constexpr int64_t kInstructionBudget = 5'000'000;  // of all tries; the first is always made
-  Compilation best = start;
-  best.options.objective = Objective::Latency;
-  const Program plain = finish(best, {}).program;
-  // A margin, since the interval varies a little with the number of samples.
-  const double shortest = 0.97 * interval_ns(plain);
-  const auto tries =
-      static_cast<size_t>(std::clamp<int64_t>(kInstructionBudget / (plain.instruction_count() + 1), 1, kTries.size()));
-  std::vector<double> intervals(tries);
-  const auto attempt = [&](size_t index) {
-    Compilation compilation = start;
-    compilation.options.heuristics = kTries[index];
-    return compilation;
-  };
-  tbb::parallel_for(size_t{0}, tries, [&](size_t index) {
+  constexpr double kMargin = 0.97;                   // the interval varies a little with the number of samples
+  Trial best = make_trial(start, Objective::Latency, start.options.heuristics);
+  const int64_t tries =
+      std::clamp<int64_t>(kInstructionBudget / (best.compiled.program.instruction_count() + 1), 1, kTries.size());
+  std::pair<double, int64_t> to_beat{kMargin * best.interval_ns, -1};  // a tie goes to the earlier try
+  std::mutex mutex;
+  tbb::parallel_for(int64_t{0}, tries, [&](int64_t index) {
     try {
-      intervals[index] = interval_ns(tbb::this_task_arena::isolate([&] { return finish(attempt(index), {}).program; }));
+      Trial trial =
+          tbb::this_task_arena::isolate([&] { return make_trial(start, Objective::Throughput, kTries[index]); });
+      const std::lock_guard lock(mutex);
+      if (std::pair(trial.interval_ns, index) >= to_beat) return;
+      to_beat = {trial.interval_ns, index};
+      best = std::move(trial);
     } catch (const UserError&) {
-      intervals[index] = std::numeric_limits<double>::infinity();  // these stages do not fit; the plain program does
+      return;  // these stages do not fit; the plain program does
     }
   });
-  const auto winner = std::min_element(intervals.begin(), intervals.end());
-  return *winner < shortest ? attempt(winner - intervals.begin()) : best;
+  return best;
+}
+
+/// Runs the graph passes, if the IR is at that level.
+Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions& options,
+                              const PassObserver& observer) {
+  const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
+  Compilation compilation{std::move(ir), target, options};
+  run_passes(compilation, remaining_passes(compilation.ir, Level::Graph), observer);
+  return compilation;
+}
+
+/// For throughput, sets the options with which the graph is best tiled, and returns the program that they give.
+std::optional<CompiledProgram> settle_objective(Compilation& compilation) {
+  CompileOptions& options = compilation.options;
+  if (options.objective == Objective::Latency || level_of(compilation.ir) != Level::Graph) return std::nullopt;
+  Trial best = fastest_stream(compilation);
+  options.objective = best.objective;
+  options.heuristics = best.heuristics;
+  return std::move(best.compiled);
 }
 
 }  // namespace
 
 CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& options, const PassObserver& observer) {
-  const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
-  Compilation compilation{std::move(ir), target, options};
-  if (options.objective == Objective::Latency || level_of(compilation.ir) != Level::Graph ||
-      !options.schedule_file.empty()) {
-    return finish(std::move(compilation), observer);
-  }
-  return finish(fastest_stream(compilation), observer);
+  Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
+  std::optional<CompiledProgram> tried = settle_objective(compilation);
+  if (tried && !observer && options.schedule_file.empty()) return std::move(*tried);
+  tried.reset();
+  return finish(std::move(compilation), observer);
+}
+
+Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options,
+                        const PassObserver& observer) {
+  Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
+  if (last != Level::Graph) settle_objective(compilation);
+  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
+  return std::move(compilation.ir);
 }
 
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,
@@ -77,9 +122,8 @@ void write_compiled(const CompiledProgram& compiled, const std::filesystem::path
 }
 
 SmallestChip smallest_chip(Graph graph, const Chip& chip) {
-  Compilation compilation{std::move(graph), chip};
-  run_passes(compilation, remaining_passes(compilation.ir, Level::Graph));
-  const Footprint footprint = smallest_footprint(std::get<Graph>(compilation.ir), chip);
+  const Footprint footprint =
+      smallest_footprint(std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip)), chip);
   return {footprint.crossbars, footprint.cores};
 }
 

@@ -20,6 +20,10 @@ constexpr std::string_view kCompileReportFile = "compile.json";
 CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& options = {},
                         const PassObserver& observer = {});
 
+/// The IR that compile() passes through at the end of level `last`.
+Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options = {},
+                        const PassObserver& observer = {});
+
 /// Writes the program with its report.
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,
                     std::vector<ExtraFile> extra_files = {});

@@ -53,7 +53,7 @@ class CompileCommand : public Command {
     const Chip chip = chip_for(ir, chip_);
     export_ir(ir);
     if (!stop_after_.empty()) {
-      const std::filesystem::path file = write_level({std::move(ir), chip, flags_.options});
+      const std::filesystem::path file = write_level(std::move(ir), chip);
       progress.reset();
       console.result.set("level", stop_after_).set("file", file.string());
       console.print("Wrote {}", file.string());
@@ -92,15 +92,14 @@ class CompileCommand : public Command {
       write_file(tasks_file_, task_graph_to_json(*spatial, build_task_graph(*spatial)).pretty());
   }
 
-  std::filesystem::path write_level(Compilation compilation) const {
+  std::filesystem::path write_level(Module ir, const Chip& chip) const {
     const auto level =
         static_cast<Level>(std::find(kLevelNames.begin(), kLevelNames.end(), stop_after_) - kLevelNames.begin());
-    if (level < level_of(compilation.ir))
-      fail("{} is already past the {} level; start from an earlier dump", file_, stop_after_);
-    run_passes(compilation, remaining_passes(compilation.ir, level), observer());
+    if (level < level_of(ir)) fail("{} is already past the {} level; start from an earlier dump", file_, stop_after_);
+    const Module lowered = compile_to_level(std::move(ir), level, chip, flags_.options, observer());
     std::filesystem::path file = output_;
     if (file.extension() != ".ir") file /= stop_after_ + ".ir";
-    write_file(file, print_module(compilation.ir));
+    write_file(file, print_module(lowered));
     return file;
   }
 

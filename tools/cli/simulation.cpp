@@ -5,9 +5,11 @@
 #include <numeric>
 
 #include "ir/chip/chip_keys.h"
+#include "ir/graph/shapes.h"
 #include "ir/program/program_file.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "ir/support/limits.h"
 #include "ir/support/npy.h"
 #include "ir/support/text.h"
 #include "sim/accuracy.h"
@@ -55,6 +57,18 @@ void check_flags(const SimulationFlags& flags, bool with_values) {
   }
 }
 
+/// The chip neither wraps integers nor keeps large ones exact, so such an output may differ from the framework's.
+void note_doubtful_integers(const std::string& name, const Tensor& output) {
+  for (const int64_t number : output.ints) {
+    const auto value = static_cast<double>(number);
+    const bool overflows = !dtype_holds(output.dtype, value);
+    if (!overflows && std::abs(value) <= limits::kExactInteger) continue;
+    return Console::note(fmt::format("the {} output '{}' holds {}, but the chip's integers {}",
+                                     dtype_name(output.dtype), name, number,
+                                     overflows ? "do not wrap" : "are exact only up to 2^24"));
+  }
+}
+
 class Simulator {
  public:
   Simulator(const Program& program, const Chip& chip, const SimulationFlags& flags, const Simulation& simulation,
@@ -82,6 +96,8 @@ class Simulator {
         {"program", fmt::format("{} instructions on {} cores", format_count(program_.instruction_count()),
                                 program_.cores_used())}};
     console_.result.set("instructions", program_.instruction_count()).set("timing_rules", chip_.rules.name());
+    for (size_t i = 0; values_ && i < values_->outputs.size(); ++i)
+      note_doubtful_integers(program_.outputs[i].name, values_->outputs[i]);
     const bool match = !values_ || check_outputs(rows);
     if (timing_) {
       const std::vector<Row> summary = timing_summary(*timing_, program_);

@@ -1,0 +1,71 @@
+#include "passes/spatial/program_size.h"
+
+#include <algorithm>
+
+#include "ir/support/arithmetic.h"
+#include "ir/support/limits.h"
+
+namespace pimcc {
+namespace {
+
+constexpr double kInstructionsPerOp = 2;  // with its register loads
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+/// The outputs along an axis whose window is not all padding.
+int64_t fed_outputs(const ConvShape& shape, int axis) {
+  return std::min(shape.out[axis], ceil_div(shape.in[axis], shape.window.strides[axis]));
+}
+
+/// An op for each row and column of the kernel, on each line of outputs that a buffer holds.
+double window_ops(const ConvShape& shape, int64_t capacity) {
+  const Extent kernel{std::min(shape.window.kernel[0], shape.in[0]), std::min(shape.window.kernel[1], shape.in[1])};
+  const int64_t line_buffers = ceil_div(shape.in[1] * shape.channels, capacity);
+  const int64_t runs = shape.window.strides[1] > 1 ? fed_outputs(shape, 1) : line_buffers;
+  return real(shape.batch * fed_outputs(shape, 0)) * (real(kernel[0] * line_buffers) + real((kernel[1] - 1) * runs));
+}
+
+double vector_ops(const Graph& graph, ValueId value, int64_t capacity) {
+  const Node& node = graph[value];
+  const int64_t elements = element_count(node.type.shape);
+  if (elements == 0 || node.operands.empty()) return 0;
+  if (std::holds_alternative<Window>(node.attributes)) return window_ops(conv_shape(graph, value), capacity);
+  const Shape& source = graph.shape(node.operands[0]);
+  if (node.prim == Prim::Dot) return real(elements) * real(ceil_div(source[2], capacity));
+  if (node.prim == Prim::Softmax) return real(elements / source.back());
+  if (node.prim == Prim::Gather) return real(element_count(graph.shape(node.operands[1])));
+  if (is_reduction(node.prim))
+    return real(element_count(std::span(source).first(std::get<Axis>(node.attributes).axis)));
+  return is_elementwise(node.prim) ? real(ceil_div(elements, capacity)) : 0;
+}
+
+}  // namespace
+
+void check_op_count(double ops) {
+  if (kInstructionsPerOp * ops <= limits::kInstructions) return;
+  fail(
+      "the program would be over the limit of {} instructions; use a smaller input or batch, or a chip with larger "
+      "crossbars and local memories",
+      limits::kInstructions);
+}
+
+void check_program_size(const Graph& graph, const Mapping& mapping, const Chip& chip) {
+  std::vector<double> ops_by_layer(graph.layers.size());
+  double total = 0;
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const int32_t index = mapping.layer_of[value];
+    const double ops = index >= 0 && !mapping.layers[index].choice.lowering.on_vector
+                           ? mapping.layers[index].choice.ops
+                           : vector_ops(graph, value, buffer_elements(chip));
+    ops_by_layer[graph[value].layer] += ops;
+    total += ops;
+  }
+  try {
+    check_op_count(total);
+  } catch (const UserError& error) {
+    const auto largest = std::max_element(ops_by_layer.begin(), ops_by_layer.end());
+    fail("{}. The largest layer is '{}'", error.what(), graph.layers[largest - ops_by_layer.begin()]);
+  }
+}
+
+}  // namespace pimcc
