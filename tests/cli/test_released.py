@@ -1,0 +1,35 @@
+"""What each release stored still opens, whole. tests/data/released/VERSION holds its files for one small model."""
+
+import json
+import shutil
+
+from harness import DATA, CliTest
+
+CASE = DATA / "cases" / "flatten_after_conv"
+RELEASES = sorted((DATA / "released").iterdir())
+
+
+class ReleasedTest(CliTest):
+    def test_programs_in_either_form(self):
+        for release in RELEASES:
+            for other_form in "core_*.json", "core_*.pim":
+                program = shutil.copytree(release / "program", self.folder / (release.name + other_form[6:]),
+                                          ignore=shutil.ignore_patterns(other_form))
+                result = self.json("sim", program, "--data", CASE)
+                self.assertTrue(result["match"])
+                self.assertEqual(result["instructions"],
+                                 json.loads((program / "compile.json").read_text())["instructions"])
+                self.pimcc("report", program, "-o", "page.html")
+
+    def test_chips(self):
+        for release in RELEASES:
+            chip = self.json("chip", release / "chip.json")
+            for section, stored in json.loads((release / "chip.json").read_text()).items():
+                self.assertEqual(chip[section], {**chip[section], **stored} if isinstance(stored, dict) else stored)
+
+    def test_sweeps(self):
+        for release in RELEASES:
+            merged = self.json("sweep", "--merge", release / "sweep", "-o", release.name)
+            stored = json.loads((release / "sweep" / "results.json").read_text())
+            self.assertEqual(merged["rows"], stored["rows"])
+            self.pimcc("report", release / "sweep", "-o", "page.html")
