@@ -1,6 +1,6 @@
 """Writes small models with random shapes and attributes, and onnxruntime's outputs, for run_cases.py.
 
-Needs onnx and onnxruntime from PyPI. tests/data/variants.tar.xz is `make_variants.py DIR --each 16`, packed.
+Needs onnx and onnxruntime. tests/data/variants.tar.xz is `make_variants.py DIR --each 16`, packed.
 """
 
 import argparse
@@ -332,26 +332,35 @@ def layout(m):
     return m.node("MatMul", m.node("Flatten", x, axis=axis), m.constant(reals([128, 16, 4][axis - 1], 3) / 8))
 
 
-def write_case(make, seed, folder):
-    """False if onnxruntime refuses the model, as it does some of the random ones."""
-    random.seed(f"{make.__name__} {seed}")
-    np.random.seed(seed)
-    m = Model()
-    outputs = make(m)
-    model = m.build([outputs] if isinstance(outputs, str) else outputs).SerializeToString()
+def reference_outputs(model, feeds):
+    """None if onnxruntime refuses the model, as it does some of the random ones."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
-        results = onnxruntime.InferenceSession(model, options).run(None, m.feeds)
+        return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
     except Exception:
-        return False
+        return None
+
+
+def save_case(folder, model, feeds, results):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.onnx").write_bytes(model)
-    for kind, arrays in ("input", m.feeds.values()), ("output", results):
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    for kind, arrays in ("input", feeds.values()), ("output", results):
         for index, array in enumerate(arrays):
             np.save(folder / f"{kind}_{index}.npy", array)
-    return True
+
+
+def write_case(make, seed, folder):
+    random.seed(f"{make.__name__} {seed}")
+    np.random.seed(seed)
+    m = Model()
+    outputs = make(m)
+    model = m.build([outputs] if isinstance(outputs, str) else outputs)
+    results = reference_outputs(model, m.feeds)
+    if results is not None:
+        save_case(folder, model, m.feeds, results)
+    return results is not None
 
 
 def main():
