@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Runs libFuzzer on the parsers: fuzz.sh [SECONDS_EACH [TARGET...]]. Findings go to build-fuzz/findings.
+# Runs libFuzzer on the parsers and the pipeline: fuzz.sh [SECONDS_EACH [TARGET...]]. Findings go to build-fuzz/findings.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(ir_text program_code manifest npy importer)
+((${#targets[@]} > 0)) || targets=(ir_text program_code manifest npy importer pipeline)
 
 tools/install_packages.sh .ci/packages.txt
 [[ -x build/pimcc ]] || tools/build.sh
@@ -15,5 +15,5 @@ cmake --build --preset fuzz
 mkdir -p build-fuzz/findings
 for target in "${targets[@]}"; do
   "build-fuzz/fuzz_$target" "build-fuzz/corpus/$target" -max_total_time="$seconds" -max_len=16384 -timeout=60 \
-    -rss_limit_mb=4096 -verbosity=0 -print_final_stats=1 -artifact_prefix="build-fuzz/findings/$target-"
+    -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="build-fuzz/findings/$target-"
 done

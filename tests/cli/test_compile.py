@@ -82,6 +82,10 @@ class CompileTest(CliTest):
                 self.assertNotEqual(self.code("program"), self.code("plain"))
                 self.simulate()
 
+    def test_a_core_takes_a_declined_parcel_from_itself_without_a_message(self):
+        self.compile("--disable", "halo-sharing", "--set", "local_memory.bytes=4096")
+        self.simulate()
+
     def test_a_schedule_is_exported_verified_and_imported(self):
         self.compile("--scheduler", "dcp", "--export-tasks", "tasks.json", folder="dcp")
         self.compile("--schedule", "tasks.json")

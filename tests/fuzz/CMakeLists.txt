@@ -1,8 +1,19 @@
 option(PIMCC_FUZZ "Link the fuzz targets; the preset `fuzz` sets the flags that they need" OFF)
 
-# Other builds only compile the targets, which keeps them up to date.
+# The release build only compiles the targets, which keeps them up to date.
+if(PIMCC_SANITIZED)
+  return()
+endif()
+
+find_package(Protobuf REQUIRED)
+add_library(fuzz_mutator OBJECT mutator.cpp)
+pimcc_target_defaults(fuzz_mutator)
+target_compile_options(fuzz_mutator PRIVATE -O0)
+target_compile_definitions(fuzz_mutator PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
+target_link_libraries(fuzz_mutator PUBLIC pimcc_frontend protobuf::libprotobuf)
+
 add_custom_target(fuzzers)
-foreach(name ir_text program_code manifest npy importer)
+foreach(name ir_text program_code manifest npy importer pipeline)
   if(PIMCC_FUZZ)
     add_executable(fuzz_${name} ${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -11,6 +22,6 @@ foreach(name ir_text program_code manifest npy importer)
     target_compile_options(fuzz_${name} PRIVATE -O0)
   endif()
   pimcc_target_defaults(fuzz_${name})
-  target_link_libraries(fuzz_${name} PRIVATE pimcc_ir $<$<STREQUAL:${name},importer>:pimcc_frontend>)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_mutator pimcc_api TBB::tbb)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()

@@ -19,6 +19,8 @@ def main(pimcc, corpus):
         if len(content) <= LARGEST_SEED:
             (corpus / target).mkdir(parents=True, exist_ok=True)
             (corpus / target / name).write_bytes(content)
+        if target in ("importer", "ir_text"):
+            add("pipeline", name, content)
 
     for model in ONNX_TESTDATA.glob("*/model.onnx"):
         add("importer", model.parent.name, model.read_bytes())

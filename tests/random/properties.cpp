@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/chip/chip_file.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/text.h"
 #include "ir/support/compare.h"
@@ -15,9 +14,6 @@
 
 namespace pimcc::testing {
 namespace {
-
-// No random graph holds a tensor that needs more.
-constexpr int64_t kAmpleLocalMemory = 1 << 17;
 
 bool same_bits(std::span<const float> a, std::span<const float> b) {
   return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size_bytes()) == 0);
@@ -33,12 +29,6 @@ void require_same_program(const Program& a, const Program& b) {
   require(same_bits(a.weights.values(), b.weights.values()), "the weights differ");
   require(same_bits(a.constants.values(), b.constants.values()), "the constants differ");
 }
-
-struct Dump {
-  std::string_view pass;
-  std::string text;
-  CompileOptions options;  // for throughput, those that the compiler settled on
-};
 
 class Checker {
  public:
@@ -66,8 +56,7 @@ class Checker {
  private:
   void compiles() {
     const PassObserver keep_text = [&](const Pass& pass, const Compilation& compilation, double) {
-      if (pass.leaves != Level::Graph || pass.name == "fuse-tails")
-        dumps_.push_back({pass.name, print_module(compilation.ir), compilation.options});
+      if (pass.leaves != Level::Graph || pass.name == "fuse-tails") dumps_.push_back(print_module(compilation.ir));
     };
     for (;;) {
       try {
@@ -80,23 +69,21 @@ class Checker {
     }
   }
 
-  /// False if the refusal is not one that the case may have earned.
+  /// Drops an option that the refusal blames. False if there is none: the chip alone is always large enough.
   bool give_way(std::string_view refusal) {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
-    const int64_t bytes = subject_.chip.local_memory.bytes;
-    if (says("local memory") && bytes < kAmpleLocalMemory) {
-      set_chip_key(subject_.chip, "local_memory.bytes", std::to_string(bytes * 3 / 2));
-      return true;
-    }
-    CompileOptions& options = subject_.options;
     if (!says("--lowering") && !says("no layer with weights")) return false;
-    const bool had_overrides = !options.replicas.empty() || !options.lowerings.empty();
+    CompileOptions& options = subject_.options;
     if (!options.replicas.empty()) {
       options.replicas.clear();
-    } else if (had_overrides) {
+    } else if (!options.lowerings.empty()) {
       options.lowerings.erase(options.lowerings.begin());
+    } else if (says("--disable") && options.disabled.any()) {
+      options.disabled.reset();
+    } else {
+      return false;
     }
-    return had_overrides;
+    return true;
   }
 
   void matches() {
@@ -117,12 +104,12 @@ class Checker {
   void resumes() {
     const std::string source = print_graph(subject_.model.graph);
     require(print_graph(parse_graph(source, "graph")) == source, "the graph prints differently once parsed");
-    for (const Dump& dump : dumps_) {
-      require(print_module(parse_module(dump.text, "dump")) == dump.text, "a dump prints differently once parsed");
+    for (const std::string& dump : dumps_) {
+      require(print_module(parse_module(dump, "dump")) == dump, "a dump prints differently once parsed");
     }
     // The seeds take turns at the dumps below the graph level, since each costs a compilation.
-    const Dump& chosen = dumps_.at(dumps_.size() - 1 - source.size() % 5);
-    const Program resumed = compile(parse_module(chosen.text, "dump"), subject_.chip, chosen.options).program;
+    const std::string& chosen = dumps_.at(dumps_.size() - 1 - source.size() % 5);
+    const Program resumed = compile(parse_module(chosen, "dump"), subject_.chip, subject_.options).program;
     require_same_program(resumed, program_);
   }
 
@@ -144,7 +131,7 @@ class Checker {
   Case& subject_;
   std::filesystem::path scratch_;
   Program program_;
-  std::vector<Dump> dumps_;
+  std::vector<std::string> dumps_;
   std::vector<Tensor> outputs_;
   double latency_ns_ = 0;
 };

@@ -12,16 +12,16 @@ namespace pimcc::testing {
 namespace {
 
 Chip random_chip(Dice& dice) {
-  const int64_t rows = dice.pick({4, 5, 8, 8, 13, 16, 16, 32, 64, 128, 128, 300, 1024});
-  const int64_t columns = dice.pick({4, 7, 8, 8, 16, 16, 24, 32, 64, 128, 128, 512});
+  const int64_t rows = dice.pick<int64_t>({4, 5, 8, 8, 16, 16, 32, 64, 128, 128, 1024, dice.between(4, 300)});
+  const int64_t columns = dice.pick<int64_t>({4, 7, 8, 8, 16, 16, 32, 64, 128, 128, 512, dice.between(4, 300)});
   const int64_t weight_bits = dice.pick({4, 8, 8, 8, 16});
   const bool is_differential = dice.one_in(8);
   // A row holds at least one weight.
   const int64_t narrowest_cell = ceil_div(weight_bits, is_differential ? columns / 2 : columns);
   const auto width = [&] { return dice.one_in(4) ? dice.between(4, 32) : dice.pick({8, 8, 16}); };
-  const std::vector<std::pair<std::string, int64_t>> numbers = {
+  std::vector<std::pair<std::string, int64_t>> numbers = {
       {"core.count", dice.one_in(2) ? dice.between(1, 6) : dice.between(1, 64)},
-      {"core.rob_size", dice.pick({1, 1, 2, 3, 8, 16, 100})},
+      {"core.rob_size", dice.pick<int64_t>({1, 1, 2, 3, 8, 16, dice.between(1, 2000)})},
       {"crossbar.rows", rows},
       {"crossbar.columns", columns},
       {"crossbar.cell_bits", std::max<int64_t>(dice.pick({1, 2, 3, 4, 5, 8, 8}), narrowest_cell)},
@@ -29,10 +29,18 @@ Chip random_chip(Dice& dice) {
       {"precision.activation", width()},
       {"precision.partial_sum", width()},
       {"local_memory.bytes", dice.one_in(2) ? dice.between(256, 8192) : dice.pick({16384, 65536, 1 << 20})}};
+  // Other costs steer the compiler to other mappings and orders of messages.
+  for (const char* key : {"local_memory.width", "network.bus_width", "network.hop_time", "vector.width", "adc.count"}) {
+    if (dice.one_in(4)) numbers.emplace_back(key, dice.pick({1, 3, 16, 1000}));
+  }
   std::vector<ChipSetting> settings{{"device.differential", is_differential ? "true" : "false"}};
   for (const auto& [key, number] : numbers) settings.push_back({key, std::to_string(number)});
   Chip chip = load_chip(dice.pick({"mesh64", "isaac168", "mesh256"}));
   apply_settings(chip, settings);
+  // A crossbar's product cannot be cut, and it is added to sums of the same size.
+  const int64_t product_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
+  if (chip.local_memory.bytes < 3 * product_bytes)
+    set_chip_key(chip, "local_memory.bytes", std::to_string(3 * product_bytes));
   chip.rules = dice.one_in(2) ? TimingRules::strict() : TimingRules::pimsim();
   return chip;
 }

@@ -18,7 +18,7 @@ struct Case {
   CompileOptions options;
 };
 
-/// The chip has enough crossbars for the graph, often only just.
+/// The chip has enough crossbars and local memory for the graph, often only just.
 Case random_case(uint64_t seed);
 
 struct Failure {
@@ -27,8 +27,7 @@ struct Failure {
 };
 
 /// The first property that does not hold. Programs are written below `scratch`.
-/// Where the compiler asks for more local memory, the case's chip gets it, up to a limit; overrides of the mapping
-/// that it refuses are dropped.
+/// Options with which the compiler refuses the graph are dropped from the case.
 std::optional<Failure> check_case(Case& subject, const std::filesystem::path& scratch);
 
 /// The smallest part of the graph found that still fails.

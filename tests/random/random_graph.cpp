@@ -28,7 +28,9 @@ class Generator {
 
   SampledGraph generate() {
     builder_.begin_layer("input");
-    const Shape image{dice_.one_in(5) ? 2 : 1, dice_.between(1, 13), dice_.between(1, 13), channels()};
+    const int64_t side = dice_.one_in(10) ? 33 : 13, height = dice_.between(1, side);
+    const Shape image{dice_.pick({1, 1, 1, 1, 1, 1, 2, 3}), height, dice_.between(1, std::min(side, 200 / height)),
+                      channels()};
     pool_.push_back(input(dice_.one_in(3) ? random_shape() : image));
     for (int64_t steps = dice_.between(1, 10); steps > 0; --steps) {
       builder_.begin_layer("step");
@@ -281,7 +283,7 @@ class Generator {
       if (dice_.one_in(x.rank() == 4 && axis % 3 == 0 ? 5 : 2)) before[axis] = dice_.between(0, 2);
       if (dice_.one_in(x.rank() == 4 && axis % 3 == 0 ? 5 : 2)) after[axis] = dice_.between(0, 2);
     }
-    return ops::pad(x, before, after, dice_.pick({0.0F, 0.0F, 1.0F, -0.75F}));
+    return ops::pad(x, before, after, dice_.pick({0.0F, 0.0F, 1.0F, is_float(x.dtype()) ? -0.75F : 1.0F}));
   }
 
   Value broadcast(const Value& x) {
