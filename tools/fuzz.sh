@@ -13,7 +13,9 @@ cmake --preset fuzz --log-level=WARNING
 cmake --build --preset fuzz
 /usr/bin/python3 -B tests/fuzz/make_seeds.py build/pimcc build-fuzz/corpus
 mkdir -p build-fuzz/findings
+# With this much code, the entropic schedule would take most of the time.
 for target in "${targets[@]}"; do
   "build-fuzz/fuzz_$target" "build-fuzz/corpus/$target" -max_total_time="$seconds" -max_len=16384 -timeout=60 \
-    -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="build-fuzz/findings/$target-"
+    -rss_limit_mb=4096 -entropic=0 -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 -artifact_prefix="build-fuzz/findings/$target-"
 done

@@ -14,12 +14,9 @@ void verify_ops(const CoreModule& module, size_t core) {
   std::vector<bool> written(code.buffers.size());
   for (size_t index = 0; index < code.ops.size(); ++index) {
     const Op& op = code.ops[index];
-    std::string_view fault = op_fault(op, code.buffers, module.image);
+    std::string_view fault = op_fault(op, code.buffers, written, module.image);
     if (fault.empty() && op.code == Opcode::Mvmul && !matches_group(op, 0, module.image.cores[core], module.chip())) {
       fault = "it does not match its array group";
-    }
-    if (fault.empty() && ((op.a.used() && !written[op.a.buffer]) || (op.b.used() && !written[op.b.buffer]))) {
-      fault = "it reads a buffer that nothing wrote";
     }
     if (!fault.empty()) fail("core {}, op {} ({}): {}", core, index, opcode_info(op.code).name, fault);
     if (op.dst.used()) written[op.dst.buffer] = true;

@@ -38,7 +38,8 @@ bool inside(BufferId buffer, ByteRange range, std::span<const Buffer> buffers) {
 
 }  // namespace
 
-std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const Program& image) {
+std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const std::vector<bool>& written,
+                          const Program& image) {
   const Operands wanted = operands_of(opcode_info(op.code).form);
   if (!wanted.dst && !wanted.a) return "the back end alone may use this instruction";
   if (wanted != Operands{op.dst.used(), op.a.used(), op.b.used()}) return "it has the wrong operands";
@@ -54,6 +55,7 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const P
   if (wanted.dst && !inside(op.dst.buffer, written_range(op), buffers)) return "it writes outside its buffer";
   for (const Ref source : {op.a, op.b}) {
     if (source.used() && !inside(source.buffer, read_range(op, source), buffers)) return "it reads outside its buffer";
+    if (source.used() && !written[source.buffer]) return "it reads a buffer that nothing wrote";
   }
   const bool global = op.code == Opcode::Ld || op.code == Opcode::St;
   if (global && op.wide + op.len > image.global_bytes.value_or(0)) return "it is outside the global memory";

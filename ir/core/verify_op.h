@@ -3,13 +3,16 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "ir/core/core_module.h"
 
 namespace pimcc {
 
 /// What is wrong with the op's fields or its use of the buffers; empty if nothing is.
-std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const Program& image);
+/// `written` tells, by buffer, whether anything has written it yet.
+std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const std::vector<bool>& written,
+                          const Program& image);
 
 /// Whether an mvmul agrees with the group that it names, counting from `first_group`.
 bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Chip& chip);

@@ -9,6 +9,7 @@
 #include "ir/program/manifest.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
@@ -37,12 +38,14 @@ bool is_code_file(const std::string& name) {
   return dot > 5 && dot != std::string::npos && (name.substr(dot) == ".json" || name.substr(dot) == ".pim");
 }
 
-/// The names beside the code files that an earlier write_program left in the folder.
-std::set<std::string> listed_files(const fs::path& folder) {
-  std::set<std::string> names;
+/// The names that an earlier write_program may have left in the folder.
+std::set<std::string> own_names(const fs::path& folder) {
+  std::set<std::string> names{std::string(kCalibrationFile)};
   try {
     const Json manifest = Json::read(folder / kManifest);
     for (const Json& name : manifest.at(kOwnFilesKey).items()) names.insert(name.as_string());
+    for (int64_t core = 0; core < std::min(manifest.at("core_cnt").as_int(), limits::kCores); ++core)
+      names.insert({fmt::format("core_{}.json", core), fmt::format("core_{}.pim", core)});
   } catch (const UserError&) {
     names.clear();  // no manifest, or someone else's
   }
@@ -55,12 +58,11 @@ std::vector<std::string> replaceable_files(const fs::path& folder, const std::se
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
   if (error) fail("cannot write a program into '{}': {}", folder.string(), error.message());
-  const std::set<std::string> listed = listed_files(folder);
+  const std::set<std::string> listed = own_names(folder);
   std::vector<std::string> own;
   for (const fs::directory_entry& entry : entries) {
     const std::string name = entry.path().filename().string();
-    const bool implied = is_code_file(name) || name == kCalibrationFile;
-    if (!entry.is_directory(error) && (listed.contains(name) || (!listed.empty() && implied))) {
+    if (!entry.is_directory(error) && listed.contains(name)) {
       own.push_back(name);
     } else if (wanted.contains(name) || is_code_file(name)) {
       fail("'{}' was not written by pimcc, which will not replace it; move it, or choose another folder",

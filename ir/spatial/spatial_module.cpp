@@ -1,5 +1,7 @@
 #include "ir/spatial/spatial_module.h"
 
+#include <algorithm>
+
 #include "ir/core/verify_op.h"
 #include "ir/support/error.h"
 
@@ -9,13 +11,17 @@ namespace {
 void verify_body(const SpatialModule& module, size_t id) {
   const Body& body = module.bodies[id];
   if (body.operands < 0 || body.operands >= std::ssize(body.buffers)) fail("body {} has no result buffer", id);
+  std::vector<bool> written(body.buffers.size());
+  std::fill_n(written.begin(), body.operands, true);
   for (size_t index = 0; index < body.ops.size(); ++index) {
     const Op& op = body.ops[index];
-    std::string_view fault = op_fault(op, body.buffers, module.image);
+    std::string_view fault = op_fault(op, body.buffers, written, module.image);
     if (op.code == Opcode::Send || op.code == Opcode::Recv) fault = "messages belong to the core level";
     if (op.dst.used() && op.dst.buffer < body.operands) fault = "it writes to an operand";
     if (!fault.empty()) fail("body {}, op {} ({}): {}", id, index, opcode_info(op.code).name, fault);
+    if (op.dst.used()) written[op.dst.buffer] = true;
   }
+  if (!written[body.result()]) fail("body {} does not write its result", id);
 }
 
 void verify_selection(const Selection& selection, size_t id) {

@@ -37,7 +37,8 @@ std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, cons
 std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) {
   const Task& task = module.tasks[id];
   const std::vector<Op>& ops = module.bodies[task.body].ops;
-  const bool is_load = task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].dst == Ref{0, 0};
+  const bool is_load =
+      task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].len == module.result_bytes(id);
   if (!is_load || ops[0].wide + ops[0].len > module.image.constants.size()) return std::nullopt;
   return ops[0].wide;
 }

@@ -90,6 +90,11 @@ class RunTest(ModelTest):
             model = self.model([node(op, "x i", axis=1)], [port("x", [2, 3]), port("i", [1, 1], INT64)])
             self.pimcc("run", model, "--data", self.data([X, np.int64([[3]])], [X[:1, :1]]), status=2)
 
+    def test_random_indices_that_do_not_suit_the_model_are_blamed(self):
+        nodes = [node("Add", "i c", "j"), node("Gather", "x j")]
+        model = self.model(nodes, [port("x", [2, 3]), port("i", [1], INT64)], c=2)
+        self.refused("run", model, saying=["outside a table", "--input"])
+
 
 def product_of(name):
     product = node("MatMul", "x w")

@@ -80,6 +80,7 @@ TEST_CASE("each rule on ops fires") {
   refused(text, "ld dst=%0[0]", "sldi dst=%0[0]", "the back end alone");
   refused(text, "ld dst=%0[0]", "lmv dst=%0[0]", "wrong operands");
   refused(text, "len=6", "len=0", "not positive");
+  refused(text, "len=6", "len=6 wide=72057594037927937", "address or size is out of range");
   refused(text, "len=6", "len=6 layer=1", "layer does not exist");
   refused(text, " bits=8:8", "", "widths");
   refused(text, "bits=8:8", "bits=8:16", "writes outside");
@@ -96,6 +97,8 @@ TEST_CASE("each rule of the spatial verifier fires") {
   refused(text, "body 0 operands 0", "body 0 operands 1", "no result buffer");
   refused(text, "ld dst=%0[0]", "recv dst=%0[0]", "belong to the core level");
   refused(text, "mvmul dst=%1[0] a=%0[0] len=2 wide=4", "vrelu dst=%0[0] a=%0[0] len=2", "writes to an operand");
+  refused(text, "dst=%1[0] a=%0[0]", "dst=%1[0] a=%1[0]", "nothing wrote");
+  refused(text, "  ld dst=%0[0] len=6\n", "", "does not write its result");
   refused(text, "0[0:1][3:4]", "0[3:4][0:1]", "do not ascend");
   refused(text, "0[0:1][3:4]", "0", "is empty");
   refused(text, "task 0 body 0", "task 0 body 2", "body does not exist");

@@ -98,6 +98,15 @@ TEST_CASE("someone else's file is never replaced") {
   }
 }
 
+TEST_CASE("a core's file that the earlier program did not have is someone else's") {
+  const testing::TemporaryFolder folder;
+  write_program(small_program(3), folder.path(), ProgramFormat::Json);
+  write_file(folder / "core_3.json", "mine");
+  CHECK_REFUSAL("core_3.json' was not written", write_program(small_program(1), folder.path(), ProgramFormat::Json));
+  CHECK(read_file(folder / "core_3.json") == "mine");
+  CHECK(read_program(folder.path()).cores.size() == 3);
+}
+
 TEST_CASE("damaged code is refused with its place") {
   CHECK_REFUSAL("instruction 1: unknown op 'jump'", parse_code_json(R"([{"op": "nop"}, {"op": "jump"}])"));
   CHECK_REFUSAL("instruction 0: 'imm' is missing", parse_code_json(R"([{"op": "sldi", "rd": 0}])"));

@@ -118,13 +118,23 @@ class RunCommand : public Command {
     const bool evaluates = simulation.expected.empty() && imported;
     if (evaluates) {
       const Progress progress("evaluating");
-      for (Tensor& output : evaluate(*imported, simulation.inputs)) simulation.expected.emplace_back(std::move(output));
+      for (Tensor& output : evaluate_model(*imported, simulation.inputs))
+        simulation.expected.emplace_back(std::move(output));
       simulation.expected_from = "pimcc's own evaluation of the imported graph";
     }
     console.result.set("checked_against", evaluates                     ? "evaluator"
                                           : simulation.expected.empty() ? "nothing"
                                                                         : "expected outputs");
     return simulation;
+  }
+
+  std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) const {
+    try {
+      return evaluate(graph, inputs);
+    } catch (const UserError& error) {
+      if (!has_gaps(graph)) throw;
+      fail("{}; random values do not suit this model, so give its inputs with --input or --data", error.what());
+    }
   }
 
   std::vector<Tensor> gather_inputs(const Program& program, const std::optional<Graph>& imported) const {
