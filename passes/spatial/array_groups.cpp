@@ -13,8 +13,8 @@ namespace {
 
 struct Matrix {
   const MappedLayer* layer;
-  Block block;
-  Tile tile;
+  const Block& block;
+  const Tile& tile;
   int64_t start = 0;  // in the weights
   size_t hash = 0;
 
@@ -72,13 +72,11 @@ std::vector<PartId> create_parts(const Graph& graph, const Mapping& mapping, Spa
   for (const MappedLayer& layer : mapping.layers) {
     const Lowering& lowering = layer.choice.lowering;
     std::vector<size_t>& starts = part_starts.emplace_back();
-    for (int64_t index = 0; index < std::ssize(layer.part_crossbars) / lowering.splits; ++index) {
-      const Block block = filter_block(layer.shape, lowering.block_filters, index);
-      std::vector<Tile> tiles = cut_tiles(layer.shape, lowering.form, block.channels, tile_height(chip));
+    for (const auto& [block, tiles] : *layer.blocks) {
       for (int64_t split = 0; split < lowering.splits; ++split) {
         starts.push_back(matrices.size() + split_start(std::ssize(tiles), lowering.splits, split));
       }
-      for (Tile& tile : tiles) matrices.push_back({&layer, block, std::move(tile)});
+      for (const Tile& tile : tiles) matrices.push_back({&layer, block, tile});
     }
     starts.push_back(matrices.size());
   }

@@ -190,9 +190,7 @@ class CrossbarLayer {
         parts_(layer.cores.size()) {}
 
   View run() {
-    const int64_t blocks = ceil_div(shape_.filters, lowering_.block_filters);
-    std::vector<BlockPlan> plans;
-    for (int64_t index = 0; index < blocks; ++index) plans.push_back(plan_block(index));
+    const int64_t blocks = std::ssize(*layer_.blocks);
     const int64_t across = ceil_div(shape_.out[1], lowering_.box[1]);
     std::vector<Ref> carries(across * blocks * lowering_.splits);
     int64_t band = 0;
@@ -204,7 +202,7 @@ class CrossbarLayer {
           move_box(box, 1, column * lowering_.box[1]);
           const int64_t lane = band % lowering_.lanes[0] * lowering_.lanes[1] + column * lowering_.lanes[1] / across;
           for (int64_t block = 0; block < blocks; ++block) {
-            compute_box(box, plans[block], (lane * blocks + block) * lowering_.splits,
+            compute_box(box, (*layer_.blocks)[block], (lane * blocks + block) * lowering_.splits,
                         &carries[(column * blocks + block) * lowering_.splits]);
           }
         }
@@ -214,11 +212,6 @@ class CrossbarLayer {
   }
 
  private:
-  struct BlockPlan {
-    Block block;
-    std::vector<Tile> tiles;
-    Pacing pacing;
-  };
   /// What keeps a part's tasks in order.
   struct PartState {
     TaskId last = kNoTask;
@@ -227,18 +220,14 @@ class CrossbarLayer {
     int64_t boxes = 0;
   };
 
-  BlockPlan plan_block(int64_t index) const {
+  /// No more products wait to be added than a buffer holds.
+  Pacing pacing_for(const TiledBlock& plan) const {
+    if (!tiler_.store.options().uses(Optimization::Overlap)) return {};
     const Chip& chip = tiler_.chip();
-    BlockPlan plan{filter_block(shape_, lowering_.block_filters, index)};
-    plan.tiles = cut_tiles(shape_, lowering_.form, plan.block.channels, tile_height(chip));
-    if (tiler_.store.options().uses(Optimization::Overlap)) {
-      plan.pacing = layer_.choice.pacing;
-      const int64_t product_bytes = plan.tiles[0].pixels() * plan.block.filters * sum_bytes_ + chip.weights_per_row();
-      const int64_t affordable = std::max<int64_t>(1, buffer_budget(chip) / product_bytes);
-      plan.pacing.batch = std::min(plan.pacing.batch, affordable);
-      plan.pacing.lag = std::min(plan.pacing.lag, affordable);
-    }
-    return plan;
+    const int64_t product_bytes = plan.tiles[0].pixels() * plan.block.filters * sum_bytes_ + chip.weights_per_row();
+    const int64_t affordable = std::max<int64_t>(1, buffer_budget(chip) / product_bytes);
+    const Pacing& wanted = layer_.choice.pacing;
+    return {std::min(wanted.batch, affordable), std::min(wanted.lag, affordable)};
   }
 
   /// Along the height, `box` still describes the box above.
@@ -264,7 +253,7 @@ class CrossbarLayer {
     return task;
   }
 
-  void compute_box(const Box& box, const BlockPlan& plan, int64_t first_split, Ref* carries) {
+  void compute_box(const Box& box, const TiledBlock& plan, int64_t first_split, Ref* carries) {
     const Block& block = plan.block;
     const Region region =
         box_region(shape_.out[1], shape_.filters, {box.image * shape_.out[0] + box.first[0], box.first[1]}, box.size,
@@ -288,7 +277,7 @@ class CrossbarLayer {
       const int64_t first_tile = split_start(std::ssize(plan.tiles), lowering_.splits, split);
       const int64_t end_tile = split_start(std::ssize(plan.tiles), lowering_.splits, split + 1);
       BoxMultiplier(tiler_, builder, shape_, input_, block, box, sums)
-          .run(std::span(plan.tiles).subspan(first_tile, end_tile - first_tile), lowering_, plan.pacing);
+          .run(std::span(plan.tiles).subspan(first_tile, end_tile - first_tile), lowering_, pacing_for(plan));
       sums.settle();
       if (whole) finish(builder, region, home, result);
       partials.push_back(builder.finish(placed(first_split + split)));

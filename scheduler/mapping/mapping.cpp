@@ -176,12 +176,18 @@ class Selector {
   double cores_;
 };
 
-std::vector<int64_t> part_sizes(const ConvShape& shape, const Lowering& lowering, const Chip& chip) {
-  std::vector<int64_t> sizes;
-  if (lowering.on_vector) return sizes;
-  for (int64_t index = 0; index < ceil_div(shape.filters, lowering.block_filters); ++index) {
+std::vector<TiledBlock> tile_blocks(const ConvShape& shape, const Lowering& lowering, const Chip& chip) {
+  std::vector<TiledBlock> blocks;
+  for (int64_t index = 0; !lowering.on_vector && index < ceil_div(shape.filters, lowering.block_filters); ++index) {
     const Block block = filter_block(shape, lowering.block_filters, index);
-    const std::vector<Tile> tiles = cut_tiles(shape, lowering.form, block.channels, tile_height(chip));
+    blocks.push_back({block, cut_tiles(shape, lowering.form, block.channels, tile_height(chip))});
+  }
+  return blocks;
+}
+
+std::vector<int64_t> part_sizes(const std::vector<TiledBlock>& blocks, const Lowering& lowering, const Chip& chip) {
+  std::vector<int64_t> sizes;
+  for (const auto& [block, tiles] : blocks) {
     for (int64_t split = 0, tile = 0; split < lowering.splits; ++split) {
       sizes.push_back(0);
       for (; tile < split_start(std::ssize(tiles), lowering.splits, split + 1); ++tile) {
@@ -195,10 +201,13 @@ std::vector<int64_t> part_sizes(const ConvShape& shape, const Lowering& lowering
 void adopt(const std::vector<Kind>& kinds, const Allotment& allotment, const Chip& chip) {
   for (size_t index = 0; index < kinds.size(); ++index) {
     const Candidate& choice = *allotment.choices[index];
-    const std::vector<int64_t> sizes = part_sizes(kinds[index].shape, choice.lowering, chip);
+    const auto blocks =
+        std::make_shared<const std::vector<TiledBlock>>(tile_blocks(kinds[index].shape, choice.lowering, chip));
+    const std::vector<int64_t> sizes = part_sizes(*blocks, choice.lowering, chip);
     for (MappedLayer* layer : kinds[index].members) {
       layer->candidates = kinds[index].candidates;
       layer->choice = choice;
+      layer->blocks = blocks;
       layer->part_crossbars = sizes;
     }
   }

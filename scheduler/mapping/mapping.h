@@ -8,14 +8,21 @@
 
 namespace pimcc {
 
+/// A block of filters, cut under the chosen lowering.
+struct TiledBlock {
+  Block block;
+  std::vector<Tile> tiles;
+};
+
 struct MappedLayer {
   std::vector<ValueId> nodes;  // with the same weights and shapes, they share crossbars
   ConvShape shape;
   std::shared_ptr<const std::vector<Candidate>> candidates;
   Candidate choice;
-  double vector_ns = 0;                 // for throughput: of the nodes without weights that follow it
-  std::vector<int64_t> part_crossbars;  // of one lane, by block and then split
-  std::vector<int32_t> cores;           // by lane, row after row, and then part
+  std::shared_ptr<const std::vector<TiledBlock>> blocks;  // none on the vector unit
+  double vector_ns = 0;                                   // for throughput: of the nodes without weights that follow it
+  std::vector<int64_t> part_crossbars;                    // of one lane, by block and then split
+  std::vector<int32_t> cores;                             // by lane, row after row, and then part
 };
 
 struct Mapping {
