@@ -107,6 +107,12 @@ class GraphImporter {
     }
   }
 
+  /// An empty body counts as a node, or loops around it would never end.
+  void count_step() {
+    if (++steps_ <= limits::kNodes) return;
+    throw Fatal{fmt::format("the model unfolds to more than the limit of {} nodes; cut it with --cut", limits::kNodes)};
+  }
+
   void import_nodes(Scope& scope, const std::vector<std::string>& outputs) {
     if (scope.depth > limits::kNesting) {
       throw Fatal{
@@ -114,6 +120,7 @@ class GraphImporter {
                       limits::kNesting)};
     }
     const std::vector<const OnnxNode*> nodes = needed_nodes(scope.graph, outputs);
+    if (nodes.empty()) count_step();
     for (const std::string& name : outputs) ++scope.readers[name];
     for (const OnnxNode* node : nodes) {
       for (const std::string& name : names_read_by(*node)) ++scope.readers[name];
@@ -128,10 +135,7 @@ class GraphImporter {
   }
 
   void import_node(Scope& scope, const OnnxNode& node) {
-    if (std::ssize(attempt_.nodes) >= limits::kNodes) {
-      throw Fatal{
-          fmt::format("the model unfolds to more than the limit of {} nodes; cut it with --cut", limits::kNodes)};
-    }
+    count_step();
     const size_t entry = attempt_.nodes.size();
     const int32_t layer = builder_.begin_layer(scope.prefix + node.name);
     attempt_.nodes.push_back({builder_.graph().layers[layer], node.op_type, layer});
@@ -274,6 +278,7 @@ class GraphImporter {
   Builder builder_;
   Sequences sequences_;
   ImportAttempt attempt_;
+  int64_t steps_ = 0;
   std::vector<std::pair<std::string, Value>> frontier_;
 };
 

@@ -73,14 +73,7 @@ Results modulo(Op& op) {
   return relabel(remainder + has_other_sign * b, a.dtype());
 }
 
-Results raise(Op& op) {
-  const Value& base = op.input(0);
-  const Value result = power(base, second(op));
-  if (is_float(base.dtype()) || !is_float(result.dtype())) return relabel(result, base.dtype());
-  // An exact power must not be cut to the integer below it by the error of exp and log.
-  const Value nearest = round(result);
-  return relabel(select(less(abs(result - nearest), abs(result) * 1e-5), nearest, truncate(result)), base.dtype());
-}
+Results raise(Op& op) { return cast_approximation(power(op.input(0), second(op)), op.input(0).dtype()); }
 
 Results sign(Op& op) {
   const Value& x = op.input(0);

@@ -102,6 +102,12 @@ Value cast(const Value& x, DType dtype) {
   return relabel(truncate(x), dtype);
 }
 
+Value cast_approximation(const Value& x, DType dtype) {
+  if (is_float(dtype) || !is_float(x.dtype())) return relabel(x, dtype);
+  const Value nearest = round(x);
+  return relabel(select(less(abs(x - nearest), abs(x) * 1e-5), nearest, truncate(x)), dtype);
+}
+
 Value logical_not(const Value& condition) { return scalar(1, DType::Bool) - condition; }
 
 Value is_number(const Value& x) {

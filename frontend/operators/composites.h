@@ -18,6 +18,8 @@ Value power(const Value& base, const Value& exponent);
 /// With bounds that may be left out.
 Value clip(const Value& x, const Value& lowest, const Value& highest);
 Value cast(const Value& x, DType dtype);
+/// The same for the result of an inexact formula, whose error must not cut a whole number to the one below.
+Value cast_approximation(const Value& x, DType dtype);
 
 /// Conditions are 0 or 1.
 Value logical_not(const Value& condition);

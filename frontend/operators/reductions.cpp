@@ -12,6 +12,12 @@ Value plain(const Value& x, const Axes& axes) {
   return reduce_over(kPrim, x, axes);
 }
 Value sum(const Value& x, const Axes& axes) { return reduce_over(Prim::ReduceSum, x, axes); }
+/// Of integers, by a true division: 49 * (1 / 49) would be cut to 0.
+Value average(const Value& x, const Axes& axes) {
+  if (is_float(x.dtype()) || x.size() == 0) return reduce_over(Prim::ReduceMean, x, axes);
+  const Value total = sum(x, axes);
+  return total / whole(x.size() / total.size());
+}
 Value smallest(const Value& x, const Axes& axes) { return negate(reduce_over(Prim::ReduceMax, negate(x), axes)); }
 Value sum_of_squares(const Value& x, const Axes& axes) { return sum(x * x, axes); }
 Value l1(const Value& x, const Axes& axes) { return sum(abs(x), axes); }
@@ -97,7 +103,7 @@ constexpr std::string_view kAxes = "the axes must be known";
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"ReduceSum", 2, reduction<sum>, kAxes},
-    {"ReduceMean", 2, reduction<plain<Prim::ReduceMean>>, kAxes},
+    {"ReduceMean", 2, reduction<average>, kAxes},
     {"ReduceMax", 2, reduction<plain<Prim::ReduceMax>>, kAxes},
     {"ReduceMin", 2, reduction<smallest>, kAxes},
     {"ReduceProd", 2, reduction<plain<Prim::ReduceProd>>, kAxes},

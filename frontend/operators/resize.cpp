@@ -111,7 +111,7 @@ Value resize_all(const Value& x, const Axes& axes, const Method& method, const s
   Value result = x;
   // The last axes first: the rows that the first ones repeat are then already whole.
   for (size_t i = axes.size(); i > 0; --i) result = resize_axis(result, x.axis(axes[i - 1]), method, resizes[i - 1]);
-  return cast(result, x.dtype());
+  return cast_approximation(result, x.dtype());
 }
 
 int64_t scaled_extent(float extent) {

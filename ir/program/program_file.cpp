@@ -54,6 +54,7 @@ std::set<std::string> own_names(const fs::path& folder) {
 
 /// The earlier program's files. Refuses the folder if another file has one of the `wanted` names or looks like code.
 std::vector<std::string> replaceable_files(const fs::path& folder, const std::set<std::string>& wanted) {
+  if (folder.empty()) fail("the program's folder has an empty name; name one");
   if (!is_present(folder)) return {};
   std::error_code error;
   const fs::directory_iterator entries(folder, error);

@@ -5,7 +5,7 @@ import os
 import numpy as np
 from harness import cap_memory
 from onnx import TensorProto
-from onnx_models import INT64, ModelTest, node, port, reals
+from onnx_models import INT64, ModelTest, graph, node, port, reals
 
 
 class SizeTest(ModelTest):
@@ -28,6 +28,11 @@ class SizeTest(ModelTest):
     def test_a_tensor_in_too_many_pieces(self):
         model = self.model([node("Expand", "x s", name="big")], [port("x", [1, 2])], s=[1 << 28, 2])
         self.assertRegex(self.refusal(model), "layer 'big'.*limit of 33554432 pieces")
+
+    def test_loops_around_an_empty_body(self):
+        ports = [port("step", [], INT64), port("go", [], TensorProto.BOOL), port("v", [2, 3])]
+        outer = graph([node("Loop", "n - v", "w", body=graph([], ports, "go v"))], ports, "go w")
+        self.not_compiled(self.model([node("Loop", "n - x", body=outer)], n=99999), saying="limit of 1000000 nodes")
 
     def test_the_passes_of_top_k_share_their_tables(self):
         model = self.model([node("TopK", "x k", "y i")], [port("x", [400000])], "y i", k=[300])
@@ -70,6 +75,17 @@ class IntegerTest(ModelTest):
             self.not_compiled(self.model([node(op, "x c", name="hash")], inputs, c=2654435761),
                               saying=["'hash'", "integer 2654435761", "2^24"])
         self.matches(self.model([node("Min", "x c")], inputs, c=2 ** 63 - 1), [x], [x])
+
+    def test_a_whole_result_is_not_cut_to_the_integer_below(self):
+        row = np.arange(1, 100)
+        for count in 41, 47, 55, 61:
+            x = np.tile(row, (count, 1))
+            self.matches(self.model([node("ReduceMean", "x", axes=[0])], [port("x", x.shape, INT64)]), [x], [x[:1]],
+                         "--rtol", 0)
+        x = np.tile(row, (1, 1, 3, 1))
+        model = self.model([node("Resize", "x - s", mode="linear")], [port("x", x.shape, INT64)],
+                           s=np.float32([1, 1, 7, 1]))
+        self.matches(model, [x], [np.tile(row, (1, 1, 21, 1))], "--rtol", 0)
 
     def test_an_output_that_may_differ_from_the_frameworks_gets_a_note(self):
         for dtype, value, note in [(INT64, 5001, "exact only up to 2^24"), (TensorProto.UINT8, 16, "do not wrap")]:

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -50,8 +51,8 @@ class InBrowser(CliTest):
         """What the page shows after its scripts, a click and a zoom. Anything on the console fails the test."""
         self.pimcc("report", *arguments, "-o", "page.html")
         page = self.write("page.html", (self.folder / "page.html").read_text() + PROBE)
-        done = subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-gpu",
-                               "--disable-background-networking",
+        as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        done = subprocess.run(["chromium", "--headless", *as_root, "--disable-gpu", "--disable-background-networking",
                                "--enable-logging=stderr", f"--user-data-dir={self.folder}/profile", "--dump-dom",
                                page.as_uri()],
                               capture_output=True, text=True, timeout=120, check=True)

@@ -96,6 +96,7 @@ TEST_CASE("someone else's file is never replaced") {
     CHECK(names_in(folder.path()) == std::set<std::string>{name});
     CHECK_REFUSAL("cannot write a program into", check_program_folder(folder / name));
   }
+  CHECK_REFUSAL("empty name", check_program_folder(""));
 }
 
 TEST_CASE("a core's file that the earlier program did not have is someone else's") {
