@@ -1,1 +1,1 @@
-pimcc_library(backend PUBLIC pimcc_ir PRIVATE TBB::tbb)
+pimcc_library(backend PUBLIC pimcc_ir)

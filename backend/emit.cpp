@@ -1,12 +1,11 @@
 #include "backend/emit.h"
 
-#include <tbb/parallel_for.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
+#include "ir/support/parallel.h"
 
 namespace pimcc {
 namespace {
@@ -133,7 +132,7 @@ class Emitter {
 Program emit_program(const CoreModule& module, bool reuse_registers) {
   if (!module.coalesced) bug("instructions were asked for before buffers had addresses");
   Program program = module.image;
-  tbb::parallel_for(size_t{0}, module.cores.size(), [&](size_t core) {
+  parallel_for(std::ssize(module.cores), [&](int64_t core) {
     Emitter(module.cores[core], module.chip(), reuse_registers, program.cores[core]).run();
   });
   if (program.instruction_count() > limits::kInstructions) {

@@ -1,1 +1,1 @@
-pimcc_library(passes PUBLIC pimcc_ir pimcc_scheduler PRIVATE TBB::tbb)
+pimcc_library(passes PUBLIC pimcc_ir pimcc_scheduler)

@@ -1,1 +1,1 @@
-pimcc_library(scheduler PUBLIC pimcc_ir PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
+pimcc_library(scheduler PUBLIC pimcc_ir PRIVATE nlohmann_json::nlohmann_json)

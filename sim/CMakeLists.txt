@@ -1,4 +1,4 @@
-pimcc_library(sim PUBLIC pimcc_ir PRIVATE Eigen3::Eigen TBB::tbb)
+pimcc_library(sim PUBLIC pimcc_ir PRIVATE Eigen3::Eigen)
 
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native PIMCC_HAS_MARCH_NATIVE)

@@ -17,7 +17,7 @@ function(pimcc_suite folder)
   endif()
   add_executable(test_${folder} ${sources})
   pimcc_target_defaults(test_${folder})
-  target_link_libraries(test_${folder} PRIVATE pimcc_test_support TBB::tbb ${ARGN})
+  target_link_libraries(test_${folder} PRIVATE pimcc_test_support ${ARGN})
   add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
 

@@ -1,4 +1,3 @@
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 
@@ -6,6 +5,7 @@
 #include "ir/graph/kernels.h"
 #include "ir/graph/shapes.h"
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 
 namespace pimcc::kernels {
 namespace {
@@ -36,7 +36,8 @@ void copy_elements(const T* from, T* to, std::vector<Walk> walks) {
   if (inner.from <= 1 || walks.empty()) return copy_walks(from, to, walks, inner);
   // A transposition: read a band of rows side by side, each in its own order, so that both sides use the cache.
   std::sort(walks.begin(), walks.end(), [](const Walk& a, const Walk& b) { return a.from > b.from; });
-  tbb::parallel_for(int64_t{0}, inner.extent, kBand, [&](int64_t first) {
+  parallel_for(ceil_div(inner.extent, kBand), [&](int64_t index) {
+    const int64_t first = index * kBand;
     const Walk band{std::min(kBand, inner.extent - first), inner.from, inner.to};
     copy_walks(from + first * inner.from, to + first * inner.to, walks, band);
   });

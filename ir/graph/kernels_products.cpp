@@ -1,10 +1,10 @@
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "ir/graph/kernels.h"
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 
 namespace pimcc::kernels {
 namespace {
@@ -32,7 +32,7 @@ void for_each_tap(const Node& node, const Tensor& x, Tensor& result, Visit visit
   const auto& window = std::get<Window>(node.attributes);
   const Shape& in = x.shape;
   const Shape& out = result.shape;
-  tbb::parallel_for(int64_t{0}, out[0] * out[1], [&](int64_t row) {
+  parallel_for(out[0] * out[1], [&](int64_t row) {
     for (int64_t ky = 0; ky < window.kernel[0]; ++ky) {
       const int64_t y = row % out[1] * window.strides[0] - window.pads_before[0] + ky * window.dilations[0];
       if (y < 0 || y >= in[1]) continue;
@@ -75,7 +75,7 @@ Tensor multiply(const Node& node, const Tensor& x, const Tensor& weights) {
   }
   const int64_t depth = x.shape.back();
   const int64_t columns = result.shape.back();
-  tbb::parallel_for(int64_t{0}, result.size() / columns, [&](int64_t row) {
+  parallel_for(result.size() / columns, [&](int64_t row) {
     const float* in = x.floats.data() + row * depth;
     float* out = result.floats.data() + row * columns;
     if (node.prim == Prim::Dense) return add_product(in, depth, weights.floats.data(), columns, out, columns);

@@ -1,11 +1,11 @@
 #include "ir/program/program.h"
 
-#include <tbb/parallel_for.h>
 #include <algorithm>
 
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
+#include "ir/support/parallel.h"
 
 namespace pimcc {
 namespace {
@@ -172,17 +172,7 @@ void validate(const Program& program, const Chip& chip) {
   if (program.instruction_count() > limits::kInstructions) {
     fail("the program has {} instructions, over the limit of {}", program.instruction_count(), limits::kInstructions);
   }
-  std::vector<std::string> errors(program.cores.size());  // the lowest core's is reported, whatever the threads do
-  tbb::parallel_for(size_t{0}, errors.size(), [&](size_t core) {
-    try {
-      check_core(program, chip, static_cast<int64_t>(core));
-    } catch (const UserError& error) {
-      errors[core] = error.what();
-    }
-  });
-  for (const std::string& error : errors) {
-    if (!error.empty()) throw UserError(error);
-  }
+  parallel_for(std::ssize(program.cores), [&](int64_t core) { check_core(program, chip, core); });
   const int64_t limit = program.global_limit(chip);
   if (program.constants.size() > limit) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);

@@ -1,6 +1,5 @@
 #include "ir/program/program_file.h"
 
-#include <tbb/parallel_for.h>
 #include <algorithm>
 #include <functional>
 #include <set>
@@ -10,6 +9,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/limits.h"
+#include "ir/support/parallel.h"
 
 namespace pimcc {
 namespace {
@@ -133,22 +133,14 @@ Program read_folder(const fs::path& folder) {
   const Json manifest = Json::read(folder / kManifest);
   Program program = naming(folder / kManifest, [&] { return program_from_manifest(manifest); });
   // The layers are one more job, beside the cores.
-  std::vector<std::string> errors(1 + program.cores.size());
-  tbb::parallel_for(size_t{0}, errors.size(), [&](size_t job) {
-    try {
-      if (job > 0) {
-        program.cores[job - 1].code = read_code(folder, job - 1);
-      } else if (manifest.find(kOwnFilesKey) != nullptr && is_present(folder / kLayers)) {
-        const Json layers = Json::read(folder / kLayers);
-        naming(folder / kLayers, [&] { read_layers(layers, program); });
-      }
-    } catch (const UserError& error) {
-      errors[job] = error.what();
+  parallel_for(1 + std::ssize(program.cores), [&](int64_t job) {
+    if (job > 0) {
+      program.cores[job - 1].code = read_code(folder, job - 1);
+    } else if (manifest.find(kOwnFilesKey) != nullptr && is_present(folder / kLayers)) {
+      const Json layers = Json::read(folder / kLayers);
+      naming(folder / kLayers, [&] { read_layers(layers, program); });
     }
   });
-  for (const std::string& error : errors) {
-    if (!error.empty()) throw UserError(error);
-  }
   if (!program.timing_only) {
     program.weights = map_floats(folder / kWeights);
     program.constants = map_floats(folder / kConstants);
@@ -189,7 +181,7 @@ void write_program(const Program& program, const fs::path& folder, ProgramFormat
     });
   }
   try {
-    tbb::parallel_for(size_t{0}, jobs.size(), [&](size_t job) { jobs[job](); });
+    parallel_for(std::ssize(jobs), [&](int64_t job) { jobs[job](); });
     without_interrupts([&] { fresh ? fs::rename(aside, target) : swap_in(aside, target, earlier); });
   } catch (const std::runtime_error& error) {
     fail("the program was not written to '{}': {}", folder.string(), error.what());

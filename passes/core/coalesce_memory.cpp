@@ -1,6 +1,5 @@
 // One walk over each core's ops: a buffer gets the lowest free address at its first use and frees it after its last.
 // When memory is full, the buffer whose next use is furthest away goes to global memory (Belady's rule).
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <deque>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 #include "passes/core/passes.h"
 
 namespace pimcc {
@@ -52,7 +52,6 @@ constexpr int64_t kAddressable = std::numeric_limits<int32_t>::max();  // regist
 struct Allocation {
   std::vector<size_t> spill_ops;  // their addresses count from the core's own spill area
   int64_t spill_bytes = 0;
-  std::string refusal;  // kept, so that the message does not depend on which thread fails first
 };
 
 class Allocator {
@@ -220,19 +219,13 @@ class Allocator {
 void coalesce_memory(CoreModule& module, const CompileOptions& options) {
   if (module.coalesced) return;
   std::vector<Allocation> allocations(module.cores.size());
-  tbb::parallel_for(size_t{0}, module.cores.size(), [&](size_t core) {
-    Allocation& allocation = allocations[core];
-    try {
-      module.cores[core] = Allocator(module.cores[core], module.image, options, allocation).run();
-    } catch (const UserError& error) {
-      allocation.refusal = error.what();
-    }
+  parallel_for(std::ssize(module.cores), [&](int64_t core) {
+    module.cores[core] = Allocator(module.cores[core], module.image, options, allocations[core]).run();
   });
 
   int64_t global_bytes = module.image.global_bytes.value_or(0);
   for (size_t core = 0; core < module.cores.size(); ++core) {
     const Allocation& allocation = allocations[core];
-    if (!allocation.refusal.empty()) throw UserError(allocation.refusal);
     for (const size_t index : allocation.spill_ops) module.cores[core].ops[index].wide += global_bytes;
     global_bytes += allocation.spill_bytes;
   }

@@ -1,11 +1,11 @@
 // The matrices of all tiles, stored once however many replicas and layers hold them, and the groups that use them.
-#include <tbb/parallel_for.h>
 
 #include <cstring>
 #include <string_view>
 #include <utility>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 #include "passes/spatial/tiler.h"
 
 namespace pimcc {
@@ -49,7 +49,7 @@ FloatBuffer build_weights(const Graph& graph, std::vector<Matrix>& matrices) {
   for (Matrix& matrix : matrices) matrix.start = std::exchange(size, size + matrix.size());
   // Left uninitialised, so that the threads share the cost of touching it.
   const std::shared_ptr<float[]> weights(new float[size]);
-  tbb::parallel_for(size_t{0}, matrices.size(), [&](size_t index) {
+  parallel_for(std::ssize(matrices), [&](int64_t index) {
     Matrix& matrix = matrices[index];
     const Tensor& source = *graph[graph[matrix.layer->nodes[0]].operands[1]].data;
     const std::vector<float> converted(source.ints.begin(), source.ints.end());

@@ -3,13 +3,12 @@
 // per crossbar is raised until the layers' cheapest candidates fit.
 #include "scheduler/mapping/mapping.h"
 
-#include <tbb/parallel_for.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "scheduler/cost_model.h"
 
@@ -251,7 +250,7 @@ bool map_in_stages(const std::vector<Kind>& kinds, Mapping& mapping, const Chip&
 /// Returns a kind that has no candidate, if there is one.
 const Kind* enumerate(std::vector<Kind>& kinds, int64_t part_crossbars, const Chip& chip,
                       const CompileOptions& options) {
-  tbb::parallel_for(size_t{0}, kinds.size(), [&](size_t index) {
+  parallel_for(std::ssize(kinds), [&](int64_t index) {
     Kind& kind = kinds[index];
     kind.limits.part_crossbars = part_crossbars;
     kind.candidates =

@@ -1,12 +1,12 @@
 #include "sim/accuracy.h"
 
-#include <tbb/parallel_for.h>
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <map>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/parallel.h"
 #include "sim/values/ideal_arrays.h"
 
 namespace pimcc {
@@ -119,7 +119,7 @@ class Classifier {
     std::vector<ErrorMeter> meters;
     while (layers != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
       meters.emplace_back(program_, *arrays, ideal);
-    tbb::parallel_for(int64_t{0}, ceil_div(runs_, kRunsInLockstep), [&](int64_t step) {
+    parallel_for(ceil_div(runs_, kRunsInLockstep), [&](int64_t step) {
       const int64_t first = step * kRunsInLockstep;
       const int64_t stop = std::min(first + kRunsInLockstep, runs_);
       std::vector<std::vector<Tensor>> inputs;

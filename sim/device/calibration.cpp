@@ -1,10 +1,10 @@
 // Finds the ranges of inputs, column sums and results, by watching ideal runs.
-#include <tbb/parallel_for.h>
 #include <cmath>
 #include <mutex>
 #include <optional>
 
 #include "ir/support/error.h"
+#include "ir/support/parallel.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
 #include "sim/values/ideal_arrays.h"
@@ -88,7 +88,7 @@ Calibration calibrate(const Program& program, const Chip& chip, const ValueEngin
   Watcher watcher(program, chip);
   for (const bool columns : {false, true}) {
     watcher.watches_columns = columns;
-    tbb::parallel_for(size_t{0}, samples.size(), [&](size_t sample) {
+    parallel_for(std::ssize(samples), [&](int64_t sample) {
       engine.run(samples[sample], {.arrays = &watcher, .one_thread = samples.size() > 1});
     });
   }

@@ -1,11 +1,10 @@
 // Runs the cores as tasks that park when they need another core.
-#include <tbb/parallel_for.h>
-#include <tbb/task_group.h>
 #include <atomic>
 #include <cmath>
 #include <deque>
 #include <map>
 
+#include "ir/support/parallel.h"
 #include "sim/values.h"
 #include "sim/values/core_run.h"
 #include "sim/values/ideal_arrays.h"
@@ -35,8 +34,6 @@ class ChipRun : public Neighbours {
       if (range.core != kGlobalMemory) cores.at(range.core).keeps_memory = true;
     }
   }
-  // A task group may throw when it is destroyed, but only if nothing waited for it.
-  ~ChipRun() noexcept override {}
 
   void run(bool one_thread) {
     if (!one_thread) tasks_.emplace();
@@ -129,20 +126,14 @@ class ChipRun : public Neighbours {
   std::vector<Mailbox> mailboxes_;
   std::deque<int64_t> turns_;
   std::atomic<int64_t> instructions_done_ = 0;
-  std::optional<tbb::task_group> tasks_;
+  std::optional<TaskGroup> tasks_;
 };
 
 std::vector<CorePlan> plan_cores(const Program& program, const Chip& chip) {
   if (program.timing_only) fail("the program has no weights, so it can only be timed; use --timing-only");
   validate(program, chip);
   std::vector<CorePlan> plans(program.cores.size());
-  const auto plan = [&](size_t core) { plans[core] = plan_core(program, chip, static_cast<int64_t>(core)); };
-  try {
-    tbb::parallel_for(size_t{0}, plans.size(), plan);
-  } catch (const UserError&) {
-    for (size_t core = 0; core < plans.size(); ++core) plan(core);  // to report the same fault every time
-    throw;
-  }
+  parallel_for(std::ssize(plans), [&](int64_t core) { plans[core] = plan_core(program, chip, core); });
   return plans;
 }
 

@@ -1,6 +1,6 @@
 // Whatever a parser lets through, a model or IR text of any level, is compiled and simulated.
-#include <tbb/global_control.h>
 
+#include "ir/support/parallel.h"
 #include "ir/text/syntax.h"
 #include "tests/fuzz/target.h"
 #include "tools/api/checking.h"
@@ -24,7 +24,7 @@ Module load(std::string_view bytes) {
 }
 
 void compile_and_simulate(std::string_view bytes) {
-  static const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
+  static const ThreadLimit one_thread(1);
   static const Chip chip = small_chip();
   Module ir = load(bytes);
   const bool is_graph = level_of(ir) == Level::Graph;

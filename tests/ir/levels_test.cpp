@@ -1,11 +1,10 @@
 // Each rule of the spatial and core verifiers, fired by one edit to valid text.
-#include <doctest/doctest.h>
-
 #include <string>
 
 #include "ir/chip/chip_file.h"
 #include "ir/module.h"
 #include "ir/text/syntax.h"
+#include "tests/support/refusals.h"
 
 using namespace pimcc;
 
@@ -80,7 +79,6 @@ TEST_CASE("each rule on ops fires") {
   refused(text, "ld dst=%0[0]", "sldi dst=%0[0]", "the back end alone");
   refused(text, "ld dst=%0[0]", "lmv dst=%0[0]", "wrong operands");
   refused(text, "len=6", "len=0", "not positive");
-  refused(text, "len=6", "len=6 wide=72057594037927937", "address or size is out of range");
   refused(text, "len=6", "len=6 layer=1", "layer does not exist");
   refused(text, " bits=8:8", "", "widths");
   refused(text, "bits=8:8", "bits=8:16", "writes outside");
@@ -120,4 +118,18 @@ TEST_CASE("each rule of the core verifier fires") {
   refused(text, "  send a=%1[0] len=1 wide=2 layer=0\n", "", "only one end");
   refused(text, "at 10", "at 61", "outside the local memory");
   refused(text, "at 10", "at 9", "overlap");
+}
+
+TEST_CASE("the rules that no text can break fire too") {
+  const auto spatial = std::get<SpatialModule>(parse_module(spatial_text(), "valid.ir"));
+  const auto verify_after = [&](void (*edit)(SpatialModule&)) {
+    SpatialModule edited = spatial;
+    edit(edited);
+    verify_spatial(edited);
+  };
+  CHECK_REFUSAL("address or size is out of range", verify_after([](auto& ir) { ir.bodies[0].ops[0].wide = -1; }));
+  CHECK_REFUSAL("operand 0 does not exist", verify_after([](auto& ir) { ir.tasks[1].operands[0].selection = 9; }));
+  CHECK_REFUSAL("names no chip", verify_after([](auto& ir) { ir.image.chip.reset(); }));
+  CHECK_REFUSAL("has 3 cores, but its chip has 2", verify_after([](auto& ir) { ir.image.cores.resize(3); }));
+  CHECK_REFUSAL("code for each of its cores", verify_core(CoreModule{spatial.image}));
 }

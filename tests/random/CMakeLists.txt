@@ -1,6 +1,6 @@
 add_library(pimcc_random STATIC properties.cpp random_case.cpp random_graph.cpp shrink.cpp)
 pimcc_target_defaults(pimcc_random)
-target_link_libraries(pimcc_random PUBLIC pimcc_api PRIVATE TBB::tbb)
+target_link_libraries(pimcc_random PUBLIC pimcc_api)
 
 add_executable(random_cases main.cpp)
 pimcc_target_defaults(random_cases)

@@ -1,4 +1,3 @@
-#include <tbb/global_control.h>
 
 #include <algorithm>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include "ir/graph/text.h"
 #include "ir/support/compare.h"
 #include "ir/support/error.h"
+#include "ir/support/parallel.h"
 #include "sim/timing.h"
 #include "sim/values.h"
 #include "tests/random/random_case.h"
@@ -121,7 +121,7 @@ class Checker {
   }
 
   void repeats() {
-    const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
+    const ThreadLimit one_thread(1);
     const Program again = compile(subject_.model.graph, subject_.chip, subject_.options).program;
     require_same_program(again, program_);
     require(run_values(again, subject_.chip, subject_.model.inputs).outputs == outputs_, "the outputs differ");

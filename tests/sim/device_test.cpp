@@ -1,10 +1,10 @@
 #include "sim/device.h"
 
-#include <tbb/global_control.h>
 #include <cmath>
 #include <numeric>
 #include <random>
 
+#include "ir/support/parallel.h"
 #include "sim/accuracy.h"
 #include "tests/sim/assembler.h"
 
@@ -182,7 +182,7 @@ TEST_CASE(
   const Bench read = noisy_bench({{"device.read_noise", "0.05"}, {"device.stuck_on", "0.01"}}, 2);
   const std::vector<Tensor> first = read.run(input, calibration);
   CHECK(read.run(input, calibration, 1) != first);
-  const tbb::global_control one(tbb::global_control::max_allowed_parallelism, 1);
+  const ThreadLimit one(1);
   CHECK(read.run(input, calibration) == first);
 }
 

@@ -1,10 +1,10 @@
 #include "sim/values.h"
 
-#include <tbb/global_control.h>
 #include <cmath>
 #include <random>
 
 #include "ir/support/compare.h"
+#include "ir/support/parallel.h"
 #include "sim/values/plan.h"
 #include "tests/sim/assembler.h"
 
@@ -196,7 +196,7 @@ TEST_CASE("random programs of mvmuls and copies equal a plain execution, alone o
     const std::vector<ValueResult> batch = ValueEngine(code.program, chip).run_batch(samples);
     CHECK(batch[0].outputs[0].floats == output_of(code, samples[0][0].floats));
     CHECK(batch[1].outputs[0].floats == got);
-    const tbb::global_control one(tbb::global_control::max_allowed_parallelism, 1);
+    const ThreadLimit one(1);
     CHECK(output_of(code, input) == got);
   }
 }

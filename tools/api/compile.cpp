@@ -1,14 +1,12 @@
 #include "tools/api/compile.h"
 
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <algorithm>
 #include <mutex>
 #include <optional>
 
 #include "backend/emit.h"
 #include "ir/support/error.h"
+#include "ir/support/parallel.h"
 #include "passes/report.h"
 #include "sim/timing.h"
 
@@ -63,10 +61,9 @@ Trial fastest_stream(const Compilation& start) {
       std::clamp<int64_t>(kInstructionBudget / (best.compiled.program.instruction_count() + 1), 1, kTries.size());
   std::pair<double, int64_t> to_beat{kMargin * best.interval_ns, -1};  // a tie goes to the earlier try
   std::mutex mutex;
-  tbb::parallel_for(int64_t{0}, tries, [&](int64_t index) {
+  parallel_for(tries, [&](int64_t index) {
     try {
-      Trial trial =
-          tbb::this_task_arena::isolate([&] { return make_trial(start, Objective::Throughput, kTries[index]); });
+      Trial trial = make_trial(start, Objective::Throughput, kTries[index]);
       const std::lock_guard lock(mutex);
       if (std::pair(trial.interval_ns, index) >= to_beat) return;
       to_beat = {trial.interval_ns, index};

@@ -1,5 +1,4 @@
 // Runs one command, and turns every way that it can end into an exit status.
-#include <tbb/global_control.h>
 #include <unistd.h>
 #include <csignal>
 #include <cstdio>
@@ -8,6 +7,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "ir/support/parallel.h"
 #include "tools/cli/command_line.h"
 
 namespace pimcc::cli {
@@ -39,8 +39,8 @@ int run(int argc, char** argv, Console& console) {
   watch_interrupts();
   const Invocation invocation = parse_command_line(argc, argv, console);
   if (!invocation.command) return kExitSuccess;
-  std::optional<tbb::global_control> threads;
-  if (invocation.threads > 0) threads.emplace(tbb::global_control::max_allowed_parallelism, invocation.threads);
+  std::optional<ThreadLimit> threads;
+  if (invocation.threads > 0) threads.emplace(invocation.threads);
   return invocation.command->run(console);
 }
 

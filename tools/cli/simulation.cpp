@@ -1,6 +1,5 @@
 #include "tools/cli/simulation.h"
 
-#include <tbb/parallel_invoke.h>
 #include <cmath>
 #include <numeric>
 
@@ -11,6 +10,7 @@
 #include "ir/support/files.h"
 #include "ir/support/limits.h"
 #include "ir/support/npy.h"
+#include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "sim/accuracy.h"
 #include "sim/perfetto.h"
@@ -113,24 +113,10 @@ class Simulator {
  private:
   void run_engines(bool with_values) {
     Progress progress("simulating");
-    // Each engine runs to its own end, so that the fault reported does not depend on which is quicker.
-    std::exception_ptr value_fault;
-    std::exception_ptr timing_fault;
-    const auto guarded = [](std::exception_ptr& fault, auto engine) {
-      try {
-        engine();
-      } catch (...) {
-        fault = std::current_exception();
-      }
-    };
-    tbb::parallel_invoke(
-        [&] {
-          if (with_values) guarded(value_fault, [&] { compute_values(progress); });
-        },
-        [&] {
-          if (!flags_.no_timing) guarded(timing_fault, [&] { compute_timing(progress, !with_values); });
-        });
-    if (value_fault || timing_fault) std::rethrow_exception(value_fault ? value_fault : timing_fault);
+    parallel_for(2, [&](int64_t engine) {
+      if (engine == 0 && with_values) compute_values(progress);
+      if (engine == 1 && !flags_.no_timing) compute_timing(progress, !with_values);
+    });
   }
 
   void compute_values(Progress& progress) {

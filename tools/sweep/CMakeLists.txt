@@ -1,1 +1,1 @@
-pimcc_library(sweep PUBLIC pimcc_api PRIVATE TBB::tbb)
+pimcc_library(sweep PUBLIC pimcc_api)

@@ -1,9 +1,6 @@
 #include "tools/sweep/sweep.h"
 
 #include <sys/resource.h>
-#include <tbb/global_control.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
 #include <unistd.h>
 #include <chrono>
 #include <deque>
@@ -11,6 +8,7 @@
 #include <mutex>
 
 #include "ir/support/error.h"
+#include "ir/support/parallel.h"
 #include "tools/sweep/sweep_folder.h"
 #include "tools/sweep/sweep_point.h"
 
@@ -69,10 +67,7 @@ class Runner {
     for (bool compiled = false; !compiled && !pending.empty(); pending.pop_front())
       compiled = measure(model, pending.front());
     const int64_t per_point = peak_bytes() * 3 / 2;
-    const auto threads = std::min<int64_t>(
-        tbb::this_task_arena::max_concurrency(),
-        static_cast<int64_t>(tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)));
-    int64_t workers = std::clamp<int64_t>(budget_ / per_point, 1, threads);
+    int64_t workers = std::clamp<int64_t>(budget_ / per_point, 1, thread_count());
     int64_t alarm = budget_ * 3 / 4;
     const auto take = [&]() -> std::optional<size_t> {
       const std::lock_guard lock(mutex_);
@@ -86,19 +81,15 @@ class Runner {
       pending.pop_front();
       return point;
     };
-    const auto work = [&](int64_t /*worker*/) {
+    parallel_for(workers, [&](int64_t /*worker*/) {
       try {
-        while (const std::optional<size_t> point = take())
-          tbb::this_task_arena::isolate([&] { measure(model, *point); });
+        while (const std::optional<size_t> point = take()) measure(model, *point);
       } catch (...) {
-        // Not through TBB, which would cancel the loops inside the other points and so spoil their rows.
         const std::lock_guard lock(mutex_);
         pending.clear();
-        failure_ = std::current_exception();
+        throw;
       }
-    };
-    tbb::parallel_for(int64_t{0}, int64_t{workers}, work, tbb::simple_partitioner());
-    if (failure_) std::rethrow_exception(failure_);
+    });
   }
 
   /// Returns whether the point compiled.
@@ -123,7 +114,6 @@ class Runner {
   const int64_t budget_;
   Reference reference_;
   std::mutex mutex_;
-  std::exception_ptr failure_;
   Clock::time_point next_write_;
   int64_t total_ = 0;
   SweepOutcome outcome_;

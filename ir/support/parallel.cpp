@@ -1,0 +1,114 @@
+#include "ir/support/parallel.h"
+
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+#include <tbb/task_group.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#ifdef PIMCC_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
+namespace pimcc {
+namespace {
+
+/// The thread sanitizer cannot see into TBB. So this file is built without it, and tells it where work changes hands.
+struct Handover {
+#ifdef PIMCC_THREAD_SANITIZER
+  void give() { __tsan_release(this); }
+  void take() { __tsan_acquire(this); }
+#else
+  void give() {}
+  void take() {}
+#endif
+};
+
+/// Calls a function when its scope ends, by an exception too.
+template <typename Function>
+struct Finally {
+  explicit Finally(Function last) : function(last) {}
+  ~Finally() { function(); }
+  Function function;
+};
+
+}  // namespace
+
+void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
+  if (count == 1) return body(0);
+  std::atomic<int64_t> first_failed = count;
+  std::exception_ptr failure;
+  std::mutex mutex;
+  const auto attempt = [&](int64_t index) {
+    try {
+      if (index < first_failed) body(index);
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (index > first_failed) return;
+      first_failed = index;
+      failure = std::current_exception();
+    }
+  };
+  Handover fork, join;
+  fork.give();
+  tbb::parallel_for(tbb::blocked_range<int64_t>(0, count), [&](const tbb::blocked_range<int64_t>& range) {
+    fork.take();
+    tbb::this_task_arena::isolate([&] {
+      for (int64_t index = range.begin(); index < range.end(); ++index) attempt(index);
+    });
+    join.give();
+  });
+  join.take();
+  if (failure) std::rethrow_exception(failure);
+}
+
+struct TaskGroup::State {
+  // TBB throws here if nothing waited, which only an exception on its way out can cause.
+  ~State() noexcept {}
+
+  tbb::task_group tasks;
+  Handover join;
+};
+
+TaskGroup::TaskGroup() : state_(std::make_unique<State>()) {}
+
+TaskGroup::~TaskGroup() = default;
+
+void TaskGroup::run(std::function<void()> task) {
+  struct Job {
+    std::function<void()> task;
+    Handover fork;
+  };
+  auto job = std::make_unique<Job>(Job{std::move(task)});
+  job->fork.give();
+  state_->tasks.run([this, job = std::move(job)] {
+    job->fork.take();
+    const Finally done([&] { state_->join.give(); });
+    job->task();
+  });
+}
+
+void TaskGroup::wait() {
+  const Finally done([&] { state_->join.take(); });
+  state_->tasks.wait();
+}
+
+struct ThreadLimit::State : tbb::global_control {
+  using global_control::global_control;
+};
+
+ThreadLimit::ThreadLimit(int64_t threads)
+    : state_(std::make_unique<State>(tbb::global_control::max_allowed_parallelism, threads)) {}
+
+ThreadLimit::~ThreadLimit() = default;
+
+int64_t thread_count() {
+  return std::min<int64_t>(
+      tbb::this_task_arena::max_concurrency(),
+      static_cast<int64_t>(tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)));
+}
+
+}  // namespace pimcc
