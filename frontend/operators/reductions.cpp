@@ -12,7 +12,7 @@ Value plain(const Value& x, const Axes& axes) {
   return reduce_over(kPrim, x, axes);
 }
 Value sum(const Value& x, const Axes& axes) { return reduce_over(Prim::ReduceSum, x, axes); }
-/// Of integers, by a true division: 49 * (1 / 49) would be cut to 0.
+/// Of integers, by a true division: 41 * (1 / 41) would be cut to 0.
 Value average(const Value& x, const Axes& axes) {
   if (is_float(x.dtype()) || x.size() == 0) return reduce_over(Prim::ReduceMean, x, axes);
   const Value total = sum(x, axes);

@@ -190,7 +190,9 @@ STEPS += [activation, arithmetic, arithmetic, arithmetic]
 def normalization(m, x):
     x, shape = m.image(x, (2, 3, 4, 5))
     scale, bias, axis = m.constant(reals(shape[1])), m.constant(reals(shape[1])), between(1, len(shape) - 1)
-    batch = lambda: m.node("BatchNormalization", x, scale, bias, bias, m.constant(reals(shape[1]) + 2))  # noqa: E731
+
+    def batch():
+        return m.node("BatchNormalization", x, scale, bias, bias, m.constant(reals(shape[1]) + 2))
     return pick([
         batch, batch, lambda: m.node("InstanceNormalization", x, scale, bias, epsilon=0.1),
         lambda: m.node("GroupNormalization", x, scale, bias, num_groups=math.gcd(shape[1], 6), epsilon=0.1),
