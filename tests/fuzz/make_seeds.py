@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -30,6 +31,7 @@ def main(pimcc, corpus):
                 add("importer", Path(member.name).parent.name, archive.extractfile(member).read())
 
     program = corpus / "program"
+    shutil.rmtree(program, ignore_errors=True)  # the manifest target leaves it damaged
     for case in sorted((DATA / "cases").iterdir()):
         add("importer", case.name, (case / "model.onnx").read_bytes())
         subprocess.run([pimcc, "compile", case / "model.onnx", "-o", program, "--format", "both", "--core-count", "2",
