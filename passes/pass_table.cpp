@@ -101,15 +101,18 @@ constexpr std::array kPasses = {
 };
 // clang-format on
 
+void verify_any_schedule(const Module& ir) {
+  const auto* spatial = std::get_if<SpatialModule>(&ir);
+  if (spatial != nullptr && !spatial->schedule.empty()) verify_schedule(build_task_graph(*spatial), spatial->schedule);
+}
+
 /// What a pass leaves is its own work, so a broken rule is a bug.
 void verify_result(const Module& ir, const Pass& pass) {
   try {
     if (const auto* graph = std::get_if<Graph>(&ir)) verify_graph(*graph);
     if (const auto* core = std::get_if<CoreModule>(&ir)) verify_core(*core);
-    if (const auto* spatial = std::get_if<SpatialModule>(&ir)) {
-      verify_spatial(*spatial);
-      if (!spatial->schedule.empty()) verify_schedule(build_task_graph(*spatial), spatial->schedule);
-    }
+    if (const auto* spatial = std::get_if<SpatialModule>(&ir)) verify_spatial(*spatial);
+    verify_any_schedule(ir);
   } catch (const UserError& error) {
     bug("after pass '{}': {}", pass.name, error.what());
   }
@@ -140,6 +143,8 @@ std::vector<Pass> remaining_passes(const Module& ir, Level last) {
 }
 
 void run_passes(Compilation& compilation, std::span<const Pass> passes, const PassObserver& observer) {
+  // A parser cannot check the schedule that it reads, and a fault in it is the user's.
+  if (!passes.empty()) verify_any_schedule(compilation.ir);
   for (const Pass& pass : passes) {
     if (pass.reads != level_of(compilation.ir)) {
       fail("pass '{}' works on the {} level, but the IR is at the {} level; `pimcc opt --list` gives the order",

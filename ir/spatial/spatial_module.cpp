@@ -98,6 +98,11 @@ void verify_spatial(const SpatialModule& module) {
   for (size_t id = 0; id < module.bodies.size(); ++id) verify_body(module, id);
   for (size_t id = 0; id < module.selections.size(); ++id) verify_selection(module.selections[id], id);
   for (TaskId id = 0; id < std::ssize(module.tasks); ++id) verify_task(module, id);
+  for (const std::vector<TaskId>& order : module.schedule) {
+    for (const TaskId id : order) {
+      if (id < 0 || id >= std::ssize(module.tasks)) fail("the schedule names task {}, which does not exist", id);
+    }
+  }
 }
 
 }  // namespace pimcc

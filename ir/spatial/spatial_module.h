@@ -70,7 +70,7 @@ struct SpatialModule {
   }
 };
 
-/// Throws a UserError unless bodies, operands and groups agree. scheduler/task_graph.h verifies the schedule.
+/// Throws a UserError unless bodies, operands and groups agree. scheduler/task_graph.h verifies the schedule's order.
 void verify_spatial(const SpatialModule& module);
 
 }  // namespace pimcc

@@ -95,6 +95,12 @@ class CompileTest(CliTest):
         self.refused("compile", MODEL, "-o", "program", *CHIP, "--schedule", "reversed.json",
                      saying=["reversed.json", "deadlocks"])
 
+    def test_a_faulty_schedule_in_ir_text_is_the_users_fault(self):
+        text = (self.folder / self.compile("--stop-after", "spatial")["file"]).read_text()
+        self.write("cut.ir", text[:text.rindex("schedule ")])
+        self.refused("compile", "cut.ir", "-o", "program", saying="leaves out task")
+        self.refused("opt", "cut.ir", "--passes", "place", saying="leaves out task")
+
     def test_throughput_shortens_the_interval(self):
         intervals = []
         for objective in ["latency", "throughput"]:

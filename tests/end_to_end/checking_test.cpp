@@ -9,6 +9,7 @@
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
 #include "tests/random/random_case.h"
+#include "tests/support/refusals.h"
 
 namespace pimcc::testing {
 namespace {
@@ -54,6 +55,14 @@ TEST_CASE("the random graphs of a test run hold every primitive") {
     for (const Node& node : random_graph(seed).graph.nodes) seen.insert(node.prim);
   }
   CHECK(seen.size() == kPrimCount);
+}
+
+TEST_CASE("seeds that once added up booleans pass") {
+  const TemporaryFolder scratch;
+  for (const uint64_t seed : {11309, 14057}) {
+    Case subject = random_case(seed);
+    CHECK(check_case(subject, scratch.path()).value_or(Failure{}).message.empty());
+  }
 }
 
 TEST_CASE("a failing graph shrinks to the node at fault") {

@@ -105,6 +105,7 @@ TEST_CASE("each rule of the spatial verifier fires") {
   refused(text, " reads 0[0:1][3:4]", "", "takes 1 operands");
   refused(text, "reads 0[4:6]", "reads 2[0:2]", "not an earlier task");
   refused(text, "0[4:6]", "0[5:7]", "does not fit");
+  refused(text, "schedule 1 [1, 2]", "schedule 1 [1, 3]", "task 3, which does not exist");
   refused(text, "after [1]", "after [0]", "same part");
   refused(text, "part 0 reads 0[0:1]", "reads 0[0:1]", "does not hold the array groups");
 }

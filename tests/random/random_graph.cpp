@@ -233,7 +233,8 @@ class Generator {
       const std::vector<Value> sides = dice_.shuffled<Value>({x, partner(x)});
       return ops::select(condition, sides[0], sides[1]);
     }
-    if (dice_.one_in(2)) return dice_.one_in(2) ? ops::round(x * 2.5) : ops::less(x, other);
+    // As an integer, since later steps may add it up.
+    if (dice_.one_in(2)) return dice_.one_in(2) ? ops::round(x * 2.5) : ops::relabel(ops::less(x, other), DType::I32);
     const Value scale = positive(constant({dice_.one_in(2) ? 1 : x.dim(-1)})) * 0.01;
     const Value zero = ops::scalar(static_cast<double>(dice_.between(0, 100)), dice_.pick({DType::I8, DType::U8}));
     return ops::elementwise(Prim::Dequantize, {ops::elementwise(Prim::Quantize, {x, scale, zero}), scale, zero});
