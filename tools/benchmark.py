@@ -223,8 +223,14 @@ class Benchmark:
         row("refusing 10⁹ cores", *compiled(chain(1), [8], "--core-count", 10**9, status=2))
         cycle = [helper.make_node("Add", ["v0", "b"], ["a"]), helper.make_node("Relu", ["a"], ["b"])]
         row("refusing a cycle", *compiled(cycle, [8], status=2))
+        rows = [helper.make_node("Softmax", ["v0"], ["v1"])]
+        row("refusing 5·10⁸ instructions", *compiled(rows, [2**28, 2], status=2))
         for length in 5000, 10000, 20000:
             row(f"compiling a chain of {length:,} nodes", *compiled(chain(length), [1, 16], status=0))
+        for name, chip in [("yolo11n", "--set local_memory.bytes=64KiB"),
+                           ("resnet18", "--core-count 1 --crossbar-count 1024")]:
+            run = self.pimcc("run", self.model(name), "--data", self.data(name), *chip.split())
+            row(f"running {name} with `{chip}`", *run.cost())
 
     def sweep(self) -> None:
         table("A sweep of resnet18 over cores, crossbars and ADCs", "points", "refused", "time", "memory")
