@@ -8,6 +8,7 @@
 #include <map>
 
 #include "ir/support/arithmetic.h"
+#include "ir/support/limits.h"
 #include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "scheduler/cost_model.h"
@@ -267,15 +268,17 @@ const Kind* enumerate(std::vector<Kind>& kinds, int64_t part_crossbars, const Ch
   if (footprint.crossbars <= available) {
     fail(
         "the model does not fit with the given --lowering, --replicas or --disable: the chip has {} crossbars, and the "
-        "model needs "
-        "{} without them; ask for fewer replicas or add cores",
+        "model needs {} without them; ask for fewer replicas or add cores",
         available, footprint.crossbars);
   }
+  const std::string remedy = footprint.cores <= limits::kCores
+                                 ? fmt::format("--core-count {}", footprint.cores)
+                                 : fmt::format("--crossbar-count {}", ceil_div(footprint.crossbars, chip.cores));
   fail(
       "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {}); it fits "
-      "with --core-count {}",
+      "with {}",
       footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, chip.cores,
-      chip.crossbar.count, footprint.cores);
+      chip.crossbar.count, remedy);
 }
 
 }  // namespace

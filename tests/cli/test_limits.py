@@ -53,6 +53,12 @@ class SizeTest(ModelTest):
         given = self.model([node("Gather", "w i")], [port("i", [4], INT64), port("w", table.shape)])
         self.matches(given, [rows, table], [table[rows]], *small)
 
+    def test_a_remedy_never_asks_for_more_cores_than_the_limit(self):
+        x, w = reals(1, 520), reals(520, 520) / 23
+        model, chip = self.model([node("MatMul", "x w")], [port("x", x.shape)], w=w), ["--crossbar-size", 4]
+        self.not_compiled(model, *chip, "--core-count", 2, "--crossbar-count", 1, saying="--crossbar-count 8450")
+        self.matches(model, [x], [x @ w], *chip, "--core-count", 2, "--crossbar-count", 8450)
+
     def test_a_pipe_is_not_taken_for_an_empty_file(self):
         reader, writer = os.pipe()
         os.close(writer)

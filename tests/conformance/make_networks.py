@@ -6,6 +6,7 @@ Needs onnx and onnxruntime. tests/data/networks.tar.xz is `make_networks.py DIR 
 
 import argparse
 import math
+import multiprocessing
 import random
 from pathlib import Path
 
@@ -342,10 +343,8 @@ def write_network(seed, folder):
     names = list(m.values)
     model = m.build(list(dict.fromkeys([names[-1], *random.sample(names, between(0, min(3, len(names))))])))
     results = reference_outputs(model, m.feeds)
-    if not m.nodes or not results or not is_well_conditioned(model, m.feeds, results):
-        return False
-    save_case(folder, model, m.feeds, results)
-    return True
+    if m.nodes and results and is_well_conditioned(model, m.feeds, results):
+        save_case(folder, model, m.feeds, results)
 
 
 def main():
@@ -354,8 +353,13 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=1000)
     arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
-    print(sum(write_network(seed, arguments.folder / f"network_{seed}") for seed in seeds), "networks")
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
+        # In a process of its own, since onnxruntime crashes on a few.
+        writer = multiprocessing.get_context("fork").Process(target=write_network,
+                                                             args=(seed, arguments.folder / f"network_{seed}"))
+        writer.start()
+        writer.join()
+    print(len(list(arguments.folder.glob("network_*"))), "networks")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def run_on_random_chip(pimcc, folder, options, seed):
     while True:
         drawn = " ".join(f"{name}={value}" for name, value in chosen.items())
         outcome, message = run_case(pimcc, folder, [*drawn.split(), *options])
-        remedy = re.search(r"(--core-count|--set local_memory.bytes)[ =](\d+)", message)
+        remedy = re.search(r"(--core-count|--crossbar-count|--set local_memory.bytes)[ =](\d+)", message)
         if outcome != "refused" or not remedy or remedy[1] in remedied:
             return outcome, f"{message}\n  with {drawn}"
         chosen[remedy[1]] = remedy[2]
