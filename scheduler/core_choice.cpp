@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/support/arithmetic.h"
+
 namespace pimcc {
 
 namespace {
@@ -16,7 +18,7 @@ void CoreChoice::offer_around(int32_t home) {
   const auto corner = [](int32_t centre, int32_t size) {
     return std::max(0, std::min(centre - kReach / 2, size - kReach));
   };
-  const int32_t top = corner(home / columns, (graph_.cores + columns - 1) / columns);
+  const int32_t top = corner(home / columns, static_cast<int32_t>(ceil_div(graph_.cores, columns)));
   const int32_t left = corner(home % columns, columns);
   rotation_ = (rotation_ + 1) % kReach;
   for (int32_t row = 0; row < kReach; ++row) offer((top + row) * columns + left + (rotation_ + 5 * row) % kReach);
@@ -59,7 +61,7 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
     offer_around(core_of[largest->task]);
     return candidates_;
   }
-  const int32_t step = (graph_.cores + kRotating - 1) / kRotating;
+  const auto step = static_cast<int32_t>(ceil_div(graph_.cores, kRotating));
   rotation_ = (rotation_ + 1) % step;
   for (int32_t core = rotation_; core < graph_.cores; core += step) offer(core);
   return candidates_;

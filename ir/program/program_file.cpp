@@ -44,7 +44,8 @@ std::set<std::string> own_names(const fs::path& folder) {
   try {
     const Json manifest = Json::read(folder / kManifest);
     for (const Json& name : manifest.at(kOwnFilesKey).items()) names.insert(name.as_string());
-    for (int64_t core = 0; core < std::min(manifest.at("core_cnt").as_int(), limits::kCores); ++core)
+    const int64_t cores = std::min(manifest.at("core_cnt").as_int(), limits::kCores);
+    for (int64_t core = 0; core < cores; ++core)
       names.insert({fmt::format("core_{}.json", core), fmt::format("core_{}.pim", core)});
   } catch (const UserError&) {
     names.clear();  // no manifest, or someone else's

@@ -261,6 +261,7 @@ class CrossbarLayer {
     const int64_t elements = box.pixels() * block.filters;
     const int64_t carried_pixels = box.carried_out * box.size[1];
     const bool whole = lowering_.splits == 1;
+    const Pacing pacing = pacing_for(plan);
     std::vector<TaskId> partials;
     for (int64_t split = 0; split < lowering_.splits; ++split) {
       TaskBuilder builder(tiler_.store, source_layer_);
@@ -277,7 +278,7 @@ class CrossbarLayer {
       const int64_t first_tile = split_start(std::ssize(plan.tiles), lowering_.splits, split);
       const int64_t end_tile = split_start(std::ssize(plan.tiles), lowering_.splits, split + 1);
       BoxMultiplier(tiler_, builder, shape_, input_, block, box, sums)
-          .run(std::span(plan.tiles).subspan(first_tile, end_tile - first_tile), lowering_, pacing_for(plan));
+          .run(std::span(plan.tiles).subspan(first_tile, end_tile - first_tile), lowering_, pacing);
       sums.settle();
       if (whole) finish(builder, region, home, result);
       partials.push_back(builder.finish(placed(first_split + split)));
