@@ -8,6 +8,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 #include "tools/cli/command_line.h"
 
 namespace pimcc::cli {
@@ -36,6 +37,7 @@ void watch_interrupts() {
 }
 
 int run(int argc, char** argv, Console& console) {
+  set_wording(Wording::CommandLine);
   watch_interrupts();
   const Invocation invocation = parse_command_line(argc, argv, console);
   if (!invocation.command) return kExitSuccess;
