@@ -70,10 +70,10 @@ class Emitter {
 
   /// The address of the table row whose index is in global memory. No step has rd equal to rs1, for pimsim-nn's sake.
   uint8_t table_row(const Op& op) {
-    core_.code.push_back({.code = Opcode::Sld, .rd = kIndexRegister, .rs1 = global(op.imm)});
+    core_.code.push_back({.code = Opcode::Sld, .rd = kIndexRegister, .rs1 = global(op.table_row().index_address)});
     core_.code.push_back({.code = Opcode::Smuli, .rd = kRowRegister, .rs1 = kIndexRegister, .a = op.len});
     core_.code.push_back(
-        {.code = Opcode::Saddi, .rd = kGlobalLow, .rs1 = kRowRegister, .a = static_cast<int32_t>(op.wide)});
+        {.code = Opcode::Saddi, .rd = kGlobalLow, .rs1 = kRowRegister, .a = op.table_row().table_address});
     return kGlobalLow;
   }
 
@@ -85,31 +85,33 @@ class Emitter {
     switch (opcode_info(op.code).form) {
       case Form::Matrix:
         out.a = static_cast<int32_t>(chip_.precision.weight);
-        out.c = op.imm;
+        out.c = op.matrix().group;
         out.d = 0;
         break;
       case Form::VectorBinary:
         out.a = local(op.b);
         break;
       case Form::VectorWithScalar:
-        out.a = holding(op.imm);
+        out.a = holding(opcode_info(op.code).has(kStrided) ? op.stride() : op.value());
         break;
       case Form::ScalarLoad:
         out.code = Opcode::Ld;
         out.rs1 = table_row(op);
         break;
       case Form::Load:
-        out.rs1 = global(op.wide);
+        out.rs1 = global(op.address());
         break;
       case Form::Store:
-        out.rd = global(op.wide);
+        out.rd = global(op.address());
         break;
       case Form::Send:
         out.rd = out.rs1;
         [[fallthrough]];
       case Form::Receive:
+        out.a = op.message().peer;
+        break;
       case Form::Fill:
-        out.a = op.imm;
+        out.a = op.value();
         break;
       default:
         break;

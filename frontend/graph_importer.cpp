@@ -260,7 +260,7 @@ class GraphImporter {
       const Node& node = graph[unvisited.back()];
       unvisited.pop_back();
       // Binding the inputs of such a node would take the network itself off the chip.
-      if (node.prim >= Prim::Conv && node.prim <= Prim::Softmax) return ", which the model computes from its data";
+      if (combines_elements(node.prim)) return ", which the model computes from its data";
       for (const ValueId operand : node.operands) {
         if (seen.insert(operand).second) unvisited.push_back(operand);
       }

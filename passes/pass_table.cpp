@@ -69,7 +69,8 @@ void channels(Compilation& compilation) {
   if (spatial.schedule.empty() && !spatial.tasks.empty())
     fail("insert-channels needs a schedule; run the pass 'schedule' first");
   report_schedule(compilation.report, spatial);
-  compilation.ir = insert_channels(spatial, compilation.options);
+  const std::vector<Slot> slots = verify_schedule(build_task_graph(spatial), spatial.schedule);
+  compilation.ir = insert_channels(spatial, slots, compilation.options);
 }
 
 void coalesce(Compilation& compilation) {

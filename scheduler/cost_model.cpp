@@ -4,12 +4,10 @@
 #include <queue>
 
 #include "ir/support/arithmetic.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
-
-constexpr double kCyclesToIssue = 2.5;  // an op and, on average, the register loads before it
-constexpr int64_t kLargestRob = 1024;   // no program keeps more in flight
 
 /// Books a port, and returns when the access ends.
 double occupy(double& port_free, double time, double duration) {
@@ -24,14 +22,14 @@ double& slot(std::vector<double>& times, size_t index) {
 
 }  // namespace
 
-Costs::Costs(const Chip& chip) : chip_(chip), gap_(chip.period_ns * (chip.rob_size == 1 ? 2 + kCyclesToIssue : 2)) {
-  constexpr int64_t kSamples = 61;
+Costs::Costs(const Chip& chip)
+    : chip_(chip), gap_(chip.period_ns * (chip.rob_size == 1 ? 2 + guess::kCyclesToIssue : 2)) {
   double sum = 0;
-  for (int64_t sample = 0; sample < kSamples && chip.cores > 1; ++sample) {
-    const int64_t from = sample * chip.cores / kSamples;
+  for (int64_t sample = 0; sample < guess::kFlitSamples && chip.cores > 1; ++sample) {
+    const int64_t from = sample * chip.cores / guess::kFlitSamples;
     sum += chip.flit_ns(from, (from + 1 + sample * 7919 % (chip.cores - 1)) % chip.cores);
   }
-  mean_flit_ = sum / kSamples;
+  mean_flit_ = sum / guess::kFlitSamples;
 }
 
 double Costs::copy(int64_t bytes) const {
@@ -54,7 +52,7 @@ double Costs::global_load(int64_t bytes) const {
 
 ChipClock::ChipClock(const Chip& chip, int64_t cores)
     : chip_(chip), array_ns_(chip.array_ns(chip.precision.activation)), cores_(cores) {
-  for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, kLargestRob));
+  for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, guess::kLargestRob));
 }
 
 double ChipClock::next_issue(int64_t core) const {
@@ -66,7 +64,7 @@ void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(
 
 double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
-  double time = std::max(core.issue, core.retired[core.oldest] + 2 * cycle) + (kCyclesToIssue - 1) * cycle;
+  double time = std::max(core.issue, core.retired[core.oldest] + 2 * cycle) + (guess::kCyclesToIssue - 1) * cycle;
   time = std::max(time, unit_free + cycle);
   if (op.a.used()) time = std::max(time, slot(core.written, op.a.buffer) + 2 * cycle);
   if (op.b.used()) time = std::max(time, slot(core.written, op.b.buffer) + 2 * cycle);
@@ -82,7 +80,7 @@ void ChipClock::finish(Core& core, const Op& op, double time) const {
 }
 
 double ChipClock::run_matrix(Core& core, const Op& op) const {
-  double& group_free = slot(core.group_free, op.imm);
+  double& group_free = slot(core.group_free, op.matrix().group);
   const double issued = start(core, op, core.stage_free);
   core.stage_free = std::max(issued, group_free) + chip_.period_ns;
   const double port = chip_.local_memory.read_ns(chip_.mvmul_read_bytes(op.in_bits)) +
@@ -169,9 +167,9 @@ double predict_latency(const CoreModule& module) {
     const std::vector<Op>& ops = module.cores[core].ops;
     for (; next[core] < ops.size(); ++next[core]) {
       const Op& op = ops[next[core]];
-      if (op.code == Opcode::Send || op.code == Opcode::Recv) {
-        const int64_t peer = op.imm;
-        parked[core] = !parked[peer] || module.cores[peer].ops[next[peer]].wide != op.wide;
+      if (op.is_message()) {
+        const int64_t peer = op.message().peer;
+        parked[core] = !parked[peer] || module.cores[peer].ops[next[peer]].message().order != op.message().order;
         if (parked[core]) break;
         const Op& other = module.cores[peer].ops[next[peer]++];
         op.code == Opcode::Send ? clock.exchange(core, op, peer, other) : clock.exchange(peer, other, core, op);

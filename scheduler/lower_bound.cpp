@@ -28,7 +28,7 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
       port_bytes += sources * read + written_range(op).size();
       port_ns += sources * local.read_ns(read) + local.write_ns(written_range(op).size());
       ++(matrix ? mvmuls : vector_ops);
-      crossbar_uses += matrix ? op.wide / chip.weights_per_row() : 0;
+      crossbar_uses += matrix ? op.matrix().results / chip.weights_per_row() : 0;
       vector_ns += matrix ? 0 : chip.vector_ns(op.len);
     }
   }

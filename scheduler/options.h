@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "ir/support/enum_table.h"
+
 namespace pimcc {
 
 enum class SchedulerKind : uint8_t { Peft, Dcp };
@@ -28,9 +30,19 @@ enum class Optimization : uint8_t {
   RegisterReuse,
 };
 
-constexpr std::array<std::string_view, 11> kOptimizationNames = {
-    "fusion",          "packing",      "kn2row", "replication", "pipelining",    "placement",
-    "message-packing", "halo-sharing", "relays", "overlap",     "register-reuse"};
+constexpr auto kOptimizationNames = enum_table<Optimization, std::string_view>({
+    {Optimization::Fusion, "fusion"},
+    {Optimization::Packing, "packing"},
+    {Optimization::Kn2row, "kn2row"},
+    {Optimization::Replication, "replication"},
+    {Optimization::Pipelining, "pipelining"},
+    {Optimization::Placement, "placement"},
+    {Optimization::MessagePacking, "message-packing"},
+    {Optimization::HaloSharing, "halo-sharing"},
+    {Optimization::Relays, "relays"},
+    {Optimization::Overlap, "overlap"},
+    {Optimization::RegisterReuse, "register-reuse"},
+});
 
 /// Guesses that the cost model cannot settle. The throughput objective tries several, and times each program.
 struct Heuristics {

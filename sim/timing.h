@@ -8,18 +8,34 @@
 #include <vector>
 
 #include "ir/program/program.h"
+#include "ir/support/enum_table.h"
 #include "ir/support/json.h"
 
 namespace pimcc {
 
 /// What time is spent on: the steps of instructions.
 enum class Cause : uint8_t { Issue, Array, Vector, LocalMemory, Network, GlobalMemory };
-constexpr std::array<std::string_view, 6> kCauseNames = {"issue",        "array",   "vector",
-                                                         "local_memory", "network", "global_memory"};
+constexpr auto kCauseNames = enum_table<Cause, std::string_view>({
+    {Cause::Issue, "issue"},
+    {Cause::Array, "array"},
+    {Cause::Vector, "vector"},
+    {Cause::LocalMemory, "local_memory"},
+    {Cause::Network, "network"},
+    {Cause::GlobalMemory, "global_memory"},
+});
 
 enum class Component : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Static };
-constexpr std::array<std::string_view, 9> kComponentNames = {
-    "crossbar", "dac", "adc", "array_periphery", "vector", "local_memory", "global_memory", "network", "static"};
+constexpr auto kComponentNames = enum_table<Component, std::string_view>({
+    {Component::Crossbar, "crossbar"},
+    {Component::Dac, "dac"},
+    {Component::Adc, "adc"},
+    {Component::Periphery, "array_periphery"},
+    {Component::Vector, "vector"},
+    {Component::LocalMemory, "local_memory"},
+    {Component::GlobalMemory, "global_memory"},
+    {Component::Network, "network"},
+    {Component::Static, "static"},
+});
 
 /// Idle is the rest of the run.
 struct UnitTime {

@@ -32,16 +32,18 @@ void verify_message_order(const CoreModule& module) {
   for (int64_t core = 0; core < std::ssize(module.cores); ++core) {
     int64_t previous = -1;
     for (const Op& op : module.cores[core].ops) {
-      if (op.code != Opcode::Send && op.code != Opcode::Recv) continue;
-      if (op.wide <= previous) {
-        fail("core {} has message {} after message {}, which can deadlock", core, op.wide, previous);
+      if (!op.is_message()) continue;
+      const MessageArgs& message = op.message();
+      if (message.order <= previous) {
+        fail("core {} has message {} after message {}, which can deadlock", core, message.order, previous);
       }
-      previous = op.wide;
-      const auto [entry, is_first] = unmatched.try_emplace(op.wide, End{core, &op});
+      previous = message.order;
+      const auto [entry, is_first] = unmatched.try_emplace(message.order, End{core, &op});
       if (is_first) continue;
       const End other = entry->second;
-      if (other.op->code == op.code || other.op->imm != core || op.imm != other.core || other.op->len != op.len) {
-        fail("cores {} and {} disagree on the direction, peer or size of message {}", other.core, core, op.wide);
+      if (other.op->code == op.code || other.op->message().peer != core || message.peer != other.core ||
+          other.op->len != op.len) {
+        fail("cores {} and {} disagree on the direction, peer or size of message {}", other.core, core, message.order);
       }
       unmatched.erase(entry);
     }

@@ -5,12 +5,43 @@
 #include "ir/support/arithmetic.h"
 
 namespace pimcc {
+namespace {
+
+Op with_widths(Op op, OpWidths widths) {
+  op.in_bits = static_cast<uint8_t>(widths.in);
+  op.out_bits = static_cast<uint8_t>(widths.out);
+  return op;
+}
+
+}  // namespace
+
+OpArgs default_args(Opcode code) {
+  const OpcodeInfo& info = opcode_info(code);
+  switch (info.form) {
+    case Form::Matrix:
+      return MatrixArgs{};
+    case Form::VectorWithScalar:
+      return info.has(kStrided) ? OpArgs(StrideArgs{}) : OpArgs(ValueArgs{});
+    case Form::Fill:
+      return ValueArgs{};
+    case Form::Load:
+    case Form::Store:
+      return GlobalArgs(0);
+    case Form::ScalarLoad:
+      return TableRowArgs{};
+    case Form::Send:
+    case Form::Receive:
+      return MessageArgs{};
+    default:
+      return {};
+  }
+}
 
 ByteRange written_range(const Op& op) {
   int64_t bytes = op.len;
   if (op.computes()) {
     const OpcodeInfo& info = opcode_info(op.code);
-    const int64_t elements = op.code == Opcode::Mvmul ? op.wide : info.has(kReduces) ? 1 : op.len;
+    const int64_t elements = op.code == Opcode::Mvmul ? op.matrix().results : info.has(kReduces) ? 1 : op.len;
     bytes = elements * bytes_for_bits(info.has(kKeepsWidth) ? op.in_bits : op.out_bits);
   }
   return {op.dst.offset, op.dst.offset + bytes};
@@ -18,9 +49,53 @@ ByteRange written_range(const Op& op) {
 
 ByteRange read_range(const Op& op, Ref source) {
   const int64_t width = op.computes() ? bytes_for_bits(op.in_bits) : 1;
-  const int64_t stride = opcode_info(op.code).has(kStrided) ? op.imm : 1;
+  const int64_t stride = opcode_info(op.code).has(kStrided) ? op.stride() : 1;
   const int64_t last = (int64_t{op.len} - 1) * stride * width;
   return {source.offset + std::min<int64_t>(last, 0), source.offset + std::max<int64_t>(last, 0) + width};
+}
+
+Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths) {
+  return with_widths(
+      {.code = Opcode::Mvmul, .dst = dst, .a = source, .len = static_cast<int32_t>(rows), .args = matrix}, widths);
+}
+
+Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar) {
+  Op op{.code = code, .dst = dst, .a = a, .b = b, .len = static_cast<int32_t>(elements)};
+  const OpcodeInfo& info = opcode_info(code);
+  if (info.has(kStrided)) {
+    op.args = StrideArgs{static_cast<int32_t>(scalar)};
+  } else if (info.form == Form::VectorWithScalar) {
+    op.args = ValueArgs{static_cast<int32_t>(scalar)};
+  }
+  return with_widths(op, widths);
+}
+
+Op fill_op(Ref dst, int32_t value, int64_t bytes) {
+  return {.code = Opcode::Lldi, .dst = dst, .len = static_cast<int32_t>(bytes), .args = ValueArgs{value}};
+}
+
+Op copy_op(Ref dst, Ref source, int64_t bytes) {
+  return {.code = Opcode::Lmv, .dst = dst, .a = source, .len = static_cast<int32_t>(bytes)};
+}
+
+Op load_op(Ref dst, int64_t address, int64_t bytes) {
+  return {.code = Opcode::Ld, .dst = dst, .len = static_cast<int32_t>(bytes), .args = GlobalArgs(address)};
+}
+
+Op store_op(int64_t address, Ref source, int64_t bytes) {
+  return {.code = Opcode::St, .a = source, .len = static_cast<int32_t>(bytes), .args = GlobalArgs(address)};
+}
+
+Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes) {
+  return {.code = Opcode::Sld, .dst = dst, .len = static_cast<int32_t>(bytes), .args = row};
+}
+
+Op send_op(Ref source, int64_t bytes, MessageArgs message) {
+  return {.code = Opcode::Send, .a = source, .len = static_cast<int32_t>(bytes), .args = message};
+}
+
+Op receive_op(Ref dst, int64_t bytes, MessageArgs message) {
+  return {.code = Opcode::Recv, .dst = dst, .len = static_cast<int32_t>(bytes), .args = message};
 }
 
 }  // namespace pimcc

@@ -1,7 +1,10 @@
 // An instruction on buffers, before addresses and registers exist. Task bodies and cores are lists of these.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <variant>
 
 #include "ir/program/isa.h"
 #include "ir/program/program.h"
@@ -21,17 +24,65 @@ struct Ref {
   bool operator==(const Ref&) const = default;
 };
 
-/// `dst` is written; `a` and `b` are read.
-///
-/// | code       | len      | imm                    | wide                      |
-/// | mvmul      | rows     | group                  | elements written          |
-/// | vector     | elements | stride or bound        |                           |
-/// | lldi, lmv  | bytes    | fill value             |                           |
-/// | ld, st     | bytes    |                        | global address            |
-/// | sld        | bytes    | address of a row index | address of the table      |
-/// | send, recv | bytes    | peer                   | place in the global order |
-///
-/// `sld` stands for the whole sequence that loads one row of a table.
+// What an op takes besides its buffers: one struct for each format of instruction.
+
+/// mvmul
+struct MatrixArgs {
+  int32_t group = 0;    // of the core; in a task's body, counted from the first group of the task's part
+  int32_t results = 0;  // elements written
+  bool operator==(const MatrixArgs&) const = default;
+};
+
+/// vmv, vavg
+struct StrideArgs {
+  int32_t stride = 1;  // in elements
+  bool operator==(const StrideArgs&) const = default;
+};
+
+/// vrsu, vrsl, lldi
+struct ValueArgs {
+  int32_t value = 0;  // the bound, or what is filled in
+  bool operator==(const ValueArgs&) const = default;
+};
+
+/// ld, st
+class GlobalArgs {
+ public:
+  explicit GlobalArgs(int64_t address) : halves_(std::bit_cast<Halves>(address)) {}
+  int64_t address() const { return std::bit_cast<int64_t>(halves_); }
+  bool operator==(const GlobalArgs&) const = default;
+
+ private:
+  using Halves = std::array<int32_t, 2>;  // an int64_t's alignment would add 8 bytes to every op
+  Halves halves_;
+};
+
+/// sld, which stands for the whole sequence that loads one row of a table. Both addresses are global.
+struct TableRowArgs {
+  int32_t index_address = 0;
+  int32_t table_address = 0;
+  bool operator==(const TableRowArgs&) const = default;
+};
+
+/// send, recv
+struct MessageArgs {
+  int32_t peer = 0;
+  int32_t order = 0;  // the place in the global order of messages
+  bool operator==(const MessageArgs&) const = default;
+};
+
+using OpArgs = std::variant<std::monostate, MatrixArgs, StrideArgs, ValueArgs, GlobalArgs, TableRowArgs, MessageArgs>;
+
+/// The alternative that the instruction takes, with default values.
+OpArgs default_args(Opcode code);
+
+/// The widths of an op's elements, in bits.
+struct OpWidths {
+  int64_t in = 0;
+  int64_t out = 0;
+};
+
+/// `dst` is written; `a` and `b` are read. The functions at the end of this file make ops.
 struct Op {
   Opcode code = Opcode::Nop;
   uint8_t in_bits = 0;
@@ -40,15 +91,26 @@ struct Op {
   Ref dst;
   Ref a;
   Ref b;
-  int32_t len = 0;
-  int32_t imm = 0;
-  int64_t wide = 0;
+  int32_t len = 0;  // the rows of an mvmul, the elements of a vector op, the bytes of any other
+  OpArgs args;
 
   Unit unit() const { return code == Opcode::Sld ? Unit::Transfer : opcode_info(code).unit(); }
   /// Whether the op depends on the element widths.
   bool computes() const { return unit() != Unit::Transfer; }
+  bool is_message() const { return code == Opcode::Send || code == Opcode::Recv; }
+
+  // Each throws unless the op has that format.
+  MatrixArgs& matrix() { return std::get<MatrixArgs>(args); }
+  const MatrixArgs& matrix() const { return std::get<MatrixArgs>(args); }
+  int32_t stride() const { return std::get<StrideArgs>(args).stride; }
+  int32_t value() const { return std::get<ValueArgs>(args).value; }
+  int64_t address() const { return std::get<GlobalArgs>(args).address(); }
+  const TableRowArgs& table_row() const { return std::get<TableRowArgs>(args); }
+  const MessageArgs& message() const { return std::get<MessageArgs>(args); }
+
   bool operator==(const Op&) const = default;
 };
+static_assert(sizeof(Op) == 48, "programs have millions of ops");
 
 struct ByteRange {
   int64_t begin = 0;
@@ -70,14 +132,15 @@ void for_each_ref(OpType& op, Visit&& visit) {
   if (op.dst.used()) visit(op.dst);
 }
 
-inline Op copy_op(Ref dst, Ref source, int64_t bytes) {
-  return {.code = Opcode::Lmv, .dst = dst, .a = source, .len = static_cast<int32_t>(bytes)};
-}
-inline Op load_op(Ref dst, int64_t address, int64_t bytes) {
-  return {.code = Opcode::Ld, .dst = dst, .len = static_cast<int32_t>(bytes), .wide = address};
-}
-inline Op store_op(int64_t address, Ref source, int64_t bytes) {
-  return {.code = Opcode::St, .a = source, .len = static_cast<int32_t>(bytes), .wide = address};
-}
+Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths);
+/// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.
+Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar = 0);
+Op fill_op(Ref dst, int32_t value, int64_t bytes);
+Op copy_op(Ref dst, Ref source, int64_t bytes);
+Op load_op(Ref dst, int64_t address, int64_t bytes);
+Op store_op(int64_t address, Ref source, int64_t bytes);
+Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes);
+Op send_op(Ref source, int64_t bytes, MessageArgs message);
+Op receive_op(Ref dst, int64_t bytes, MessageArgs message);
 
 }  // namespace pimcc

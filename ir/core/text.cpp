@@ -44,6 +44,36 @@ void parse_group(TextReader& reader, Program& image) {
   groups.push_back(group);
 }
 
+/// The text writes the arguments of every format as two numbers, which docs/ir.md explains.
+struct ArgsText {
+  int32_t imm = 0;
+  int64_t wide = 0;
+  bool operator==(const ArgsText&) const = default;
+};
+
+struct ArgsToText {
+  ArgsText operator()(std::monostate /*none*/) const { return {}; }
+  ArgsText operator()(MatrixArgs args) const { return {args.group, args.results}; }
+  ArgsText operator()(StrideArgs args) const { return {args.stride}; }
+  ArgsText operator()(ValueArgs args) const { return {args.value}; }
+  ArgsText operator()(GlobalArgs args) const { return {0, args.address()}; }
+  ArgsText operator()(TableRowArgs args) const { return {args.index_address, args.table_address}; }
+  ArgsText operator()(MessageArgs args) const { return {args.peer, args.order}; }
+};
+
+struct ArgsFromText {
+  ArgsText text;
+
+  int32_t narrowed() const { return static_cast<int32_t>(text.wide); }
+  OpArgs operator()(std::monostate none) const { return none; }
+  OpArgs operator()(MatrixArgs /*format*/) const { return MatrixArgs{text.imm, narrowed()}; }
+  OpArgs operator()(StrideArgs /*format*/) const { return StrideArgs{text.imm}; }
+  OpArgs operator()(ValueArgs /*format*/) const { return ValueArgs{text.imm}; }
+  OpArgs operator()(GlobalArgs /*format*/) const { return GlobalArgs(text.wide); }
+  OpArgs operator()(TableRowArgs /*format*/) const { return TableRowArgs{text.imm, narrowed()}; }
+  OpArgs operator()(MessageArgs /*format*/) const { return MessageArgs{text.imm, narrowed()}; }
+};
+
 void print_op(std::string& out, const Op& op) {
   auto text = std::back_inserter(out);
   fmt::format_to(text, "  {}", opcode_info(op.code).name);
@@ -51,8 +81,9 @@ void print_op(std::string& out, const Op& op) {
     if (ref.used()) fmt::format_to(text, " {}=%{}[{}]", name, ref.buffer, ref.offset);
   }
   fmt::format_to(text, " len={}", op.len);
-  if (op.imm != 0) fmt::format_to(text, " imm={}", op.imm);
-  if (op.wide != 0) fmt::format_to(text, " wide={}", op.wide);
+  const ArgsText args = std::visit(ArgsToText{}, op.args);
+  if (args.imm != 0) fmt::format_to(text, " imm={}", args.imm);
+  if (args.wide != 0) fmt::format_to(text, " wide={}", args.wide);
   if (op.computes()) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   out += '\n';
@@ -78,8 +109,12 @@ Op parse_op(TextReader& reader) {
   };
   Op op{.code = *code, .dst = ref("dst"), .a = ref("a"), .b = ref("b")};
   if (has("len")) op.len = read_int32(reader);
-  if (has("imm")) op.imm = read_int32(reader);
-  if (has("wide")) op.wide = reader.integer(0, kLargestSize);
+  ArgsText args;
+  if (has("imm")) args.imm = read_int32(reader);
+  if (has("wide")) args.wide = reader.integer(0, kLargestSize);
+  op.args = std::visit(ArgsFromText{args}, default_args(op.code));
+  if (std::visit(ArgsToText{}, op.args) != args)
+    reader.error("'{}' cannot take imm={} wide={}", name, args.imm, args.wide);
   if (has("bits")) {
     op.in_bits = static_cast<uint8_t>(reader.integer(1, 32));
     reader.expect(":");

@@ -44,12 +44,12 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (!wanted.dst && !wanted.a) return "the back end alone may use this instruction";
   if (wanted != Operands{op.dst.used(), op.a.used(), op.b.used()}) return "it has the wrong operands";
   if (op.len < 1) return "its length is not positive";
-  if (op.wide < 0 || op.wide > (int64_t{1} << 56)) return "its address or size is out of range";
+  if (op.args.index() != default_args(op.code).index()) return "it has the arguments of another instruction";
   if (op.layer < kNoLayer || op.layer >= std::ssize(image.layers)) return "its layer does not exist";
   if (op.computes() && (op.in_bits < 1 || op.in_bits > 32 || op.out_bits < 1 || op.out_bits > 32)) {
     return "its widths are not from 1 to 32 bits";
   }
-  if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.imm}) * op.len > (int64_t{1} << 40)) {
+  if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {
     return "its stride is out of range";
   }
   if (wanted.dst && !inside(op.dst.buffer, written_range(op), buffers)) return "it writes outside its buffer";
@@ -58,15 +58,17 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
     if (source.used() && !written[source.buffer]) return "it reads a buffer that nothing wrote";
   }
   const bool global = op.code == Opcode::Ld || op.code == Opcode::St;
-  if (global && op.wide + op.len > image.global_bytes.value_or(0)) return "it is outside the global memory";
+  if (global && (op.address() < 0 || op.address() > image.global_bytes.value_or(0) - op.len)) {
+    return "it is outside the global memory";
+  }
   return {};
 }
 
 bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Chip& chip) {
-  const int64_t index = first_group + op.imm;
+  const int64_t index = first_group + op.matrix().group;
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
-  return op.len == group.rows && op.wide == group.crossbars * chip.weights_per_row();
+  return op.len == group.rows && op.matrix().results == group.crossbars * chip.weights_per_row();
 }
 
 void verify_image(const Program& image) {

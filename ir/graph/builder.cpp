@@ -94,7 +94,7 @@ Value make_node(Prim prim, Type type, const std::vector<Value>& operands, Attrib
   }
   if (const std::string fault = node_fault(node, types); !fault.empty()) fail("{}", fault);
 
-  const bool sums_nothing = prim >= Prim::Conv && prim <= Prim::Dot && operands[1].size() == 0;
+  const bool sums_nothing = is_product(prim) && operands[1].size() == 0;
   if (sums_nothing || element_count(node.type.shape) == 0)
     return Value(Tensor::zeros(node.type.dtype, node.type.shape));
   if (builder == nullptr) return Value(evaluate_node(node, constants));

@@ -67,9 +67,7 @@ float real_operation(const Node& node, float a, float b, float c) {
   }
 }
 
-bool has_integer_form(Prim prim) {
-  return prim == Prim::Relu || (prim >= Prim::Round && prim <= Prim::Select && prim != Prim::Div);
-}
+bool has_integer_form(Prim prim) { return is_elementwise(prim) && !prim_info(prim).real_result; }
 
 /// Wraps at 64 bits.
 int64_t integer_operation(Prim prim, int64_t a, int64_t b, int64_t c) {
@@ -189,7 +187,7 @@ Tensor softmax(Tensor x) {
 Tensor compute(const Node& node, Operands operands) {
   if (is_elementwise(node.prim) || is_quantization(node.prim)) return elementwise(node, operands);
   if (is_reduction(node.prim)) return reduce(node, *operands[0]);
-  if (node.prim >= Prim::Reshape) return kernels::move_data(node, operands);
+  if (is_movement(node.prim)) return kernels::move_data(node, operands);
   std::array<Tensor, 2> storage;
   const Tensor& x = kernels::stored_as(*operands[0], DType::F32, storage[0]);
   if (node.prim == Prim::Softmax) return softmax(x);

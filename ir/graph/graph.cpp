@@ -3,25 +3,6 @@
 #include <algorithm>
 
 namespace pimcc {
-namespace {
-
-constexpr auto kPrimNames = std::to_array<std::string_view>(
-    {"input",       "constant",   "conv",        "dense",   "dot",       "max_pool", "sum_pool",   "reduce_sum",
-     "reduce_mean", "reduce_max", "reduce_prod", "softmax", "relu",      "tanh",     "sigmoid",    "exp",
-     "log",         "recip",      "sqrt",        "erf",     "round",     "add",      "sub",        "mul",
-     "div",         "max",        "min",         "less",    "select",    "quantize", "dequantize", "reshape",
-     "transpose",   "slice",      "concat",      "pad",     "broadcast", "take",     "gather"});
-static_assert(kPrimNames.size() == kPrimCount);
-
-}  // namespace
-
-std::string_view prim_name(Prim prim) { return kPrimNames.at(static_cast<size_t>(prim)); }
-
-std::optional<Prim> parse_prim(std::string_view name) {
-  const auto* found = std::find(kPrimNames.begin(), kPrimNames.end(), name);
-  if (found == kPrimNames.end()) return std::nullopt;
-  return static_cast<Prim>(found - kPrimNames.begin());
-}
 
 Attributes default_attributes(Prim prim) {
   if (is_reduction(prim) || prim == Prim::Concat) return Axis{};

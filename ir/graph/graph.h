@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/graph/prim.h"
 #include "ir/support/tensor.h"
 
 namespace pimcc {
@@ -17,63 +18,6 @@ namespace pimcc {
 /// An index into Graph::nodes. A node has one result, so it names both.
 using ValueId = int32_t;
 constexpr ValueId kNoValue = -1;
-
-enum class Prim : uint8_t {
-  Input,
-  Constant,
-
-  Conv,     // x [N,H,W,C], constant w [KH,KW,C/groups,M] -> [N,OH,OW,M]; Window; pads are zeros
-  Dense,    // x [...,K], constant w [K,M] -> [...,M]
-  Dot,      // a [B,M,K], b [B,N,K] -> [B,M,N], on the vector unit
-  MaxPool,  // x [N,H,W,C]; Window; pads take no part
-  SumPool,  // x [N,H,W,C]; Window; pads are zeros
-
-  // Over one Axis, which stays with size 1.
-  ReduceSum,
-  ReduceMean,
-  ReduceMax,
-  ReduceProd,
-  Softmax,  // over the last axis
-
-  // Element by element. Operands broadcast as in numpy.
-  Relu,
-  Tanh,
-  Sigmoid,
-  Exp,
-  Log,
-  Recip,
-  Sqrt,
-  Erf,
-  Round,
-  Add,
-  Sub,
-  Mul,
-  Div,
-  Max,
-  Min,
-  Less,    // 1 where a < b, else 0
-  Select,  // condition, then, else
-
-  // x, scale, zero point; they broadcast. Expanded to arithmetic before the spatial level.
-  Quantize,
-  Dequantize,
-
-  // Data movement. Whatever the attributes leave open follows from the result's shape.
-  Reshape,    // may also relabel the dtype; values do not change
-  Transpose,  // Permutation
-  Slice,      // Strided: result[i] = x[starts + i * steps]; steps may be negative
-  Concat,     // Axis
-  Pad,        // Padding
-  Broadcast,  // as in numpy
-  Take,       // Picks: indices known to the compiler, along one axis
-  Gather,     // table [V,...], run-time indices [...] -> indices' shape + table's other axes; -V <= index < V
-};
-
-constexpr size_t kPrimCount = static_cast<size_t>(Prim::Gather) + 1;
-
-constexpr bool is_reduction(Prim prim) { return prim >= Prim::ReduceSum && prim <= Prim::ReduceProd; }
-constexpr bool is_quantization(Prim prim) { return prim == Prim::Quantize || prim == Prim::Dequantize; }
-constexpr bool is_elementwise(Prim prim) { return prim >= Prim::Relu && prim <= Prim::Select; }
 
 /// Height first, then width. The padding at the far end is whatever the result's shape needs.
 struct Window {
@@ -151,8 +95,6 @@ struct Graph {
 };
 
 /// The name in IR text, such as "max_pool".
-std::string_view prim_name(Prim prim);
-std::optional<Prim> parse_prim(std::string_view name);
 /// Holds the alternative that the primitive takes.
 Attributes default_attributes(Prim prim);
 

@@ -21,8 +21,7 @@ DType elementwise_dtype(Prim prim, const std::vector<Value>& operands) {
     if (leader == nullptr || precedence(operands[i]) > precedence(*leader)) leader = &operands[i];
   }
   if (leader == nullptr) fail("an operand is missing");
-  const bool is_real = prim == Prim::Div || (prim >= Prim::Tanh && prim <= Prim::Erf);
-  return is_real ? real_dtype(*leader) : leader->dtype();
+  return prim_info(prim).real_result ? real_dtype(*leader) : leader->dtype();
 }
 
 bool is_all(const Value& x, double number) {
@@ -33,9 +32,11 @@ bool is_all(const Value& x, double number) {
   return true;
 }
 
+bool is_integer_arithmetic(Prim prim) { return prim == Prim::Add || prim == Prim::Sub || prim == Prim::Mul; }
+
 /// The operand that the operation leaves as it is, if there is one.
 const Value* unchanged_operand(Prim prim, const std::vector<Value>& operands) {
-  if (prim < Prim::Add || prim > Prim::Div || operands.size() != 2) return nullptr;
+  if ((!is_integer_arithmetic(prim) && prim != Prim::Div) || operands.size() != 2) return nullptr;
   const double neutral = prim == Prim::Add || prim == Prim::Sub ? 0 : 1;
   if (is_all(operands[1], neutral)) return &operands[0];
   return (prim == Prim::Add || prim == Prim::Mul) && is_all(operands[0], neutral) ? &operands[1] : nullptr;
@@ -43,7 +44,7 @@ const Value* unchanged_operand(Prim prim, const std::vector<Value>& operands) {
 
 /// A comparison or a bound survives the rounding of a huge constant, but arithmetic would be silently wrong.
 void refuse_inexact_integers(Prim prim, const std::vector<Value>& operands) {
-  if (prim < Prim::Add || prim > Prim::Mul || operands.size() != 2) return;
+  if (!is_integer_arithmetic(prim) || operands.size() != 2) return;
   if (operands[0].is_constant() == operands[1].is_constant()) return;
   for (const int64_t number : operands[operands[0].is_constant() ? 0 : 1].tensor().ints) {
     if (static_cast<long double>(static_cast<float>(number)) != static_cast<long double>(number))

@@ -14,11 +14,8 @@ using Operands = std::span<const Type* const>;
 constexpr int32_t kWidestElement = 64;
 
 bool takes_operand_count(Prim prim, size_t count) {
-  if (prim == Prim::Input || prim == Prim::Constant) return count == 0;
-  if (prim == Prim::Concat) return count >= 1;
-  if (prim == Prim::Select || is_quantization(prim)) return count == 3;
-  const bool binary = (prim >= Prim::Add && prim <= Prim::Less) || (prim >= Prim::Conv && prim <= Prim::Dot);
-  return count == (binary || prim == Prim::Gather ? 2 : 1);
+  const int wanted = prim_info(prim).operands;
+  return wanted == kOneOrMore ? count >= 1 : count == static_cast<size_t>(wanted);
 }
 
 bool has_axis(const Shape& shape, int64_t axis) { return axis >= 0 && axis < std::ssize(shape); }

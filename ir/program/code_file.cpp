@@ -44,7 +44,7 @@ class InstructionFields {
 
   Instruction finish() const {
     if (!code_) fail("'op' is missing");
-    std::array<int32_t, 6> slots{};
+    Instruction instruction{*code_};
     for (const Field& field : fields_of(opcode_info(*code_).form)) {
       // PIMCOMP gives send only one of its two equal registers.
       const bool optional = *code_ == Opcode::Send && field.is_register();
@@ -53,11 +53,8 @@ class InstructionFields {
       if (field.is_register() && (value.value_or(0) < 0 || value.value_or(0) >= kRegisters)) {
         fail("'{}' is {}, but registers are numbered from 0 to {}", field.name, value.value_or(0), kRegisters - 1);
       }
-      slots[static_cast<size_t>(field.slot)] = value.value_or(0);
+      write_slot(instruction, field.slot, value.value_or(0));
     }
-    Instruction instruction{
-        *code_,  static_cast<uint8_t>(slots[0]), static_cast<uint8_t>(slots[1]), 0, slots[2], slots[3], slots[4],
-        slots[5]};
     if (has_offset(*code_)) {
       instruction.b = *code_ == Opcode::Sld ? 0 : find("offset_select").value_or(0);
       instruction.c = find("offset_value").value_or(0);

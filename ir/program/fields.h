@@ -14,16 +14,16 @@ struct Field {
   std::string_view name;
   Slot slot;
 
-  bool is_register() const { return slot <= Slot::Rs1 || name == "rs2"; }
+  bool is_register() const { return slot == Slot::Rd || slot == Slot::Rs1 || name == "rs2"; }
 };
 
 /// Without the offset.
 std::span<const Field> fields_of(Form form);
 int32_t read_slot(const Instruction& instruction, Slot slot);
+void write_slot(Instruction& instruction, Slot slot, int32_t value);
 
 constexpr bool has_offset(Opcode code) {
-  const Form form = opcode_info(code).form;
-  return form == Form::ScalarLoad || (form >= Form::VectorUnary && form <= Form::Receive && code != Opcode::Vmv);
+  return code == Opcode::Sld || (opcode_info(code).has(kHasLength) && code != Opcode::Vmv);
 }
 
 }  // namespace pimcc

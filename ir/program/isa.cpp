@@ -27,35 +27,69 @@ std::span<const Field> fields_of(Form form) {
   constexpr Field kCore{"core", A};
   constexpr Field kLen{"len", D};
   constexpr Field kSize{"size", D};
-  // In the order of Form.
-  static const std::vector<std::vector<Field>> table = {
-      {},
-      {},
-      {kRd, kImm},
-      {kRd, kRs1},
-      {kRd, kRs1, kRs2},
-      {kRd, kRs1, kImm},
-      {{"ibiw", B}, {"obiw", C}},
-      {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}},
-      {kRd, kRs1, kLen},
-      {kRd, kRs1, kRs2, kLen},
-      {kRd, kRs1, kRs2, kLen},
-      {kRd, kRs1, kSize},
-      {kRd, kRs1, kSize},
-      {kRd, kImm, kLen},
-      {kRd, kRs1, kLen},
-      {kRd, kRs1, kCore, kSize},
-      {kRd, kCore, kSize},
-      {{"event_register", B}, {"wait_value", C}},
-      {kCore, {"event_register", B}},
+  static const std::unordered_map<Form, std::vector<Field>> table = {
+      {Form::Invalid, {}},
+      {Form::Nop, {}},
+      {Form::ScalarImmediate, {kRd, kImm}},
+      {Form::ScalarLoad, {kRd, kRs1}},
+      {Form::ScalarRegisters, {kRd, kRs1, kRs2}},
+      {Form::ScalarWithConstant, {kRd, kRs1, kImm}},
+      {Form::SetWidths, {{"ibiw", B}, {"obiw", C}}},
+      {Form::Matrix, {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}}},
+      {Form::VectorUnary, {kRd, kRs1, kLen}},
+      {Form::VectorBinary, {kRd, kRs1, kRs2, kLen}},
+      {Form::VectorWithScalar, {kRd, kRs1, kRs2, kLen}},
+      {Form::Load, {kRd, kRs1, kSize}},
+      {Form::Store, {kRd, kRs1, kSize}},
+      {Form::Fill, {kRd, kImm, kLen}},
+      {Form::Move, {kRd, kRs1, kLen}},
+      {Form::Send, {kRd, kRs1, kCore, kSize}},
+      {Form::Receive, {kRd, kCore, kSize}},
+      {Form::Wait, {{"event_register", B}, {"wait_value", C}}},
+      {Form::Sync, {kCore, {"event_register", B}}},
   };
-  return table[static_cast<size_t>(form)];
+  return table.at(form);
 }
 
 int32_t read_slot(const Instruction& instruction, Slot slot) {
-  const std::array<int32_t, 6> slots = {instruction.rd, instruction.rs1, instruction.a,
-                                        instruction.b,  instruction.c,   instruction.d};
-  return slots[static_cast<size_t>(slot)];
+  switch (slot) {
+    case Slot::Rd:
+      return instruction.rd;
+    case Slot::Rs1:
+      return instruction.rs1;
+    case Slot::A:
+      return instruction.a;
+    case Slot::B:
+      return instruction.b;
+    case Slot::C:
+      return instruction.c;
+    case Slot::D:
+      return instruction.d;
+  }
+  return 0;
+}
+
+void write_slot(Instruction& instruction, Slot slot, int32_t value) {
+  switch (slot) {
+    case Slot::Rd:
+      instruction.rd = static_cast<uint8_t>(value);
+      break;
+    case Slot::Rs1:
+      instruction.rs1 = static_cast<uint8_t>(value);
+      break;
+    case Slot::A:
+      instruction.a = value;
+      break;
+    case Slot::B:
+      instruction.b = value;
+      break;
+    case Slot::C:
+      instruction.c = value;
+      break;
+    case Slot::D:
+      instruction.d = value;
+      break;
+  }
 }
 
 std::string disassemble(const Instruction& instruction) {

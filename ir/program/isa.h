@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "ir/support/enum_table.h"
+
 namespace pimcc {
 
 /// Which fields an instruction has, and so how it is written, checked and timed.
@@ -32,11 +34,11 @@ enum class Form : uint8_t {
   Sync,                // core, event_register
 };
 
-constexpr uint8_t kKeepsWidth = 1;  // results have ibiw-bit elements
-constexpr uint8_t kReduces = 2;     // the result is one element
-constexpr uint8_t kStrided = 4;     // the source's elements are $rs2 apart
-constexpr uint8_t kReadsResult = 8;
-constexpr uint8_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
+constexpr uint16_t kKeepsWidth = 1;  // results have ibiw-bit elements
+constexpr uint16_t kReduces = 2;     // the result is one element
+constexpr uint16_t kStrided = 4;     // the source's elements are $rs2 apart
+constexpr uint16_t kReadsResult = 8;
+constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
 
 // clang-format off
 #define PIMCC_INSTRUCTIONS(X)                                      \
@@ -92,23 +94,58 @@ enum class Opcode : uint8_t {
 
 enum class Unit : uint8_t { Scalar, Matrix, Vector, Transfer };
 
+// The traits that all instructions of a form share.
+constexpr uint16_t kSetsRegister = 32;  // $rd receives a value
+constexpr uint16_t kLocalRd = 64;       // $rd is an address in the local memory
+constexpr uint16_t kLocalRs1 = 128;     // and so is $rs1
+constexpr uint16_t kHasLength = 256;    // len or size, with an offset
+constexpr uint16_t kMeetsCore = 512;    // it waits for another core, or signals to one
+
+struct FormInfo {
+  Unit unit = Unit::Scalar;
+  uint16_t traits = 0;
+};
+
+inline constexpr auto kForms = enum_table<Form, FormInfo>({
+    {Form::Invalid, {Unit::Scalar, 0}},
+    {Form::Nop, {Unit::Scalar, 0}},
+    {Form::ScalarImmediate, {Unit::Scalar, kSetsRegister}},
+    {Form::ScalarLoad, {Unit::Scalar, kSetsRegister}},
+    {Form::ScalarRegisters, {Unit::Scalar, kSetsRegister}},
+    {Form::ScalarWithConstant, {Unit::Scalar, kSetsRegister}},
+    {Form::SetWidths, {Unit::Scalar, 0}},
+    {Form::Matrix, {Unit::Matrix, kLocalRd | kLocalRs1}},
+    {Form::VectorUnary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
+    {Form::VectorBinary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
+    {Form::VectorWithScalar, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
+    {Form::Load, {Unit::Transfer, kLocalRd | kHasLength}},
+    {Form::Store, {Unit::Transfer, kLocalRs1 | kHasLength}},
+    {Form::Fill, {Unit::Transfer, kLocalRd | kHasLength}},
+    {Form::Move, {Unit::Transfer, kLocalRd | kLocalRs1 | kHasLength}},
+    {Form::Send, {Unit::Transfer, kLocalRd | kHasLength | kMeetsCore}},
+    {Form::Receive, {Unit::Transfer, kLocalRd | kHasLength | kMeetsCore}},
+    {Form::Wait, {Unit::Transfer, kMeetsCore}},
+    {Form::Sync, {Unit::Transfer, kMeetsCore}},
+});
+
 struct OpcodeInfo {
   std::string_view name = "?";
   Form form = Form::Invalid;
-  uint8_t traits = 0;
+  Unit runs_on = Unit::Scalar;
+  uint16_t traits = 0;  // its own and its form's
 
-  constexpr bool has(uint8_t trait) const { return (traits & trait) != 0; }
-  constexpr Unit unit() const {
-    if (form < Form::Matrix) return Unit::Scalar;
-    if (form == Form::Matrix) return Unit::Matrix;
-    return form < Form::Load ? Unit::Vector : Unit::Transfer;
-  }
+  constexpr bool has(uint16_t trait) const { return (traits & trait) != 0; }
+  constexpr Unit unit() const { return runs_on; }
 };
 
 inline constexpr std::array<OpcodeInfo, 256> kOpcodes = [] {
+  const auto row = [](std::string_view name, Form form, uint16_t traits) {
+    const FormInfo shared = kForms.at(static_cast<size_t>(form));
+    return OpcodeInfo{name, form, shared.unit, static_cast<uint16_t>(traits | shared.traits)};
+  };
   std::array<OpcodeInfo, 256> table{};
-  table.fill({"?", Form::Invalid, 0});
-#define PIMCC_ROW(id, code, name, form, traits) table[code] = {name, Form::form, traits};
+  table.fill(row("?", Form::Invalid, 0));
+#define PIMCC_ROW(id, code, name, form, traits) table[code] = row(name, Form::form, traits);
   PIMCC_INSTRUCTIONS(PIMCC_ROW)
 #undef PIMCC_ROW
   return table;

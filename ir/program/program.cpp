@@ -41,7 +41,7 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
     fail("the widths are {} and {}, but must be from 1 to {}", instruction.b, instruction.c, kWidestElement);
   }
   if (form == Matrix) check_mvmul(program, chip, program.cores[core], instruction);
-  if (form >= VectorUnary && form <= Receive && instruction.d < (program.timing_only ? 0 : 1)) {
+  if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
     fail("the length is {}, but must be positive", instruction.d);
   }
   if (form == Send || form == Receive || form == Sync) {

@@ -77,7 +77,7 @@ void verify_task(const SpatialModule& module, TaskId id) {
   for (const Op& op : body.ops) {
     if (op.code != Opcode::Mvmul) continue;
     const Part part = task.part == kNoPart ? Part{} : module.parts[task.part];
-    if (op.imm < 0 || op.imm >= part.groups ||
+    if (op.matrix().group < 0 || op.matrix().group >= part.groups ||
         !matches_group(op, part.first_group, module.image.cores[part.core], module.chip())) {
       fail("task {}: its part does not hold the array groups that it uses", id);
     }

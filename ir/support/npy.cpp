@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "ir/support/enum_table.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/limits.h"
@@ -15,17 +16,49 @@ namespace pimcc {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-// In the order of DType.
-constexpr std::array<std::string_view, 12> kTypeCodes = {"f4", "f2", "f8", "i1", "i2", "i4",
-                                                         "i8", "u1", "u2", "u4", "u8", "b1"};
+constexpr auto kTypeCodes = enum_table<DType, std::string_view>({
+    {DType::F32, "f4"},
+    {DType::F16, "f2"},
+    {DType::F64, "f8"},
+    {DType::I8, "i1"},
+    {DType::I16, "i2"},
+    {DType::I32, "i4"},
+    {DType::I64, "i8"},
+    {DType::U8, "u1"},
+    {DType::U16, "u2"},
+    {DType::U32, "u4"},
+    {DType::U64, "u8"},
+    {DType::Bool, "b1"},
+});
 
 /// Calls `visit` with a value of the C++ type that stores `dtype`.
 template <typename Visit>
 void with_stored_type(DType dtype, Visit visit) {
-  using Types = std::tuple<float, Eigen::half, double, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-                           uint64_t, uint8_t>;
-  int index = 0;
-  std::apply([&](auto... value) { ((index++ == static_cast<int>(dtype) ? visit(value) : void()), ...); }, Types{});
+  switch (dtype) {
+    case DType::F32:
+      return visit(float{});
+    case DType::F16:
+      return visit(Eigen::half{});
+    case DType::F64:
+      return visit(double{});
+    case DType::I8:
+      return visit(int8_t{});
+    case DType::I16:
+      return visit(int16_t{});
+    case DType::I32:
+      return visit(int32_t{});
+    case DType::I64:
+      return visit(int64_t{});
+    case DType::U16:
+      return visit(uint16_t{});
+    case DType::U32:
+      return visit(uint32_t{});
+    case DType::U64:
+      return visit(uint64_t{});
+    case DType::U8:
+    case DType::Bool:
+      return visit(uint8_t{});
+  }
 }
 
 /// What follows `'key':` in the header, which is a Python dictionary.

@@ -6,14 +6,27 @@
 #include <array>
 #include <memory>
 
+#include "ir/support/enum_table.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
 
-constexpr std::array<std::string_view, 12> kDTypeNames = {"float32", "float16", "float64", "int8",   "int16",  "int32",
-                                                          "int64",   "uint8",   "uint16",  "uint32", "uint64", "bool"};
+constexpr auto kDTypeNames = enum_table<DType, std::string_view>({
+    {DType::F32, "float32"},
+    {DType::F16, "float16"},
+    {DType::F64, "float64"},
+    {DType::I8, "int8"},
+    {DType::I16, "int16"},
+    {DType::I32, "int32"},
+    {DType::I64, "int64"},
+    {DType::U8, "uint8"},
+    {DType::U16, "uint16"},
+    {DType::U32, "uint32"},
+    {DType::U64, "uint64"},
+    {DType::Bool, "bool"},
+});
 
 /// In huge pages where the system has them: most of the time of filling a big tensor is page faults.
 void reserve_floats(std::vector<float>& values, int64_t count) {

@@ -226,7 +226,10 @@ void coalesce_memory(CoreModule& module, const CompileOptions& options) {
   int64_t global_bytes = module.image.global_bytes.value_or(0);
   for (size_t core = 0; core < module.cores.size(); ++core) {
     const Allocation& allocation = allocations[core];
-    for (const size_t index : allocation.spill_ops) module.cores[core].ops[index].wide += global_bytes;
+    for (const size_t index : allocation.spill_ops) {
+      Op& op = module.cores[core].ops[index];
+      op.args = GlobalArgs(global_bytes + op.address());
+    }
     global_bytes += allocation.spill_bytes;
   }
   set_global_bytes(module.image, global_bytes);

@@ -9,6 +9,7 @@
 #include "ir/support/error.h"
 #include "passes/core/parcels.h"
 #include "passes/core/passes.h"
+#include "scheduler/cost/guesses.h"
 #include "scheduler/cost_model.h"
 
 namespace pimcc {
@@ -16,11 +17,11 @@ namespace {
 
 class ChannelInserter {
  public:
-  ChannelInserter(const SpatialModule& spatial, const CompileOptions& options)
+  ChannelInserter(const SpatialModule& spatial, const std::vector<Slot>& slots, const CompileOptions& options)
       : spatial_(spatial),
         chip_(spatial.chip()),
         relays_(options.uses(Optimization::Relays)),
-        slots_(verify_schedule(build_task_graph(spatial), spatial.schedule)),
+        slots_(slots),
         plan_(plan_parcels(spatial, slots_, options)),
         clock_(chip_, chip_.cores),
         cores_(chip_.cores),
@@ -117,7 +118,7 @@ class ChannelInserter {
       Op op = body.ops[state.op++];
       for_each_ref(op, [&](Ref& ref) { ref = state.buffers[ref.buffer] + ref.offset; });
       op.layer = task.layer;
-      if (op.code == Opcode::Mvmul) op.imm += spatial_.parts[task.part].first_group;
+      if (op.code == Opcode::Mvmul) op.matrix().group += spatial_.parts[task.part].first_group;
       append(core, op);
     }
     if (state.op == body.ops.size()) end_task(core, id);
@@ -212,7 +213,8 @@ class ChannelInserter {
   /// A core declines data that it does not need yet once a quarter of its memory holds such data.
   bool accepts(int32_t index) const {
     const Delivery& delivery = plan_.deliveries[index];
-    return cores_[delivery.core].unread_bytes + plan_.parcels[delivery.parcel].bytes <= chip_.local_memory.bytes / 4 ||
+    const auto room = static_cast<int64_t>(guess::kUnreadMemoryShare * static_cast<double>(chip_.local_memory.bytes));
+    return cores_[delivery.core].unread_bytes + plan_.parcels[delivery.parcel].bytes <= room ||
            delivery.first_reader == current_task(delivery.core);
   }
 
@@ -235,19 +237,16 @@ class ChannelInserter {
 
   /// Sends the message that can be through soonest, preferring those whose readers are due.
   bool send_one(int32_t core) {
-    constexpr size_t kParcelsTried = 32;
-    constexpr size_t kDeliveriesTried = 64;
-    constexpr double kUrgencyWeight = 0.1;
     std::vector<Outgoing>& outbox = cores_[core].outbox;
     const double now = clock_.next_issue(core);
     double best_score = std::numeric_limits<double>::infinity();
     int32_t best = -1;
     Ref best_ref;
-    for (size_t at = 0; at < outbox.size() && at < kParcelsTried;) {
+    for (size_t at = 0; at < outbox.size() && at < guess::kParcelsTried;) {
       const Outgoing outgoing = outbox[at];
       std::vector<int32_t>& waiting = transits_[outgoing.parcel].waiting;
       const auto flits = static_cast<double>(chip_.flits(plan_.parcels[outgoing.parcel].bytes));
-      for (size_t place = 0; place < waiting.size() && place < kDeliveriesTried;) {
+      for (size_t place = 0; place < waiting.size() && place < guess::kDeliveriesTried;) {
         if (!accepts(waiting[place])) {
           waiting.erase(waiting.begin() + static_cast<ptrdiff_t>(place));
           continue;
@@ -255,7 +254,7 @@ class ChannelInserter {
         const Delivery& delivery = plan_.deliveries[waiting[place]];
         const double score = std::max(now, clock_.next_issue(delivery.core)) +
                              flits * chip_.flit_ns(core, delivery.core) +
-                             kUrgencyWeight * slots_[delivery.first_reader].start_ns;
+                             guess::kUrgencyWeight * slots_[delivery.first_reader].start_ns;
         if (score < best_score) std::tie(best_score, best, best_ref) = std::tuple(score, waiting[place], outgoing.ref);
         ++place;
       }
@@ -280,11 +279,9 @@ class ChannelInserter {
       return wake(to);
     }
     const Ref ref{code_[to].add_buffer(parcel.bytes), 0};
-    const auto bytes = static_cast<int32_t>(parcel.bytes);
-    const Op send{
-        .code = Opcode::Send, .layer = parcel.layer, .a = from.ref, .len = bytes, .imm = to, .wide = messages_};
-    const Op receive{
-        .code = Opcode::Recv, .layer = parcel.layer, .dst = ref, .len = bytes, .imm = from.core, .wide = messages_};
+    Op send = send_op(from.ref, parcel.bytes, {.peer = to, .order = messages_});
+    Op receive = receive_op(ref, parcel.bytes, {.peer = from.core, .order = messages_});
+    send.layer = receive.layer = parcel.layer;
     ++messages_;
     code_[from.core].ops.push_back(send);
     code_[to].ops.push_back(receive);
@@ -305,7 +302,7 @@ class ChannelInserter {
   const SpatialModule& spatial_;
   const Chip& chip_;
   bool relays_;
-  std::vector<Slot> slots_;
+  const std::vector<Slot>& slots_;
   Parcels plan_;
   ChipClock clock_;
   std::vector<CoreState> cores_;
@@ -314,15 +311,16 @@ class ChannelInserter {
   std::vector<Transit> transits_;  // by parcel
   std::vector<Ref> delivered_;     // by delivery
   std::vector<int64_t> unread_;    // by delivery
-  int64_t messages_ = 0;
+  int32_t messages_ = 0;
   using Turn = std::pair<double, int32_t>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;
 };
 
 }  // namespace
 
-CoreModule insert_channels(const SpatialModule& spatial, const CompileOptions& options) {
-  return {spatial.image, ChannelInserter(spatial, options).run()};
+CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Slot>& slots,
+                           const CompileOptions& options) {
+  return {spatial.image, ChannelInserter(spatial, slots, options).run()};
 }
 
 }  // namespace pimcc

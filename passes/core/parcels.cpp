@@ -39,8 +39,8 @@ std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) 
   const std::vector<Op>& ops = module.bodies[task.body].ops;
   const bool is_load =
       task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].len == module.result_bytes(id);
-  if (!is_load || ops[0].wide + ops[0].len > module.image.constants.size()) return std::nullopt;
-  return ops[0].wide;
+  if (!is_load || ops[0].address() + ops[0].len > module.image.constants.size()) return std::nullopt;
+  return ops[0].address();
 }
 
 /// Cores of different stages must not wait for each other. So each loads its own constants, and data for a later layer

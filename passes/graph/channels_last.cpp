@@ -12,7 +12,8 @@ namespace {
 bool is_pointwise(Prim prim) { return is_elementwise(prim) || is_quantization(prim); }
 
 bool works_in_any_order(Prim prim) {
-  return is_pointwise(prim) || is_reduction(prim) || (prim >= Prim::Slice && prim <= Prim::Take);
+  if (is_movement(prim)) return prim != Prim::Reshape && prim != Prim::Transpose && prim != Prim::Gather;
+  return is_pointwise(prim) || is_reduction(prim);
 }
 
 /// By value: the order in which its first demanding user would like it, or nothing if none cares.

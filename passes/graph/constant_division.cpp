@@ -14,7 +14,7 @@ std::vector<bool> find_values_before_steps(const Graph& graph) {
     const Node& node = graph[value];
     const bool is_step = node.prim == Prim::Round || node.prim == Prim::Less || !is_float(node.type.dtype);
     // The order of a product's sum already blurs the last bit.
-    const bool blurs = node.prim >= Prim::Conv && node.prim <= Prim::Dot;
+    const bool blurs = is_product(node.prim);
     if (!is_step && (blurs || !sensitive[value])) continue;
     sensitive[value] = true;
     for (const ValueId operand : node.operands) sensitive[operand] = true;

@@ -106,16 +106,9 @@ class BoxMultiplier {
     const bool direct = written == columns && runs.size() == 1 && runs[0].count == job.tile->pixels() &&
                         sums_.untouched(runs[0].pixel, runs[0].count);
     job.product = direct ? sums_.home(runs[0].pixel) : builder_.scratch_bytes(written * sum_bytes_);
-    staged_.push_back({Opcode::Mvmul,
-                       static_cast<uint8_t>(chip_.precision.activation),
-                       static_cast<uint8_t>(chip_.precision.partial_sum),
-                       kNoLayer,
-                       job.product,
-                       source,
-                       {},
-                       static_cast<int32_t>(job.tile->rows),
-                       job.group,
-                       written});
+    const MatrixArgs matrix{.group = job.group, .results = static_cast<int32_t>(written)};
+    const OpWidths widths{chip_.precision.activation, chip_.precision.partial_sum};
+    staged_.push_back(mvmul_op(job.product, source, job.tile->rows, matrix, widths));
     // Retiring a direct product emits nothing; it claims the pixels. Additions follow the batch's mvmuls.
     if (direct) {
       retire(job);
@@ -309,8 +302,7 @@ class CrossbarLayer {
       // Of the base instructions, only a product both keeps every value and changes the width.
       const Ref ones = builder.scratch_bytes(elements * sum_bytes_);
       builder.fill_bytes(ones, 1, elements * sum_bytes_);
-      builder.emit({Opcode::Vvmul, static_cast<uint8_t>(sum_bits_), static_cast<uint8_t>(activation_bits), kNoLayer,
-                    result, sums, ones, static_cast<int32_t>(elements)});
+      builder.emit(vector_op(Opcode::Vvmul, result, sums, ones, elements, {sum_bits_, activation_bits}));
     }
     tail_.apply(builder, region, result, result);
   }

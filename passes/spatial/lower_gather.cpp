@@ -57,11 +57,9 @@ View lower_gather(Tiler& tiler, ValueId value) {
         checked_indices(builder, builder.contiguous(indices.select({mine})), mine.count, rows, row_bytes);
     builder.emit(store_op(index_address + builder.bytes(mine.begin), checked, builder.bytes(mine.count)));
     for (int64_t row = 0; row < mine.count; ++row) {
-      builder.emit({.code = Opcode::Sld,
-                    .dst = result + row * row_bytes,
-                    .len = static_cast<int32_t>(row_bytes),
-                    .imm = static_cast<int32_t>(index_address + builder.bytes(mine.begin + row)),
-                    .wide = address});
+      const TableRowArgs place{.index_address = static_cast<int32_t>(index_address + builder.bytes(mine.begin + row)),
+                               .table_address = static_cast<int32_t>(address)};
+      builder.emit(table_row_op(result + row * row_bytes, place, row_bytes));
     }
   });
 }

@@ -11,11 +11,19 @@ namespace {
 // Until finish(), ids from kFirstLocal downwards are the task's own buffers, and ids from 0 are tasks.
 constexpr BufferId kFirstLocal = -2;
 
+/// What most often tells bodies apart whose buffers are used alike.
+int64_t distinguishing_argument(const Op& op) {
+  if (const auto* global = std::get_if<GlobalArgs>(&op.args)) return global->address();
+  if (const auto* matrix = std::get_if<MatrixArgs>(&op.args)) return matrix->group;
+  if (const auto* row = std::get_if<TableRowArgs>(&op.args)) return row->index_address;
+  return 0;
+}
+
 uint64_t hash_body(const Body& body) {
   uint64_t hash = body.buffers.size();
   for (const Op& op : body.ops) {
     for (const int64_t field : {int64_t{op.len}, int64_t{op.dst.offset}, int64_t{op.a.offset}, int64_t{op.a.buffer},
-                                int64_t{op.b.offset}, op.wide + op.imm}) {
+                                int64_t{op.b.offset}, distinguishing_argument(op)}) {
       hash = (hash ^ static_cast<uint64_t>(field)) * 0x100000001b3;
     }
   }
@@ -77,12 +85,10 @@ Ref TaskBuilder::result_bytes(int64_t count) {
 }
 
 void TaskBuilder::vector(Opcode code, Ref dst, Ref a, Ref b, int64_t count, int64_t scalar) {
-  emit({code, bits_, bits_, kNoLayer, dst, a, b, static_cast<int32_t>(count), static_cast<int32_t>(scalar)});
+  emit(vector_op(code, dst, a, b, count, {bits_, bits_}, scalar));
 }
 
-void TaskBuilder::fill_bytes(Ref dst, int32_t value, int64_t count) {
-  emit({.code = Opcode::Lldi, .dst = dst, .len = static_cast<int32_t>(count), .imm = value});
-}
+void TaskBuilder::fill_bytes(Ref dst, int32_t value, int64_t count) { emit(fill_op(dst, value, count)); }
 
 Ref TaskBuilder::filled(int32_t value, int64_t count) {
   const Ref ref = scratch(count);

@@ -52,12 +52,13 @@ class GraphTiler {
  private:
   Program& image() { return tiler_.store.module().image; }
 
-  /// A layer goes by its costliest primitive; the enumeration lists those first.
+  /// A layer goes by its costliest primitive.
   void name_layers() {
     std::vector<Prim> main(graph_.layers.size(), Prim::Input);
     for (const Node& node : graph_.nodes) {
-      if (main[node.layer] <= Prim::Constant || (node.prim > Prim::Constant && node.prim < main[node.layer]))
-        main[node.layer] = node.prim;
+      Prim& costliest = main[node.layer];
+      if (prim_info(costliest).kind == PrimKind::Source || cost_rank(node.prim) < cost_rank(costliest))
+        costliest = node.prim;
     }
     for (size_t layer = 0; layer < main.size(); ++layer) {
       image().layers.push_back({graph_.layers[layer], std::string(prim_name(main[layer]))});

@@ -50,7 +50,8 @@ void add_vector_work(Mapping& mapping, const Graph& graph, const Chip& chip, dou
     const Node& node = graph[value];
     if (mapping.layer_of[value] >= 0) continue;
     for (const ValueId operand : node.operands) owner[value] = std::max(owner[value], owner[operand]);
-    if (owner[value] < 0 || node.fused_into != kNoValue || node.prim > Prim::Select) continue;
+    if (owner[value] < 0 || node.fused_into != kNoValue || is_movement(node.prim) || is_quantization(node.prim))
+      continue;
     const int64_t read =
         element_count(graph.shape(node.operands[0])) * (node.prim == Prim::Dot ? node.type.shape[2] : 1);
     const double moved =

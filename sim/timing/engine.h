@@ -17,8 +17,12 @@
 namespace pimcc::timing {
 
 /// What happens to an instruction next.
-/// From GlobalAccess on, phases use what cores share, and so wait their turn in the whole chip's order.
 enum class Phase : uint8_t { Start, WriteResult, SendData, GlobalAccess, Reply, SyncArrives };
+
+/// Such phases wait their turn in the whole chip's order.
+constexpr bool uses_shared_resource(Phase phase) {
+  return phase == Phase::GlobalAccess || phase == Phase::Reply || phase == Phase::SyncArrives;
+}
 
 struct Event {
   Time time;

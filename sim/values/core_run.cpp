@@ -52,7 +52,7 @@ bool CoreRun::run() {
   const std::vector<Instruction>& code = around_.program.cores[core_].code;
   while (next_ < std::ssize(code)) {
     const Instruction& instruction = code[next_];
-    if (instruction.info().form >= Form::Send) {
+    if (instruction.info().has(kMeetsCore)) {
       if (!communicate(instruction)) return false;
       continue;
     }
@@ -85,7 +85,7 @@ bool CoreRun::communicate(const Instruction& instruction) {
 
 void CoreRun::execute(const Instruction& instruction) {
   const Form form = instruction.info().form;
-  if (form < Form::Matrix && form != Form::ScalarLoad) return state_.execute(instruction);
+  if (instruction.info().unit() == Unit::Scalar && form != Form::ScalarLoad) return state_.execute(instruction);
   const Operands operands = state_.operands(instruction);
   switch (form) {
     case Form::Matrix:
@@ -247,8 +247,7 @@ void CoreRun::trace_sources(const Instruction& instruction) {
 }
 
 void CoreRun::trace_result(const Instruction& instruction) {
-  const Form form = instruction.info().form;
-  if (form > Form::Nop && form < Form::SetWidths)
+  if (instruction.info().has(kSetsRegister))
     trace_ += fmt::format("  r{} = {}", instruction.rd, state_.registers[instruction.rd]);
   trace_elements("writes", state_.operands(instruction).result);
   trace_ += '\n';

@@ -54,7 +54,7 @@ class Planner {
       const Instruction& instruction = code[index];
       const Form form = instruction.info().form;
       if (form == Form::Load || form == Form::Store || form == Form::ScalarLoad) add_global(index, instruction);
-      if (form >= Form::Send) plan_.contacts.push_back({index});
+      if (instruction.info().has(kMeetsCore)) plan_.contacts.push_back({index});
       if (instruction.info().unit() == Unit::Scalar) {
         state_.execute(instruction);
         if (loaded_ != 0 || form == Form::ScalarLoad) follow_loaded_values(instruction);
@@ -85,8 +85,8 @@ class Planner {
 
   void check_no_loaded_values(int32_t index, const Instruction& instruction) const {
     const Form form = instruction.info().form;
-    const bool uses_rd = form != Form::Store && form < Form::Wait;
-    const bool uses_rs1 = form < Form::Load || form == Form::Store || form == Form::Move;
+    const bool uses_rd = instruction.info().has(kLocalRd);
+    const bool uses_rs1 = instruction.info().has(kLocalRs1);
     const bool uses_rs2 = form == Form::VectorBinary || form == Form::VectorWithScalar;
     if ((uses_rd && is_loaded(instruction.rd)) || (uses_rs1 && is_loaded(instruction.rs1)) ||
         (uses_rs2 && is_loaded(instruction.a))) {

@@ -84,6 +84,7 @@ TEST_CASE("each rule on ops fires") {
   refused(text, "bits=8:8", "bits=8:16", "writes outside");
   refused(text, "a=%0[0]", "a=%0[1]", "reads outside");
   refused(text, "len=6", "len=6 wide=3", "outside the global memory");
+  refused(text, "len=6", "len=6 imm=3", "'ld' cannot take imm=3");
   refused(text, "ld dst=%0[0] len=6", "vmv dst=%0[0] a=%0[0] len=2000000 imm=2000000 bits=8:8", "stride");
 }
 
@@ -128,7 +129,8 @@ TEST_CASE("the rules that no text can break fire too") {
     edit(edited);
     verify_spatial(edited);
   };
-  CHECK_REFUSAL("address or size is out of range", verify_after([](auto& ir) { ir.bodies[0].ops[0].wide = -1; }));
+  CHECK_REFUSAL("outside the global memory", verify_after([](auto& ir) { ir.bodies[0].ops[0].args = GlobalArgs(-1); }));
+  CHECK_REFUSAL("of another instruction", verify_after([](auto& ir) { ir.bodies[0].ops[0].args = MatrixArgs{}; }));
   CHECK_REFUSAL("operand 0 does not exist", verify_after([](auto& ir) { ir.tasks[1].operands[0].selection = 9; }));
   CHECK_REFUSAL("names no chip", verify_after([](auto& ir) { ir.image.chip.reset(); }));
   CHECK_REFUSAL("has 3 cores, but its chip has 2", verify_after([](auto& ir) { ir.image.cores.resize(3); }));

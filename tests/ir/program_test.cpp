@@ -17,14 +17,13 @@ std::vector<Instruction> every_instruction() {
   for (size_t number = 0; number < kOpcodes.size(); ++number) {
     if (kOpcodes[number].form == Form::Invalid) continue;
     const auto opcode = static_cast<Opcode>(number);
-    std::array<int32_t, 6> slots{};
+    Instruction instruction{opcode};
     for (const Field& field : fields_of(kOpcodes[number].form)) {
-      slots[static_cast<size_t>(field.slot)] = field.name == "imm" ? INT32_MIN : 2 + static_cast<int32_t>(field.slot);
+      write_slot(instruction, field.slot, field.name == "imm" ? INT32_MIN : 2 + static_cast<int32_t>(field.slot));
     }
-    if (has_offset(opcode)) slots[4] = -8;
-    if (has_offset(opcode) && opcode != Opcode::Sld) slots[3] = kOffsetRd;
-    code.push_back({opcode, static_cast<uint8_t>(slots[0]), static_cast<uint8_t>(slots[1]), 0, slots[2], slots[3],
-                    slots[4], slots[5]});
+    if (has_offset(opcode)) instruction.c = -8;
+    if (has_offset(opcode) && opcode != Opcode::Sld) instruction.b = kOffsetRd;
+    code.push_back(instruction);
   }
   return code;
 }

@@ -8,7 +8,7 @@ using namespace pimcc;
 
 namespace {
 
-Op fill(BufferId buffer) { return {.code = Opcode::Lldi, .dst = {buffer, 0}, .len = 16}; }
+Op fill(BufferId buffer) { return fill_op({buffer, 0}, 0, 16); }
 Op keep(BufferId buffer) { return store_op(0, {buffer, 0}, 16); }
 
 /// Buffers of 16 bytes, on a core that does not overlap instructions.

@@ -17,8 +17,8 @@ constexpr int64_t kMostElements = 6000;
 constexpr double kLargestMagnitude = 4;
 
 bool keeps_exactness(Prim prim) {
-  return prim == Prim::Relu || prim == Prim::MaxPool || prim == Prim::ReduceMax ||
-         (prim >= Prim::Round && prim != Prim::Div);
+  return prim == Prim::MaxPool || prim == Prim::ReduceMax || is_quantization(prim) || is_movement(prim) ||
+         (is_elementwise(prim) && !prim_info(prim).real_result);
 }
 
 /// Evaluates the graph as it grows, to keep its values in range.

@@ -31,7 +31,7 @@ std::vector<Demand> find_demands(const Graph& graph) {
     const Node& node = graph[value];
     for (size_t i = 0; i < node.operands.size(); ++i) {
       // Only moving a value passes its users' demands on.
-      Demand demand = node.prim >= Prim::Reshape ? demands[value] : Demand{};
+      Demand demand = is_movement(node.prim) ? demands[value] : Demand{};
       if (node.prim == Prim::Gather && i == 1) demand = {graph.shape(node.operands[0])[0]};
       if (node.prim == Prim::Div && i == 1) demand.divides = true;
       Demand& total = demands[node.operands[i]];

@@ -22,10 +22,16 @@ class Timeline {
  public:
   explicit Timeline(const Program& program) : program_(program) {}
 
+  /// The page's number for a unit.
+  static int32_t lane_of(Unit unit) {
+    if (unit == Unit::Transfer) return 2;
+    return unit == Unit::Vector ? 1 : 0;
+  }
+
   void record(const TimedInstruction& timed) {
     const OpcodeInfo& info = program_.cores[timed.core].code[timed.index].info();
-    if (info.form >= Form::Send) return;  // these mostly wait
-    std::vector<Span>& spans = lanes_[{timed.core, std::max(static_cast<int32_t>(info.unit()) - 1, 0), timed.layer}];
+    if (info.has(kMeetsCore)) return;  // these mostly wait
+    std::vector<Span>& spans = lanes_[{timed.core, lane_of(info.unit()), timed.layer}];
     count_ += append(spans, {timed.start_ns, timed.finish_ns}) ? 1 : 0;
     while (count_ > kMostSpans + lanes_.size()) coarsen();
   }
