@@ -9,8 +9,8 @@
 #include "ir/support/error.h"
 #include "passes/core/parcels.h"
 #include "passes/core/passes.h"
+#include "scheduler/cost/clock.h"
 #include "scheduler/cost/guesses.h"
-#include "scheduler/cost_model.h"
 
 namespace pimcc {
 namespace {

@@ -63,7 +63,7 @@ TimingResult Engine::run() {
 
 void Engine::take_turn(Core& core) {
   const auto may_run_ahead = [&] {
-    return !uses_shared_resource(core.agenda.back().phase) &&
+    return !core.agenda.back().shared &&
            (!(core.awaits_peer || core.awaits_data) || turns_.empty() || core.agenda.back().time < turns_.top().time);
   };
   running_ = &core;

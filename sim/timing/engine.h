@@ -10,25 +10,23 @@
 #include <queue>
 #include <vector>
 
+#include "ir/chip/steps.h"
 #include "sim/timing.h"
 #include "sim/timing/conflicts.h"
 #include "sim/timing/path_log.h"
 
 namespace pimcc::timing {
 
-/// What happens to an instruction next.
-enum class Phase : uint8_t { Start, WriteResult, SendData, GlobalAccess, Reply, SyncArrives };
-
-/// Such phases wait their turn in the whole chip's order.
-constexpr bool uses_shared_resource(Phase phase) {
-  return phase == Phase::GlobalAccess || phase == Phase::Reply || phase == Phase::SyncArrives;
-}
-
+/// An instruction is due to take a step of its sequence.
 struct Event {
+  static constexpr uint8_t kSignalArrives = UINT8_MAX;  // for a step: a sync is over, and its signal lands
+
   Time time;
   int32_t slot;
+  Form form;
+  uint8_t step;
   uint8_t rank;  // at the same time: steps, then starts, then starting mvmuls; each in the order of their making
-  Phase phase;
+  bool shared;   // it uses what cores share, and so waits its turn in the whole chip's order
 };
 
 /// Rounds a quotient up. A processor's 64-bit division would take a third of the engine's time.
@@ -54,11 +52,9 @@ struct Flight {
   Time start = 0;
   Time busy = 0;
   double pj = 0;
-  int64_t read_bytes = 0;  // of each source
-  int64_t write_bytes = 0;
+  steps::Sizes sizes;
   int32_t layer = kNoLayer;
   int32_t sample = 0;
-  int32_t input_bits = 8;
 };
 
 /// Serves one request at a time, first come, first served.
@@ -165,17 +161,33 @@ class Engine {
 
   void take_turn(Core& core);
   void queue_turn(Core& core);
-  void schedule(Core& core, int32_t slot, Phase phase, Time time);
-  void resume(Core& core, int32_t slot, Phase phase, Moment moment);
+  void schedule(Core& core, Event event);
+  void schedule_start(Core& core, int32_t slot, Moment moment);
   void handle(Core& core, const Event& event);
-  void start(Core& core, int32_t slot);
-  void start_mvmul(Core& core, int32_t slot);
-  void start_vector(Core& core, int32_t slot);
+
+  // An instruction's way through the steps of its form. units.cpp explains each.
+  template <Form kForm, size_t kStep>
+  void reach(Core& core, int32_t slot, Moment now);
+  template <Form kForm, size_t kStep>
+  void pause(Core& core, int32_t slot, Moment now);
+  template <Form kForm, size_t kStep>
+  static void resume(Engine& engine, Core& core, int32_t slot);
+  template <Form kForm, size_t kStep>
+  void take(Core& core, int32_t slot, Moment now);
+  template <Form kForm>
+  void conclude(Core& core, Flight& flight, Moment now);
+
+  template <steps::Action kAction>
+  Moment perform(Core& core, Flight& flight, Moment now, int64_t count);
+  void charge_arrays(const Core& core, Flight& flight);
+  Moment multiply(Core& core, Flight& flight, Moment from);
+  Moment compute(const Core& core, Flight& flight, Moment from, int64_t elements);
+  Moment access_global(const Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
   void meet(Core& core);
-  void send_data(Core& sender, Flight& flight);
-  void access_global(Core& core, int32_t slot);
-  void reply(Core& core, int32_t slot);
-  void write_result(Core& core, Flight& flight);
+  Moment grant(Core& receiver, Flight& flight, Moment from, int64_t bytes);
+  void send_data(Core& sender, Flight& flight, Moment from, int64_t bytes);
+  void signal(Core& core, Flight& flight, Moment from, int64_t bytes);
+  void land_signal(Core& core);
   void try_to_end_wait(Core& core, Moment now);
 
   Moment work(const Core& core, Flight& flight, Moment from, Time duration, Cause cause);

@@ -52,7 +52,7 @@ void Engine::advance(Core& core) {
       if (!issue(core, instruction)) return;
     } else if (instruction.code != Opcode::Sld) {
       core.state.execute(instruction);
-    } else if (chip_.rules.scalar_load_waits) {
+    } else if (steps::is_met(steps::kSequence<Form::ScalarLoad>.only_if, chip_.rules)) {
       core.in_scalar_load = issue_scalar_load(core, instruction);
       return;
     }
@@ -65,7 +65,7 @@ void Engine::advance(Core& core) {
   if (core.issued - core.retired < chip_.rob_size) return true;
   const Flight& oldest = core.flight(core.retired);
   if (!oldest.finished) return false;
-  core.clock = later(core.clock, oldest.now + 2 * cycle_);
+  core.clock = later(core.clock, oldest.now + steps::kRetireCycles * cycle_);
   ++core.retired;
   return true;
 }
@@ -83,13 +83,13 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                                          : pimsim_footprint(instruction, operands, core.state, chip_);
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
-    if (earlier.finished && earlier.now.time + 2 * cycle_ <= moment.time) continue;
+    if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
     if (!earlier.finished) return false;
-    moment = earlier.now + 2 * cycle_;
+    moment = earlier.now + steps::kRetireCycles * cycle_;
   }
   while (core.retired < core.issued && core.flight(core.retired).finished &&
-         core.flight(core.retired).now.time + 2 * cycle_ <= moment.time) {
+         core.flight(core.retired).now.time + steps::kRetireCycles * cycle_ <= moment.time) {
     ++core.retired;
   }
   // Programs from other compilers assume that memory is never checked.
@@ -103,12 +103,13 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.finished = false;
   flight.instruction = &instruction;
   flight.busy = flight.pj = 0;
-  flight.read_bytes = operands.first.bytes();
-  flight.write_bytes = operands.result.bytes();
+  flight.sizes = {.length = instruction.d,
+                  .source_bytes = operands.first.bytes(),
+                  .result_bytes = operands.result.bytes(),
+                  .input_bits = core.state.input_bits,
+                  .reduces = instruction.info().has(kReduces)};
   flight.layer = core.layer;
   flight.sample = core.sample;
-  flight.input_bits = core.state.input_bits;
-  if (instruction.info().has(kReduces) && !chip_.rules.one_element_results) flight.write_bytes = flight.read_bytes;
   core.clock = moment;
   if (unit == Unit::Matrix) {
     core.staged = slot;
@@ -117,7 +118,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   }
   occupancy.taken = true;
   if (unit == Unit::Transfer) core.transfer_slot = slot;
-  schedule(core, slot, Phase::Start, moment.time);
+  schedule_start(core, slot, moment);
   return true;
 }
 
@@ -125,7 +126,7 @@ bool Engine::issue_scalar_load(Core& core, const Instruction& instruction) {
   if (core.transfer.taken && core.flights[core.transfer_slot].instruction->code == Opcode::St) return false;
   follow_layer_runs(core);
   core.flights.back() = {.instruction = &instruction, .layer = core.layer, .sample = core.sample};
-  resume(core, core.scalar_load_slot(), Phase::Start, later(core.clock, core.last_store));
+  schedule_start(core, core.scalar_load_slot(), later(core.clock, core.last_store));
   return true;
 }
 
@@ -134,7 +135,7 @@ void Engine::leave_stage(Core& core, int32_t slot) {
   group.taken = true;
   core.staged = kNone;
   core.stage_free = later(core.flights[slot].now + cycle_, group.free);
-  resume(core, slot, Phase::Start, core.stage_free);
+  schedule_start(core, slot, core.stage_free);
 }
 
 void Engine::finish(Core& core, Flight& flight, Moment moment) {

@@ -1,48 +1,175 @@
-// The steps of each instruction, with their time and energy.
+// Takes each instruction through the steps that ir/chip/steps.h gives it, and books their time and energy.
+//
+// Steps follow each other at once, up to one at which the order of requests matters. There the instruction pauses
+// until its event is due. The templates turn each stretch between two pauses into one straight function.
 #include <tuple>
 
 #include "sim/faults.h"
 #include "sim/timing/engine.h"
 
 namespace pimcc::timing {
+namespace {
 
-void Engine::schedule(Core& core, int32_t slot, Phase phase, Time time) {
-  uint8_t rank = 0;
-  if (phase == Phase::Start) rank = core.flights[slot].instruction->code == Opcode::Mvmul ? 2 : 1;
+using steps::Action;
+using steps::Holds;
+using steps::kSequence;
+
+constexpr bool is_shared(Holds resource) { return resource == Holds::GlobalPort || resource == Holds::GlobalSwitch; }
+
+/// Whether other instructions may ask for the step's resource in the meantime. An instruction keeps the local port
+/// from one access to the next, and a core's switch has only the transfer unit to serve.
+constexpr bool needs_event(const steps::Sequence& sequence, size_t step) {
+  const Action action = sequence.steps[step].action;
+  const Holds resource = steps::resource_of(action);
+  if (resource == Holds::LocalPort) return steps::resource_of(sequence.steps[step - 1].action) != Holds::LocalPort;
+  return is_shared(resource) || action == Action::WriteRegister;
+}
+
+template <Form kForm, Action kAction>
+constexpr size_t kStepAfter = kSequence<kForm>.find(kAction) + 1;
+
+}  // namespace
+
+// Events.
+
+void Engine::schedule(Core& core, Event event) {
   std::vector<Event>& agenda = core.agenda;
   size_t at = agenda.size();
   agenda.emplace_back();
-  for (; at > 0 && std::tie(agenda[at - 1].time, agenda[at - 1].rank) <= std::tie(time, rank); --at)
+  for (; at > 0 && std::tie(agenda[at - 1].time, agenda[at - 1].rank) <= std::tie(event.time, event.rank); --at)
     agenda[at] = agenda[at - 1];
-  agenda[at] = {time, slot, rank, phase};
+  agenda[at] = event;
   if (&core != running_ && at + 1 == agenda.size()) queue_turn(core);
 }
 
-void Engine::resume(Core& core, int32_t slot, Phase phase, Moment moment) {
-  core.flights[slot].now = moment;
-  schedule(core, slot, phase, moment.time);
+void Engine::schedule_start(Core& core, int32_t slot, Moment moment) {
+  Flight& flight = core.flights[slot];
+  flight.now = moment;
+  const Form form = flight.instruction->info().form;
+  const uint8_t rank = form == Form::Matrix ? 2 : 1;
+  schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = false});
 }
 
 void Engine::handle(Core& core, const Event& event) {
-  switch (event.phase) {
-    case Phase::Start:
-      return start(core, event.slot);
-    case Phase::WriteResult:
-      return write_result(core, core.flights[event.slot]);
-    case Phase::GlobalAccess:
-      return access_global(core, event.slot);
-    case Phase::Reply:
-      return reply(core, event.slot);
-    case Phase::SendData:
-      return send_data(core, core.flights[event.slot]);
-    case Phase::SyncArrives: {
-      const Core::Signal signal = core.signals.front();
-      core.signals.pop_front();
-      Core& target = cores_[signal.sync->a];
-      ++target.events[signal.sync->b];
-      return try_to_end_wait(target, signal.arrival);
-    }
+  static constexpr auto kResumes = steps::table_by_form([]<Form kForm>() {
+    return []<size_t... kStep>(std::index_sequence<kStep...>) { return std::array{&Engine::resume<kForm, kStep>...}; }
+    (std::make_index_sequence<steps::Sequence::kMostSteps>());
+  });
+  if (event.step == Event::kSignalArrives) return land_signal(core);
+  kResumes[static_cast<size_t>(event.form)][event.step](*this, core, event.slot);
+}
+
+// The way through a sequence.
+
+/// The instruction is ready for the step, which may be one past its last.
+template <Form kForm, size_t kStep>
+[[gnu::always_inline]] inline void Engine::reach(Core& core, int32_t slot, Moment now) {
+  if constexpr (kStep == kSequence<kForm>.size()) {
+    conclude<kForm>(core, core.flights[slot], now);
+  } else if (!steps::is_met(kSequence<kForm>.steps[kStep].only_if, chip_.rules)) {
+    reach<kForm, kStep + 1>(core, slot, now);
+  } else if constexpr (needs_event(kSequence<kForm>, kStep)) {
+    pause<kForm, kStep>(core, slot, now);
+  } else {
+    take<kForm, kStep>(core, slot, now);
   }
+}
+
+/// Leaves the step to an event.
+template <Form kForm, size_t kStep>
+[[gnu::always_inline]] inline void Engine::pause(Core& core, int32_t slot, Moment now) {
+  constexpr bool kShared = is_shared(steps::resource_of(kSequence<kForm>.steps[kStep].action));
+  core.flights[slot].now = now;
+  schedule(core, {.time = now.time, .slot = slot, .form = kForm, .step = kStep, .rank = 0, .shared = kShared});
+}
+
+/// The step's event is due.
+template <Form kForm, size_t kStep>
+void Engine::resume(Engine& engine, Core& core, int32_t slot) {
+  constexpr const steps::Sequence& kSteps = kSequence<kForm>;
+  if constexpr (kStep < kSteps.size()) {
+    Flight& flight = core.flights[slot];
+    if constexpr (kStep == 0) {
+      static_assert(kSteps.steps[0].only_if == nullptr && !is_shared(steps::resource_of(kSteps.steps[0].action)),
+                    "an instruction's first step is taken always, and in its own core's order");
+      flight.start = flight.now.time;
+      if constexpr (kSteps.has(Action::Multiply)) engine.charge_arrays(core, flight);
+    }
+    engine.take<kForm, kStep>(core, slot, flight.now);
+  }
+}
+
+/// Takes the step, and goes on unless it is one that waits for another core.
+template <Form kForm, size_t kStep>
+[[gnu::always_inline]] inline void Engine::take(Core& core, int32_t slot, Moment now) {
+  constexpr steps::Step kThis = kSequence<kForm>.steps[kStep];
+  Flight& flight = core.flights[slot];
+  if constexpr (kThis.action == Action::AwaitGrant || kThis.action == Action::AwaitRequest) {
+    flight.now = now;
+    meet(core);
+  } else if constexpr (kThis.action == Action::AwaitData) {
+    core.awaits_data = true;
+  } else if constexpr (kThis.action == Action::AwaitSignals) {
+    core.awaits_peer = true;
+    try_to_end_wait(core, now);
+  } else {
+    const int64_t count = steps::count_of(kThis.amount, flight.sizes, chip_);
+    reach<kForm, kStep + 1>(core, slot, perform<kThis.action>(core, flight, now, count));
+  }
+}
+
+template <Form kForm>
+[[gnu::always_inline]] inline void Engine::conclude(Core& core, Flight& flight, Moment now) {
+  constexpr const steps::Sequence& kSteps = kSequence<kForm>;
+  if constexpr (kSteps.extra_cycles > 0) now = now + kSteps.extra_cycles * cycle_;
+  if constexpr (kSteps.least_cycles > 0) now = later(now, flight.now + kSteps.least_cycles * cycle_);
+  finish(core, flight, now);
+}
+
+// What each action does.
+
+/// Returns when the instruction can go on.
+template <Action kAction>
+[[gnu::always_inline]] inline Moment Engine::perform(Core& core, Flight& flight, Moment now, int64_t count) {
+  switch (kAction) {
+    case Action::ReadLocal:
+      return access_local(core, flight, now, local_read_, count);
+    case Action::WriteLocal:
+      return access_local(core, flight, now, local_write_, count);
+    case Action::WriteRegister:
+      return work(core, flight, now, local_write_.time, Cause::LocalMemory);
+    case Action::Multiply:
+      return multiply(core, flight, now);
+    case Action::Compute:
+      return compute(core, flight, now, count);
+    case Action::ToGlobal:
+      return transmit(core, flight, now, core.id, kGlobalMemory, count);
+    case Action::ReadGlobal:
+      result_.traffic.load_bytes += count;
+      return access_global(core, flight, now, global_read_, count);
+    case Action::WriteGlobal:
+      result_.traffic.store_bytes += count;
+      return access_global(core, flight, now, global_write_, count);
+    case Action::FromGlobal:
+      return transmit(core, flight, now, kGlobalMemory, core.id, count);
+    case Action::Request:
+      return transmit(core, flight, now, core.id, flight.instruction->a, count);
+    case Action::Grant:
+      return grant(core, flight, now, count);
+    case Action::SendData:
+      send_data(core, flight, now, count);
+      break;
+    case Action::Signal:
+      signal(core, flight, now, count);
+      break;
+    case Action::None:
+    case Action::AwaitRequest:
+    case Action::AwaitGrant:
+    case Action::AwaitData:
+    case Action::AwaitSignals:
+      break;
+  }
+  return now;
 }
 
 [[gnu::always_inline]] inline void Engine::spend(Flight& flight, Component component, double pj) {
@@ -77,74 +204,39 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
              flits * to_time(chip_.flit_ns(source, target)), Cause::Network);
 }
 
-void Engine::start(Core& core, int32_t slot) {
-  Flight& flight = core.flights[slot];
-  const Instruction& instruction = *flight.instruction;
-  const Moment now = flight.now;
-  flight.start = now.time;
-  switch (instruction.info().form) {
-    case Form::Matrix:
-      return start_mvmul(core, slot);
-    case Form::Fill:
-      return write_result(core, flight);
-    case Form::Move: {
-      const Moment read = access_local(core, flight, now, local_read_, instruction.d);
-      return finish(core, flight, access_local(core, flight, read, local_write_, instruction.d));
-    }
-    case Form::ScalarLoad:
-    case Form::Load:
-      return resume(core, slot, Phase::GlobalAccess, transmit(core, flight, now, core.id, kGlobalMemory, 1));
-    case Form::Store: {
-      const Moment read = access_local(core, flight, now, local_read_, instruction.d);
-      return resume(core, slot, Phase::GlobalAccess,
-                    transmit(core, flight, read, core.id, kGlobalMemory, instruction.d));
-    }
-    case Form::Send:
-      flight.now = transmit(core, flight, now, core.id, instruction.a, 1);
-      return meet(core);
-    case Form::Receive:
-      return meet(core);
-    case Form::Sync:
-      core.signals.push_back({transmit(core, flight, now, core.id, instruction.a, 1), &instruction});
-      schedule(core, slot, Phase::SyncArrives, core.signals.back().arrival.time);
-      flight.busy = 2 * cycle_;
-      return finish(core, flight, now + 2 * cycle_);
-    case Form::Wait:
-      core.awaits_peer = true;
-      return try_to_end_wait(core, now);
-    default:
-      return start_vector(core, slot);
-  }
+[[gnu::always_inline]] inline Moment Engine::access_global(const Core& core, Flight& flight, Moment from,
+                                                           const Port& port, int64_t bytes) {
+  const double accesses = port.accesses(bytes);
+  spend(flight, Component::GlobalMemory, accesses * port.pj);
+  return use(core, flight, global_port_, from, accesses * port.time, Cause::GlobalMemory);
 }
 
-void Engine::start_mvmul(Core& core, int32_t slot) {
-  Flight& flight = core.flights[slot];
+[[gnu::always_inline]] inline void Engine::charge_arrays(const Core& core, Flight& flight) {
   const auto crossbars = static_cast<double>(core.program->groups[flight.instruction->c].crossbars);
-  const Chip::ArrayEnergy& energy = array_energy_[flight.input_bits];
+  const Chip::ArrayEnergy& energy = array_energy_[flight.sizes.input_bits];
   spend(flight, Component::Crossbar, crossbars * energy.crossbar);
   spend(flight, Component::Dac, crossbars * energy.dac);
   spend(flight, Component::Adc, crossbars * energy.adc);
   spend(flight, Component::Periphery, crossbars * energy.periphery);
-  const Moment read = access_local(core, flight, flight.now, local_read_, chip_.mvmul_read_bytes(flight.input_bits));
-  const Moment computed = work(core, flight, read, array_time_[flight.input_bits], Cause::Array);
-  core.matrix_busy.add(read.time, computed.time);
-  crossbar_time_ += crossbars * array_time_[flight.input_bits];
-  resume(core, slot, Phase::WriteResult, computed);
+  crossbar_time_ += crossbars * array_time_[flight.sizes.input_bits];
 }
 
-void Engine::start_vector(Core& core, int32_t slot) {
-  Flight& flight = core.flights[slot];
+[[gnu::always_inline]] inline Moment Engine::multiply(Core& core, Flight& flight, Moment from) {
+  const Moment done = work(core, flight, from, array_time_[flight.sizes.input_bits], Cause::Array);
+  core.matrix_busy.add(from.time, done.time);
+  return done;
+}
+
+[[gnu::always_inline]] inline Moment Engine::compute(const Core& core, Flight& flight, Moment from, int64_t elements) {
   const VectorUnit& unit = chip_.vector;
-  Moment read = access_local(core, flight, flight.now, local_read_, flight.read_bytes);
-  if (flight.instruction->info().form == Form::VectorBinary) {
-    read = access_local(core, flight, read, local_read_, flight.read_bytes);
-  }
-  const double steps = vector_steps_(flight.instruction->d);
-  spend(flight, Component::Vector, steps * (unit.alu_pj + 2 * unit.register_read_pj + unit.register_write_pj));
-  const Time duration = steps * static_cast<double>(unit.cycles) * cycle_;
-  resume(core, slot, Phase::WriteResult, work(core, flight, read, duration, Cause::Vector));
+  const double rounds = vector_steps_(elements);
+  spend(flight, Component::Vector, rounds * (unit.alu_pj + 2 * unit.register_read_pj + unit.register_write_pj));
+  return work(core, flight, from, rounds * static_cast<double>(unit.cycles) * cycle_, Cause::Vector);
 }
 
+// Messages and signals.
+
+/// The first of a send and its recv to come waits for the other.
 void Engine::meet(Core& core) {
   const Instruction& own = *core.flights[core.transfer_slot].instruction;
   Core& peer = cores_[own.a];
@@ -158,58 +250,52 @@ void Engine::meet(Core& core) {
   Core& sender = sends ? core : peer;
   Core& receiver = sends ? peer : core;
   const Flight& send = sender.flights[sender.transfer_slot];
-  Flight& recv = receiver.flights[receiver.transfer_slot];
-  receiver.awaits_data = true;
+  const Flight& recv = receiver.flights[receiver.transfer_slot];
   if (own.d != other->d) {
     fail_message_sizes(program_, sender.id, send.instruction - sender.program->code.data(), receiver.id,
                        recv.instruction - receiver.program->code.data());
   }
-  resume(sender, sender.transfer_slot, Phase::SendData,
-         transmit(receiver, recv, later(send.now, recv.now), receiver.id, sender.id, 1));
+  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.transfer_slot,
+                                                                        later(send.now, recv.now));
 }
 
-void Engine::send_data(Core& sender, Flight& flight) {
-  const Instruction& send = *flight.instruction;
-  Core& receiver = cores_[send.a];
-  const Moment read = access_local(sender, flight, flight.now, local_read_, send.d);
+Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes) {
+  Core& sender = cores_[flight.instruction->a];
+  const Moment arrival = transmit(receiver, flight, from, receiver.id, sender.id, bytes);
+  pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfer_slot, arrival);
+  return arrival;
+}
+
+void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes) {
+  Core& receiver = cores_[flight.instruction->a];
   const Time busy = flight.busy;
-  receiver.awaits_data = false;
-  resume(receiver, receiver.transfer_slot, Phase::WriteResult,
-         transmit(sender, flight, read, sender.id, send.a, send.d));
+  const Moment arrival = transmit(sender, flight, from, sender.id, receiver.id, bytes);
   flight.busy = busy;  // the switch carries on without the transfer unit
+  receiver.awaits_data = false;
+  pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.transfer_slot, arrival);
   ++result_.traffic.messages;
-  result_.traffic.message_bytes += send.d;
-  result_.cores[sender.id].sent_bytes += send.d;
-  finish(sender, flight, later(read, flight.now + 2 * cycle_));
+  result_.traffic.message_bytes += bytes;
+  result_.cores[sender.id].sent_bytes += bytes;
 }
 
-void Engine::access_global(Core& core, int32_t slot) {
-  Flight& flight = core.flights[slot];
-  const bool stores = flight.instruction->code == Opcode::St;
-  const int64_t bytes = flight.instruction->code == Opcode::Sld ? 1 : flight.instruction->d;
-  const Port& port = stores ? global_write_ : global_read_;
-  const double accesses = port.accesses(bytes);
-  (stores ? result_.traffic.store_bytes : result_.traffic.load_bytes) += bytes;
-  spend(flight, Component::GlobalMemory, accesses * port.pj);
-  const Moment done = use(core, flight, global_port_, flight.now, accesses * port.time, Cause::GlobalMemory);
-  if (stores) return finish(core, flight, done + cycle_);
-  resume(core, slot, chip_.rules.load_reply ? Phase::Reply : Phase::WriteResult, done);
+void Engine::signal(Core& core, Flight& flight, Moment from, int64_t bytes) {
+  const Moment arrival = transmit(core, flight, from, core.id, flight.instruction->a, bytes);
+  flight.busy = kSequence<Form::Sync>.least_cycles * cycle_;
+  core.signals.push_back({arrival, flight.instruction});
+  schedule(core, {.time = arrival.time,
+                  .slot = kNone,
+                  .form = Form::Sync,
+                  .step = Event::kSignalArrives,
+                  .rank = 0,
+                  .shared = true});
 }
 
-void Engine::reply(Core& core, int32_t slot) {
-  Flight& flight = core.flights[slot];
-  const int64_t bytes = flight.instruction->code == Opcode::Sld ? 1 : flight.instruction->d;
-  resume(core, slot, Phase::WriteResult, transmit(core, flight, flight.now, kGlobalMemory, core.id, bytes));
-}
-
-void Engine::write_result(Core& core, Flight& flight) {
-  const Unit unit = flight.instruction->info().unit();
-  // sld takes as long as a ld, but its value goes to a register and leaves the port free.
-  const Moment written = unit == Unit::Scalar
-                             ? work(core, flight, flight.now, local_write_.time, Cause::LocalMemory)
-                             : access_local(core, flight, flight.now, local_write_, flight.write_bytes);
-  const bool has_floor = unit == Unit::Transfer || unit == Unit::Scalar;
-  finish(core, flight, has_floor ? later(written, flight.now + 2 * cycle_) : written);
+void Engine::land_signal(Core& core) {
+  const Core::Signal landed = core.signals.front();
+  core.signals.pop_front();
+  Core& target = cores_[landed.sync->a];
+  ++target.events[landed.sync->b];
+  try_to_end_wait(target, landed.arrival);
 }
 
 void Engine::try_to_end_wait(Core& core, Moment now) {
@@ -219,8 +305,8 @@ void Engine::try_to_end_wait(Core& core, Moment now) {
   if (wait.code != Opcode::Wait || core.events[wait.b] < wait.c) return;
   core.events[wait.b] -= wait.c;
   core.awaits_peer = false;
-  flight.busy = cycle_;
-  finish(core, flight, later(flight.now, now) + cycle_);
+  flight.busy = kSequence<Form::Wait>.extra_cycles * cycle_;
+  reach<Form::Wait, kStepAfter<Form::Wait, Action::AwaitSignals>>(core, core.transfer_slot, later(flight.now, now));
 }
 
 }  // namespace pimcc::timing

@@ -1,0 +1,226 @@
+#include "scheduler/cost/clock.h"
+
+#include <algorithm>
+
+#include "ir/support/arithmetic.h"
+#include "ir/support/error.h"
+#include "scheduler/cost/guesses.h"
+
+namespace pimcc {
+namespace {
+
+using steps::Action;
+using steps::held_ns;
+using steps::Holds;
+using steps::kSequence;
+
+/// Books a resource for a step that arrives at `now`, and returns when the step ends.
+double book(double& free, double now, double duration) {
+  free = std::max(free, now) + duration;
+  return free;
+}
+
+/// The same, but the resource is booked as if the step had arrived at `early`.
+double book_early(double& free, double early, double now, double duration) {
+  const double end = std::max(free, now) + duration;
+  book(free, early, duration);
+  return end;
+}
+
+double& entry(std::vector<double>& times, size_t index) {
+  if (index >= times.size()) times.resize(2 * index + 1);
+  return times[index];
+}
+
+steps::Sizes computation_sizes(const Op& op) {
+  return {.length = op.len,
+          .source_bytes = op.len * bytes_for_bits(op.in_bits),
+          .result_bytes = written_range(op).size(),
+          .input_bits = op.in_bits,
+          .reduces = opcode_info(op.code).has(kReduces)};
+}
+
+}  // namespace
+
+ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(cores) {
+  for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, guess::kLargestRob));
+}
+
+void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
+
+double ChipClock::earliest_issue(const Core& core) const {
+  return std::max(core.issue, core.retired[core.oldest] + steps::kRetireCycles * chip_.period_ns);
+}
+
+double ChipClock::start(Core& core, const Op& op, double unit_free) const {
+  const double cycle = chip_.period_ns;
+  double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;
+  time = std::max(time, unit_free + cycle);
+  if (op.a.used()) time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
+  if (op.b.used()) time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
+  core.issue = time + cycle;
+  return time;
+}
+
+void ChipClock::finish(Core& core, const Op& op, double time) {
+  if (op.dst.used()) {
+    double& written = entry(core.written, op.dst.buffer);
+    written = std::max(written, time);
+  }
+  core.last_finish = std::max(core.last_finish, time);
+  core.retired[core.oldest] = core.last_finish;
+  ++core.oldest;
+  if (core.oldest == core.retired.size()) core.oldest = 0;
+}
+
+// An op that stays on its core books all its accesses to the local memory as one, at its start.
+
+template <Form kForm>
+double ChipClock::run_matrix(Core& core, const Op& op) {
+  const steps::Sizes sizes = computation_sizes(op);
+  if (sizes.input_bits != array_bits_) {
+    array_bits_ = sizes.input_bits;
+    array_ns_ = held_ns<kForm, Holds::ArrayGroup>(sizes, chip_);
+  }
+  double& group_free = entry(core.group_free, op.matrix().group);
+  const double started = start(core, op, core.stage_free);
+  core.stage_free = std::max(started, group_free) + chip_.period_ns;
+  const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
+  group_free = book_early(core.port_free, started, core.stage_free, port_ns) + array_ns_;
+  return group_free;
+}
+
+template <Form kForm>
+double ChipClock::run_vector(Core& core, const Op& op) const {
+  const steps::Sizes sizes = computation_sizes(op);
+  const double started = start(core, op, core.vector_free);
+  const double accessed = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
+  core.vector_free = accessed + held_ns<kForm, Holds::VectorUnit>(sizes, chip_);
+  return core.vector_free;
+}
+
+template <Form kForm>
+double ChipClock::run_local_transfer(Core& core, const Op& op) const {
+  const double started = start(core, op, core.transfer_free);
+  core.transfer_free = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>({.length = op.len}, chip_));
+  return core.transfer_free;
+}
+
+// An op that leaves its core goes step by step.
+
+ChipClock::Trip ChipClock::begin_trip(int64_t id, const Op& op, int64_t other_end) {
+  Core& core = cores_[id];
+  const double started = start(core, op, core.transfer_free);
+  return {.core = core,
+          .sizes = {.length = op.len},
+          .flit_out = chip_.flit_ns(id, other_end),
+          .start = started,
+          .now = started};
+}
+
+void ChipClock::take(const steps::Step& step, Trip& trip) {
+  Core& core = trip.core;
+  const Holds resource = steps::resource_of(step.action);
+  const double flit_ns = resource == Holds::GlobalSwitch ? trip.flit_back : trip.flit_out;
+  const double duration = steps::step_ns(step, trip.sizes, chip_, flit_ns);
+  const bool asks_for_load = step.action == Action::ToGlobal && step.amount == steps::Amount::One;
+  const bool ends_load = step.action == Action::WriteLocal && trip.is_global;
+  if (resource == Holds::Nothing || asks_for_load || ends_load) {
+    trip.now += duration;
+  } else if (step.action == Action::WriteLocal) {
+    trip.now = book_early(core.port_free, trip.start, trip.now, duration);
+  } else if (step.action == Action::WriteGlobal) {
+    trip.now = book_early(global_port_free_, core.issue, trip.now, duration);
+  } else {
+    trip.now = book(free_time(resource, core), trip.now, duration);
+  }
+}
+
+double& ChipClock::free_time(Holds resource, Core& core) {
+  switch (resource) {
+    case Holds::LocalPort:
+      return core.port_free;
+    case Holds::CoreSwitch:
+      return core.switch_free;
+    case Holds::GlobalPort:
+      return global_port_free_;
+    case Holds::GlobalSwitch:
+      return global_switch_free_;
+    case Holds::Nothing:
+    case Holds::ArrayGroup:
+    case Holds::VectorUnit:
+      break;
+  }
+  bug("the clock cannot book this resource for an op of the transfer unit");
+}
+
+template <Form kForm, size_t kFirst, size_t kEnd>
+[[gnu::flatten]] void ChipClock::follow(Trip& trip) {
+  steps::for_each_step<kForm, kFirst, kEnd>(chip_.rules, [&](const steps::Step& step) { take(step, trip); });
+}
+
+template <Form kForm>
+double ChipClock::run_global_transfer(int64_t id, const Op& op) {
+  Trip trip = begin_trip(id, op, kGlobalMemory);
+  trip.flit_back = chip_.flit_ns(kGlobalMemory, id);
+  trip.is_global = true;
+  if constexpr (kForm == Form::ScalarLoad) {
+    // The op stands for the load of an index, and then of the row that it names.
+    trip.now += 2 * trip.flit_out + chip_.global_memory.read_ns(1);
+    follow<Form::Load>(trip);
+  } else {
+    follow<kForm>(trip);
+  }
+  trip.core.transfer_free = trip.now;
+  return trip.now;
+}
+
+template <Form kForm>
+double ChipClock::run_form(int64_t id, const Op& op) {
+  constexpr const steps::Sequence& kSteps = kSequence<kForm>;
+  if constexpr (kSteps.has(Action::Multiply)) {
+    return run_matrix<kForm>(cores_[id], op);
+  } else if constexpr (kSteps.has(Action::Compute)) {
+    return run_vector<kForm>(cores_[id], op);
+  } else if constexpr (kSteps.has(Action::ToGlobal)) {
+    return run_global_transfer<kForm>(id, op);
+  } else if constexpr (kSteps.holds_only(Holds::LocalPort)) {
+    return run_local_transfer<kForm>(cores_[id], op);
+  } else {
+    bug("the clock cannot run {} by itself", opcode_info(op.code).name);
+  }
+}
+
+void ChipClock::run(int64_t core, const Op& op) {
+  static constexpr auto kRunners = steps::table_by_form([]<Form kForm>() { return &ChipClock::run_form<kForm>; });
+  const auto runner = kRunners[static_cast<size_t>(opcode_info(op.code).form)];
+  finish(cores_[core], op, (this->*runner)(core, op));
+}
+
+void ChipClock::exchange(int64_t from, const Op& send, int64_t to, const Op& receive) {
+  constexpr size_t kAwaitGrant = kSequence<Form::Send>.find(Action::AwaitGrant);
+  constexpr size_t kSendData = kSequence<Form::Send>.find(Action::SendData);
+  constexpr size_t kAwaitRequest = kSequence<Form::Receive>.find(Action::AwaitRequest);
+  constexpr size_t kAwaitData = kSequence<Form::Receive>.find(Action::AwaitData);
+  Trip sender = begin_trip(from, send, to);
+  Trip receiver = begin_trip(to, receive, from);
+
+  follow<Form::Send, 0, kAwaitGrant>(sender);
+  follow<Form::Receive, 0, kAwaitRequest>(receiver);
+  receiver.now = std::max(receiver.now, sender.now);
+  follow<Form::Receive, kAwaitRequest + 1, kAwaitData>(receiver);
+
+  sender.now = receiver.now;
+  follow<Form::Send, kAwaitGrant + 1, kSendData>(sender);
+  sender.core.transfer_free = sender.now;
+  follow<Form::Send, kSendData>(sender);
+
+  receiver.now = sender.now;
+  follow<Form::Receive, kAwaitData + 1>(receiver);
+  receiver.core.transfer_free = receiver.now;
+
+  finish(sender.core, send, sender.core.transfer_free);
+  finish(receiver.core, receive, receiver.core.transfer_free);
+}
+
+}  // namespace pimcc

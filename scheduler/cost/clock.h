@@ -1,0 +1,91 @@
+// The compiler's clock. It takes each op through the steps of ir/chip/steps.h, as the simulator does, but in one go
+// and without events. That makes it quick, and these are the approximations that it pays with:
+//
+// - An op waits for whole buffers, not for ranges of them, and only for their writers.
+// - The register loads before an op take guess::kCyclesToIssue. A sequence's least and extra cycles are left out.
+// - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
+//   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
+// - The one-flit request of a load does not wait for the core's switch.
+// - The write that ends a load does not wait for the local port.
+// - The load of a table row's index takes two flits and a read, whatever the rules say, and waits for nothing.
+#pragma once
+
+#include <vector>
+
+#include "ir/chip/steps.h"
+#include "ir/core/op.h"
+
+namespace pimcc {
+
+/// The pipelines of all cores, in ns. Callers feed it ops roughly in the order of next_issue().
+class ChipClock {
+ public:
+  ChipClock(const Chip& chip, int64_t cores);
+
+  double next_issue(int64_t core) const { return earliest_issue(cores_[core]); }
+  double last_finish(int64_t core) const { return cores_[core].last_finish; }
+  double switch_free(int64_t core) const { return cores_[core].switch_free; }
+  /// Nothing more issues on the core before `time`.
+  void hold(int64_t core, double time);
+  /// Any op but a send or a receive.
+  void run(int64_t core, const Op& op);
+  void exchange(int64_t from, const Op& send, int64_t to, const Op& receive);
+
+ private:
+  struct Core {
+    double issue = 0;
+    double vector_free = 0;
+    double transfer_free = 0;
+    double stage_free = 0;  // where an mvmul waits for its group
+    double port_free = 0;
+    double switch_free = 0;
+    double last_finish = 0;
+    std::vector<double> retired;  // a ring of the last rob_size instructions
+    size_t oldest = 0;
+    std::vector<double> group_free;
+    std::vector<double> written;  // by buffer
+  };
+
+  /// An op of the transfer unit, on its way through its steps.
+  struct Trip {
+    Core& core;
+    steps::Sizes sizes;
+    double flit_out = 0;   // the time of a flit to the other end
+    double flit_back = 0;  // and from the global memory
+    double start = 0;
+    double now = 0;
+    bool is_global = false;
+  };
+
+  double earliest_issue(const Core& core) const;
+  double start(Core& core, const Op& op, double unit_free) const;
+  static void finish(Core& core, const Op& op, double time);
+
+  // Each returns the op's finish.
+  template <Form kForm>
+  double run_form(int64_t id, const Op& op);
+  template <Form kForm>
+  double run_matrix(Core& core, const Op& op);
+  template <Form kForm>
+  double run_vector(Core& core, const Op& op) const;
+  template <Form kForm>
+  double run_local_transfer(Core& core, const Op& op) const;
+  template <Form kForm>
+  double run_global_transfer(int64_t id, const Op& op);
+
+  Trip begin_trip(int64_t id, const Op& op, int64_t other_end);
+  template <Form kForm, size_t kFirst = 0, size_t kEnd = steps::kSequence<kForm>.size()>
+  void follow(Trip& trip);
+  void take(const steps::Step& step, Trip& trip);
+  double& free_time(steps::Holds resource, Core& core);
+
+  const Chip& chip_;
+  std::vector<Core> cores_;
+  double global_port_free_ = 0;
+  double global_switch_free_ = 0;
+  // The array time is costly to work out, and most mvmuls have the width of the one before.
+  int32_t array_bits_ = 0;
+  double array_ns_ = 0;
+};
+
+}  // namespace pimcc

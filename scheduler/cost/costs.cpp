@@ -1,0 +1,73 @@
+#include "scheduler/cost/costs.h"
+
+#include <algorithm>
+
+#include "ir/chip/steps.h"
+#include "scheduler/cost/guesses.h"
+
+namespace pimcc {
+namespace {
+
+using steps::held_ns;
+using steps::Holds;
+using steps::Sizes;
+
+double gap_ns(const Chip& chip) {
+  // With room for one instruction only, the next one's issue cannot overlap it.
+  const double issue_cycles = chip.rob_size == 1 ? guess::kCyclesToIssue : 0;
+  return chip.period_ns * (steps::kRetireCycles + issue_cycles);
+}
+
+double mean_flit_ns(const Chip& chip) {
+  constexpr int64_t kScatter = 7919;  // a prime, so that the pairs lie at all distances
+  if (chip.cores == 1) return 0;
+  double sum = 0;
+  for (int64_t sample = 0; sample < guess::kFlitSamples; ++sample) {
+    const int64_t from = sample * chip.cores / guess::kFlitSamples;
+    const int64_t ahead = 1 + sample * kScatter % (chip.cores - 1);
+    sum += chip.flit_ns(from, (from + ahead) % chip.cores);
+  }
+  return sum / guess::kFlitSamples;
+}
+
+template <Form kForm>
+double vector_ns(const Sizes& sizes, const Chip& chip) {
+  return held_ns<kForm, Holds::LocalPort>(sizes, chip) + held_ns<kForm, Holds::VectorUnit>(sizes, chip);
+}
+
+/// For how long the two ends of a message hold their resource, together.
+template <Holds kResource>
+double both_ends_ns(const Sizes& sizes, const Chip& chip, double flit_ns = 0) {
+  return held_ns<Form::Send, kResource>(sizes, chip, flit_ns) + held_ns<Form::Receive, kResource>(sizes, chip, flit_ns);
+}
+
+}  // namespace
+
+Costs::Costs(const Chip& chip) : chip_(chip), gap_(gap_ns(chip)), mean_flit_(mean_flit_ns(chip)) {}
+
+double Costs::copy(int64_t bytes) const {
+  return held_ns<Form::Move, Holds::LocalPort>({.length = bytes}, chip_) + gap_;
+}
+
+double Costs::vector(int64_t elements, int64_t element_bytes, int sources) const {
+  const int64_t bytes = elements * element_bytes;
+  const Sizes sizes{.length = elements, .source_bytes = bytes, .result_bytes = bytes};
+  if (sources == 2) return vector_ns<Form::VectorBinary>(sizes, chip_) + gap_;
+  return vector_ns<Form::VectorUnary>(sizes, chip_) + gap_;
+}
+
+double Costs::transfer(int64_t bytes, double flit_ns) const {
+  const Sizes sizes{.length = bytes};
+  const double flits = both_ends_ns<Holds::CoreSwitch>(sizes, chip_, 1);
+  const double at_the_ends = both_ends_ns<Holds::LocalPort>(sizes, chip_) + gap_;
+  return flits * flit_ns + at_the_ends;
+}
+
+double Costs::global_load(int64_t bytes) const {
+  const Sizes sizes{.length = bytes};
+  const double read = held_ns<Form::Load, Holds::GlobalPort>(sizes, chip_);
+  const double reply = held_ns<Form::Load, Holds::GlobalSwitch>(sizes, chip_, chip_.flit_ns(kGlobalMemory, 0));
+  return std::max(read, reply);
+}
+
+}  // namespace pimcc

@@ -1,0 +1,30 @@
+// Closed forms for planning, in ns: sums over the steps of ir/chip/steps.h, as if nothing had to wait.
+#pragma once
+
+#include "ir/chip/chip.h"
+
+namespace pimcc {
+
+class Costs {
+ public:
+  explicit Costs(const Chip& chip);
+
+  /// Between two instructions of one unit.
+  double gap() const { return gap_; }
+  /// The mean time of a flit between two cores.
+  double mean_flit() const { return mean_flit_; }
+  double copy(int64_t bytes) const;
+  /// Of an instruction with one source or two.
+  double vector(int64_t elements, int64_t element_bytes, int sources) const;
+  /// From the request to the end of the receiver's write.
+  double transfer(int64_t bytes, double flit_ns) const;
+  /// For how long a load keeps the global memory or its switch from other cores.
+  double global_load(int64_t bytes) const;
+
+ private:
+  const Chip& chip_;
+  double gap_;
+  double mean_flit_;
+};
+
+}  // namespace pimcc

@@ -1,0 +1,94 @@
+#include "scheduler/cost/predict.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "scheduler/cost/clock.h"
+
+namespace pimcc {
+namespace {
+
+bool uses_global_memory(const Op& op) {
+  return op.code == Opcode::Ld || op.code == Opcode::St || op.code == Opcode::Sld;
+}
+
+/// Lets each core run until it needs another: for a message, or for its turn at the global memory.
+class Player {
+ public:
+  explicit Player(const CoreModule& module)
+      : module_(module),
+        clock_(module.chip(), std::ssize(module.cores)),
+        next_(module.cores.size()),
+        parked_(module.cores.size()) {}
+
+  /// Returns the last finish.
+  double play() {
+    for (int64_t core = 0; core < std::ssize(module_.cores); ++core) turns_.emplace(0, core);
+    double end = 0;
+    while (!turns_.empty()) {
+      const int64_t core = turns_.top().second;
+      turns_.pop();
+      take_turn(core);
+      end = std::max(end, clock_.last_finish(core));
+    }
+    return end;
+  }
+
+ private:
+  void take_turn(int64_t core) {
+    const std::vector<Op>& ops = module_.cores[core].ops;
+    for (; next_[core] < ops.size(); ++next_[core]) {
+      const Op& op = ops[next_[core]];
+      if (op.is_message()) {
+        parked_[core] = !meet_peer(core, op);
+        if (parked_[core]) return;
+      } else if (uses_global_memory(op) && !is_earliest(core)) {
+        queue(core);
+        return;
+      } else {
+        clock_.run(core, op);
+      }
+    }
+  }
+
+  /// Exchanges the message if the peer is already waiting at its other end.
+  bool meet_peer(int64_t core, const Op& op) {
+    const int64_t peer = op.message().peer;
+    if (!parked_[peer]) return false;
+    const Op& other = module_.cores[peer].ops[next_[peer]];
+    if (other.message().order != op.message().order) return false;
+    if (op.code == Opcode::Send) {
+      clock_.exchange(core, op, peer, other);
+    } else {
+      clock_.exchange(peer, other, core, op);
+    }
+    ++next_[peer];
+    parked_[peer] = false;
+    queue(peer);
+    return true;
+  }
+
+  bool is_earliest(int64_t core) const { return turns_.empty() || clock_.next_issue(core) <= turns_.top().first; }
+  void queue(int64_t core) { turns_.emplace(clock_.next_issue(core), core); }
+
+  const CoreModule& module_;
+  ChipClock clock_;
+  std::vector<size_t> next_;  // by core: its next op
+  std::vector<bool> parked_;  // by core: whether it waits at a message
+  using Turn = std::pair<double, int64_t>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;
+};
+
+}  // namespace
+
+double body_ns(const Body& body, const Chip& chip) {
+  ChipClock clock(chip, 1);
+  for (const Op& op : body.ops) clock.run(0, op);
+  return std::max(clock.last_finish(0), chip.period_ns);
+}
+
+double predict_latency(const CoreModule& module) {
+  return Player(module).play() + steps::kRetireCycles * module.chip().period_ns;
+}
+
+}  // namespace pimcc

@@ -1,0 +1,14 @@
+// Whole lists of ops on the compiler's clock, in ns.
+#pragma once
+
+#include "ir/spatial/spatial_module.h"
+
+namespace pimcc {
+
+/// On an idle core that holds the operands.
+double body_ns(const Body& body, const Chip& chip);
+
+/// The latency of a verified module.
+double predict_latency(const CoreModule& module);
+
+}  // namespace pimcc
