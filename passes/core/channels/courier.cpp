@@ -1,0 +1,172 @@
+#include "passes/core/channels/courier.h"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "scheduler/cost/guesses.h"
+
+namespace pimcc::channels {
+
+Courier::Courier(const Chip& chip, const Parcels& plan, const std::vector<Slot>& slots, Timeline& timeline, bool relays)
+    : chip_(chip),
+      plan_(plan),
+      slots_(slots),
+      timeline_(timeline),
+      relays_(relays),
+      most_unread_bytes_(
+          static_cast<int64_t>(guess::kUnreadMemoryShare * static_cast<double>(chip.local_memory.bytes))),
+      transits_(plan.parcels.size()),
+      arrivals_(plan.deliveries.size()),
+      outboxes_(chip.cores),
+      unread_bytes_(chip.cores) {}
+
+// Pushing.
+
+void Courier::post(int32_t parcel, Location origin) {
+  Transit& transit = transits_[parcel];
+  transit.holders.push_back(origin);
+  for (const int32_t index : plan_.parcels[parcel].deliveries) {
+    const Delivery& delivery = plan_.deliveries[index];
+    if (delivery.core == origin.core) {
+      arrivals_[index].ref = origin.ref;
+    } else if (delivery.late) {
+      timeline_.wake(delivery.core);  // it may be waiting to fetch the parcel
+    } else {
+      transit.to_push.push_back(index);
+    }
+  }
+  if (!transit.to_push.empty()) outboxes_[origin.core].push_back({parcel, origin.ref});
+}
+
+bool Courier::is_needed_now(const Delivery& delivery) const {
+  return delivery.first_reader == timeline_.current_task(delivery.core);
+}
+
+bool Courier::accepts(const Delivery& delivery) const {
+  const int64_t unread = unread_bytes_[delivery.core] + plan_.parcels[delivery.parcel].bytes;
+  return unread <= most_unread_bytes_ || is_needed_now(delivery);
+}
+
+/// Afterwards, the deliveries that a sender tries are all accepted.
+void Courier::drop_declined(std::vector<int32_t>& to_push) const {
+  size_t accepted = 0;
+  while (accepted < to_push.size() && accepted < guess::kDeliveriesTried) {
+    if (accepts(plan_.deliveries[to_push[accepted]])) {
+      ++accepted;
+    } else {
+      to_push.erase(to_push.begin() + static_cast<ptrdiff_t>(accepted));
+    }
+  }
+}
+
+/// The best message is the one that can be through soonest, with a bonus for a reader that is due early.
+bool Courier::send_one(int32_t core) {
+  struct Choice {
+    double score = std::numeric_limits<double>::infinity();
+    int32_t delivery = -1;
+    Ref ref;
+  };
+  Choice best;
+  std::vector<Mail>& outbox = outboxes_[core];
+  const double now = timeline_.next_issue(core);
+  size_t tried = 0;
+  while (tried < outbox.size() && tried < guess::kParcelsTried) {
+    const Mail mail = outbox[tried];
+    std::vector<int32_t>& to_push = transits_[mail.parcel].to_push;
+    drop_declined(to_push);
+    if (to_push.empty()) {
+      outbox.erase(outbox.begin() + static_cast<ptrdiff_t>(tried));
+      continue;
+    }
+    ++tried;
+    const auto flits = static_cast<double>(chip_.flits(plan_.parcels[mail.parcel].bytes));
+    for (const int32_t index : std::span(to_push).first(std::min(to_push.size(), guess::kDeliveriesTried))) {
+      const Delivery& delivery = plan_.deliveries[index];
+      const double both_ready = std::max(now, timeline_.next_issue(delivery.core));
+      const double through = both_ready + flits * chip_.flit_ns(core, delivery.core);
+      const double score = through + guess::kUrgencyWeight * slots_[delivery.first_reader].start_ns;
+      if (score < best.score) best = {score, index, mail.ref};
+    }
+  }
+  if (best.delivery < 0) return false;
+  deliver(best.delivery, {core, best.ref});
+  return true;
+}
+
+// Fetching.
+
+bool Courier::obtain(int32_t delivery) {
+  if (arrivals_[delivery].ref.used()) return true;
+  const Parcel& parcel = plan_.parcels[plan_.deliveries[delivery].parcel];
+  if (!parcel.address) return fetch(delivery);
+  load_constant(delivery, *parcel.address);
+  return true;
+}
+
+Ref Courier::collect(int32_t delivery) {
+  Arrival& arrival = arrivals_[delivery];
+  unread_bytes_[plan_.deliveries[delivery].core] -= arrival.unread_bytes;
+  arrival.unread_bytes = 0;
+  return arrival.ref;
+}
+
+void Courier::load_constant(int32_t index, int64_t address) {
+  const Delivery& delivery = plan_.deliveries[index];
+  const Parcel& parcel = plan_.parcels[delivery.parcel];
+  Ref place = timeline_.add_buffer(delivery.core, parcel.bytes);
+  arrivals_[index].ref = place;
+  for (const ByteRange& range : parcel.selection) {
+    timeline_.append(delivery.core, load_op(place, address + range.begin, range.size()), parcel.layer);
+    place = place + range.size();
+  }
+}
+
+bool Courier::fetch(int32_t index) {
+  const Delivery& delivery = plan_.deliveries[index];
+  const Transit& transit = transits_[delivery.parcel];
+  const bool exists = !transit.holders.empty();
+  if (!exists) return false;
+  // A push that is needed now cannot be declined, so it will come by itself.
+  const bool is_queued = std::find(transit.to_push.begin(), transit.to_push.end(), index) != transit.to_push.end();
+  if (is_queued && is_needed_now(delivery)) return false;
+  deliver(index, nearest_holder(delivery));
+  return true;
+}
+
+Location Courier::nearest_holder(const Delivery& delivery) const {
+  std::span<const Location> holders = transits_[delivery.parcel].holders;
+  // A late delivery spares the producer if it can: that core belongs to an earlier stage.
+  if (delivery.late && holders.size() > 1) holders = holders.subspan(1);
+  return *std::min_element(holders.begin(), holders.end(), [&](const Location& a, const Location& b) {
+    return chip_.flit_ns(a.core, delivery.core) < chip_.flit_ns(b.core, delivery.core);
+  });
+}
+
+// Either way.
+
+void Courier::deliver(int32_t index, Location from) {
+  const Delivery& delivery = plan_.deliveries[index];
+  const Parcel& parcel = plan_.parcels[delivery.parcel];
+  Transit& transit = transits_[delivery.parcel];
+  std::erase(transit.to_push, index);
+  if (from.core == delivery.core) {
+    arrivals_[index].ref = from.ref;
+    timeline_.wake(delivery.core);
+    return;
+  }
+  const Location to{delivery.core, timeline_.add_buffer(delivery.core, parcel.bytes)};
+  timeline_.append_message(from, to, parcel.bytes, parcel.layer);
+  arrivals_[index] = {.ref = to.ref, .unread_bytes = parcel.bytes};
+  unread_bytes_[to.core] += parcel.bytes;
+
+  if (relays_ && !delivery.late) transit.holders.push_back(to);
+  // The sender can serve a last reader as well as a relay could.
+  if (relays_ && transit.to_push.size() > 1) {
+    outboxes_[to.core].push_back({delivery.parcel, to.ref});
+    timeline_.wait_for_all_ops(to.core);
+  }
+  timeline_.wake(to.core);
+}
+
+}  // namespace pimcc::channels

@@ -1,0 +1,105 @@
+#include "passes/core/channels/task_runner.h"
+
+namespace pimcc::channels {
+
+TaskRunner::TaskRunner(const SpatialModule& spatial, const Parcels& plan, Timeline& timeline, Courier& courier)
+    : spatial_(spatial),
+      plan_(plan),
+      timeline_(timeline),
+      courier_(courier),
+      progress_(spatial.chip().cores),
+      results_(spatial.tasks.size()) {}
+
+bool TaskRunner::run_one_op(int32_t core) {
+  const TaskId id = timeline_.current_task(core);
+  if (id == kNoTask) return false;
+  Progress& progress = progress_[core];
+  if (progress.buffers.empty()) {
+    if (!obtain_operands(core, id)) return false;
+    bind_buffers(core, id);
+  }
+  const Task& task = spatial_.tasks[id];
+  const std::vector<Op>& ops = spatial_.bodies[task.body].ops;
+  if (progress.ops_run < ops.size()) {
+    Op op = ops[progress.ops_run];
+    for_each_ref(op, [&](Ref& ref) { ref = progress.buffers[ref.buffer] + ref.offset; });
+    if (op.code == Opcode::Mvmul) op.matrix().group += spatial_.parts[task.part].first_group;
+    timeline_.append(core, op, task.layer);
+    ++progress.ops_run;
+  }
+  if (progress.ops_run == ops.size()) end_task(core, id);
+  return true;
+}
+
+bool TaskRunner::loads_next(int32_t core) const {
+  const TaskId id = timeline_.current_task(core);
+  if (id == kNoTask) return false;
+  const std::vector<Op>& ops = spatial_.bodies[spatial_.tasks[id].body].ops;
+  const size_t next = progress_[core].ops_run;
+  return next < ops.size() && ops[next].code == Opcode::Ld;
+}
+
+/// Returns whether the core has them all. Late ones are fetched only once it has the others.
+bool TaskRunner::obtain_operands(int32_t core, TaskId id) {
+  const std::vector<Source>& sources = plan_.sources[id];
+  size_t& seen = progress_[core].operands_seen;
+  for (; seen < sources.size(); ++seen) {
+    const int32_t delivery = sources[seen].delivery;
+    if (delivery == Source::kInPlace || plan_.deliveries[delivery].late) continue;
+    if (!courier_.obtain(delivery)) return false;
+  }
+  for (const Source& source : sources) {
+    if (source.delivery == Source::kInPlace) continue;
+    if (!courier_.obtain(source.delivery)) return false;
+  }
+  return true;
+}
+
+/// A body's first buffers are its operands. The others are new.
+void TaskRunner::bind_buffers(int32_t core, TaskId id) {
+  const Task& task = spatial_.tasks[id];
+  const Body& body = spatial_.bodies[task.body];
+  const std::vector<Source>& sources = plan_.sources[id];
+  std::vector<Ref>& buffers = progress_[core].buffers;
+  for (size_t operand = 0; operand < sources.size(); ++operand) {
+    const Source& source = sources[operand];
+    const bool in_place = source.delivery == Source::kInPlace;
+    const Ref whole = in_place ? results_[task.operands[operand].task] : courier_.collect(source.delivery);
+    buffers.push_back(whole + source.offset);
+  }
+  for (size_t own = sources.size(); own < body.buffers.size(); ++own) {
+    buffers.push_back(timeline_.add_buffer(core, body.buffers[own].bytes));
+  }
+  results_[id] = buffers[body.result()];
+}
+
+void TaskRunner::end_task(int32_t core, TaskId id) {
+  const std::vector<int32_t>& parcels = plan_.made_by[id];
+  for (const int32_t parcel : parcels) {
+    const Ref packed = pack(core, plan_.parcels[parcel]);
+    courier_.post(parcel, {core, packed});
+  }
+  // Receivers should not be interrupted before the result exists.
+  if (!parcels.empty()) timeline_.wait_for_all_ops(core);
+
+  timeline_.finish_task(core);
+  Progress& progress = progress_[core];
+  progress.operands_seen = 0;
+  progress.ops_run = 0;
+  progress.buffers.clear();
+}
+
+/// The parcel in one piece: where it lies in its task's result, or else copied together.
+Ref TaskRunner::pack(int32_t core, const Parcel& parcel) {
+  const Ref result = results_[parcel.task];
+  if (parcel.selection.size() == 1) return result + parcel.selection[0].begin;
+  const Ref packed = timeline_.add_buffer(core, parcel.bytes);
+  Ref place = packed;
+  for (const ByteRange& range : parcel.selection) {
+    timeline_.append(core, copy_op(place, result + range.begin, range.size()), parcel.layer);
+    place = place + range.size();
+  }
+  return packed;
+}
+
+}  // namespace pimcc::channels

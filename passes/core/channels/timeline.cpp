@@ -1,0 +1,68 @@
+#include "passes/core/channels/timeline.h"
+
+namespace pimcc::channels {
+namespace {
+
+/// The ops of the tasks, and a send and a recv for each operand.
+size_t expected_ops(const SpatialModule& spatial, int32_t core) {
+  size_t ops = 0;
+  for (const TaskId id : spatial.schedule[core]) {
+    const Task& task = spatial.tasks[id];
+    ops += spatial.bodies[task.body].ops.size() + 2 * task.operands.size();
+  }
+  return ops;
+}
+
+}  // namespace
+
+Timeline::Timeline(const SpatialModule& spatial)
+    : schedule_(spatial.schedule),
+      clock_(spatial.chip(), spatial.chip().cores),
+      code_(spatial.chip().cores),
+      tasks_done_(code_.size()),
+      awake_(code_.size()) {
+  for (int32_t core = 0; core < std::ssize(code_); ++core) {
+    code_[core].ops.reserve(expected_ops(spatial, core));
+    wake(core);
+  }
+}
+
+std::optional<int32_t> Timeline::next_turn() {
+  while (!turns_.empty()) {
+    const auto [time, core] = turns_.top();
+    turns_.pop();
+    const double ready = clock_.next_issue(core);
+    if (ready <= time) {
+      awake_[core] = false;
+      return core;
+    }
+    // A message has moved the core's clock since it was woken.
+    turns_.emplace(ready, core);
+  }
+  return std::nullopt;
+}
+
+void Timeline::wake(int32_t core) {
+  if (awake_[core]) return;
+  awake_[core] = true;
+  turns_.emplace(clock_.next_issue(core), core);
+}
+
+void Timeline::append(int32_t core, Op op, int32_t layer) {
+  op.layer = layer;
+  code_[core].ops.push_back(op);
+  clock_.run(core, op);
+}
+
+void Timeline::append_message(Location from, Location to, int64_t bytes, int32_t layer) {
+  Op send = send_op(from.ref, bytes, {.peer = to.core, .order = messages_});
+  Op receive = receive_op(to.ref, bytes, {.peer = from.core, .order = messages_});
+  ++messages_;
+  send.layer = layer;
+  receive.layer = layer;
+  code_[from.core].ops.push_back(send);
+  code_[to.core].ops.push_back(receive);
+  clock_.exchange(from.core, send, to.core, receive);
+}
+
+}  // namespace pimcc::channels
