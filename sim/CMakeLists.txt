@@ -6,6 +6,8 @@ set(vectorise $<$<CONFIG:Release>:-O3> -ffp-contract=fast -fno-math-errno -fno-t
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 warns about its own AVX-512 headers.
   list(APPEND vectorise -Wno-maybe-uninitialized)
+  # For AMD's Zen, GCC leaves the smallest tile's products unfused, so a result's last bit would depend on the batch.
+  list(APPEND vectorise --param=avoid-fma-max-bits=0)
 endif()
 if(PIMCC_HAS_MARCH_NATIVE AND NOT PIMCC_PORTABLE)
   list(APPEND vectorise -march=native)
