@@ -41,6 +41,13 @@ class CliTest(unittest.TestCase):
         for part in [saying] if isinstance(saying, str) else saying:
             self.assertIn(part, message)
 
+    def matches_golden(self, file, text):
+        """The file holds the text; tools/update_goldens.sh makes it so."""
+        if os.environ.get("PIMCC_UPDATE_GOLDENS"):
+            file.write_text(text)
+        self.maxDiff = None
+        self.assertEqual(file.read_text(), text, "if the change is intended, run tools/update_goldens.sh")
+
     def write(self, name, content):
         """A file of bytes, text, or anything else as JSON."""
         path = self.folder / name

@@ -31,9 +31,14 @@ class Timing(CliTest):
             self.assertEqual(self.json("sim", name)["energy_pj"], expected["energy_pj"])
         self.refused("sim", "single.gz", "--data", EXAMPLE, saying="can only be timed")
 
-    def test_samples_give_an_interval(self):
-        result = self.json("sim", EXAMPLE, "--samples", 4)
-        self.assertAlmostEqual(result["total_ns"], result["latency_ns"] + 3 * result["interval_ns"])
+    def test_samples_take_as_long_as_the_code_repeated(self):
+        self.pimcc("disasm", EXAMPLE, "--pimsim", "once.gz")
+        program = json.loads(gzip.decompress((self.folder / "once.gz").read_bytes()))
+        self.write("four.json", {key: part * 4 if key.startswith("core") else part for key, part in program.items()})
+        once = self.json("sim", "once.gz")["latency_ns"]
+        stream = self.json("sim", "once.gz", "--samples", 4)
+        self.assertEqual(stream["total_ns"], self.json("sim", "four.json")["latency_ns"])
+        self.assertLess(stream["interval_ns"], once, "core 0 begins a sample while core 1 ends the one before")
 
     def test_breakdown_and_trace(self):
         done = self.pimcc("sim", EXAMPLE, "--timing-only", "--target", "mesh64", "--breakdown", "--trace", "trace.json",

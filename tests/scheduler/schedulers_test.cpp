@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "ir/support/error.h"
@@ -80,17 +81,29 @@ TEST_CASE("DCP honours edges that leave its window") {
   for (const int64_t window : {1, 2, 3}) CHECK(makespan(chain, schedule_dcp(chain, window)) == 12);
 }
 
-TEST_CASE("schedules of random graphs are valid, and no shorter than the work allows") {
+TEST_CASE("schedules of random graphs are valid") {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
     const TaskGraph graph = random_graph(random);
-    double work = 0;
-    for (const TaskGraph::Vertex& task : graph.tasks) work += task.cost_ns;
     for (const Schedule& schedule :
          {schedule_peft(graph), schedule_dcp(graph, 0), schedule_dcp(graph, 1 + seed % 20)}) {
-      CHECK(makespan(graph, schedule) >= work / graph.cores);
+      CHECK_NOTHROW(verify_schedule(graph, schedule));
     }
+  }
+}
+
+TEST_CASE("independent tasks are spread within Graham's bound: an even share of the work, and one task more") {
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    std::vector<double> costs(1 + random() % 80);
+    for (double& cost : costs) cost = static_cast<double>(1 + random() % 50);
+    const TaskGraph graph = graph_of(static_cast<int32_t>(2 + random() % 7), costs, {});
+    const double share = std::accumulate(costs.begin(), costs.end(), 0.0) / graph.cores;
+    const double bound = share + *std::max_element(costs.begin(), costs.end());
+    CHECK(makespan(graph, schedule_peft(graph)) <= bound);
+    CHECK(makespan(graph, schedule_dcp(graph, 0)) <= bound);
   }
 }
 

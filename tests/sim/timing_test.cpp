@@ -134,11 +134,17 @@ TEST_CASE("the breakdown adds up, and the critical path runs through the right l
 
 TEST_CASE("samples follow each other at the pace of the slowest core") {
   const Program program = pipeline(1).program;
-  const TimingResult streamed = run_timing(program, mesh64(), {.samples = 5});
+  std::array<double, 5> finish{};
+  const auto record = [&](const TimedInstruction& timed) {
+    finish[timed.sample] = std::max(finish[timed.sample], timed.finish_ns);
+  };
+  const TimingResult streamed = run_timing(program, mesh64(), {.samples = 5, .observer = record});
   CHECK(streamed.latency_ns == run_timing(program, mesh64()).latency_ns);
   // Core 0: two sldi, the stage, read, array, write, 2; one sldi, request, grant, read, 2.
-  CHECK(streamed.interval_ns == 2 + 1 + 2 + 5168 + 4 + 2 + 1 + 4 + 4 + 2 + 2);
-  CHECK(streamed.total_ns == streamed.latency_ns + 4 * streamed.interval_ns);
+  constexpr double kPace = 2 + 1 + 2 + 5168 + 4 + 2 + 1 + 4 + 4 + 2 + 2;
+  CHECK(streamed.interval_ns == kPace);
+  for (size_t sample = 1; sample < finish.size(); ++sample) CHECK(finish[sample] - finish[sample - 1] == kPace);
+  CHECK(streamed.total_ns == finish.back() + 2);
 }
 
 TEST_CASE("a trace keeps to its cores, its window and its size") {
