@@ -1,0 +1,86 @@
+// The compiler's clock and closed forms against the simulator. All follow ir/chip/steps.h, each in its own way.
+#include <doctest/doctest.h>
+
+#include "backend/emit.h"
+#include "ir/chip/chip_file.h"
+#include "scheduler/cost/costs.h"
+#include "scheduler/cost/predict.h"
+#include "sim/timing.h"
+
+using namespace pimcc;
+
+namespace {
+
+constexpr int32_t kBytes = 1 << 15;
+constexpr Ref kA{0, 0};
+constexpr Ref kB{1, 0};
+constexpr Ref kC{2, 0};
+constexpr OpWidths kEightBits{8, 8};
+/// The clock guesses what the front end takes, where the simulator counts it.
+constexpr double kCyclesOfDoubt = 12;
+
+/// Two cores, each with three buffers and one array group.
+CoreModule module_of(const Chip& chip, const std::vector<Op>& first, const std::vector<Op>& second = {}) {
+  const std::vector<Buffer> buffers = {{kBytes, 0}, {kBytes, kBytes}, {kBytes, int64_t{2} * kBytes}};
+  CoreModule module{.cores = {{buffers, first}, {buffers, second}}, .coalesced = true};
+  module.image.chip = chip;
+  module.image.global_bytes = kBytes;
+  module.image.weights = FloatBuffer(std::vector<float>{1});
+  module.image.cores.resize(2);
+  for (CoreProgram& core : module.image.cores) core.groups.push_back({.crossbars = 1, .rows = 1, .cols = 1});
+  return module;
+}
+
+double simulated(const CoreModule& module) { return run_timing(emit_program(module, true), module.chip()).latency_ns; }
+
+void check_near(double estimate_ns, const CoreModule& module) {
+  const double simulated_ns = simulated(module);
+  CAPTURE(estimate_ns);
+  CAPTURE(simulated_ns);
+  CHECK(std::abs(estimate_ns - simulated_ns) <= kCyclesOfDoubt * module.chip().period_ns);
+}
+
+void check_clock(const CoreModule& module) { check_near(predict_latency(module), module); }
+
+std::vector<Chip> chips() {
+  std::vector<Chip> both(2, load_chip("mesh64"));
+  both[0].rules = TimingRules::strict();
+  both[1].rules = TimingRules::pimsim();
+  return both;
+}
+
+}  // namespace
+
+TEST_CASE("the clock gives a lone op the simulator's time, under either rules") {
+  for (const Chip& chip : chips()) {
+    CAPTURE(chip.rules.name());
+    const MatrixArgs matrix{.group = 0, .results = static_cast<int32_t>(chip.weights_per_row())};
+    for (const Op& op : {
+             mvmul_op(kA, kB, 1, matrix, kEightBits),
+             mvmul_op(kA, kB, 1, matrix, {4, 8}),  // not the chip's width
+             vector_op(Opcode::Vrelu, kA, kB, {}, kBytes, kEightBits),
+             vector_op(Opcode::Vvadd, kA, kB, kC, kBytes, kEightBits),
+             vector_op(Opcode::Vvdmul, kA, kB, kC, kBytes, kEightBits),
+             vector_op(Opcode::Vmv, kA, kB, {}, kBytes / 2, kEightBits, 2),
+             fill_op(kA, 0, kBytes),
+             copy_op(kA, kB, kBytes),
+             load_op(kA, 0, kBytes),
+             store_op(0, kA, kBytes),
+         }) {
+      CAPTURE(opcode_info(op.code).name);
+      check_clock(module_of(chip, {op}));
+    }
+  }
+}
+
+TEST_CASE("the clock and the closed forms give a message, a copy and a sum the simulator's time") {
+  for (const Chip& chip : chips()) {
+    const Costs costs(chip);
+    const CoreModule message =
+        module_of(chip, {send_op(kA, kBytes, {.peer = 1})}, {receive_op(kA, kBytes, {.peer = 0})});
+    check_clock(message);
+    check_near(costs.transfer(kBytes, chip.flit_ns(0, 1)), message);
+    check_near(costs.copy(kBytes), module_of(chip, {copy_op(kA, kB, kBytes)}));
+    check_near(costs.vector(kBytes, 1, 2), module_of(chip, {vector_op(Opcode::Vvadd, kA, kB, kC, kBytes, kEightBits)}));
+  }
+}
