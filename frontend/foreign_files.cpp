@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -26,7 +27,6 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\x80\x05", kPickle},
     {0, "\x1f\x8b", "a gzip archive; unpack it first"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model; convert it with tf2onnx"},
-    {0, "\x93NUMPY", "a NumPy array; give the .onnx file as the model, and arrays with --input"},
     {0, "GGUF", "a GGUF file; export the model to ONNX"},
     {4, "TFL3", "a TensorFlow Lite model; convert it with tf2onnx"},
     {4, "ORTM", "a model in onnxruntime's own format; give the .onnx file that it was made from"},
@@ -42,7 +42,9 @@ std::string describe_foreign_file(std::string_view bytes) {
   text = trim(text);
   if (text.starts_with('<')) return "a web page (HTML); download the raw file instead";
   if (text.starts_with('{') && bytes.find('\0') > 8)
-    return "a JSON file; give the .onnx file as the model, and a chip with --target";
+    return "a JSON file; give the .onnx file as the model, and a chip with " + option_ref("target");
+  if (bytes.starts_with("\x93NUMPY"))
+    return "a NumPy array; give the .onnx file as the model, and arrays with " + option_ref("input");
   for (const Signature& signature : kSignatures) {
     if (bytes.size() > signature.offset && bytes.substr(signature.offset).starts_with(signature.bytes)) {
       return std::string(signature.description);

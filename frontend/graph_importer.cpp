@@ -9,6 +9,7 @@
 #include "frontend/registry.h"
 #include "ir/support/limits.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -83,7 +84,7 @@ class GraphImporter {
     for (const OnnxPort& port : outputs) {
       const Binding& binding = look_up(scope, port.name);
       if (!port.is_tensor || sequences_.find(binding.value) != nullptr) {
-        fail("the output '{}' is not a tensor; name tensors as the outputs with --cut", port.name);
+        fail("the output '{}' is not a tensor; name tensors as the outputs with {}", port.name, option_ref("cut"));
       }
       if (!binding.has_failed) builder_.output(port.name, binding.value);
     }
@@ -110,7 +111,8 @@ class GraphImporter {
   /// An empty body counts as a node, or loops around it would never end.
   void count_step() {
     if (++steps_ <= limits::kNodes) return;
-    throw Fatal{fmt::format("the model unfolds to more than the limit of {} nodes; cut it with --cut", limits::kNodes)};
+    throw Fatal{fmt::format("the model unfolds to more than the limit of {} nodes; cut it with {}", limits::kNodes,
+                            option_ref("cut"))};
   }
 
   void import_nodes(Scope& scope, const std::vector<std::string>& outputs) {
@@ -269,7 +271,7 @@ class GraphImporter {
     for (const Port& port : graph.inputs) {
       if (!seen.contains(port.value)) continue;
       attempt_.inputs_to_know.insert(port.name);
-      options.push_back(fmt::format("--constant {}=FILE", port.name));
+      options.push_back(option_ref("constant", port.name + "=FILE"));
     }
     return ", which an input decides; bind it with " + join(options, " ");
   }

@@ -6,6 +6,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr int64_t kNewestOpset = 23;
 
 std::vector<OnnxPort> choose_outputs(const OnnxGraph& graph, const std::vector<std::string>& cut) {
-  if (cut.empty() && graph.outputs.empty()) fail("the model has no outputs; name some with --cut");
+  if (cut.empty() && graph.outputs.empty()) fail("the model has no outputs; name some with {}", option_ref("cut"));
   if (cut.empty()) return graph.outputs;
   std::vector<std::string> tensors;
   for (const OnnxPort& port : graph.inputs) tensors.push_back(port.name);
@@ -22,7 +23,7 @@ std::vector<OnnxPort> choose_outputs(const OnnxGraph& graph, const std::vector<s
   std::vector<OnnxPort> outputs;
   for (const std::string& name : cut) {
     if (std::find(tensors.begin(), tensors.end(), name) == tensors.end()) {
-      fail("--cut names '{}', but no node has such an output{}", name, did_you_mean(name, tensors));
+      fail("{} names '{}', but no node has such an output{}", option_ref("cut"), name, did_you_mean(name, tensors));
     }
     outputs.push_back({name});
   }
@@ -47,7 +48,10 @@ std::string describe_problems(const ImportAttempt& attempt) {
     if (!node.problem.empty()) lines.push_back(fmt::format("  '{}' ({}): {}", node.name, node.op_type, node.problem));
   }
   if (lines.empty()) return "";
-  const std::string cut = attempt.cut.empty() ? "--cut TENSOR" : "--cut '" + join(attempt.cut, "' --cut '") + "'";
+  std::vector<std::string> cuts;
+  cuts.reserve(attempt.cut.size());
+  for (const std::string& tensor : attempt.cut) cuts.push_back(option_ref("cut", fmt::format("'{}'", tensor)));
+  const std::string cut = cuts.empty() ? option_ref("cut", "TENSOR") : join(cuts, " ");
   const bool is_one = lines.size() == 1;
   return fmt::format("{} cannot be imported:\n{}\nExport the model without {}, or compile the part before {} with {}",
                      is_one ? "a node" : fmt::format("{} nodes", lines.size()), join(lines, "\n"),

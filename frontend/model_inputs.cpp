@@ -7,6 +7,7 @@
 #include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -26,7 +27,8 @@ std::string describe_shape(const std::vector<OnnxDimension>& dimensions) {
 
 void refuse_unknown_name(const std::string& name, std::string_view option, const std::vector<std::string>& names) {
   if (std::find(names.begin(), names.end(), name) != names.end()) return;
-  fail("{} names '{}', but the model's inputs are: {}{}", option, name, join(names, ", "), did_you_mean(name, names));
+  fail("{} names '{}', but the model's inputs are: {}{}", option_ref(option), name, join(names, ", "),
+       did_you_mean(name, names));
 }
 
 void learn_symbols(const OnnxPort& port, const Shape& shape, Symbols& symbols) {
@@ -42,7 +44,8 @@ void learn_symbols(const OnnxPort& port, const Shape& shape, Symbols& symbols) {
 }
 
 Shape declared_shape(const OnnxPort& port, Symbols& symbols, std::vector<std::string>& notes) {
-  if (!port.shape) fail("the input '{0}' has no shape; give one, as in --shape {0}=1x3x224x224", port.name);
+  if (!port.shape)
+    fail("the input '{}' has no shape; give one, as in {}", port.name, option_ref("shape", port.name + "=1x3x224x224"));
   Shape shape, example;
   std::vector<std::string> open;
   for (const OnnxDimension& dimension : *port.shape) {
@@ -55,12 +58,12 @@ Shape declared_shape(const OnnxPort& port, Symbols& symbols, std::vector<std::st
     }
   }
   if (!open.empty()) {
-    fail("the input '{0}' has the symbolic shape {1}, with no value for {2}; fix it, as in --shape {0}={3}", port.name,
-         describe_shape(*port.shape), join(open, ", "), format_shape(example));
+    fail("the input '{}' has the symbolic shape {}, with no value for {}; fix it, as in {}", port.name,
+         describe_shape(*port.shape), join(open, ", "), option_ref("shape", port.name + "=" + format_shape(example)));
   }
   if (shape != example) {
-    notes.push_back(fmt::format("the input '{}' has the shape {}; taking {} (--shape changes that)", port.name,
-                                describe_shape(*port.shape), format_shape(example)));
+    notes.push_back(fmt::format("the input '{}' has the shape {}; taking {} ({} changes that)", port.name,
+                                describe_shape(*port.shape), format_shape(example), option_ref("shape")));
   }
   learn_symbols(port, example, symbols);
   return example;
@@ -109,8 +112,8 @@ std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOption
     ports.push_back(&port);
     names.push_back(port.name);
   }
-  for (const auto& [name, shape] : options.shapes) refuse_unknown_name(name, "--shape", names);
-  for (const auto& [name, tensor] : options.constants) refuse_unknown_name(name, "--constant", names);
+  for (const auto& [name, shape] : options.shapes) refuse_unknown_name(name, "shape", names);
+  for (const auto& [name, tensor] : options.constants) refuse_unknown_name(name, "constant", names);
 
   std::map<std::string, Tensor> samples = ask_for_samples(graph, names, options);
   std::vector<ModelInput> inputs;
@@ -128,8 +131,8 @@ std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOption
     }
     if (const auto given = options.shapes.find(port->name); given != options.shapes.end()) {
       if (input.value && input.value->shape != given->second) {
-        fail("--shape makes the input '{}' {}, but its file holds {}; leave one of them out", port->name,
-             format_shape(given->second), format_shape(input.value->shape));
+        fail("{} makes the input '{}' {}, but its file holds {}; leave one of them out", option_ref("shape"),
+             port->name, format_shape(given->second), format_shape(input.value->shape));
       }
       input.type.shape = given->second;
     }

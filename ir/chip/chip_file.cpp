@@ -8,6 +8,7 @@
 #include "ir/chip/chip_keys.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -206,7 +207,8 @@ void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
   for (const auto& [key, value] : expand_shorthands(settings)) {
     if (std::none_of(keys.begin(), keys.end(), [&name = key](const ChipKey& known) { return known.name == name; })) {
       const std::string suggestion = did_you_mean(key, chip_key_names());
-      fail("unknown chip key '{}'{}", key, suggestion.empty() ? "; `pimcc chip` prints every key" : suggestion);
+      fail("unknown chip key '{}'{}", key,
+           suggestion.empty() ? "; " + command_ref("chip") + " prints every key" : suggestion);
     }
     given[key] = value;
   }

@@ -4,6 +4,7 @@
 #include "ir/graph/verify.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 
@@ -71,7 +72,8 @@ ValueId Builder::place(const Value& value) {
 
 ValueId Builder::push(Node node) {
   if (graph_.size() >= limits::kNodes) {
-    fail("the graph is over the limit of {} nodes; cut the model with --cut, or shorten its sequences", limits::kNodes);
+    fail("the graph is over the limit of {} nodes; cut the model with {}, or shorten its sequences", limits::kNodes,
+         option_ref("cut"));
   }
   node.layer = layer_;
   graph_.nodes.push_back(std::move(node));

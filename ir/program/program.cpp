@@ -6,6 +6,7 @@
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -166,8 +167,8 @@ std::string Program::locate(int64_t core, int64_t instruction) const {
 
 void validate(const Program& program, const Chip& chip) {
   if (std::ssize(program.cores) > chip.cores) {
-    fail("the program has {} cores, but the chip '{}' has {}; choose another --target", program.cores.size(), chip.name,
-         chip.cores);
+    fail("the program has {} cores, but the chip '{}' has {}; choose another {}", program.cores.size(), chip.name,
+         chip.cores, option_ref("target"));
   }
   if (program.instruction_count() > limits::kInstructions) {
     fail("the program has {} instructions, over the limit of {}", program.instruction_count(), limits::kInstructions);

@@ -10,6 +10,7 @@
 #include "ir/support/files.h"
 #include "ir/support/limits.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -129,7 +130,7 @@ std::vector<Instruction> read_code(const fs::path& folder, size_t core) {
 
 Program read_folder(const fs::path& folder) {
   if (!is_present(folder / kManifest)) {
-    fail("'{}' is not a program: it has no {}; make one with `pimcc compile`", folder.string(), kManifest);
+    fail("'{}' is not a program: it has no {}; make one with {}", folder.string(), kManifest, command_ref("compile"));
   }
   const Json manifest = Json::read(folder / kManifest);
   Program program = naming(folder / kManifest, [&] { return program_from_manifest(manifest); });
@@ -192,7 +193,8 @@ void write_program(const Program& program, const fs::path& folder, ProgramFormat
 Program read_program(const fs::path& path) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) return read_folder(path);
   if (path.extension() == ".onnx") {
-    fail("'{}' is a model, not a program; use `pimcc run`, or `pimcc compile` first", path.string());
+    fail("'{}' is a model, not a program; use {}, or {} first", path.string(), command_ref("run"),
+         command_ref("compile"));
   }
   const std::string text = read_maybe_gzipped(path);
   return naming(path, [&] { return parse_single_file(text); });

@@ -4,6 +4,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/npy.h"
+#include "ir/support/wording.h"
 #include "sim/accuracy.h"
 
 namespace pimcc {
@@ -83,8 +84,8 @@ DataSet read_data_set(const std::filesystem::path& images, const std::filesystem
 
 int64_t images_per_run(const Program& program, const DataSet& data) {
   if (program.inputs.size() != 1) {
-    fail("images can feed only a model with one input, and this has {}; bind the others with --constant",
-         program.inputs.size());
+    fail("images can feed only a model with one input, and this has {}; bind the others with {}", program.inputs.size(),
+         option_ref("constant"));
   }
   return batch_of(program.inputs.front(), data);
 }

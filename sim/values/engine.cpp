@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 #include "sim/values.h"
 #include "sim/values/core_run.h"
 #include "sim/values/ideal_arrays.h"
@@ -130,7 +131,8 @@ class ChipRun : public Neighbours {
 };
 
 std::vector<CorePlan> plan_cores(const Program& program, const Chip& chip) {
-  if (program.timing_only) fail("the program has no weights, so it can only be timed; use --timing-only");
+  if (program.timing_only)
+    fail("the program has no weights, so it can only be timed; use {}", option_ref("timing-only"));
   validate(program, chip);
   std::vector<CorePlan> plans(program.cores.size());
   parallel_for(std::ssize(plans), [&](int64_t core) { plans[core] = plan_core(program, chip, core); });

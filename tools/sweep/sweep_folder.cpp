@@ -4,6 +4,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "ir/support/wording.h"
 #include "tools/sweep/sweep.h"
 #include "tools/sweep/sweep_table.h"
 
@@ -21,7 +22,8 @@ constexpr const char* kVersionKey = "sweep_format_version";
 Json read_sweep_file(const fs::path& file) {
   Json json = Json::read(file);
   const Json* version = json.is_object() ? json.find(kVersionKey) : nullptr;
-  if (version == nullptr) fail("'{}' was not written by `pimcc sweep`; choose another folder", file.string());
+  if (version == nullptr)
+    fail("'{}' was not written by {}; choose another folder", file.string(), command_ref("sweep"));
   if (version->as_int() > kSweepFormatVersion) {
     fail("{}: '{}' is {}, but this pimcc reads up to {}; use a newer pimcc", file.string(), kVersionKey,
          version->as_int(), kSweepFormatVersion);
