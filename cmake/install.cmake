@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(libraries ir frontend scheduler passes backend sim api)
+set(libraries ir frontend scheduler passes backend sim report api)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/pimcc)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/pimcc)
 

@@ -1,4 +1,5 @@
-// The library: load, compile, simulate. docs/library.md lists what stays stable. Wrong input throws pimcc::UserError.
+// The library: one call for each command in pimcc::api, and the steps that those are made of in pimcc.
+// docs/library.md lists what stays stable. Wrong input throws pimcc::UserError.
 #pragma once
 
 #include "ir/chip/chip_file.h"
@@ -8,8 +9,19 @@
 #include "ir/support/version.h"
 #include "sim/timing.h"
 #include "sim/values.h"
+#include "tools/api/calls/accuracy.h"
+#include "tools/api/calls/chip.h"
+#include "tools/api/calls/compile.h"
+#include "tools/api/calls/disasm.h"
+#include "tools/api/calls/inspect.h"
+#include "tools/api/calls/opt.h"
+#include "tools/api/calls/report.h"
+#include "tools/api/calls/run.h"
+#include "tools/api/calls/sim.h"
+#include "tools/api/calls/sweep.h"
 #include "tools/api/compile.h"
 #include "tools/api/model.h"
+#include "tools/api/option_table.h"
 
 namespace pimcc {
 

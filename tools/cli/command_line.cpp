@@ -31,24 +31,26 @@ const CommandRow& find_command(const std::string& name) {
   fail("unknown command '{}'{}\nThe commands are {}.", name, did_you_mean(name, names), join(names, ", "));
 }
 
-void add_entry(CLI::App& app, const Options::Entry& entry) {
-  const auto take_all = [&entry](const CLI::results_t& values) {
-    for (const std::string& value : values) entry.take(value);
+std::string long_name(const api::Option& row) { return row.is_positional ? row.name : "--" + row.name; }
+
+void add_row(CLI::App& app, const api::Option& row) {
+  const std::string names = row.letter == 0 ? long_name(row) : fmt::format("-{},{}", row.letter, long_name(row));
+  const auto set_flag = [&row] { row.set("true"); };
+  const auto set_each = [&row](const CLI::results_t& values) {
+    for (const std::string& value : values) row.set(value);
     return true;
   };
-  CLI::Option* option =
-      entry.value.empty() ? app.add_flag_callback(
-                                entry.names, [&entry] { entry.take(""); }, entry.help)
-                          : app.add_option(entry.names, CLI::callback_t(take_all), entry.help)->type_name(entry.value);
-  const bool positional = !entry.names.starts_with('-');
-  if (entry.repeats && positional) option->expected(1, -1)->allow_extra_args();
-  option->multi_option_policy(entry.repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-  option->required(entry.required)->group(entry.group);
+  CLI::Option* option = row.kind == api::OptionKind::Flag
+                            ? app.add_flag_callback(names, set_flag, row.help)
+                            : app.add_option(names, CLI::callback_t(set_each), row.help)->type_name(row.placeholder);
+  if (row.repeats && row.is_positional) option->expected(1, -1)->allow_extra_args();
+  option->multi_option_policy(row.repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+  option->required(row.is_required)->group(row.group);
 }
 
-[[noreturn]] void refuse_extras(const CLI::App& app, const Options& options) {
+[[noreturn]] void refuse_extras(const CLI::App& app, const api::OptionTable& options) {
   std::vector<std::string> known;
-  for (const Options::Entry& entry : options.entries()) known.push_back(split(entry.names, ',').back());
+  for (const api::Option& row : options.rows()) known.push_back(long_name(row));
   const std::string extra = app.remaining().front();
   fail("unexpected argument '{}'{}\n`{} --help` lists the options.", extra,
        extra.starts_with('-') ? did_you_mean(split(extra, '=').front(), known) : "", app.get_name());
@@ -78,16 +80,16 @@ Invocation parse_command_line(int argc, char** argv, Console& console) {
   arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(at));
 
   Invocation invocation{row.make()};
-  Options options;
-  options.flag("--json", console.json, "Print one JSON object, and nothing else, on standard output");
-  options.add("--threads", "N", invocation.threads, "Threads to use; results never depend on it", 1, kMostThreads);
+  api::OptionTable options;
+  options.flag("json", console.json, "Print one JSON object, and nothing else, on standard output");
+  options.integer("threads", "N", invocation.threads, {1, kMostThreads}, "Threads to use; results never depend on it");
   invocation.command->declare(options);
 
   CLI::App app(row.summary, "pimcc " + name);
   app.allow_extras();
   app.footer("Examples:\n  " + join(split(row.examples, '\n'), "\n  "));
   app.get_formatter()->column_width(36);
-  for (const Options::Entry& entry : options.entries()) add_entry(app, entry);
+  for (const api::Option& option : options.rows()) add_row(app, option);
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);

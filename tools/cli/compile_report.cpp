@@ -1,8 +1,8 @@
-// A compilation's report, for people.
+#include "tools/cli/compile_report.h"
+
 #include <algorithm>
 
 #include "ir/support/text.h"
-#include "tools/cli/compile_flags.h"
 
 namespace pimcc::cli {
 namespace {
@@ -36,7 +36,7 @@ Row candidate_header(const std::string& first) {
   return header;
 }
 
-void print_mapping(Console& console, const Json& mapping) {
+void print_mapping(const Console& console, const Json& mapping) {
   std::vector<Row> rows;
   for (const Json& layer : mapping.items()) {
     rows.push_back(candidate_row(layer.at("layer").as_string(), layer));
@@ -48,7 +48,7 @@ void print_mapping(Console& console, const Json& mapping) {
   console.table(header, rows);
 }
 
-void print_cores(Console& console, const Json& report) {
+void print_cores(const Console& console, const Json& report) {
   constexpr size_t kMostLayers = 4;
   const Json& memory = report.at("local_memory");
   const Json* schedule = report.find("schedule");
@@ -72,19 +72,26 @@ void print_cores(Console& console, const Json& report) {
   console.table({"core", "buffers", "coalesced", "peak live", "tasks by layer"}, rows);
 }
 
+void print_candidates(const Console& console, const Json& report) {
+  const Json* candidates = report.find("candidates");
+  if (candidates == nullptr) return;
+  std::vector<Row> rows;
+  for (const Json& candidate : candidates->items())
+    rows.push_back(candidate_row(candidate.at("chosen").as_bool() ? "chosen" : "", candidate));
+  console.print(
+      "\nCandidates. Span is the layer's time alone, delay what it adds to the pipeline, work the sum over cores.");
+  console.table(candidate_header(""), rows);
+}
+
 }  // namespace
 
-void print_compile_summary(Console& console, const CompiledProgram& compiled) {
+void print_compile_summary(const Console& console, const api::CompileResult& compiled) {
   const Json& report = compiled.report;
-  for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
-                          "lower_bound_ns", "timing_rules"}) {
-    console.result.set(key, report.at(key));
-  }
-  const Chip& chip = *compiled.program.chip;
+  const Chip& chip = *compiled.program->chip;
   const auto of = [&](const char* key, int64_t total) {
     return fmt::format("{} of {}", format_count(report.at(key).as_int()), format_count(total));
   };
-  console.print("Compiled for {}", describe_chip(chip));
+  console.print("Compiled for {}", api::describe_chip(chip));
   console.table({}, {{"cores", of("cores_used", chip.cores)},
                      {"crossbars", of("crossbars_used", chip.cores * chip.crossbar.count)},
                      {"local memory", fmt::format("{} of {}", format_bytes(report.at("peak_local_bytes").as_int()),
@@ -95,7 +102,7 @@ void print_compile_summary(Console& console, const CompiledProgram& compiled) {
   print_candidates(console, report);
 }
 
-void print_compile_details(Console& console, const Json& report) {
+void print_compile_details(const Console& console, const Json& report) {
   if (const Json* mapping = report.find("mapping")) print_mapping(console, *mapping);
   print_cores(console, report);
   std::vector<Row> rows;
@@ -105,18 +112,6 @@ void print_compile_details(Console& console, const Json& report) {
   }
   console.print("\nThe lower bound: the largest of these");
   console.table({"resource", "time", "derivation"}, rows);
-}
-
-void print_candidates(Console& console, const Json& report) {
-  const Json* candidates = report.find("candidates");
-  if (candidates == nullptr) return;
-  console.result.set("candidates", *candidates);
-  std::vector<Row> rows;
-  for (const Json& candidate : candidates->items())
-    rows.push_back(candidate_row(candidate.at("chosen").as_bool() ? "chosen" : "", candidate));
-  console.print(
-      "\nCandidates. Span is the layer's time alone, delay what it adds to the pipeline, work the sum over cores.");
-  console.table(candidate_header(""), rows);
 }
 
 }  // namespace pimcc::cli

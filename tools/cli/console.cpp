@@ -6,7 +6,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdio>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 namespace pimcc::cli {
@@ -26,6 +28,50 @@ size_t display_width(const std::string& text) {
 bool looks_numeric(const std::string& cell) {
   return cell.empty() || cell[0] == '-' || (cell[0] >= '0' && cell[0] <= '9');
 }
+
+/// While it lives, and once a second has passed, a line on standard error if that is a terminal.
+class Progress {
+ public:
+  explicit Progress(std::string_view activity) : activity_(activity) {
+    if (::isatty(STDERR_FILENO) != 0) ticker_ = std::thread([this] { tick(); });
+  }
+
+  ~Progress() {
+    {
+      const std::lock_guard lock(mutex_);
+      finished_ = true;
+    }
+    wake_.notify_one();
+    if (ticker_.joinable()) ticker_.join();
+  }
+
+  const std::string& activity() const { return activity_; }
+  /// Adds the percentage and the time left.
+  void update(double fraction) { fraction_ = fraction; }
+
+ private:
+  void tick() {
+    using namespace std::chrono_literals;
+    const auto start = std::chrono::steady_clock::now();
+    std::unique_lock lock(mutex_);
+    for (auto pause = 1000ms; !wake_.wait_for(lock, pause, [&] { return finished_; }); pause = 250ms) {
+      const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      const double done = fraction_;
+      put(stderr,
+          done > 0 ? fmt::format("{}: {:.0f}%, about {:.0f} s left", activity_, 100 * done, seconds * (1 - done) / done)
+                   : fmt::format("{}: {:.0f} s", activity_, seconds));
+      progress_shown = true;
+    }
+    put(stderr, "");
+  }
+
+  std::string activity_;
+  std::atomic<double> fraction_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool finished_ = false;
+  std::thread ticker_;
+};
 
 }  // namespace
 
@@ -66,44 +112,14 @@ void Console::error(std::string_view text) {
   put(stderr, fmt::format("error: {}\n", text));
 }
 
-struct Progress::State {
-  std::string activity;
-  std::atomic<double> fraction = 0;
-  std::mutex mutex;
-  std::condition_variable wake;
-  bool finished = false;
-  std::thread ticker;
-
-  void tick() {
-    using namespace std::chrono_literals;
-    const auto start = std::chrono::steady_clock::now();
-    std::unique_lock lock(mutex);
-    for (auto pause = 1000ms; !wake.wait_for(lock, pause, [&] { return finished; }); pause = 250ms) {
-      const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      const double done = fraction;
-      put(stderr,
-          done > 0 ? fmt::format("{}: {:.0f}%, about {:.0f} s left", activity, 100 * done, seconds * (1 - done) / done)
-                   : fmt::format("{}: {:.0f} s", activity, seconds));
-      progress_shown = true;
-    }
-    put(stderr, "");
-  }
-};
-
-Progress::Progress(std::string activity) : state_(std::make_unique<State>()) {
-  state_->activity = std::move(activity);
-  if (::isatty(STDERR_FILENO) != 0) state_->ticker = std::thread([state = state_.get()] { state->tick(); });
+api::Listener Console::listener() {
+  const auto shown = std::make_shared<std::optional<Progress>>();
+  const auto show = [shown](std::string_view activity, double fraction) {
+    std::optional<Progress>& progress = *shown;
+    if (!progress || progress->activity() != activity) progress.emplace(activity);
+    progress->update(fraction);
+  };
+  return {note, warning, show};
 }
-
-Progress::~Progress() {
-  {
-    const std::lock_guard lock(state_->mutex);
-    state_->finished = true;
-  }
-  state_->wake.notify_one();
-  if (state_->ticker.joinable()) state_->ticker.join();
-}
-
-void Progress::update(double fraction) { state_->fraction = fraction; }
 
 }  // namespace pimcc::cli

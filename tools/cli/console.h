@@ -3,11 +3,11 @@
 
 #include <fmt/core.h>
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "ir/support/json.h"
+#include "tools/api/reporter.h"
 
 namespace pimcc::cli {
 
@@ -28,26 +28,22 @@ class Console {
   /// Aligned columns; those that hold numbers are flush right. An empty header is left out.
   void table(const Row& header, const std::vector<Row>& rows) const;
 
+  /// Makes a call of the library with its remarks and progress on standard error, and keeps the JSON if that is wanted.
+  template <typename Request, typename Result>
+  Result call(Result (*function)(const Request&, const api::Listener&), const Request& request) {
+    Result outcome = function(request, listener());
+    if (json) result = outcome.to_json();
+    return outcome;
+  }
+
   /// On standard error, also with --json.
   static void note(std::string_view text);
   static void warning(std::string_view text);
   static void error(std::string_view text);
-};
-
-/// While it lives, and once a second has passed, a line on standard error if that is a terminal.
-class Progress {
- public:
-  explicit Progress(std::string activity);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
-
-  /// Adds the percentage and the time left. Any thread may call it.
-  void update(double fraction);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  /// Its line of progress goes when it does.
+  static api::Listener listener();
 };
 
 }  // namespace pimcc::cli

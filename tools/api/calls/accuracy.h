@@ -1,0 +1,29 @@
+// Measures a classifier's accuracy with quantised cells, ADCs and noise.
+#pragma once
+
+#include "tools/api/compiling.h"
+#include "tools/api/scoring.h"
+
+namespace pimcc::api {
+
+struct AccuracyRequest {
+  std::string model;   // or the folder of a program
+  std::string output;  // keeps the program, with its calibration
+  ScoringSettings scoring;
+  DataFiles data;
+  ImportOptions import;
+  CompilerSettings compiler;
+  ChipChoice chip;
+};
+
+struct AccuracyResult : Remarks {
+  pimcc::AccuracyResult scores;
+  std::shared_ptr<const Program> program;
+  Chip chip;
+
+  Json to_json() const { return accuracy_to_json(scores, *program); }
+};
+
+AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener = {});
+
+}  // namespace pimcc::api

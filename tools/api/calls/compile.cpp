@@ -1,0 +1,92 @@
+#include "tools/api/calls/compile.h"
+
+#include "ir/graph/text.h"
+#include "ir/support/error.h"
+#include "ir/support/files.h"
+#include "scheduler/task_graph.h"
+#include "tools/api/option_table.h"
+
+namespace pimcc::api {
+namespace {
+
+std::string_view name_of(Level level) { return kLevelNames[static_cast<size_t>(level)]; }
+
+void export_ir(const CompileRequest& request, const Module& ir) {
+  const std::filesystem::path folder = request.dot_folder;
+  if (const auto* graph = std::get_if<Graph>(&ir); graph != nullptr && !folder.empty())
+    write_file(folder / "graph.dot", graph_to_dot(*graph));
+  const auto* spatial = std::get_if<SpatialModule>(&ir);
+  if (spatial == nullptr || spatial->schedule.empty()) return;
+  if (!folder.empty()) write_file(folder / "schedule.dot", schedule_to_dot(*spatial));
+  if (!request.tasks_file.empty())
+    write_file(request.tasks_file, task_graph_to_json(*spatial, build_task_graph(*spatial)).pretty());
+}
+
+PassObserver observe_and_export(const CompileRequest& request, Reporter& reporter) {
+  PassObserver dumps = observe_passes(request.compiler, reporter);
+  if (request.dot_folder.empty() && request.tasks_file.empty()) return dumps;
+  return [&request, dumps](const Pass& pass, const Compilation& compilation, double seconds) {
+    if (dumps) dumps(pass, compilation, seconds);
+    export_ir(request, compilation.ir);
+  };
+}
+
+CompileResult keep_ir(Module ir, const std::string& output) {
+  CompileResult result;
+  if (!output.empty()) {
+    std::filesystem::path file = output;
+    if (file.extension() != ".ir") file /= fmt::format("{}.ir", name_of(level_of(ir)));
+    write_file(file, print_module(ir));
+    result.written = file.string();
+  }
+  result.ir = std::move(ir);
+  return result;
+}
+
+}  // namespace
+
+CompileResult keep_compiled(CompiledProgram compiled, const std::string& folder, ProgramFormat format) {
+  if (!folder.empty()) write_compiled(compiled, folder, format);
+  CompileResult result;
+  result.program = std::make_shared<const Program>(std::move(compiled.program));
+  result.report = std::move(compiled.report);
+  result.written = folder;
+  return result;
+}
+
+CompileResult compile(const CompileRequest& request, const Listener& listener) {
+  check_ranges(request);
+  if (!request.stop_after && !request.output.empty()) check_program_folder(request.output);
+  Reporter reporter(listener);
+  reporter.begin("compiling");
+  Module ir = read_module(request.model, request.import, reporter);
+  const Chip chip = chip_for(ir, request.chip);
+  export_ir(request, ir);
+  const CompileOptions& options = request.compiler.options;
+  const PassObserver observer = observe_and_export(request, reporter);
+
+  CompileResult result;
+  if (const std::optional<Level> last = request.stop_after) {
+    if (*last < level_of(ir))
+      fail("{} is already past the {} level; start from an earlier dump", request.model, name_of(*last));
+    result = keep_ir(compile_to_level(std::move(ir), *last, chip, options, observer), request.output);
+  } else {
+    result = keep_compiled(pimcc::compile(std::move(ir), chip, options, observer), request.output, request.format);
+  }
+  result.detailed = request.detailed;
+  return reporter.finish(std::move(result));
+}
+
+Json CompileResult::to_json() const {
+  if (ir) return Json::object().set("level", name_of(level_of(*ir))).set("file", written);
+  Json json = Json::object();
+  for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
+                          "lower_bound_ns", "timing_rules"}) {
+    json.set(key, report.at(key));
+  }
+  if (const Json* candidates = report.find("candidates")) json.set("candidates", *candidates);
+  if (detailed) json.merge(report);
+  return json;
+}
+
+}  // namespace pimcc::api

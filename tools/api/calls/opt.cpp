@@ -1,0 +1,57 @@
+#include "tools/api/calls/opt.h"
+
+#include "ir/graph/text.h"
+#include "ir/support/error.h"
+#include "ir/support/files.h"
+#include "ir/support/wording.h"
+#include "scheduler/task_graph.h"
+#include "tools/api/option_table.h"
+
+namespace pimcc::api {
+namespace {
+
+std::string to_dot(const Module& ir) {
+  if (const auto* graph = std::get_if<Graph>(&ir)) return graph_to_dot(*graph);
+  const auto* spatial = std::get_if<SpatialModule>(&ir);
+  if (spatial == nullptr || spatial->schedule.empty())
+    fail("{} draws a graph or a schedule; end {} with a graph pass or with 'schedule'", option_ref("dot"),
+         option_ref("passes"));
+  return schedule_to_dot(*spatial);
+}
+
+}  // namespace
+
+OptResult opt(const OptRequest& request, const Listener& listener) {
+  check_ranges(request);
+  OptResult result;
+  if (request.list_passes) {
+    result.passes.assign(pass_table().begin(), pass_table().end());
+    return result;
+  }
+  Reporter reporter(listener);
+  std::vector<Pass> passes;
+  passes.reserve(request.passes.size());
+  for (const std::string& name : request.passes) passes.push_back(find_pass(name));
+  Compilation compilation{read_module(request.file, request.import, reporter), {}, request.compiler.options};
+  compilation.chip = chip_for(compilation.ir, request.chip);
+  run_passes(compilation, passes, observe_passes(request.compiler, reporter));
+
+  result.level = level_of(compilation.ir);
+  result.text = request.dot ? to_dot(compilation.ir) : print_module(compilation.ir);
+  result.written = request.output;
+  if (!request.output.empty()) write_file(request.output, result.text);
+  return reporter.finish(std::move(result));
+}
+
+Json OptResult::to_json() const {
+  if (!passes.empty()) {
+    Json names = Json::array();
+    for (const Pass& pass : passes) names.push(pass.name);
+    return Json::object().set("passes", std::move(names));
+  }
+  Json json = Json::object().set("level", kLevelNames[static_cast<size_t>(level)]);
+  if (written.empty()) json.set("ir", text);
+  return json;
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,65 @@
+#include "tools/api/calls/sim.h"
+
+#include "ir/program/program_file.h"
+#include "ir/support/error.h"
+#include "ir/support/wording.h"
+#include "tools/api/option_table.h"
+#include "tools/api/simulation_data.h"
+
+namespace pimcc::api {
+namespace {
+
+bool has_data(const SimulationSettings& settings) {
+  return !settings.data.empty() || !settings.input_files.empty() || !settings.inputs.empty();
+}
+
+bool wants_values(const SimulationSettings& settings) {
+  return has_data(settings) || settings.no_timing || settings.numerics == Numerics::Device ||
+         !settings.output_dir.empty() || !settings.dumps.empty() || !settings.text_trace.empty();
+}
+
+void load_inputs(const Program& program, const SimulationSettings& settings, SimulationInputs& given) {
+  const std::vector<std::string> names = names_of(program.inputs);
+  SimulationData data = load_simulation_data(settings, names);
+  for (size_t i = 0; i < names.size(); ++i) {
+    std::optional<Tensor>& input = data.inputs[i];
+    if (!input) {
+      fail("the input '{}' is missing; give {}, or {} with input_{}.npy", names[i],
+           option_ref("input", names[i] + "=FILE"), option_ref("data"), i);
+    }
+    given.inputs.push_back(std::move(*input));
+  }
+  given.expected = std::move(data.expected);
+}
+
+}  // namespace
+
+SimResult sim(const SimRequest& request, const Listener& listener) {
+  check_ranges(request);
+  Reporter reporter(listener);
+  std::shared_ptr<const Program> program = request.program;
+  if (!program) {
+    reporter.begin("reading the program");
+    program = std::make_shared<const Program>(read_program(request.folder));
+  }
+  const Chip chip = request.chip.resolve(program->chip);
+  if (!program->chip && request.chip.target.empty()) {
+    reporter.note(
+        fmt::format("the program names no chip, so {} is used; choose one with {}", chip.name, option_ref("target")));
+  }
+  SimulationSettings settings = request.simulation;
+  if (program->timing_only && has_data(settings) && !settings.timing_only) {
+    fail("'{}' has no weights, so it can only be timed; leave out {} and {}", request.folder, option_ref("data"),
+         option_ref("input"));
+  }
+  if (!wants_values(settings) && !settings.timing_only && !program->inputs.empty()) {
+    reporter.note(fmt::format("without inputs only time and energy are simulated; give {} or {} for values",
+                              option_ref("data", "DIR"), option_ref("input", "NAME=FILE")));
+    settings.timing_only = true;
+  }
+  SimulationInputs given{.program_folder = request.folder};
+  if (!settings.timing_only && !program->timing_only) load_inputs(*program, settings, given);
+  return reporter.finish(SimResult{simulate(program, chip, settings, given, reporter)});
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,109 @@
+#include "tools/api/calls/sweep.h"
+
+#include <algorithm>
+
+#include "ir/support/error.h"
+#include "ir/support/wording.h"
+#include "tools/api/option_table.h"
+#include "tools/api/sweep/sweep_folder.h"
+#include "tools/api/sweep/sweep_grid.h"
+
+namespace pimcc::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The file's stem, or its folder's name for a model.onnx. Never a whole path: shards may see the model elsewhere.
+std::string model_name(const fs::path& file, const std::vector<SweepModel>& earlier) {
+  const fs::path path = fs::absolute(file).lexically_normal();
+  const std::string base =
+      (path.stem() == "model" && path.parent_path().has_filename() ? path.parent_path().filename() : path.stem())
+          .string();
+  std::string name = base;
+  for (int copy = 2;
+       std::any_of(earlier.begin(), earlier.end(), [&](const SweepModel& model) { return model.name == name; });
+       ++copy) {
+    name = fmt::format("{} ({})", base, copy);
+  }
+  return name;
+}
+
+void refuse_single_compilation_options(const CompilerSettings& compiler) {
+  const CompileOptions& options = compiler.options;
+  if (options.schedule_file.empty() && options.explain.empty() && compiler.dump_folder.empty() && !compiler.time_passes)
+    return;
+  fail("{}, {}, {} and {} concern one compilation; use them with {}", option_ref("schedule"), option_ref("explain"),
+       option_ref("dump-ir"), option_ref("time-passes"), command_ref("compile"));
+}
+
+Sweep prepare(const SweepRequest& request, Reporter& reporter) {
+  refuse_single_compilation_options(request.compiler);
+  Sweep prepared{.interval_samples = request.samples, .check = request.check, .tolerance = request.tolerance};
+  for (const Axis& axis : request.axes) prepared.keys.push_back(axis.key);
+  prepared.settings = expand_grid(request, reporter);
+  if (request.data.given()) prepared.data = request.data.load();
+  for (const std::string& file : request.models) {
+    Graph graph = read_graph(file, request.import, reporter);
+    if (prepared.data) check_images(graph, *prepared.data, reporter);
+    prepared.models.push_back({model_name(file, prepared.models), std::move(graph)});
+  }
+  return prepared;
+}
+
+/// From the content of results.json.
+SweepResult result_of(const Json& results) {
+  SweepResult result;
+  for (const Json& key : results.at("keys").items()) result.keys.push_back(key.as_string());
+  result.rows = results.at("rows").items();
+  result.points = results.at("points").as_int();
+  return result;
+}
+
+SweepResult measure(const SweepRequest& request, Reporter& reporter) {
+  const Sweep prepared = prepare(request, reporter);
+  reporter.begin("sweeping");
+  const SweepRun run{.folder = request.output,
+                     .shard = (request.shard + request.shards - 1) % request.shards,
+                     .shards = request.shards,
+                     .memory_bytes = request.memory_bytes,
+                     .note = [&](const std::string& text) { reporter.note(text); },
+                     .progress = reporter.progress()};
+  const SweepOutcome outcome = run_sweep(prepared, run);
+  if (outcome.reused > 0) reporter.note(fmt::format("{} points were done already", outcome.reused));
+  SweepResult result = result_of(outcome.results);
+  result.measured = outcome.measured;
+  result.reused = outcome.reused;
+  return result;
+}
+
+SweepResult merge(const SweepRequest& request, Reporter& reporter) {
+  SweepResult result = result_of(merge_sweeps(request.models, request.output));
+  result.merged = true;
+  if (std::ssize(result.rows) < result.points)
+    reporter.warn("some points are missing; run their shards, and merge again");
+  return result;
+}
+
+}  // namespace
+
+SweepResult sweep(const SweepRequest& request, const Listener& listener) {
+  check_ranges(request);
+  if (request.models.empty() && request.merge) fail("sweep needs the shards' folders");
+  if (request.models.empty()) fail("sweep needs at least one model, or a sweep file with {}", option_ref("file"));
+  if (request.output.empty()) fail("sweep needs {}, the folder for its results", option_ref("output", "DIR"));
+  Reporter reporter(listener);
+  return reporter.finish(request.merge ? merge(request, reporter) : measure(request, reporter));
+}
+
+int64_t SweepResult::count(std::string_view status) const {
+  return std::count_if(rows.begin(), rows.end(),
+                       [&](const Json& row) { return row.at("status").as_string() == status; });
+}
+
+Json SweepResult::to_json() const {
+  Json json = sweep_results(keys, points, rows);
+  if (!merged) json.set("measured", measured).set("reused", reused);
+  return json;
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,51 @@
+// Compiles and times models over a grid of chips and options.
+#pragma once
+
+#include "ir/support/compare.h"
+#include "tools/api/compiling.h"
+#include "tools/api/scoring.h"
+
+namespace pimcc::api {
+
+struct Axis {
+  std::string key;  // a chip key, or an option that can be varied
+  std::vector<std::string> values;
+};
+
+/// `list` is like "32,64", "4..8", "16..64:16" or "32..256:x2".
+Axis parse_axis(const std::string& key, const std::string& list);
+
+struct SweepRequest {
+  std::vector<std::string> models;  // with `merge`, the shards' folders
+  std::vector<Axis> axes;
+  std::string output;  // the folder of the results; points that it has are not measured again
+  int64_t shard = 1;   // from 1 to `shards`; 0 is the last, for schedulers that count from 0
+  int64_t shards = 1;
+  bool merge = false;
+  int64_t memory_bytes = 0;  // 0: half of the machine's
+  int64_t samples = 4;       // that measure the interval
+  bool check = false;
+  Tolerance tolerance;
+  DataFiles data;
+  ImportOptions import;
+  CompilerSettings compiler;
+  ChipChoice chip;
+};
+
+/// A point that is refused, or whose outputs differ, is no error: see its row's status.
+struct SweepResult : Remarks {
+  std::vector<std::string> keys;
+  std::vector<Json> rows;  // of the points done so far; docs/sweeps.md lists their keys
+  int64_t points = 0;      // of the whole grid
+  bool merged = false;
+  int64_t measured = 0;
+  int64_t reused = 0;
+
+  /// The rows whose status is "ok", "refused", "mismatch" or "bug".
+  int64_t count(std::string_view status) const;
+  Json to_json() const;
+};
+
+SweepResult sweep(const SweepRequest& request, const Listener& listener = {});
+
+}  // namespace pimcc::api

@@ -1,0 +1,22 @@
+// The part of a request that chooses and changes the chip.
+#pragma once
+
+#include <optional>
+
+#include "ir/chip/chip_file.h"
+
+namespace pimcc::api {
+
+struct ChipChoice {
+  std::string target;  // a preset or a chip file
+  std::vector<ChipSetting> settings;
+
+  bool given() const { return !target.empty() || !settings.empty(); }
+  /// The target, else `stored`, else the default preset; then the settings.
+  Chip resolve(const std::optional<Chip>& stored = std::nullopt) const;
+};
+
+/// Such as "mesh64: 64 cores x 64 crossbars of 128x128, strict timing rules".
+std::string describe_chip(const Chip& chip);
+
+}  // namespace pimcc::api

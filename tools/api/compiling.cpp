@@ -1,0 +1,55 @@
+#include "tools/api/compiling.h"
+
+#include "ir/support/error.h"
+#include "ir/support/files.h"
+#include "ir/support/wording.h"
+#include "ir/text/syntax.h"
+#include "tools/api/model.h"
+
+namespace pimcc::api {
+
+Graph read_graph(const std::string& file, const ImportOptions& import, Reporter& reporter) {
+  std::vector<std::string> notes;
+  Graph graph = load_graph(file, import, notes);
+  for (const std::string& note : notes) reporter.note(note);
+  return graph;
+}
+
+Module read_module(const std::string& file, const ImportOptions& import, Reporter& reporter) {
+  const MappedFile mapped = map_file(file);
+  const std::string level = text_level(mapped.bytes);
+  if (level.empty()) return read_graph(file, import, reporter);
+  if (level != "graph" && (!import.shapes.empty() || !import.constants.empty() || !import.cut.empty())) {
+    fail(
+        "{} is already tiled, so its inputs and outputs are fixed; {}, {} and {} apply to ONNX models, not to IR text; "
+        "leave them out",
+        file, option_ref("shape"), option_ref("constant"), option_ref("cut"));
+  }
+  refuse_import_options(file, import);
+  return parse_module(mapped.bytes, file);
+}
+
+Chip chip_for(const Module& ir, const ChipChoice& choice) {
+  const Chip* own = chip_of(ir);
+  if (own == nullptr) return choice.resolve();
+  if (choice.given() && chip_to_line(choice.resolve(*own)) != chip_to_line(*own)) {
+    fail("this IR is already tiled for another chip ({}); leave out the chip options, or start from the graph level",
+         describe_chip(*own));
+  }
+  return *own;
+}
+
+PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
+  if (settings.dump_folder.empty() && !settings.time_passes) return {};
+  return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
+    if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));
+    // Numbered by the table's row, so that a pipeline that runs again overwrites its own dumps.
+    const std::span<const Pass> table = pass_table();
+    while (table[position % table.size()].name != pass.name) ++position;
+    const std::string name = fmt::format("{:02}-{}.ir", position++ % table.size() + 1, pass.name);
+    const std::filesystem::path folder = settings.dump_folder;
+    if (!folder.empty()) write_file(folder / name, print_module(compilation.ir));
+  };
+}
+
+}  // namespace pimcc::api

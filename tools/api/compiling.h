@@ -1,0 +1,29 @@
+// What the calls that compile have in common.
+#pragma once
+
+#include "frontend/import.h"
+#include "tools/api/chip_choice.h"
+#include "tools/api/compile.h"
+#include "tools/api/reporter.h"
+
+namespace pimcc::api {
+
+/// The part of a request that steers the compiler.
+struct CompilerSettings {
+  CompileOptions options;
+  std::string dump_folder;   // gets the IR after every pass
+  bool time_passes = false;  // each pass's time becomes a note
+};
+
+/// An ONNX model, or the graph level's text.
+Graph read_graph(const std::string& file, const ImportOptions& import, Reporter& reporter);
+/// An ONNX model, or IR text of any level.
+Module read_module(const std::string& file, const ImportOptions& import, Reporter& reporter);
+
+/// The chip of IR below the graph level, which cannot be changed any more; else the chosen one.
+Chip chip_for(const Module& ir, const ChipChoice& choice);
+
+/// Dumps and times the passes as asked; empty if neither was.
+PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter);
+
+}  // namespace pimcc::api

@@ -1,0 +1,374 @@
+// A row stands in the function of its command, or in a section that several commands add.
+#include "tools/api/option_table.h"
+
+#include <algorithm>
+
+#include "frontend/tensor_proto.h"
+#include "ir/chip/chip_keys.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "ir/support/wording.h"
+#include "tools/api/calls/accuracy.h"
+#include "tools/api/calls/chip.h"
+#include "tools/api/calls/compile.h"
+#include "tools/api/calls/disasm.h"
+#include "tools/api/calls/inspect.h"
+#include "tools/api/calls/opt.h"
+#include "tools/api/calls/report.h"
+#include "tools/api/calls/run.h"
+#include "tools/api/calls/sim.h"
+#include "tools/api/calls/sweep.h"
+#include "tools/api/sweep/sweep_file.h"
+
+namespace pimcc::api {
+namespace {
+
+using enum OptionKind;
+
+constexpr IntegerRange kFromOne{1};
+constexpr IntegerRange kSamples{1, 1'000'000};
+constexpr IntegerRange kSeeds{1, 10'000};
+constexpr IntegerRange kReplicas{1, 1 << 20};
+constexpr double kMostMemoryBytes = 1e15;
+
+// Values with a syntax of their own.
+
+size_t index_of(const char* option, const std::string& word, const std::vector<std::string>& words) {
+  const auto found = std::find(words.begin(), words.end(), word);
+  if (found == words.end())
+    fail("{} is '{}', but must be one of {}{}", option_ref(option), word, join(words, ", "), did_you_mean(word, words));
+  return found - words.begin();
+}
+
+template <typename Value>
+Option::Setter one_of(const char* option, Value& field, const Choices<Value>& choices) {
+  return [option, &field, choices](const std::string& text) {
+    std::vector<std::string> words;
+    for (const auto& choice : choices) words.push_back(choice.first);
+    field = choices[index_of(option, text, words)].second;
+  };
+}
+
+/// A function that reads text into `field`.
+template <typename Field>
+Option::Setter parsed(Field& field, void (*parse)(Field&, const std::string&)) {
+  return [&field, parse](const std::string& text) { parse(field, text); };
+}
+
+/// Layer names may hold `=`, and values do not.
+std::pair<std::string, std::string> layer_and_value(const char* option, const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) fail("{} takes LAYER=VALUE, not '{}'", option_ref(option), text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void parse_lowering(CompileOptions& options, const std::string& text) {
+  const auto [layer, lowering] = layer_and_value("lowering", text);
+  const std::string kind = lowering.substr(0, lowering.find(':'));
+  index_of("lowering", kind, {"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y", "vector"});
+  options.lowerings[layer] = lowering;
+}
+
+void parse_replicas(CompileOptions& options, const std::string& text) {
+  const auto [layer, count] = layer_and_value("replicas", text);
+  options.replicas[layer] = parse_integer(option_ref("replicas"), count, kReplicas);
+}
+
+std::vector<std::string> optimization_names() { return {kOptimizationNames.begin(), kOptimizationNames.end()}; }
+
+void parse_disabled(CompileOptions& options, const std::string& text) {
+  for (const std::string& name : split(text, ',')) {
+    if (name != "none") options.disabled.set(index_of("disable", name, optimization_names()));
+  }
+}
+
+void parse_shape(ImportOptions& import, const std::string& text) {
+  // A name may hold `=`, and a shape does not.
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos)
+    fail("{} takes NAME=1x3x224x224, not '{}'; {} lists the names", option_ref("shape"), text, command_ref("inspect"));
+  std::string extents = text.substr(equals + 1);
+  Shape shape;
+  if (extents != "scalar") {
+    std::replace(extents.begin(), extents.end(), ',', 'x');
+    for (const std::string& extent : split(extents, 'x'))
+      shape.push_back(parse_integer(option_ref("shape"), extent, kFromOne));
+  }
+  import.shapes[text.substr(0, equals)] = shape;
+}
+
+void parse_constant(ImportOptions& import, const std::string& text) {
+  const auto [name, file] = split_assignment(option_ref("constant"), text);
+  import.constants[name] = read_tensor_file(file);
+}
+
+void parse_setting(ChipChoice& choice, const std::string& text) {
+  const auto [key, value] = split_assignment(option_ref("set"), text);
+  choice.settings.push_back({key, value});
+}
+
+void parse_passes(OptRequest& request, const std::string& text) {
+  for (const std::string& name : split(text, ',')) {
+    if (!trim(name).empty()) request.passes.emplace_back(trim(name));
+  }
+}
+
+void parse_vary(SweepRequest& request, const std::string& text) {
+  const auto [key, values] = split_assignment(option_ref("vary"), text);
+  request.axes.push_back(parse_axis(key, values));
+}
+
+void parse_shard(SweepRequest& request, const std::string& text) {
+  const std::vector<std::string> parts = split(text, '/');
+  if (parts.size() != 2) fail("{} takes K/N, such as 2/3, not '{}'", option_ref("shard"), text);
+  request.shards = parse_integer(option_ref("shard") + "'s N", parts[1], {1, INT32_MAX});
+  request.shard = parse_integer(option_ref("shard") + "'s K", parts[0], {0, request.shards});
+}
+
+void parse_memory(SweepRequest& request, const std::string& text) {
+  ChipKey{"", &request.memory_bytes, Quantity::Bytes, 1, kMostMemoryBytes}.assign(text, option_ref("memory"));
+}
+
+Choices<std::optional<Level>> level_choices() {
+  Choices<std::optional<Level>> choices;
+  for (size_t level = 0; level < kLevelNames.size(); ++level)
+    choices.emplace_back(kLevelNames[level], static_cast<Level>(level));
+  return choices;
+}
+
+// Sections that several commands share.
+
+void add_model_section(OptionTable& table, ImportOptions& import) {
+  table.group("Model");
+  table.add("shape", Text, "NAME=1x3x224x224", parsed(import, parse_shape), "Fix or override an input's shape")
+      .repeated();
+  table.add("constant", Text, "NAME=FILE", parsed(import, parse_constant), "Bind an input to a constant (.npy or .pb)")
+      .repeated();
+  table.list("cut", "TENSOR", import.cut, "End the model at these tensors, which become its outputs");
+}
+
+void add_chip_section(OptionTable& table, ChipChoice& choice) {
+  const auto shorthand = [&](const char* name, const char* placeholder, const char* key, const char* help) {
+    const auto set = [&choice, key](const std::string& text) { choice.settings.push_back({key, text}); };
+    table.add(name, Text, placeholder, set, help).sweepable_as(key);
+  };
+  const std::string target_help = fmt::format("A preset ({}) or a chip file; default {}, or a program's own chip",
+                                              join(chip_preset_names(), ", "), kDefaultChip);
+  table.group("Chip");
+  table.input("target", "NAME|FILE", choice.target, target_help).sweepable();
+  shorthand("core-count", "N", "core.count", "Cores, on the most nearly square mesh");
+  shorthand("crossbar-count", "N", "crossbar.count", "Crossbars in each core");
+  shorthand("crossbar-size", "R[xC]", "crossbar.size", "Rows and columns of a crossbar");
+  shorthand("timing-rules", "pimsim|strict", "timing_rules", "Default pimsim for a pimsim-nn chip file, else strict");
+  table
+      .add("set", Text, "KEY=VALUE", parsed(choice, parse_setting),
+           "Any key that `pimcc chip` prints, such as adc.bits=6")
+      .repeated();
+}
+
+void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
+  CompileOptions& options = compiler.options;
+  const Choices<SchedulerKind> schedulers = {{"peft", SchedulerKind::Peft}, {"dcp", SchedulerKind::Dcp}};
+  const Choices<Objective> objectives = {{"latency", Objective::Latency}, {"throughput", Objective::Throughput}};
+  table.group("Compiler");
+  table
+      .add("scheduler", Choice, "peft|dcp", one_of("scheduler", options.scheduler, schedulers),
+           "How tasks are merged onto cores (default peft)")
+      .sweepable();
+  table
+      .integer("dcp-window", "N", options.dcp_window, {}, "Tasks that DCP considers at a time; 0 is all (default 4000)")
+      .sweepable();
+  table
+      .add("objective", Choice, "latency|throughput", one_of("objective", options.objective, objectives),
+           "The time of one sample, or between samples (default latency)")
+      .sweepable();
+  table
+      .add("lowering", Text, "LAYER=KIND[:YxX]", parsed(options, parse_lowering),
+           "Fix a layer's lowering: im2col, rows, kn2row, kn2row-x, kn2row-y or vector, and its packed pixels")
+      .repeated()
+      .sweepable();
+  table
+      .add("replicas", Text, "LAYER=N", parsed(options, parse_replicas),
+           "Fix the number of copies of a layer's weights")
+      .repeated()
+      .sweepable();
+  table
+      .add("disable", Text, "A,B", parsed(options, parse_disabled),
+           "Switch off optimisations: " + join(optimization_names(), ", "))
+      .repeated()
+      .sweepable();
+  table.text("explain", "LAYER", options.explain, "List a layer's candidate mappings with their costs");
+  table.input("schedule", "FILE", options.schedule_file, "Verify this schedule and use it; see --export-tasks");
+  table.output("dump-ir", "DIR", compiler.dump_folder, "Write the IR after every pass");
+  table.flag("time-passes", compiler.time_passes, "Print each pass's time on standard error");
+}
+
+void add_program_format(OptionTable& table, ProgramFormat& format) {
+  const Choices<ProgramFormat> formats = {
+      {"json", ProgramFormat::Json}, {"binary", ProgramFormat::Binary}, {"both", ProgramFormat::Both}};
+  table.add("format", Choice, "json|binary|both", one_of("format", format, formats),
+            "The form of the instruction files (default json)");
+}
+
+void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
+  table.group("Simulation");
+  table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy or ONNX's .pb");
+  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files");
+  table.output("output-dir", "DIR", settings.output_dir, "Write output_<i>.npy there");
+  table.real("rtol", settings.tolerance.rtol, "Relative tolerance (default 1e-3)");
+  table.real("atol", settings.tolerance.atol, "Absolute tolerance (default 1e-4)");
+  table.flag("no-timing", settings.no_timing, "Values only");
+  table.flag("timing-only", settings.timing_only, "Time and energy only");
+  table.integer("samples", "N", settings.samples, kSamples,
+                "Stream N samples, to measure the interval between results");
+  table.choice("numerics", settings.numerics, {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}},
+               "float32, or quantised cells and ADCs with noise");
+  table.input("calibrate", "FILE", settings.calibrate,
+              "Samples, stacked in a .npy file, that set the ranges of device numerics");
+  table.flag("breakdown", settings.breakdown, "Tables by component, layer and core");
+  table.group("Debugging");
+  table.output("trace", "FILE", settings.trace, "Chrome trace events, for Perfetto");
+  table.output("text-trace", "FILE", settings.text_trace, "Each instruction with its registers, addresses and values");
+  table.text("trace-cores", "LIST", settings.trace_cores, "Limit both traces to these cores, such as 0,4-7");
+  table.text("trace-window", "FROM:TO", settings.trace_window, "Limit --trace to these times, such as 10us:25us");
+  table.list("dump", "WHERE:ADDRESS:BYTES", settings.dumps, "Print memory after the run; WHERE is a core, or global");
+}
+
+void add_data_section(OptionTable& table, DataFiles& data) {
+  table.group("Data");
+  table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy file");
+  table.input("labels", "FILE", data.labels, "Their classes (.npy); without, the ideal outputs stand in");
+  table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
+}
+
+Option& add_output(OptionTable& table, const char* placeholder, std::string& field, const char* help) {
+  return table.output("output", placeholder, field, help).abbreviated('o');
+}
+
+}  // namespace
+
+void add_options(OptionTable& table, AccuracyRequest& request) {
+  ScoringSettings& scoring = request.scoring;
+  table.input("model", "FILE|DIR", request.model, "An ONNX classifier, or a program compiled from one")
+      .positional()
+      .required();
+  table.choice("numerics", scoring.numerics, {{"device", Numerics::Device}, {"ideal", Numerics::Ideal}},
+               "ideal leaves the device out");
+  table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");
+  table.integer("calibration-samples", "N", scoring.calibration_samples, kFromOne,
+                "The first N images set the ranges (default 32)");
+  add_output(table, "DIR", request.output, "Keep the program, with its calibration");
+  add_data_section(table, request.data);
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, ChipRequest& request) {
+  table.input("chip", "NAME|FILE", request.chip.target, "The same as --target").positional();
+  table.choice("format", request.format, {{"native", ChipFormat::Native}, {"pimsim", ChipFormat::Pimsim}},
+               "The format to print");
+  add_output(table, "FILE", request.output, "Write a file instead; pimsim-nn's network file goes beside it");
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, CompileRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX model, or IR text from any stage").positional().required();
+  add_output(table, "DIR", request.output, "The program's directory").required();
+  add_program_format(table, request.format);
+  table.choice("stop-after", request.stop_after, level_choices(), "Write that level's IR to DIR/<level>.ir, and stop");
+  table.flag("report", request.detailed, "Also print where each layer went, the schedule, memory and the lower bound");
+  table.output("dot", "DIR", request.dot_folder, "Write graph.dot and schedule.dot, for Graphviz");
+  table.output("export-tasks", "FILE", request.tasks_file, "Write the task graph and its schedule as JSON");
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, DisasmRequest& request) {
+  table.input("program", "DIR", request.folder, "A program, in any form").positional().required();
+  table.text("cores", "LIST", request.cores, "Only these cores, such as 0,4-7");
+  table.integer("from", "INDEX", request.first, {}, "The first instruction of each core to list");
+  table.integer("count", "N", request.count, {}, "The most instructions to list for each core");
+  table.output("pimsim", "FILE", request.pimsim_file, "Write pimsim-nn's single gzipped file instead");
+}
+
+void add_options(OptionTable& table, InspectRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX model, or graph-level IR text").positional();
+  table.flag("operators", request.list_operators, "List the supported ONNX operators instead, as Markdown");
+  add_model_section(table, request.import);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, OptRequest& request) {
+  table.input("file", "FILE", request.file, "IR text, or an ONNX model").positional();
+  table
+      .add("passes", Text, "A,B", parsed(request, parse_passes),
+           "The passes to run, in order; without any, the IR is printed as read")
+      .repeated();
+  table.flag("list", request.list_passes, "List the passes, in the pipeline's order");
+  table.flag("dot", request.dot, "Print the graph, or the schedule, for Graphviz instead");
+  add_output(table, "FILE", request.output, "Write a file instead of printing");
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, ReportRequest& request) {
+  table.input("folder", "DIR", request.folder, "A compiled program, or a sweep's results").positional().required();
+  add_output(table, "FILE", request.output, "The HTML file to write").required();
+  table.text("title", "TEXT", request.title, "The heading (default: the folder's name)");
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, RunRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX model, or IR text").positional().required();
+  add_output(table, "DIR", request.output, "Keep the compiled program there");
+  table.integer("seed", "N", request.seed, {}, "Of the random values for inputs that are not given (default 1)");
+  table.flag("find-wrong-layer", request.find_wrong_layer,
+             "Compare every layer with the evaluator, and name the first that differs");
+  add_model_section(table, request.import);
+  add_chip_section(table, request.chip);
+  add_compiler_section(table, request.compiler);
+  add_program_format(table, request.format);
+  add_simulation_sections(table, request.simulation);
+}
+
+void add_options(OptionTable& table, SimRequest& request) {
+  table.input("program", "DIR", request.folder, "A compiled program, or pimsim-nn's single file")
+      .positional()
+      .required();
+  add_chip_section(table, request.chip);
+  add_simulation_sections(table, request.simulation);
+}
+
+void add_options(OptionTable& table, SweepRequest& request) {
+  const auto read_file = [&table](const std::string& file) { apply_sweep_file(file, table); };
+  const auto add_model = [&request](const std::string& file) { request.models.push_back(file); };
+  // First, so that the command line overrides the file, or adds to its lists.
+  table.add("file", InputPath, "FILE", read_file, "A sweep file: these options as JSON").abbreviated('f');
+  table.add("models", InputPath, "FILE", add_model, "ONNX models, or with --merge the shards' folders")
+      .positional()
+      .repeated();
+  table
+      .add("vary", Text, "KEY=A,B,C", parsed(request, parse_vary),
+           "A chip key or an option, and its values; also 4..8 or 32..256:x2")
+      .repeated();
+  add_output(table, "DIR", request.output, "Gets results.csv and results.json; points that it has are not run again");
+  table.add("shard", Text, "K/N", parsed(request, parse_shard), "Run every Nth point, for K from 1 to N").check =
+      [&request] { parse_shard(request, fmt::format("{}/{}", request.shard, request.shards)); };
+  table.flag("merge", request.merge, "Gather the shards' folders into DIR");
+  table.add("memory", Text, "BYTES", parsed(request, parse_memory),
+            "Run fewer points at once to stay below this, such as 4GiB (default: half the memory)");
+  table.integer("samples", "N", request.samples, kSamples,
+                "Samples that measure the interval; 1 leaves it out (default 4)");
+  table.flag("check", request.check, "Also check each point's outputs, on seeded inputs");
+  table.real("rtol", request.tolerance.rtol, "The check's relative tolerance");
+  table.real("atol", request.tolerance.atol, "The check's absolute tolerance");
+  add_data_section(table, request.data);
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,47 @@
+// The options of every command. The command line, sweep files and the keys of a sweep all derive from them.
+#pragma once
+
+#include "tools/api/options.h"
+
+namespace pimcc::api {
+
+struct AccuracyRequest;
+struct ChipRequest;
+struct CompileRequest;
+struct DisasmRequest;
+struct InspectRequest;
+struct OptRequest;
+struct ReportRequest;
+struct RunRequest;
+struct SimRequest;
+struct SweepRequest;
+
+/// Adds the rows of the request's command, which set that request's fields.
+void add_options(OptionTable& table, AccuracyRequest& request);
+void add_options(OptionTable& table, ChipRequest& request);
+void add_options(OptionTable& table, CompileRequest& request);
+void add_options(OptionTable& table, DisasmRequest& request);
+void add_options(OptionTable& table, InspectRequest& request);
+void add_options(OptionTable& table, OptRequest& request);
+void add_options(OptionTable& table, ReportRequest& request);
+void add_options(OptionTable& table, RunRequest& request);
+void add_options(OptionTable& table, SimRequest& request);
+void add_options(OptionTable& table, SweepRequest& request);
+
+/// As the command line would, such as set_option(request, "core-count", "16").
+template <typename Request>
+void set_option(Request& request, const std::string& name, const std::string& text) {
+  OptionTable table;
+  add_options(table, request);
+  table.set(name, text);
+}
+
+/// Holds numbers that a caller put into the fields to the ranges of their options.
+template <typename Request>
+void check_ranges(Request request) {
+  OptionTable table;
+  add_options(table, request);
+  table.check();
+}
+
+}  // namespace pimcc::api

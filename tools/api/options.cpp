@@ -1,0 +1,177 @@
+#include "tools/api/options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "ir/support/wording.h"
+
+namespace pimcc::api {
+namespace {
+
+double parse_real(const std::string& label, const std::string& text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || !std::isfinite(number) || number < 0) {
+    fail("{} takes a number that is not negative, not '{}'", label, text);
+  }
+  return number;
+}
+
+Option::Setter assign_to(std::string& field) {
+  return [&field](const std::string& text) { field = text; };
+}
+
+}  // namespace
+
+Option& Option::sweepable_as(const std::string& key) {
+  sweep_key = key;
+  return *this;
+}
+
+Option& Option::repeated() {
+  repeats = true;
+  return *this;
+}
+
+Option& Option::abbreviated(char short_name) {
+  letter = short_name;
+  return *this;
+}
+
+Option& Option::positional() {
+  is_positional = true;
+  return *this;
+}
+
+Option& Option::required() {
+  is_required = true;
+  return *this;
+}
+
+Option& OptionTable::add(const char* name, OptionKind kind, const char* placeholder, Option::Setter set,
+                         const std::string& help) {
+  return rows_.emplace_back(Option{name, kind, placeholder, help, group_, std::move(set)});
+}
+
+Option& OptionTable::flag(const char* name, bool& field, const char* help) {
+  const auto set = [&field, name](const std::string& text) {
+    if (text != "true" && text != "false") fail("{} takes true or false, not '{}'", option_ref(name), text);
+    field = text == "true";
+  };
+  return add(name, OptionKind::Flag, "", set, help);
+}
+
+Option& OptionTable::integer(const char* name, const char* placeholder, int64_t& field, IntegerRange range,
+                             const char* help) {
+  const auto set = [&field, name, range](const std::string& text) {
+    field = parse_integer(option_ref(name), text, range);
+  };
+  Option& row = add(name, OptionKind::Integer, placeholder, set, help);
+  row.check = [&field, set] { set(std::to_string(field)); };
+  return row;
+}
+
+Option& OptionTable::integer(const char* name, const char* placeholder, std::optional<int64_t>& field,
+                             IntegerRange range, const char* help) {
+  const auto set = [&field, name, range](const std::string& text) {
+    field = parse_integer(option_ref(name), text, range);
+  };
+  Option& row = add(name, OptionKind::Integer, placeholder, set, help);
+  row.check = [&field, set] {
+    if (field) set(std::to_string(*field));
+  };
+  return row;
+}
+
+Option& OptionTable::real(const char* name, double& field, const char* help) {
+  const auto set = [&field, name](const std::string& text) { field = parse_real(option_ref(name), text); };
+  Option& row = add(name, OptionKind::Real, "X", set, help);
+  row.check = [&field, set] { set(fmt::format("{}", field)); };
+  return row;
+}
+
+Option& OptionTable::text(const char* name, const char* placeholder, std::string& field, const char* help) {
+  return add(name, OptionKind::Text, placeholder, assign_to(field), help);
+}
+
+Option& OptionTable::list(const char* name, const char* placeholder, std::vector<std::string>& field,
+                          const char* help) {
+  const auto append = [&field](const std::string& text) { field.push_back(text); };
+  return add(name, OptionKind::Text, placeholder, append, help).repeated();
+}
+
+Option& OptionTable::input(const char* name, const char* placeholder, std::string& field, const std::string& help) {
+  return add(name, OptionKind::InputPath, placeholder, assign_to(field), help);
+}
+
+Option& OptionTable::output(const char* name, const char* placeholder, std::string& field, const char* help) {
+  return add(name, OptionKind::OutputPath, placeholder, assign_to(field), help);
+}
+
+Option& OptionTable::choice_by_index(const char* name, const std::vector<std::string>& words,
+                                     const std::function<void(size_t)>& set, const std::string& help) {
+  const auto set_by_word = [name, words, set](const std::string& text) {
+    const auto found = std::find(words.begin(), words.end(), text);
+    if (found == words.end())
+      fail("{} takes {}, not '{}'{}", option_ref(name), join(words, " or "), text, did_you_mean(text, words));
+    set(found - words.begin());
+  };
+  return add(name, OptionKind::Choice, join(words, "|").c_str(), set_by_word, help);
+}
+
+const Option* OptionTable::find(const std::string& name) const {
+  const auto found = std::find_if(rows_.begin(), rows_.end(), [&](const Option& row) { return row.name == name; });
+  return found == rows_.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> OptionTable::names() const {
+  std::vector<std::string> all;
+  all.reserve(rows_.size());
+  for (const Option& row : rows_) all.push_back(row.name);
+  return all;
+}
+
+void OptionTable::set(const std::string& name, const std::string& text) const {
+  const Option* row = find(name);
+  if (row == nullptr) fail("unknown option '{}'{}", name, did_you_mean(name, names()));
+  row->set(text);
+}
+
+void OptionTable::check() const {
+  for (const Option& row : rows_) {
+    if (row.check) row.check();
+  }
+}
+
+int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || number < range.least || number > range.most) {
+    fail("{} takes a whole number from {}{}, not '{}'", label, range.least,
+         range.most == INT64_MAX ? " up" : fmt::format(" to {}", range.most), text);
+  }
+  return number;
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& label, const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) fail("{} takes NAME=VALUE, not '{}'", label, text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::vector<int64_t> parse_core_list(const std::string& label, const std::string& text, int64_t cores) {
+  std::vector<int64_t> list;
+  for (const std::string& part : split(text, ',')) {
+    const size_t dash = part.find('-', 1);
+    const int64_t first = parse_integer(label, part.substr(0, dash), {0, cores - 1});
+    const int64_t last =
+        dash == std::string::npos ? first : parse_integer(label, part.substr(dash + 1), {first, cores - 1});
+    for (int64_t core = first; core <= last; ++core) list.push_back(core);
+  }
+  return list;
+}
+
+}  // namespace pimcc::api

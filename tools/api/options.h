@@ -1,0 +1,110 @@
+// Options by name: how text from a command line, a sweep or another language sets a field of a request.
+// option_table.cpp has the rows.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace pimcc::api {
+
+enum class OptionKind : uint8_t { Flag, Integer, Real, Choice, Text, InputPath, OutputPath };
+
+/// One option of one request, which must outlive it.
+struct Option {
+  using Setter = std::function<void(const std::string&)>;
+
+  std::string name;
+  OptionKind kind = OptionKind::Text;
+  std::string placeholder;  // for the value in the help, such as "FILE"
+  std::string help;
+  std::string group;            // its heading in the help
+  Setter set;                   // may fail(); a flag takes "true" or "false"
+  std::function<void()> check;  // refuses a value that was put into the field, and that `set` would refuse
+  std::string sweep_key;        // what a sweep varies through it: its name or a chip key; empty if it cannot
+  bool repeats = false;         // each value adds to the earlier ones
+  // Of the command line only.
+  char letter = 0;
+  bool is_positional = false;
+  bool is_required = false;
+
+  Option& sweepable() { return sweepable_as(name); }
+  Option& sweepable_as(const std::string& key);
+  Option& repeated();
+  Option& abbreviated(char short_name);
+  Option& positional();
+  Option& required();
+};
+
+/// The words of a choice, with what each stands for.
+template <typename Value>
+using Choices = std::vector<std::pair<std::string, Value>>;
+
+struct IntegerRange {
+  int64_t least = 0;
+  int64_t most = INT64_MAX;
+};
+
+/// The options of one command, in the order of its help. A row that a function returns is valid until the next is
+/// added.
+class OptionTable {
+ public:
+  OptionTable() = default;
+  OptionTable(const OptionTable&) = delete;
+  OptionTable& operator=(const OptionTable&) = delete;
+
+  /// The heading of the options that follow.
+  void group(const std::string& title) { group_ = title; }
+
+  Option& add(const char* name, OptionKind kind, const char* placeholder, Option::Setter set, const std::string& help);
+  Option& flag(const char* name, bool& field, const char* help);
+  Option& integer(const char* name, const char* placeholder, int64_t& field, IntegerRange range, const char* help);
+  Option& integer(const char* name, const char* placeholder, std::optional<int64_t>& field, IntegerRange range,
+                  const char* help);
+  /// A finite number that is not negative.
+  Option& real(const char* name, double& field, const char* help);
+  Option& text(const char* name, const char* placeholder, std::string& field, const char* help);
+  Option& list(const char* name, const char* placeholder, std::vector<std::string>& field, const char* help);
+  Option& input(const char* name, const char* placeholder, std::string& field, const std::string& help);
+  Option& output(const char* name, const char* placeholder, std::string& field, const char* help);
+
+  /// The help gains the field's present value as the default.
+  template <typename Value>
+  Option& choice(const char* name, Value& field, const Choices<Value>& choices, std::string help) {
+    std::vector<std::string> words;
+    for (const auto& [word, value] : choices) {
+      words.push_back(word);
+      if (value == field) help += " (default " + word + ")";
+    }
+    const auto set = [&field, choices](size_t index) { field = choices[index].second; };
+    return choice_by_index(name, words, set, help);
+  }
+
+  const std::vector<Option>& rows() const { return rows_; }
+  /// Null if there is none.
+  const Option* find(const std::string& name) const;
+  std::vector<std::string> names() const;
+  /// An unknown name fails with a suggestion.
+  void set(const std::string& name, const std::string& text) const;
+  /// Refuses the first field whose value is out of range.
+  void check() const;
+
+ private:
+  Option& choice_by_index(const char* name, const std::vector<std::string>& words,
+                          const std::function<void(size_t)>& set, const std::string& help);
+
+  std::string group_ = "Options";
+  std::vector<Option> rows_;
+};
+
+// In the errors of these, `label` is what the text was given for.
+int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range = {});
+/// Splits NAME=VALUE at its first `=`.
+std::pair<std::string, std::string> split_assignment(const std::string& label, const std::string& text);
+/// Core ids from a list such as "0,4-7".
+std::vector<int64_t> parse_core_list(const std::string& label, const std::string& text, int64_t cores);
+
+}  // namespace pimcc::api

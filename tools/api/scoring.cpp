@@ -1,0 +1,69 @@
+#include "tools/api/scoring.h"
+
+#include "ir/support/error.h"
+#include "ir/support/wording.h"
+
+namespace pimcc::api {
+namespace {
+
+constexpr int64_t kSeedsWithNoise = 3;
+
+void add_score(Json& json, const std::string& name, const Score& score, int64_t samples) {
+  const auto interval = [&](double fraction) {
+    const auto [low, high] = confidence_interval(fraction, samples);
+    return Json::array().push(low).push(high);
+  };
+  json.set(name + "_accuracy", score.top1)
+      .set(name + "_accuracy_interval", interval(score.top1))
+      .set(name + "_top5", score.top5)
+      .set(name + "_top5_interval", interval(score.top5));
+}
+
+}  // namespace
+
+DataSet DataFiles::load() const {
+  if (images.empty()) fail("{} is needed: the samples, stacked in a .npy file", option_ref("images", "FILE"));
+  return read_data_set(images, labels, limit);
+}
+
+AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip) {
+  AccuracyOptions options;
+  options.device = settings.numerics == Numerics::Device;
+  options.seeds = settings.seeds.value_or(chip.device.is_random() ? kSeedsWithNoise : 1);
+  if (settings.calibration_samples) options.calibration_samples = *settings.calibration_samples;
+  return options;
+}
+
+void check_images(const Graph& graph, const DataSet& data, Reporter& reporter) {
+  Program outline;
+  for (const Port& port : graph.inputs)
+    outline.inputs.push_back({port.name, graph[port.value].type.dtype, graph.shape(port.value)});
+  images_per_run(outline, data);
+  if (is_float(outline.inputs.front().dtype) && !is_float(data.images.dtype)) {
+    reporter.warn(fmt::format("{} holds {} values, which go in as they are; most models expect them scaled",
+                              data.images_name, dtype_name(data.images.dtype)));
+  }
+}
+
+Json accuracy_to_json(const pimcc::AccuracyResult& scores, const Program& program) {
+  Json json = Json::object().set("samples", scores.samples).set("labelled", scores.labelled);
+  add_score(json, "ideal", scores.ideal, scores.samples);
+  if (scores.seeds.empty()) return json;
+
+  add_score(json, "device", scores.device, scores.samples);
+  Json by_seed = Json::array();
+  for (const Score& seed : scores.seeds) by_seed.push(seed.top1);
+  Json layers = Json::array();
+  for (const LayerNoise& layer : scores.layers) {
+    layers.push(Json::object()
+                    .set("name", program.layer_name(layer.layer))
+                    .set("signal_to_error_db", layer.signal_to_error_db));
+  }
+  json.set("agreement", scores.device.agreement)
+      .set("device_accuracy_by_seed", std::move(by_seed))
+      .set("device_accuracy_spread", scores.top1_spread)
+      .set("layers", std::move(layers));
+  return json;
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,24 @@
+// The inputs and expected outputs that a simulation's settings name.
+#pragma once
+
+#include "tools/api/simulation.h"
+
+namespace pimcc::api {
+
+struct SimulationData {
+  std::vector<std::optional<Tensor>> inputs;    // one for each name
+  std::vector<std::optional<Tensor>> expected;  // output_<i>; empty if there are none
+};
+
+/// `input_names` are in the model's order.
+SimulationData load_simulation_data(const SimulationSettings& settings, const std::vector<std::string>& input_names);
+
+template <typename Port>
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,60 @@
+// A design-space sweep: what is to be measured, and the run that measures it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "ir/graph/graph.h"
+#include "ir/support/compare.h"
+#include "scheduler/options.h"
+#include "sim/accuracy.h"
+
+namespace pimcc {
+
+struct SweepModel {
+  std::string name;
+  Graph graph;
+};
+
+/// One combination of the varied values. Every model is measured under every setting.
+struct SweepSetting {
+  std::vector<std::string> values;  // one for each key
+  Chip chip;
+  CompileOptions options;
+  std::string problem;  // why these values make no chip, if they do not
+};
+
+struct Sweep {
+  std::vector<SweepModel> models;
+  std::vector<std::string> keys;
+  std::vector<SweepSetting> settings;
+  int64_t interval_samples = 4;
+  bool check = false;
+  Tolerance tolerance;
+  std::optional<DataSet> data;  // for the accuracy
+};
+
+struct SweepRun {
+  std::filesystem::path folder;
+  int64_t shard = 0;  // takes the points whose index is this, modulo `shards`
+  int64_t shards = 1;
+  int64_t memory_bytes = 0;  // 0: half of the machine's
+  std::function<void(const std::string&)> note;
+  /// Gets the fraction done after each point.
+  std::function<void(double)> progress;
+};
+
+struct SweepOutcome {
+  Json results;  // the content of results.json
+  int64_t measured = 0;
+  int64_t reused = 0;
+};
+
+/// Measures the points that the folder lacks, and keeps its results.csv and results.json up to date.
+SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run);
+
+/// Gathers the rows of one sweep's shards into `folder`, and returns the content of its results.json.
+Json merge_sweeps(const std::vector<std::string>& shard_folders, const std::filesystem::path& folder);
+
+}  // namespace pimcc

@@ -1,0 +1,47 @@
+// A sweep on disk: plan.json lists the points, rows/ has a file for each finished one, and the results follow from
+// those.
+//
+// A row is written whole or not at all, under a digest of all that it depends on. So a sweep can be killed at any
+// moment, shards can share a folder, and a row is never reused for a model or a chip that has changed.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "ir/support/json.h"
+
+namespace pimcc {
+
+constexpr int64_t kSweepFormatVersion = 1;
+constexpr const char* kSweepResultsFile = "results.json";
+
+/// Reads plan.json or results.json, and refuses a newer version.
+Json read_sweep_file(const std::filesystem::path& file);
+
+/// The content of results.json.
+Json sweep_results(const Json& keys, int64_t points, const std::vector<Json>& rows);
+
+class SweepFolder {
+ public:
+  /// Writes the plan. Refuses a folder whose results some other program wrote.
+  SweepFolder(std::filesystem::path folder, Json plan);
+
+  static std::optional<Json> plan_in(const std::filesystem::path& folder);
+
+  bool has(size_t point) const { return rows_[point].has_value(); }
+  void add(size_t point, Json row);
+  /// Takes the rows that this plan lacks from a folder, which may be this one. Returns whether there were any.
+  bool gather(const std::filesystem::path& source);
+  /// Returns the content of results.json.
+  Json write_results() const;
+
+ private:
+  std::filesystem::path row_file(const std::filesystem::path& folder, size_t point) const;
+
+  std::filesystem::path folder_;
+  Json plan_;
+  std::vector<std::optional<Json>> rows_;
+};
+
+}  // namespace pimcc

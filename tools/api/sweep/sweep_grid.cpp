@@ -1,0 +1,167 @@
+#include "tools/api/sweep/sweep_grid.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "ir/support/wording.h"
+#include "tools/api/option_table.h"
+
+namespace pimcc::api {
+namespace {
+
+constexpr int64_t kMostSettings = 100'000;
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+void append_range(const std::string& key, const std::string& range, std::vector<std::string>& values) {
+  const std::string label = fmt::format("the range {} of '{}'", range, key);
+  const size_t dots = range.find("..");
+  const size_t colon = range.find(':', dots);
+  const std::string step = colon == std::string::npos ? "1" : range.substr(colon + 1);
+  const bool multiplies = step.starts_with('x');
+  const int64_t first = parse_integer(label, range.substr(0, dots), {multiplies ? 1 : 0, INT32_MAX});
+  const int64_t last = parse_integer(label, range.substr(dots + 2, colon - dots - 2), {0, INT32_MAX});
+  const int64_t by = parse_integer(label, step.substr(multiplies ? 1 : 0), {multiplies ? 2 : 1, INT32_MAX});
+  if (last < first) fail("{} is empty; put the smaller end first", label);
+  for (int64_t value = first; value <= last && std::ssize(values) <= kMostSettings;
+       value = multiplies ? value * by : value + by) {
+    values.push_back(std::to_string(value));
+  }
+}
+
+/// Whether a better value of the chip key costs time, energy or area, as it would on a real chip.
+bool has_modelled_cost(const std::string& key, const Chip& chip) {
+  if (contains({"adc.bits", "crossbar.size", "crossbar.rows", "crossbar.columns"}, key)) return chip.scaling.enabled;
+  for (const char* prefix : {"precision.", "rules.", "area.", "scaling."}) {
+    if (key.starts_with(prefix)) return true;
+  }
+  return contains(
+      {"timing_rules", "core.count", "crossbar.count", "adc.count", "dac.count", "vector.width", "local_memory.bytes",
+       "network.rows", "network.columns", "device.differential", "device.seed", "device.drift_time"},
+      key);
+}
+
+class Grid {
+ public:
+  Grid(const SweepRequest& request, Reporter& reporter) : request_(request), axes_(request.axes), reporter_(reporter) {
+    add_options(options_, point_);
+    for (const Axis& axis : axes_) {
+      const std::string key = canonical_key(axis.key);
+      if (contains(keys_, key))
+        fail("'{}' is varied twice; give all its values in one {}", axis.key, option_ref("vary"));
+      if (axis.values.empty()) fail("'{}' is varied over no value; give at least one", axis.key);
+      keys_.push_back(key);
+      count_ *= std::ssize(axis.values);
+      if (count_ > kMostSettings) fail("the grid has more than {} points a model; split the sweep", kMostSettings);
+    }
+  }
+
+  std::vector<SweepSetting> expand() {
+    std::vector<SweepSetting> settings;
+    for (int64_t index = 0; index < count_; ++index) settings.push_back(setting_at(index));
+    for (size_t axis = 0; axis < axes_.size(); ++axis) refuse_useless_values(settings, axis);
+    if (axes_.empty() && !settings.front().problem.empty()) throw UserError(settings.front().problem);
+    for (size_t axis = 0; axis < axes_.size(); ++axis) warn_if_free(settings, axis);
+    return settings;
+  }
+
+ private:
+  /// The chip key that an option stands for, else the key itself.
+  std::string canonical_key(const std::string& key) const {
+    std::vector<std::string> known = chip_key_names();
+    if (contains(known, key)) return key;
+    for (const Option& option : options_.rows()) {
+      if (option.sweep_key.empty()) continue;
+      if (option.name == key) return option.sweep_key;
+      known.push_back(option.name);
+    }
+    fail("cannot vary '{}', which is neither a chip key nor an option{}", key, did_you_mean(key, known));
+  }
+
+  SweepSetting setting_at(int64_t index) {
+    SweepSetting setting{.values = std::vector<std::string>(axes_.size())};
+    for (size_t axis = axes_.size(); axis-- > 0; index /= std::ssize(axes_[axis].values)) {
+      setting.values[axis] = axes_[axis].values[index % std::ssize(axes_[axis].values)];
+    }
+    point_.compiler = request_.compiler;
+    point_.chip = request_.chip;
+    ChipChoice& chip = point_.chip;
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      if (const Option* option = options_.find(keys_[axis])) {
+        option->set(setting.values[axis]);
+      } else {
+        chip.settings.push_back({keys_[axis], setting.values[axis]});
+      }
+    }
+    setting.options = point_.compiler.options;
+    if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve();
+    setting.chip = targets_[chip.target];
+    try {
+      apply_settings(setting.chip, chip.settings);
+    } catch (const UserError& error) {
+      setting.problem = error.what();
+    }
+    return setting;
+  }
+
+  static void refuse_useless_values(const std::vector<SweepSetting>& settings, size_t axis) {
+    std::set<std::string> useful;
+    for (const SweepSetting& setting : settings) {
+      if (setting.problem.empty()) useful.insert(setting.values[axis]);
+    }
+    for (const SweepSetting& setting : settings) {
+      if (!useful.contains(setting.values[axis])) throw UserError(setting.problem);
+    }
+  }
+
+  void warn_if_free(const std::vector<SweepSetting>& settings, size_t axis) const {
+    const std::string& key = keys_[axis];
+    if (axes_[axis].values.size() < 2 || options_.find(key) != nullptr) return;
+    const auto is_modelled = [&](const SweepSetting& setting) { return has_modelled_cost(key, setting.chip); };
+    if (std::all_of(settings.begin(), settings.end(), is_modelled)) return;
+    const std::string remedy = has_modelled_cost(key, Chip{}) ? setting_ref("scaling.enabled", "true") + " models it"
+                                                              : "compare chip files with their own costs through " +
+                                                                    option_ref("vary", "target=A,B");
+    reporter_.warn(
+        fmt::format("the cost of '{}' is not modelled, so its better values come free; {}", axes_[axis].key, remedy));
+  }
+
+  const SweepRequest& request_;
+  const std::vector<Axis>& axes_;
+  Reporter& reporter_;
+  SweepRequest point_;   // the chip and the compiler's options of the setting being made
+  OptionTable options_;  // these set point_
+  std::vector<std::string> keys_;
+  int64_t count_ = 1;
+  std::map<std::string, Chip> targets_;
+};
+
+}  // namespace
+
+Axis parse_axis(const std::string& key, const std::string& list) {
+  Axis axis{std::string(trim(key)), {}};
+  for (const std::string& part : split(list, ',')) {
+    const std::string value(trim(part));
+    if (value.empty()) fail("'{}' is varied over an empty value or range; write {}=A,B,C", key, key);
+    if (axis.key != "target" && value.find("..") != std::string::npos) {
+      append_range(key, value, axis.values);
+    } else {
+      axis.values.push_back(value);
+    }
+  }
+  if (std::set(axis.values.begin(), axis.values.end()).size() < axis.values.size()) {
+    fail("'{}' is varied over the same value twice: {}", key, list);
+  }
+  return axis;
+}
+
+std::vector<SweepSetting> expand_grid(const SweepRequest& request, Reporter& reporter) {
+  return Grid(request, reporter).expand();
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,136 @@
+#include "tools/api/sweep/sweep_point.h"
+
+#include "ir/chip/chip_file.h"
+#include "ir/graph/evaluate.h"
+#include "ir/graph/text.h"
+#include "ir/support/error.h"
+#include "ir/support/version.h"
+#include "sim/timing.h"
+#include "tools/api/checking.h"
+#include "tools/api/compile.h"
+#include "tools/api/scoring.h"
+#include "tools/api/simulation.h"
+
+namespace pimcc {
+namespace {
+
+/// 64-bit FNV-1a.
+class Digest {
+ public:
+  template <typename Container>
+  Digest& add(const Container& values) {
+    for (const std::byte byte : std::as_bytes(std::span(values))) mix(static_cast<uint64_t>(byte));
+    mix(values.size());
+    return *this;
+  }
+  Digest& add(const Tensor& tensor) { return add(tensor.shape).add(tensor.floats).add(tensor.ints); }
+  std::string text() const { return fmt::format("{:016x}", state_); }
+
+ private:
+  void mix(uint64_t value) { state_ = (state_ ^ value) * 0x100'0000'01B3; }
+  uint64_t state_ = 0xCBF2'9CE4'8422'2325;
+};
+
+/// Of the imported graph, so that it covers external data and the options that shaped the import.
+std::string digest_of(Graph graph) {
+  Digest digest;
+  const auto placeholder = std::make_shared<const Tensor>(Tensor::zeros(DType::F32, {}));
+  for (Node& node : graph.nodes) {
+    if (node.data) digest.add(*std::exchange(node.data, placeholder));  // printing the weights would take far longer
+  }
+  return digest.add(print_graph(graph)).text();
+}
+
+std::string describe(const CompileOptions& options) {
+  std::string text = fmt::format("{} {} {} {}", static_cast<int>(options.scheduler), options.dcp_window,
+                                 static_cast<int>(options.objective), options.disabled.to_string());
+  for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
+  for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
+  return text;
+}
+
+void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Json& row) {
+  const TimingResult timing = run_timing(program, chip, {.critical_path = false});
+  row.set("latency_ns", timing.latency_ns)
+      .set("energy_pj", timing.energy_pj)
+      .set("crossbar_utilisation", timing.crossbar_utilisation);
+  if (sweep.interval_samples > 1) {
+    row.set("interval_ns",
+            run_timing(program, chip, {.samples = sweep.interval_samples, .critical_path = false}).interval_ns);
+  }
+}
+
+void add_check(const Sweep& sweep, const Program& program, const Chip& chip, const Reference& reference, Json& row) {
+  const std::vector<Tensor> outputs = run_values(program, chip, reference.inputs).outputs;
+  api::OutputCheck check;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    check.add(compare_tensors(program.outputs[i].name, outputs[i], reference.outputs[i], sweep.tolerance));
+  row.set("match", check.match());
+  if (!check.match()) row.set("status", "mismatch").set("reason", check.mismatches.back());
+  row.set("max_abs_error", check.max_abs_error);
+}
+
+void add_accuracy(const DataSet& data, const Program& program, const Chip& chip, Json& row) {
+  // Stored rows hold one chip's accuracy, and a point's id does not cover the number of seeds.
+  const AccuracyOptions options = api::accuracy_options({.seeds = 1}, chip);
+  const Json scores = api::accuracy_to_json(measure_accuracy(program, chip, data, options), program);
+  for (const char* key : {"samples", "ideal_accuracy", "device_accuracy"}) row.set(key, scores.at(key));
+}
+
+}  // namespace
+
+Json plan_sweep(const Sweep& sweep) {
+  Digest common;
+  common.add(fmt::format("{} {} {} {} {}", version(), sweep.interval_samples, sweep.check, sweep.tolerance.rtol,
+                         sweep.tolerance.atol));
+  if (sweep.data) common.add(sweep.data->images).add(sweep.data->labels);
+  Json models = Json::object();
+  Json points = Json::array();
+  for (const SweepModel& model : sweep.models) {
+    const std::string model_digest = digest_of(model.graph);
+    models.set(model.name, model_digest);
+    for (const SweepSetting& setting : sweep.settings) {
+      Json values = Json::object().set("model", model.name);
+      for (size_t key = 0; key < sweep.keys.size(); ++key) values.set(sweep.keys[key], setting.values[key]);
+      Digest id = common;
+      id.add(model_digest).add(chip_to_json(setting.chip).dump()).add(describe(setting.options)).add(setting.problem);
+      points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
+    }
+  }
+  return Json::object().set("keys", sweep.keys).set("models", std::move(models)).set("points", std::move(points));
+}
+
+Reference make_reference(const Graph& graph) {
+  Reference reference{random_inputs(graph, 1), {}};
+  reference.outputs = evaluate(graph, reference.inputs);
+  return reference;
+}
+
+Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,
+                   const Reference& reference) {
+  const Chip& chip = setting.chip;
+  Json row = Json::object()
+                 .set("status", "ok")
+                 .set("chip", chip.name)
+                 .set("timing_rules", chip.rules.name())
+                 .set("version", version());
+  if (!setting.problem.empty()) return row.set("status", "refused").set("reason", setting.problem);
+  row.set("area_mm2", chip.area_mm2());
+  try {
+    const CompiledProgram compiled = compile(model.graph, chip, setting.options);
+    for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
+                            "lower_bound_ns"}) {
+      row.set(key, compiled.report.at(key));
+    }
+    add_timing(sweep, compiled.program, chip, row);
+    if (sweep.check) add_check(sweep, compiled.program, chip, reference, row);
+    if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);
+  } catch (const UserError& error) {
+    row.set("status", "refused").set("reason", error.what());
+  } catch (const InternalError& error) {
+    row.set("status", "bug").set("reason", error.what());
+  }
+  return row;
+}
+
+}  // namespace pimcc

@@ -1,0 +1,104 @@
+#include "tools/api/sweep/sweep_table.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+
+#include "ir/support/text.h"
+
+namespace pimcc {
+namespace {
+
+constexpr std::array kMeasuredColumns = {"status",
+                                         "pareto",
+                                         "latency_ns",
+                                         "interval_ns",
+                                         "energy_pj",
+                                         "area_mm2",
+                                         "crossbar_utilisation",
+                                         "cores_used",
+                                         "crossbars_used",
+                                         "instructions",
+                                         "peak_local_bytes",
+                                         "predicted_latency_ns",
+                                         "lower_bound_ns",
+                                         "match",
+                                         "max_abs_error",
+                                         "samples",
+                                         "ideal_accuracy",
+                                         "device_accuracy",
+                                         "chip",
+                                         "timing_rules",
+                                         "version",
+                                         "reason"};
+
+using Costs = std::array<double, 4>;
+
+Costs costs_of(const Json& row) {
+  const Json* accuracy = row.find("device_accuracy");
+  return {row.at("latency_ns").as_double(), row.at("energy_pj").as_double(), row.at("area_mm2").as_double(),
+          accuracy != nullptr ? -accuracy->as_double() : 0};
+}
+
+bool dominates(const Costs& a, const Costs& b) {
+  return a != b && std::equal(a.begin(), a.end(), b.begin(), std::less_equal<>());
+}
+
+bool is_number(const std::string& text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && *end == '\0';
+}
+
+/// A spreadsheet would run text that begins like a formula, unless an apostrophe comes first.
+std::string csv_cell(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0 && !is_number(text)) text.insert(text.begin(), '\'');
+  if (text.find_first_of(",;\"\r\n\t") == std::string::npos) return text;
+  return '"' + join(split(text, '"'), "\"\"") + '"';
+}
+
+}  // namespace
+
+void mark_pareto_front(std::vector<Json>& rows) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::pair<Costs, Json*>>> contests;
+  for (Json& row : rows) {
+    row.set("pareto", false);
+    if (row.at("status").as_string() != "ok") continue;
+    contests[{row.at("model").as_string(), row.at("timing_rules").as_string()}].emplace_back(costs_of(row), &row);
+  }
+  for (auto& [name, entries] : contests) {
+    std::sort(entries.begin(), entries.end());  // whatever dominates an entry now comes before it
+    std::vector<Costs> front;
+    for (const auto& entry : entries) {
+      if (std::any_of(front.begin(), front.end(), [&](const Costs& best) { return dominates(best, entry.first); }))
+        continue;
+      front.push_back(entry.first);
+      entry.second->set("pareto", true);
+    }
+  }
+}
+
+std::string results_to_csv(const Json& results) {
+  std::vector<std::string> columns = {"model"};
+  for (const Json& key : results.at("keys").items()) columns.push_back(key.as_string());
+  for (const char* column : kMeasuredColumns) {
+    if (std::find(columns.begin(), columns.end(), column) == columns.end()) columns.emplace_back(column);
+  }
+  std::string text = join(columns, ",") + '\n';
+  for (const Json& row : results.at("rows").items()) {
+    std::vector<std::string> cells;
+    for (const std::string& column : columns) {
+      const Json* value = row.find(column);
+      if (value == nullptr || value->dump() == "null") {
+        cells.emplace_back();
+      } else {
+        cells.push_back(csv_cell(value->is_string() ? value->as_string() : value->dump()));
+      }
+    }
+    text += join(cells, ",") + '\n';
+  }
+  return text;
+}
+
+}  // namespace pimcc

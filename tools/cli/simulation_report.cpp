@@ -1,0 +1,138 @@
+#include "tools/cli/simulation_report.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/support/text.h"
+#include "tools/api/chip_choice.h"
+
+namespace pimcc::cli {
+namespace {
+
+std::string spaced(std::string_view name) {
+  std::string text(name);
+  std::replace(text.begin(), text.end(), '_', ' ');
+  return text;
+}
+
+std::string share(double part, double whole) { return format_percent(whole > 0 ? part / whole : 0); }
+
+template <size_t Count>
+double sum(const std::array<double, Count>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+/// Such as "61.0% array, 20.3% network".
+template <size_t Count>
+std::string largest_shares(const std::array<std::string_view, Count>& names, const std::array<double, Count>& values) {
+  std::array<size_t, Count> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return values[a] > values[b]; });
+  std::vector<std::string> parts;
+  for (const size_t i : order) {
+    if (values[i] > 0.02 * sum(values) && parts.size() < 4)
+      parts.push_back(share(values[i], sum(values)) + " " + spaced(names[i]));
+  }
+  return join(parts, ", ");
+}
+
+void print_layers(const TimingResult& timing, const Program& program, const Console& console) {
+  std::vector<Row> rows;
+  for (int32_t id = 0; id < std::ssize(timing.layers); ++id) {
+    const LayerTiming& layer = timing.layers[id];
+    if (layer.instructions == 0) continue;
+    rows.push_back({program.layer_name(id), format_count(layer.mvmuls), format_time(layer.busy_ns),
+                    format_time(layer.first_ns), format_time(layer.last_ns), format_energy(layer.energy_pj),
+                    share(sum(layer.critical_ns), timing.total_ns), largest_shares(kCauseNames, layer.critical_ns)});
+  }
+  console.print("\nLayers");
+  console.table({"layer", "mvmuls", "busy", "first", "last", "energy", "critical path", "causes"}, rows);
+}
+
+void print_cores(const TimingResult& timing, const Program& program, const Console& console) {
+  const auto unit = [&](const UnitTime& time) {
+    return fmt::format("{} /{:>6}", share(time.busy_ns, timing.total_ns), share(time.stalled_ns, timing.total_ns));
+  };
+  std::vector<Row> rows;
+  for (size_t id = 0; id < timing.cores.size(); ++id) {
+    const CoreTiming& core = timing.cores[id];
+    if (core.instructions == 0) continue;
+    rows.push_back({std::to_string(id), unit(core.matrix), unit(core.vector), unit(core.transfer),
+                    share(core.port_busy_ns, timing.total_ns), share(core.switch_busy_ns, timing.total_ns),
+                    format_time(core.finish_ns), program.layer_name(core.main_layer)});
+  }
+  console.print("\nCores: busy / stalled, as shares of the run; the rest is idle");
+  console.table({"core", "matrix", "vector", "transfer", "port", "switch", "finish", "main layer"}, rows);
+}
+
+/// Latency, energy, and where most of each went.
+std::vector<Row> timing_summary(const TimingResult& timing, const Program& program) {
+  std::vector<Row> rows = {{"latency", format_time(timing.latency_ns)}};
+  if (timing.samples > 1) {
+    rows.push_back({"interval", fmt::format("{} ({:.5g} samples/s, over {} samples)", format_time(timing.interval_ns),
+                                            1e9 / timing.interval_ns, timing.samples)});
+  }
+  rows.push_back(
+      {"energy", fmt::format("{}{} ({})", format_energy(timing.energy_pj), timing.samples > 1 ? " a sample" : "",
+                             largest_shares(kComponentNames, timing.component_pj))});
+  rows.push_back({"critical path", largest_shares(kCauseNames, timing.critical_ns)});
+  rows.push_back(
+      {"crossbars", fmt::format("{} mapped, computing {} of the time", format_count(program.crossbars_used()),
+                                format_percent(timing.crossbar_utilisation))});
+  const Traffic& traffic = timing.traffic;
+  rows.push_back({"traffic", fmt::format("{} in {} messages, {} loaded, {} stored", format_bytes(traffic.message_bytes),
+                                         format_count(traffic.messages), format_bytes(traffic.load_bytes),
+                                         format_bytes(traffic.store_bytes))});
+  return rows;
+}
+
+void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
+  std::vector<Row> energy;
+  for (size_t i = 0; i < kComponentNames.size(); ++i) {
+    energy.push_back({spaced(kComponentNames[i]), format_energy(timing.component_pj[i]),
+                      share(timing.component_pj[i], timing.energy_pj)});
+  }
+  console.print("\nEnergy");
+  console.table({"component", "energy", "share"}, energy);
+  print_layers(timing, program, console);
+  print_cores(timing, program, console);
+}
+
+std::string describe_check(const api::OutputCheck& check, size_t outputs, std::string_view expected_from) {
+  if (check.checked == 0) return "computed, but not checked: no expected outputs were given";
+  const std::string part = check.checked < outputs ? fmt::format("{} of {} ", check.checked, outputs) : "";
+  return fmt::format("{}{} {}; largest error {:.3g}", part, check.match() ? "match" : "DIFFER from", expected_from,
+                     check.max_abs_error);
+}
+
+void print_dump(const api::MemoryDump& dump, const Console& console) {
+  constexpr size_t kPerLine = 8;
+  console.write(fmt::format("\nMemory {} (nan: unwritten)", dump.range));
+  for (size_t at = 0; at < dump.values.size(); ++at) {
+    if (at % kPerLine == 0) console.write(fmt::format("\n{:10}:", dump.address + at));
+    console.write(fmt::format(" {:12.6g}", dump.values[at]));
+  }
+  console.write("\n");
+}
+
+}  // namespace
+
+void print_simulation(const Console& console, const api::Simulation& simulation, bool with_breakdown,
+                      std::string_view expected_from) {
+  const Program& program = *simulation.program;
+  std::vector<Row> rows = {{"chip", api::describe_chip(simulation.chip)},
+                           {"program", fmt::format("{} instructions on {} cores",
+                                                   format_count(program.instruction_count()), program.cores_used())}};
+  if (simulation.timing) {
+    const std::vector<Row> summary = timing_summary(*simulation.timing, program);
+    rows.insert(rows.end(), summary.begin(), summary.end());
+  }
+  if (simulation.numerics)
+    rows.push_back({"outputs", describe_check(simulation.check, program.outputs.size(), expected_from)});
+  for (const std::string& message : simulation.check.mismatches) Console::error("the output " + message);
+  console.table({}, rows);
+  if (with_breakdown && simulation.timing) print_breakdown(*simulation.timing, program, console);
+  for (const api::MemoryDump& dump : simulation.dumps) print_dump(dump, console);
+}
+
+}  // namespace pimcc::cli

@@ -1,1 +1,0 @@
-pimcc_library(sweep PUBLIC pimcc_api)
