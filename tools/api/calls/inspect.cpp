@@ -23,7 +23,7 @@ std::vector<LayerWork> measure_layers(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     LayerWork& layer = layers[node.layer];
     layer.runs = layer.runs || !node.operands.empty();
-    if (node.prim < Prim::Conv || node.prim > Prim::Dot) continue;
+    if (!is_product(node.prim)) continue;
     const Shape& other = graph.shape(node.operands[1]);
     const int64_t depth =
         node.prim == Prim::Dot ? other.back() : element_count(other) / std::max<int64_t>(other.back(), 1);

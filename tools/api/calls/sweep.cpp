@@ -39,7 +39,7 @@ void refuse_single_compilation_options(const CompilerSettings& compiler) {
 Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   refuse_single_compilation_options(request.compiler);
   Sweep prepared{.interval_samples = request.samples, .check = request.check, .tolerance = request.tolerance};
-  for (const Axis& axis : request.axes) prepared.keys.push_back(axis.key);
+  for (const SweepAxis& axis : request.axes) prepared.keys.push_back(axis.key);
   prepared.settings = expand_grid(request, reporter);
   if (request.data.given()) prepared.data = request.data.load();
   for (const std::string& file : request.models) {

@@ -7,17 +7,17 @@
 
 namespace pimcc::api {
 
-struct Axis {
+struct SweepAxis {
   std::string key;  // a chip key, or an option that can be varied
   std::vector<std::string> values;
 };
 
 /// `list` is like "32,64", "4..8", "16..64:16" or "32..256:x2".
-Axis parse_axis(const std::string& key, const std::string& list);
+SweepAxis parse_axis(const std::string& key, const std::string& list);
 
 struct SweepRequest {
   std::vector<std::string> models;  // with `merge`, the shards' folders
-  std::vector<Axis> axes;
+  std::vector<SweepAxis> axes;
   std::string output;  // the folder of the results; points that it has are not measured again
   int64_t shard = 1;   // from 1 to `shards`; 0 is the last, for schedulers that count from 0
   int64_t shards = 1;

@@ -50,7 +50,7 @@ class Grid {
  public:
   Grid(const SweepRequest& request, Reporter& reporter) : request_(request), axes_(request.axes), reporter_(reporter) {
     add_options(options_, point_);
-    for (const Axis& axis : axes_) {
+    for (const SweepAxis& axis : axes_) {
       const std::string key = canonical_key(axis.key);
       if (contains(keys_, key))
         fail("'{}' is varied twice; give all its values in one {}", axis.key, option_ref("vary"));
@@ -132,7 +132,7 @@ class Grid {
   }
 
   const SweepRequest& request_;
-  const std::vector<Axis>& axes_;
+  const std::vector<SweepAxis>& axes_;
   Reporter& reporter_;
   SweepRequest point_;   // the chip and the compiler's options of the setting being made
   OptionTable options_;  // these set point_
@@ -143,8 +143,8 @@ class Grid {
 
 }  // namespace
 
-Axis parse_axis(const std::string& key, const std::string& list) {
-  Axis axis{std::string(trim(key)), {}};
+SweepAxis parse_axis(const std::string& key, const std::string& list) {
+  SweepAxis axis{std::string(trim(key)), {}};
   for (const std::string& part : split(list, ',')) {
     const std::string value(trim(part));
     if (value.empty()) fail("'{}' is varied over an empty value or range; write {}=A,B,C", key, key);
