@@ -166,7 +166,7 @@ double ChipClock::run_global_transfer(int64_t id, const Op& op) {
   trip.is_global = true;
   if constexpr (kForm == Form::ScalarLoad) {
     // The op stands for the load of an index, and then of the row that it names.
-    trip.now += 2 * trip.flit_out + chip_.global_memory.read_ns(1);
+    follow<Form::ScalarLoad>(trip);
     follow<Form::Load>(trip);
   } else {
     follow<kForm>(trip);

@@ -7,7 +7,6 @@
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
 // - The one-flit request of a load does not wait for the core's switch.
 // - The write that ends a load does not wait for the local port.
-// - The load of a table row's index takes two flits and a read, whatever the rules say, and waits for nothing.
 #pragma once
 
 #include <vector>

@@ -66,6 +66,7 @@ TEST_CASE("the clock gives a lone op the simulator's time, under either rules") 
              copy_op(kA, kB, kBytes),
              load_op(kA, 0, kBytes),
              store_op(0, kA, kBytes),
+             table_row_op(kA, {}, kBytes),
          }) {
       CAPTURE(opcode_info(op.code).name);
       check_clock(module_of(chip, {op}));
