@@ -124,8 +124,7 @@ void ChipClock::take(const steps::Step& step, Trip& trip) {
   const double flit_ns = resource == Holds::GlobalSwitch ? trip.flit_back : trip.flit_out;
   const double duration = steps::step_ns(step, trip.sizes, chip_, flit_ns);
   const bool asks_for_load = step.action == Action::ToGlobal && step.amount == steps::Amount::One;
-  const bool ends_load = step.action == Action::WriteLocal && trip.is_global;
-  if (resource == Holds::Nothing || asks_for_load || ends_load) {
+  if (resource == Holds::Nothing || asks_for_load) {
     trip.now += duration;
   } else if (step.action == Action::WriteLocal) {
     trip.now = book_early(core.port_free, trip.start, trip.now, duration);
@@ -163,7 +162,6 @@ template <Form kForm>
 double ChipClock::run_global_transfer(int64_t id, const Op& op) {
   Trip trip = begin_trip(id, op, kGlobalMemory);
   trip.flit_back = chip_.flit_ns(kGlobalMemory, id);
-  trip.is_global = true;
   if constexpr (kForm == Form::ScalarLoad) {
     // The op stands for the load of an index, and then of the row that it names.
     follow<Form::ScalarLoad>(trip);

@@ -6,7 +6,6 @@
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
 // - The one-flit request of a load does not wait for the core's switch.
-// - The write that ends a load does not wait for the local port.
 #pragma once
 
 #include <vector>
@@ -53,7 +52,6 @@ class ChipClock {
     double flit_back = 0;  // and from the global memory
     double start = 0;
     double now = 0;
-    bool is_global = false;
   };
 
   double earliest_issue(const Core& core) const;

@@ -85,3 +85,8 @@ TEST_CASE("the clock and the closed forms give a message, a copy and a sum the s
     check_near(costs.vector(kBytes, 1, 2), module_of(chip, {vector_op(Opcode::Vvadd, kA, kB, kC, kBytes, kEightBits)}));
   }
 }
+
+TEST_CASE("on the clock too, a load waits for the local port") {
+  const Op holds_port = vector_op(Opcode::Vvdmul, kA, kB, kB, kBytes, kEightBits);
+  check_clock(module_of(load_chip("mesh64"), {holds_port, load_op(kC, 0, 1), load_op(kC, 0, kBytes)}));
+}
