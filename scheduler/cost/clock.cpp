@@ -48,10 +48,6 @@ ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(core
 
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
 
-double ChipClock::earliest_issue(const Core& core) const {
-  return std::max(core.issue, core.retired[core.oldest] + steps::kRetireCycles * chip_.period_ns);
-}
-
 double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
   double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;

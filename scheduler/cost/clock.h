@@ -8,6 +8,7 @@
 // - The one-flit request of a load does not wait for the core's switch.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "ir/chip/steps.h"
@@ -54,7 +55,9 @@ class ChipClock {
     double now = 0;
   };
 
-  double earliest_issue(const Core& core) const;
+  double earliest_issue(const Core& core) const {
+    return std::max(core.issue, core.retired[core.oldest] + steps::kRetireCycles * chip_.period_ns);
+  }
   double start(Core& core, const Op& op, double unit_free) const;
   static void finish(Core& core, const Op& op, double time);
 

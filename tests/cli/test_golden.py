@@ -20,7 +20,8 @@ class GoldenTest(CliTest):
     def test_passes_print_their_snapshots(self):
         for source in SOURCES:
             with self.subTest(source.name):
-                self.matches_golden(source.with_suffix(".expected"), self.pimcc("opt", source, *arguments_of(source)).stdout)
+                printed = self.pimcc("opt", source, *arguments_of(source)).stdout
+                self.matches_golden(source.with_suffix(".expected"), printed)
 
     def test_snapshots_compute_what_their_sources_do(self):
         for source in SOURCES:
@@ -38,4 +39,5 @@ class GoldenTest(CliTest):
     def test_the_operator_tables_are_the_registrys(self):
         page = ROOT / "docs" / "operators.md"
         tables = self.pimcc("inspect", "--operators").stdout
-        self.matches_golden(page, re.sub(r"(?s)(?<=<!-- generated -->\n).*(?=<!-- end -->)", lambda _: tables, page.read_text()))
+        generated = r"(?s)(?<=<!-- generated -->\n).*(?=<!-- end -->)"
+        self.matches_golden(page, re.sub(generated, lambda _: tables, page.read_text()))
