@@ -14,3 +14,7 @@ if(PIMCC_HAS_MARCH_NATIVE AND NOT PIMCC_PORTABLE)
 endif()
 set_source_files_properties(values/matrix_product.cpp values/vector_unit.cpp device/analog_array.cpp
                             PROPERTIES COMPILE_OPTIONS "${vectorise}" SKIP_PRECOMPILE_HEADERS ON)
+
+# The engine reads what it has just written. A vector load of two fields that were stored one by one stalls.
+set_source_files_properties(timing/front_end.cpp timing/path_log.cpp timing/units.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)

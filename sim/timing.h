@@ -94,7 +94,7 @@ struct TimedInstruction {
 
 struct TimingOptions {
   int64_t samples = 1;
-  /// Costs some time, and memory in proportion to the path.
+  /// Costs some time, and memory for each stretch of the path.
   bool critical_path = true;
   /// Sees every non-scalar instruction once. Each unit's come in order, and a send comes before its recv.
   std::function<void(const TimedInstruction&)> observer;

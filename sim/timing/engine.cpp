@@ -68,9 +68,7 @@ void Engine::take_turn(Core& core) {
   };
   running_ = &core;
   do {
-    const Event event = core.agenda.back();
-    core.agenda.pop_back();
-    handle(core, event);
+    handle_next_event(core);
     if (path_.is_crowded()) compact_path_log();
   } while (!core.agenda.empty() && may_run_ahead());
   running_ = nullptr;

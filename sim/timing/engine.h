@@ -102,6 +102,7 @@ struct Core {
   int64_t retired = 0;
   int64_t issued = 0;
   bool in_scalar_load = false;
+  int32_t blocker = kNone;  // an unfinished instruction with which the next one conflicts
 
   Occupancy vector;
   Occupancy transfer;
@@ -163,7 +164,7 @@ class Engine {
   void queue_turn(Core& core);
   void schedule(Core& core, Event event);
   void schedule_start(Core& core, int32_t slot, Moment moment);
-  void handle(Core& core, const Event& event);
+  void handle_next_event(Core& core);
 
   // An instruction's way through the steps of its form. units.cpp explains each.
   template <Form kForm, size_t kStep>

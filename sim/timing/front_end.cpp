@@ -7,6 +7,9 @@
 namespace pimcc::timing {
 namespace {
 
+/// In instructions. The cores' code is read in more streams than a processor follows by itself.
+constexpr size_t kPrefetchDistance = 16;
+
 void follow_layer_runs(Core& core) {
   const std::vector<LayerRun>& runs = core.program->layer_runs;
   while (core.next_layer_run < runs.size() && runs[core.next_layer_run].first <= static_cast<int64_t>(core.next)) {
@@ -33,7 +36,7 @@ void add_layer_time(Core& core, int32_t layer, Time busy) {
 
 void Engine::advance(Core& core) {
   const std::vector<Instruction>& code = core.program->code;
-  if (code.empty() || core.in_scalar_load) return;
+  if (code.empty() || core.in_scalar_load || core.blocker != kNone) return;
   while (core.sample < options_.samples) {
     if (core.next == code.size()) {
       if (code.back().info().unit() == Unit::Scalar) {
@@ -46,6 +49,7 @@ void Engine::advance(Core& core) {
     }
     if (!make_room(core)) return;
     const Instruction& instruction = code[core.next];
+    __builtin_prefetch(&code[std::min(core.next + kPrefetchDistance, code.size() - 1)]);
     if (instruction.code == Opcode::Sldi) {  // half of a typical program
       core.state.registers[instruction.rd] = instruction.a;
     } else if (instruction.info().unit() != Unit::Scalar) {
@@ -85,7 +89,10 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
     const Flight& earlier = core.flight(serial);
     if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
-    if (!earlier.finished) return false;
+    if (!earlier.finished) {
+      core.blocker = core.slot_of(serial);
+      return false;
+    }
     moment = earlier.now + steps::kRetireCycles * cycle_;
   }
   while (core.retired < core.issued && core.flight(core.retired).finished &&
@@ -142,6 +149,7 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
   moment.time = std::ceil(moment.time / cycle_) * cycle_;
   flight.now = moment;
   flight.finished = true;
+  if (&flight - core.flights.data() == core.blocker) core.blocker = kNone;
   const Instruction& instruction = *flight.instruction;
   CoreTiming& timing = result_.cores[core.id];
   LayerTiming& layer = layer_entry(result_, flight.layer);

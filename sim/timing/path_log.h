@@ -27,26 +27,32 @@ class PathLog {
 
   Moment add(Moment start, Time duration, Cause cause, int32_t core, int32_t layer) {
     if (!enabled_) return start + duration;
-    steps_[size_] = {start.time, start.time + duration, start.step, core, layer, cause};
+    steps_[size_] = {start.time + duration, duration, start.step, core, layer, cause};
     return {start.time + duration, size_++};
   }
 
   /// Must be asked after each event, which adds only a few steps.
   bool is_crowded() const { return size_ + kStepsOfAnEvent > std::ssize(steps_); }
-  /// Drops the steps that lead to none of `live`, and renumbers those.
+  /// Drops the steps that lead to none of `live`, folds each run, and renumbers `live`. A run is a chain of steps in
+  /// one core and layer that no other path leaves. Only its sums and its end matter, so one step a cause stands for it.
   void keep_only(const std::vector<Moment*>& live);
   /// Fills in the result's critical path and its sums by cause and layer.
   void explain(Moment end, TimingResult& result) const;
 
  private:
   struct Step {
-    Time start;
     Time end;
+    Time duration;
     int32_t previous;
     int32_t core;
     int32_t layer;
     Cause cause;
+    bool continues_run = false;  // within keep_only()
   };
+
+  std::vector<uint8_t> count_followers(const std::vector<Moment*>& live) const;
+  /// Adds the step to the run that ends at `last`, if the run has one of its cause.
+  bool fold(const Step& step, int32_t last);
 
   static constexpr size_t kFirstCapacity = 1 << 14;
   static constexpr int32_t kStepsOfAnEvent = 16;

@@ -50,11 +50,13 @@ void Engine::schedule_start(Core& core, int32_t slot, Moment moment) {
   schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = false});
 }
 
-void Engine::handle(Core& core, const Event& event) {
+void Engine::handle_next_event(Core& core) {
   static constexpr auto kResumes = steps::table_by_form([]<Form kForm>() {
     return []<size_t... kStep>(std::index_sequence<kStep...>) { return std::array{&Engine::resume<kForm, kStep>...}; }
     (std::make_index_sequence<steps::Sequence::kMostSteps>());
   });
+  const Event event = core.agenda.back();
+  core.agenda.pop_back();
   if (event.step == Event::kSignalArrives) return land_signal(core);
   kResumes[static_cast<size_t>(event.form)][event.step](*this, core, event.slot);
 }

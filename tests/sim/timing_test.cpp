@@ -107,6 +107,29 @@ Assembler pipeline(int count) {
   return code;
 }
 
+TEST_CASE("a long critical path within one core keeps its causes and its layers") {
+  constexpr int kCount = 9000;  // enough for the path's log to be folded several times
+  Assembler code;
+  code.program.layers = {{"first", "Conv"}, {"second", "Conv"}};
+  code.add_group(0, 2, 1, {1});
+  for (int layer = 0; layer < 2; ++layer) {
+    code.program.cores[0].begin_layer(layer);
+    for (int i = 0; i < kCount; ++i) {
+      code.mvmul(0, 0, 1024, 0);
+      code.emit(0, Vrelu, {0, 0}, 1600);
+    }
+  }
+  const TimingResult result = run_timing(code.program, mesh64());
+  for (int layer = 0; layer < 2; ++layer) {
+    CHECK(result.layers[layer].critical_ns[static_cast<size_t>(Cause::Array)] == kCount * 5168.0);
+    CHECK(result.layers[layer].critical_ns[static_cast<size_t>(Cause::Vector)] == kCount * 400.0);
+  }
+  CHECK(std::accumulate(result.critical_ns.begin(), result.critical_ns.end(), 0.0) == result.latency_ns);
+  REQUIRE(result.critical_path.size() == 2);
+  CHECK(result.critical_path[0].end_ns == Approx(result.layers[0].last_ns));
+  CHECK(result.critical_path[1].start_ns == result.critical_path[0].end_ns);
+}
+
 TEST_CASE("the breakdown adds up, and the critical path runs through the right layers") {
   constexpr int kCount = 9000;  // enough for the path's log to be compacted
   const TimingResult result = run_timing(pipeline(kCount).program, mesh64());
