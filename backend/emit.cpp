@@ -84,7 +84,7 @@ class Emitter {
     if (op.a.used()) out.rs1 = local(op.a);
     switch (opcode_info(op.code).form) {
       case Form::Matrix:
-        out.a = static_cast<int32_t>(chip_.precision.weight);
+        out.a = op.weight_bits;
         out.c = op.matrix().group;
         out.d = 0;
         break;

@@ -5,6 +5,15 @@
 
 namespace pimcc {
 
+Level level_of(const Module& module) {
+  if (std::holds_alternative<Graph>(module)) return Level::Graph;
+  return std::holds_alternative<SpatialModule>(module) ? Level::Spatial : Level::Core;
+}
+
+std::string_view level_name(Level level) { return kLevelNames[static_cast<size_t>(level)]; }
+
+bool comes_before(Level a, Level b) { return static_cast<int>(a) < static_cast<int>(b); }
+
 const Chip* chip_of(const Module& module) {
   if (const auto* spatial = std::get_if<SpatialModule>(&module)) return &spatial->chip();
   if (const auto* core = std::get_if<CoreModule>(&module)) return &core->chip();

@@ -10,12 +10,16 @@
 
 namespace pimcc {
 
-enum class Level : uint8_t { Graph, Spatial, Core };
+/// A level's number is its place in the pipeline, and in kLevelNames.
+enum class Level : uint8_t { Graph = 0, Spatial = 1, Core = 2 };
 constexpr std::array<std::string_view, 3> kLevelNames = {"graph", "spatial", "core"};
 
 using Module = std::variant<Graph, SpatialModule, CoreModule>;
 
-inline Level level_of(const Module& module) { return static_cast<Level>(module.index()); }
+Level level_of(const Module& module);
+std::string_view level_name(Level level);
+/// In the pipeline.
+bool comes_before(Level a, Level b);
 /// Null at the graph level, which is the same for every chip.
 const Chip* chip_of(const Module& module);
 

@@ -4,18 +4,9 @@
 #include <functional>
 #include <span>
 
-#include "ir/module.h"
-#include "ir/support/json.h"
-#include "scheduler/options.h"
+#include "passes/compilation.h"
 
 namespace pimcc {
-
-struct Compilation {
-  Module ir;
-  Chip chip;
-  CompileOptions options;
-  Json report = Json::object();  // passes add what only they know; docs/mapping.md lists the keys
-};
 
 struct Pass {
   std::string_view name;
@@ -23,6 +14,7 @@ struct Pass {
   Level leaves;
   void (*run)(Compilation&);
   std::string_view summary;
+  void (*report_input)(Compilation&) = nullptr;  // reports what the pass is about to discard
 };
 
 /// In pipeline order. A pass that runs twice has two rows.
@@ -33,8 +25,13 @@ const Pass& find_pass(std::string_view name);
 /// The passes that take this IR to the end of level `last`, without redoing a schedule that it already has.
 std::vector<Pass> remaining_passes(const Module& ir, Level last);
 
+/// Those of them that follow the graph passes.
+std::vector<Pass> lowering_passes(const Module& ir, Level last);
+
 /// Sees the compilation after each pass, and the seconds that the pass and its verifier took.
 using PassObserver = std::function<void(const Pass&, const Compilation&, double seconds)>;
 void run_passes(Compilation& compilation, std::span<const Pass> passes, const PassObserver& observer = {});
+/// Without verifiers and reports, for a trial that is only timed.
+void run_passes_unchecked(Compilation& compilation, std::span<const Pass> passes);
 
 }  // namespace pimcc

@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 
-#include "scheduler/cost_model.h"
+#include "ir/plan/cut.h"
+#include "scheduler/cost/predict.h"
 #include "scheduler/lower_bound.h"
+#include "scheduler/mapping/mapping.h"
 
 namespace pimcc {
 namespace {
@@ -23,14 +25,52 @@ Json candidate_to_json(const Candidate& candidate) {
       .set("work_ns", candidate.work_ns);
 }
 
-Json explain(const MappedLayer& layer) {
-  std::vector<Candidate> candidates = *layer.candidates;
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const Candidate& a, const Candidate& b) { return a.crossbars < b.crossbars; });
+/// With the crossbars that its parts really take.
+Candidate planned_candidate(const WeightLayer& layer, const Lowering& lowering, const Chip& chip) {
+  Candidate candidate = LayerEstimator(layer, chip).estimate(lowering);
+  candidate.crossbars = 0;
+  for (const int64_t crossbars : part_crossbars(layer, lowering, chip))
+    candidate.crossbars += lowering.lane_count() * crossbars;
+  return candidate;
+}
+
+Json explain(const Compilation& compilation, size_t index) {
+  const WeightLayer& layer = compilation.layers.list[index];
+  const Lowering& chosen = compilation.plan->layers[index].lowering;
+  const Chip& chip = compilation.chip;
+  CompileOptions options = compilation.options;
+  options.objective = compilation.plan->staged ? Objective::Throughput : Objective::Latency;
+  const CandidateLimits limits = layer_limits(std::get<Graph>(compilation.ir), layer, chip, options);
+  std::vector<Candidate> candidates = layer_candidates(layer, chip, options, limits);
+  // A user's lowering, or one with the smaller parts that a full chip needs, is not among them.
+  if (std::ranges::find(candidates, chosen, &Candidate::lowering) == candidates.end()) {
+    candidates.push_back(planned_candidate(layer, chosen, chip));
+  }
+  std::ranges::stable_sort(candidates, {}, &Candidate::crossbars);
   Json list = Json::array();
-  for (const Candidate& candidate : candidates) {
-    const bool chosen = candidate.crossbars == layer.choice.crossbars && candidate.span_ns == layer.choice.span_ns;
-    list.push(candidate_to_json(candidate).set("chosen", chosen));
+  for (const Candidate& candidate : candidates)
+    list.push(candidate_to_json(candidate).set("chosen", candidate.lowering == chosen));
+  return list;
+}
+
+/// A last block with fewer tiles than splits leaves parts that hold nothing.
+std::vector<int32_t> holding_cores(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip) {
+  const std::vector<int64_t> crossbars = part_crossbars(layer, planned.lowering, chip);
+  std::set<int32_t> cores;
+  for (size_t part = 0; part < planned.cores.size(); ++part) {
+    if (crossbars[part % crossbars.size()] > 0) cores.insert(planned.cores[part]);
+  }
+  return {cores.begin(), cores.end()};
+}
+
+Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Chip& chip) {
+  Json list = Json::array();
+  for (size_t index = 0; index < plan.layers.size(); ++index) {
+    const WeightLayer& layer = layers.list[index];
+    Json entry = Json::object().set("layer", layer.name).set("weights", layer.shape.weights());
+    entry.merge(candidate_to_json(planned_candidate(layer, plan.layers[index].lowering, chip)));
+    entry.set("input_bits", layer.bits.input).set("weight_bits", layer.bits.weight);
+    list.push(entry.set("cores", holding_cores(layer, plan.layers[index], chip)));
   }
   return list;
 }
@@ -57,22 +97,21 @@ int64_t peak_live_bytes(const CoreCode& code) {
 
 }  // namespace
 
-void report_mapping(Json& report, const Graph& graph, const Mapping& mapping, const CompileOptions& options) {
-  Json layers = Json::array();
-  for (const MappedLayer& layer : mapping.layers) {
-    const std::set<int32_t> cores(layer.cores.begin(), layer.cores.end());
-    Json entry =
-        Json::object().set("layer", graph.layers[graph[layer.nodes[0]].layer]).set("weights", layer.shape.weights());
-    layers.push(entry.merge(candidate_to_json(layer.choice)).set("cores", std::vector(cores.begin(), cores.end())));
-    const bool wanted = std::any_of(layer.nodes.begin(), layer.nodes.end(),
-                                    [&](ValueId node) { return graph.layers[graph[node].layer] == options.explain; });
-    if (wanted && !options.explain.empty() && report.find("candidates") == nullptr)
-      report.set("candidates", explain(layer));
+void report_candidates(Compilation& compilation) {
+  const auto& graph = std::get<Graph>(compilation.ir);
+  const std::string& wanted = compilation.options.explain;
+  if (wanted.empty()) return;
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const int32_t index = compilation.layers.index_of[value];
+    if (index == kNoWeights || graph.layers[graph[value].layer] != wanted) continue;
+    compilation.report.set("candidates", explain(compilation, index));
+    return;
   }
-  report.set("mapping", std::move(layers));
 }
 
-void report_schedule(Json& report, const SpatialModule& module) {
+void report_schedule(Compilation& compilation) {
+  const auto& module = std::get<SpatialModule>(compilation.ir);
+  Json& report = compilation.report;
   Json cores = Json::array();
   for (const std::vector<TaskId>& order : module.schedule) {
     std::map<int32_t, size_t> positions;
@@ -90,7 +129,8 @@ void report_schedule(Json& report, const SpatialModule& module) {
   report.set("tasks", module.tasks.size()).set("task_bodies", module.bodies.size()).set("schedule", std::move(cores));
 }
 
-void report_memory_demand(Json& report, const CoreModule& module) {
+void report_memory_demand(Compilation& compilation) {
+  const auto& module = std::get<CoreModule>(compilation.ir);
   std::vector<int64_t> before;
   std::vector<int64_t> live;
   for (const CoreCode& code : module.cores) {
@@ -98,10 +138,13 @@ void report_memory_demand(Json& report, const CoreModule& module) {
     for (const Buffer& buffer : code.buffers) before.back() += buffer.bytes;
     live.push_back(peak_live_bytes(code));
   }
-  report.child("local_memory").set("before_coalescing", before).set("peak_live", live);
+  compilation.report.child("local_memory").set("before_coalescing", before).set("peak_live", live);
 }
 
-void report_program(Json& report, const CoreModule& module, const Program& program) {
+void report_program(Compilation& compilation, const Program& program) {
+  const auto& module = std::get<CoreModule>(compilation.ir);
+  Json& report = compilation.report;
+  if (compilation.plan) report.set("mapping", mapping_to_json(*compilation.plan, compilation.layers, compilation.chip));
   std::vector<int64_t> after;
   for (const CoreCode& code : module.cores) {
     after.push_back(0);

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "ir/support/arithmetic.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 
 namespace {
 
-// On a larger mesh, a far core that looks free costs the tasks after this one more than it saves.
-constexpr int32_t kReach = 16;
+constexpr int32_t kReach = guess::kTaskReach;
 
 }  // namespace
 
@@ -31,8 +31,6 @@ void CoreChoice::offer(int32_t core) {
 }
 
 const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vector<int32_t>& core_of) {
-  constexpr size_t kNeighbours = 16;
-  constexpr int32_t kRotating = 16;
   ++calls_;
   candidates_.clear();
   const TaskGraph::Vertex& vertex = graph_.tasks[task];
@@ -54,14 +52,15 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
   }
   for (const auto* edges : {&vertex.predecessors, &vertex.successors}) {
     if (graph_.keep_stages && edges == &vertex.successors && !candidates_.empty()) break;
-    for (size_t index = 0; index < edges->size() && index < kNeighbours; ++index) offer(core_of[(*edges)[index].task]);
+    for (size_t index = 0; index < edges->size() && index < guess::kNeighboursTried; ++index)
+      offer(core_of[(*edges)[index].task]);
   }
   if (graph_.keep_stages && !candidates_.empty()) return candidates_;
   if (graph_.cores > kReach * kReach && largest != nullptr) {
     offer_around(core_of[largest->task]);
     return candidates_;
   }
-  const auto step = static_cast<int32_t>(ceil_div(graph_.cores, kRotating));
+  const auto step = static_cast<int32_t>(ceil_div(graph_.cores, guess::kRotatingCores));
   rotation_ = (rotation_ + 1) % step;
   for (int32_t core = rotation_; core < graph_.cores; core += step) offer(core);
   return candidates_;

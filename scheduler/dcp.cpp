@@ -10,6 +10,7 @@
 
 #include "ir/support/error.h"
 #include "scheduler/core_choice.h"
+#include "scheduler/cost/guesses.h"
 #include "scheduler/task_graph.h"
 
 namespace pimcc {
@@ -229,8 +230,6 @@ class Dcp {
   }
 
   void place(int32_t index) {
-    // The paper opens a new core rather than lengthen the critical path. A chip has no more, so that is only dear.
-    constexpr double kLateWeight = 8;
     Node& node = nodes_[index];
     const Node* child = critical_child(node);
     int32_t best_core = 0;
@@ -238,7 +237,7 @@ class Dcp {
     double best_score = std::numeric_limits<double>::infinity();
     for (const int32_t core : choice_.candidates(node.task, core_of_)) {
       const Place place = find_place(node, core);
-      const double score = place.start + 2 * place.receiving + kLateWeight * place.late +
+      const double score = place.start + guess::kReceivingWeight * place.receiving + guess::kLateWeight * place.late +
                            (child != nullptr ? child_start(*child, node, core, place.start) : place.start);
       if (score < best_score) std::tie(best_core, best, best_score) = std::tuple(core, place, score);
     }

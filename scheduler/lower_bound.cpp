@@ -4,36 +4,60 @@
 
 #include "ir/support/arithmetic.h"
 #include "ir/support/text.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/cost/costs.h"
 
 namespace pimcc {
+namespace {
+
+/// What the whole program asks of each resource.
+struct Demand {
+  int64_t mvmuls = 0;
+  int64_t crossbar_uses = 0;
+  std::optional<int64_t> narrowest_input;  // of an mvmul; it has the shortest array time
+  int64_t vector_ops = 0;
+  double vector_ns = 0;
+  int64_t port_bytes = 0;
+  double port_ns = 0;
+  int64_t loaded_bytes = 0;
+};
+
+template <Form kForm>
+void add_steps(Demand& demand, const Op& op, const Chip& chip) {
+  const steps::Sizes sizes = computation_sizes(op);
+  steps::for_each_step<kForm>(chip.rules, [&](const steps::Step& step) {
+    if (steps::resource_of(step.action) == steps::Holds::LocalPort)
+      demand.port_bytes += steps::count_of(step.amount, sizes, chip);
+  });
+  demand.port_ns += steps::held_ns<kForm, steps::Holds::LocalPort>(sizes, chip);
+  demand.vector_ns += steps::held_ns<kForm, steps::Holds::VectorUnit>(sizes, chip);
+}
+
+void add_op(Demand& demand, const Op& op, const Chip& chip) {
+  if (op.code == Opcode::Ld) demand.loaded_bytes += op.len;
+  if (op.unit() == Unit::Matrix) {
+    ++demand.mvmuls;
+    demand.crossbar_uses += op.matrix().results / chip.weights_per_row(op.weight_bits, chip.device.differential);
+    demand.narrowest_input = std::min<int64_t>(demand.narrowest_input.value_or(op.in_bits), op.in_bits);
+    add_steps<Form::Matrix>(demand, op, chip);
+  } else if (op.unit() == Unit::Vector) {
+    ++demand.vector_ops;
+    const auto add = op.b.used() ? add_steps<Form::VectorBinary> : add_steps<Form::VectorUnary>;
+    add(demand, op, chip);
+  }
+}
+
+}  // namespace
 
 std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
   const Chip& chip = module.chip();
-  const Memory& local = chip.local_memory;
-  int64_t mvmuls = 0;
-  int64_t crossbar_uses = 0;
-  int64_t vector_ops = 0;
-  int64_t port_bytes = 0;
-  int64_t loaded_bytes = 0;
-  double vector_ns = 0;
-  double port_ns = 0;
+  Demand demand;
   for (const CoreCode& code : module.cores) {
-    for (const Op& op : code.ops) {
-      if (op.code == Opcode::Ld) loaded_bytes += op.len;
-      if (!op.computes()) continue;
-      const bool matrix = op.code == Opcode::Mvmul;
-      const int64_t read = matrix ? chip.mvmul_read_bytes(op.in_bits) : op.len * bytes_for_bits(op.in_bits);
-      const int sources = op.b.used() ? 2 : 1;
-      port_bytes += sources * read + written_range(op).size();
-      port_ns += sources * local.read_ns(read) + local.write_ns(written_range(op).size());
-      ++(matrix ? mvmuls : vector_ops);
-      crossbar_uses += matrix ? op.matrix().results / chip.weights_per_row() : 0;
-      vector_ns += matrix ? 0 : chip.vector_ns(op.len);
-    }
+    for (const Op& op : code.ops) add_op(demand, op, chip);
   }
+  const auto [mvmuls, crossbar_uses, narrowest_input, vector_ops, vector_ns, port_bytes, port_ns, loaded_bytes] =
+      demand;
   const auto cores = static_cast<double>(chip.cores);
-  const double array_ns = chip.array_ns(chip.precision.activation);
+  const double array_ns = chip.array_ns(narrowest_input.value_or(chip.precision.activation));
   const int64_t in_flight = std::min(chip.rob_size, chip.crossbar.count);
   const std::string each = format_time(array_ns);
   return {

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "scheduler/core_choice.h"
+#include "scheduler/cost/guesses.h"
 #include "scheduler/task_graph.h"
 
 namespace pimcc {
@@ -50,7 +51,7 @@ class Timeline {
   double earliest_start(double ready, double lead, double cost) const {
     auto gap = std::partition_point(gaps_.begin(), gaps_.end(), [&](const Gap& g) { return g.end < ready + cost; });
     // A bounded search keeps scheduling linear; the last gap is open-ended.
-    for (int tries = 0; tries < kGapsTried; ++tries, ++gap) {
+    for (int tries = 0; tries < guess::kGapsTried; ++tries, ++gap) {
       const double start = std::max(ready, gap->begin + lead);
       if (start + cost <= gap->end) return start;
     }
@@ -74,7 +75,6 @@ class Timeline {
   }
 
  private:
-  static constexpr int kGapsTried = 64;
   struct Gap {
     double begin, end;
   };

@@ -8,14 +8,13 @@
 #include <random>
 #include <utility>
 
-#include "scheduler/cost_model.h"
-
-#include "scheduler/task_graph.h"
+#include "scheduler/cost/costs.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
 
-constexpr size_t kBins = 32;
+constexpr size_t kBins = guess::kAnnealingBins;
 using Load = std::array<float, kBins>;  // by stretch of time
 
 struct Link {
@@ -103,20 +102,17 @@ class Annealer {
   }
 
   void run() {
-    constexpr int64_t kWork = 12'000'000;  // links looked at
-    constexpr int64_t kMostSweeps = 300;
-    constexpr double kFirstTemperature = 0.2;  // of a part's mean cost
     int64_t links = 0;
     double traffic = 0;
     for (const Item& item : items_) {
-      links += std::ssize(item.links) + 16;
+      links += std::ssize(item.links) + guess::kLinksPerMove;
       traffic += cost_on(item, item.core);
     }
-    const int64_t sweeps = std::clamp<int64_t>(kWork / links, 2, kMostSweeps);
+    const int64_t sweeps = std::clamp<int64_t>(guess::kAnnealingWork / links, guess::kFewestSweeps, guess::kMostSweeps);
     for (int64_t sweep = 1; sweep <= sweeps; ++sweep) {
       const double remaining = 1 - static_cast<double>(sweep) / static_cast<double>(sweeps);
       const double temperature =
-          kFirstTemperature * traffic / static_cast<double>(items_.size()) * remaining * remaining;
+          guess::kFirstTemperature * traffic / static_cast<double>(items_.size()) * remaining * remaining;
       for (PartId part = 0; part < std::ssize(items_); ++part) attempt(part, temperature);
     }
   }
@@ -170,7 +166,8 @@ class Annealer {
     const Item& item = items_[part];
     if (item.links.empty()) return;
     const int32_t from = item.core;
-    const int32_t near = below(4) == 0 ? from : items_[item.links[below(std::ssize(item.links))].other].core;
+    const int32_t near =
+        below(guess::kMovesPerLocalMove) == 0 ? from : items_[item.links[below(std::ssize(item.links))].other].core;
     const int64_t down = below(3) - 1;
     const auto to = static_cast<int32_t>(near + down * chip_.network.columns + below(3) - 1);
     if (to < 0 || to >= chip_.cores || to == from) return;
@@ -201,8 +198,8 @@ class Annealer {
 
 }  // namespace
 
-void refine_placement(SpatialModule& module) {
-  if (std::exchange(module.placed, true)) return;
+void refine_placement(SpatialModule& module, TaskGraph& graph) {
+  module.placed = true;
   module.schedule.clear();
   if (module.chip().cores == 1 || module.parts.empty()) return;
   const std::vector<CoreProgram> before = module.image.cores;
@@ -214,7 +211,6 @@ void refine_placement(SpatialModule& module) {
     items.push_back({part.core});
     for (const ArrayGroup& group : groups_of(part)) items.back().crossbars += group.crossbars;
   }
-  const TaskGraph graph = build_task_graph(module);
   add_traffic(items, module, graph);
   add_loads(items, module, graph);
   Annealer(items, module.chip()).run();
@@ -226,6 +222,7 @@ void refine_placement(SpatialModule& module) {
     module.parts[id] = {items[id].core, static_cast<int32_t>(groups.size()), module.parts[id].groups};
     groups.insert(groups.end(), moved.begin(), moved.end());
   }
+  for (TaskId id = 0; id < graph.size(); ++id) graph.tasks[id].core = module.required_core(module.tasks[id]);
 }
 
 }  // namespace pimcc

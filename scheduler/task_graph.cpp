@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "ir/support/error.h"
-#include "scheduler/cost_model.h"
+#include "scheduler/cost/costs.h"
+#include "scheduler/cost/predict.h"
 
 namespace pimcc {
 namespace {
@@ -43,8 +44,10 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   TaskGraph graph;
   graph.cores = static_cast<int32_t>(chip.cores);
   graph.mesh_columns = static_cast<int32_t>(chip.network.columns);
-  graph.transfer_ns = [&chip, costs](int32_t from, int32_t to, int64_t bytes) {
-    return costs.transfer(bytes, chip.flit_ns(from, to));
+  // With a chip of its own, the graph can outlive the module.
+  const auto kept = std::make_shared<const Chip>(chip);
+  graph.transfer_ns = [kept, kept_costs = Costs(*kept)](int32_t from, int32_t to, int64_t bytes) {
+    return kept_costs.transfer(bytes, kept->flit_ns(from, to));
   };
   graph.receiver_share = 1;
   graph.keep_stages = module.staged;

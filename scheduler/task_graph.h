@@ -43,7 +43,6 @@ struct TaskGraph {
   }
 };
 
-/// The module has to outlive the graph.
 TaskGraph build_task_graph(const SpatialModule& module);
 
 /// Arabnejad and Barbosa's Predict Earliest Finish Time.

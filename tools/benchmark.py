@@ -129,6 +129,20 @@ class Benchmark:
                 f"{peer * 1e6 / latencies[0]:.0f}×" if peer else "", ms(bounds[0]), *map(ms, latencies[2:]),
                 "match" if all(matches) else "DIFFER")
 
+    def plans(self) -> None:
+        table("Time on mesh256, with one thread", "model", "compile", "time", "earlier compile",
+              "earlier time", "`evaluate`", "of compile and time", "without the critical path")
+        for name in self.names:
+            seconds = []
+            for pimcc in self.options.pimcc, self.options.earlier or self.options.pimcc:
+                for arguments in self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"]:
+                    runs = [measure([pimcc, *arguments, "--threads", 1]) for _ in range(self.options.repeats)]
+                    seconds.append(statistics.median(run.seconds for run in runs))
+            evaluated = measure([self.options.pimcc.with_name("time_evaluate"), self.model(name), "mesh256"])
+            whole = seconds[0] + seconds[1]
+            row(name, *(f"{each:.2f} s" for each in [*seconds, evaluated["seconds"]]),
+                *(f"{evaluated[key] / whole:.0%}" for key in ("seconds", "seconds_without_path")))
+
     def throughput(self) -> None:
         table("Interval between 8 samples of resnet18 on isaac168", "objective", "`pimsim`", "`strict`", "latency")
         for objective in "latency", "throughput":
@@ -255,14 +269,15 @@ class Benchmark:
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.doubling, Benchmark.agreement,
-    Benchmark.compile, Benchmark.values, Benchmark.timing, Benchmark.run, Benchmark.limits, Benchmark.sweep,
-    Benchmark.accuracy)}
+    Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing, Benchmark.run, Benchmark.limits,
+    Benchmark.sweep, Benchmark.accuracy)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--pimcc", type=Path, default=ROOT / "build/pimcc")
+    parser.add_argument("--earlier", type=Path, help="an earlier release's pimcc, to stand beside this one")
     parser.add_argument("--models", type=Path, help="a folder that tools/fill_models.py has filled")
     parser.add_argument("--pimsim", type=Path, help="pimsim-nn's executable")
     parser.add_argument("--onnxruntime", type=Path, help="a Python that has onnxruntime")

@@ -10,6 +10,7 @@ namespace {
 Op with_widths(Op op, OpWidths widths) {
   op.in_bits = static_cast<uint8_t>(widths.in);
   op.out_bits = static_cast<uint8_t>(widths.out);
+  op.weight_bits = static_cast<uint8_t>(widths.weight);
   return op;
 }
 

@@ -80,6 +80,7 @@ OpArgs default_args(Opcode code);
 struct OpWidths {
   int64_t in = 0;
   int64_t out = 0;
+  int64_t weight = 0;  // of an mvmul
 };
 
 /// `dst` is written; `a` and `b` are read. The functions at the end of this file make ops.
@@ -87,6 +88,7 @@ struct Op {
   Opcode code = Opcode::Nop;
   uint8_t in_bits = 0;
   uint8_t out_bits = 0;
+  uint8_t weight_bits = 0;  // of an mvmul
   int32_t layer = kNoLayer;
   Ref dst;
   Ref a;

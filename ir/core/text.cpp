@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ir/chip/chip_file.h"
+#include "ir/plan/weights.h"
 
 namespace pimcc {
 namespace {
@@ -74,7 +75,7 @@ struct ArgsFromText {
   OpArgs operator()(MessageArgs /*format*/) const { return MessageArgs{text.imm, narrowed()}; }
 };
 
-void print_op(std::string& out, const Op& op) {
+void print_op(std::string& out, const Op& op, const Chip& chip) {
   auto text = std::back_inserter(out);
   fmt::format_to(text, "  {}", opcode_info(op.code).name);
   for (const auto& [name, ref] : {std::pair("dst", op.dst), std::pair("a", op.a), std::pair("b", op.b)}) {
@@ -85,11 +86,13 @@ void print_op(std::string& out, const Op& op) {
   if (args.imm != 0) fmt::format_to(text, " imm={}", args.imm);
   if (args.wide != 0) fmt::format_to(text, " wide={}", args.wide);
   if (op.computes()) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
+  if (op.code == Opcode::Mvmul && op.weight_bits != chip.precision.weight)
+    fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   out += '\n';
 }
 
-Op parse_op(TextReader& reader) {
+Op parse_op(TextReader& reader, const Chip& chip) {
   const std::string_view name = reader.word();
   const std::optional<Opcode> code = parse_opcode(name);
   if (!code) reader.error("'{}' is not an instruction", name);
@@ -120,13 +123,16 @@ Op parse_op(TextReader& reader) {
     reader.expect(":");
     op.out_bits = static_cast<uint8_t>(reader.integer(1, 32));
   }
+  if (op.code == Opcode::Mvmul)
+    op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
   if (has("layer")) op.layer = read_int32(reader);
   return op;
 }
 
 }  // namespace
 
-void print_image(std::string& out, const Program& image) {
+void print_image(std::string& out, Program image) {
+  pack_weights(image);
   out += fmt::format("chip {}\nglobal_bytes {}\n", quote(chip_to_line(*image.chip)), image.global_bytes.value_or(0));
   for (const ProgramLayer& layer : image.layers)
     out += fmt::format("layer {} {}\n", quote(layer.name), quote(layer.op));
@@ -169,18 +175,18 @@ Program parse_image(TextReader& reader) {
   return image;
 }
 
-void print_code(std::string& out, const std::vector<Buffer>& buffers, const std::vector<Op>& ops) {
+void print_code(std::string& out, const std::vector<Buffer>& buffers, const std::vector<Op>& ops, const Chip& chip) {
   out += " {\n";
   for (size_t id = 0; id < buffers.size(); ++id) {
     fmt::format_to(std::back_inserter(out), "  %{} bytes {}", id, buffers[id].bytes);
     if (buffers[id].address != kNoAddress) fmt::format_to(std::back_inserter(out), " at {}", buffers[id].address);
     out += '\n';
   }
-  for (const Op& op : ops) print_op(out, op);
+  for (const Op& op : ops) print_op(out, op, chip);
   out += "}\n";
 }
 
-CoreCode parse_code(TextReader& reader) {
+CoreCode parse_code(TextReader& reader, const Chip& chip) {
   CoreCode code;
   reader.expect("{");
   while (reader.accept("%")) {
@@ -189,7 +195,7 @@ CoreCode parse_code(TextReader& reader) {
     const int64_t bytes = read_int32(reader, 1);
     code.add_buffer(bytes, reader.accept("at") ? reader.integer(0, INT32_MAX - bytes) : kNoAddress);
   }
-  while (!reader.accept("}")) code.ops.push_back(parse_op(reader));
+  while (!reader.accept("}")) code.ops.push_back(parse_op(reader, chip));
   return code;
 }
 
@@ -200,7 +206,7 @@ std::string print_core(const CoreModule& module) {
   for (size_t core = 0; core < module.cores.size(); ++core) {
     if (module.cores[core].ops.empty()) continue;
     out += fmt::format("core {}", core);
-    print_code(out, module.cores[core].buffers, module.cores[core].ops);
+    print_code(out, module.cores[core].buffers, module.cores[core].ops, module.chip());
   }
   return out;
 }
@@ -212,7 +218,7 @@ CoreModule parse_core(TextReader& reader) {
   for (int64_t core = 0; !reader.at_end(); ++core) {
     reader.expect("core");
     core = reader.integer(core, std::ssize(module.cores) - 1);
-    module.cores[core] = parse_code(reader);
+    module.cores[core] = parse_code(reader, module.chip());
   }
   return module;
 }

@@ -49,6 +49,8 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (op.computes() && (op.in_bits < 1 || op.in_bits > 32 || op.out_bits < 1 || op.out_bits > 32)) {
     return "its widths are not from 1 to 32 bits";
   }
+  if (op.code == Opcode::Mvmul && (op.weight_bits < 1 || op.weight_bits > 32))
+    return "its weights are not from 1 to 32 bits";
   if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {
     return "its stride is out of range";
   }
@@ -68,7 +70,9 @@ bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, c
   const int64_t index = first_group + op.matrix().group;
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
-  return op.len == group.rows && op.matrix().results == group.crossbars * chip.weights_per_row();
+  const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential);
+  return op.len == group.rows && op.matrix().results == group.crossbars * weights_per_row &&
+         group.cols <= op.matrix().results;
 }
 
 void verify_image(const Program& image) {

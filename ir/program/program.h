@@ -79,9 +79,14 @@ struct ProgramLayer {
   bool operator==(const ProgramLayer&) const = default;
 };
 
+struct UnpackedWeights;  // ir/plan/weights.h
+
 struct Program {
   std::vector<CoreProgram> cores;
   FloatBuffer weights;
+  /// Only within the compiler, which packs the weights last. Until then there are none, and offsets name these
+  /// matrices.
+  std::shared_ptr<const UnpackedWeights> unpacked;
   FloatBuffer constants;  // the global memory from address 0
   std::vector<TensorPlace> inputs;
   std::vector<TensorPlace> outputs;

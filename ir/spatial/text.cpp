@@ -67,7 +67,7 @@ std::string print_spatial(const SpatialModule& module) {
   }
   for (size_t id = 0; id < module.bodies.size(); ++id) {
     out += fmt::format("body {} operands {}", id, module.bodies[id].operands);
-    print_code(out, module.bodies[id].buffers, module.bodies[id].ops);
+    print_code(out, module.bodies[id].buffers, module.bodies[id].ops, module.chip());
   }
   for (size_t id = 0; id < module.tasks.size(); ++id) print_task(out, module, id);
   for (size_t core = 0; core < module.schedule.size(); ++core) {
@@ -94,7 +94,7 @@ SpatialModule parse_spatial(TextReader& reader) {
     reader.integer(std::ssize(module.bodies), std::ssize(module.bodies));
     reader.expect("operands");
     const int32_t operands = read_int32(reader, 0);
-    CoreCode code = parse_code(reader);
+    CoreCode code = parse_code(reader, module.chip());
     module.bodies.push_back({operands, std::move(code.buffers), std::move(code.ops)});
   }
   std::map<Selection, int32_t> selections;

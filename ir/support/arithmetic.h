@@ -17,6 +17,9 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, mul
 
 constexpr int64_t bytes_for_bits(int64_t bits) { return ceil_div(bits, 8); }
 
+/// A count, for an estimate.
+constexpr double real(int64_t count) { return static_cast<double>(count); }
+
 inline int64_t checked_mul(int64_t a, int64_t b) {
   int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product)) fail("the size {} x {} does not fit 64 bits; use smaller sizes", a, b);

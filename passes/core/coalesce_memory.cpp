@@ -9,6 +9,7 @@
 
 #include "ir/support/arithmetic.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 #include "passes/core/passes.h"
 
 namespace pimcc {
@@ -192,10 +193,9 @@ class Allocator {
   [[noreturn]] void refuse(const Op& op) const {
     int64_t needed = 0;
     for_each_ref(op, [&](Ref ref) { needed += bytes(ref.buffer) + spacing_; });
-    fail(
-        "layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try --set "
-        "local_memory.bytes={}",
-        image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_, 4 * needed);
+    fail("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try {}",
+         image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_,
+         setting_ref("local_memory.bytes", std::to_string(4 * needed)));
   }
 
   const CoreCode& source_;

@@ -32,4 +32,7 @@ void expand_quantization(Graph& graph);
 
 void eliminate_dead_code(Graph& graph);
 
+/// Marks element-wise nodes that run in the tasks of the node that feeds them, on data that is already there.
+void fuse_tails(Graph& graph);
+
 }  // namespace pimcc

@@ -1,11 +1,9 @@
 #include "ir/support/error.h"
 #include "passes/spatial/passes.h"
-#include "scheduler/task_graph.h"
 
 namespace pimcc {
 
-void schedule_tasks(SpatialModule& module, const CompileOptions& options) {
-  const TaskGraph graph = build_task_graph(module);
+void schedule_tasks(SpatialModule& module, const TaskGraph& graph, const CompileOptions& options) {
   if (options.schedule_file.empty()) {
     module.schedule =
         options.scheduler == SchedulerKind::Peft ? schedule_peft(graph) : schedule_dcp(graph, options.dcp_window);

@@ -4,6 +4,7 @@
 
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
+#include "scheduler/cost/costs.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -30,14 +31,6 @@ double book_early(double& free, double early, double now, double duration) {
 double& entry(std::vector<double>& times, size_t index) {
   if (index >= times.size()) times.resize(2 * index + 1);
   return times[index];
-}
-
-steps::Sizes computation_sizes(const Op& op) {
-  return {.length = op.len,
-          .source_bytes = op.len * bytes_for_bits(op.in_bits),
-          .result_bytes = written_range(op).size(),
-          .input_bits = op.in_bits,
-          .reduces = opcode_info(op.code).has(kReduces)};
 }
 
 }  // namespace

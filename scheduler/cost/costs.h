@@ -1,9 +1,20 @@
 // Closed forms for planning, in ns: sums over the steps of ir/chip/steps.h, as if nothing had to wait.
 #pragma once
 
-#include "ir/chip/chip.h"
+#include "ir/chip/steps.h"
+#include "ir/core/op.h"
+#include "ir/support/arithmetic.h"
 
 namespace pimcc {
+
+/// Of an mvmul or a vector op.
+inline steps::Sizes computation_sizes(const Op& op) {
+  return {.length = op.len,
+          .source_bytes = op.len * bytes_for_bits(op.in_bits),
+          .result_bytes = written_range(op).size(),
+          .input_bits = op.in_bits,
+          .reduces = opcode_info(op.code).has(kReduces)};
+}
 
 class Costs {
  public:

@@ -2,6 +2,7 @@
 // faster or slower, but never wrong.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,6 +16,164 @@ constexpr double kCyclesToIssue = 2.5;
 constexpr int64_t kLargestRob = 1024;
 /// The pairs of cores over which the mean time of a flit is taken.
 constexpr int64_t kFlitSamples = 61;
+
+// A layer's estimate. The first four were fitted on the benchmark's models, whose latencies move by about a tenth when
+// any of them is halved or doubled.
+
+/// How far a typical message goes: 0 is next door, 1 a random core.
+constexpr double kFarShare = 0.15;
+/// Array times for which a rendezvous waits for its peer: at a rob_size of 1, and above.
+constexpr double kSerialWait = 0.4;
+constexpr double kOverlappedWait = 0.1;
+/// Extra boxes along an axis that a box's input straddles.
+constexpr double kMisalignment = 0.75;
+/// However many splits there are, this share of the products is added to another.
+constexpr double kLeastAddedShare = 0.3;
+/// Of an array time: what a task waits at its end for mvmuls that overlap nothing.
+constexpr double kDrainShare = 0.5;
+/// Vector ops on each finished output, as for a bias and an activation.
+constexpr double kTailOps = 3;
+/// What sending a box costs its core, as a share of receiving its input.
+constexpr double kSendShare = 0.5;
+/// Of a depthwise layer on the vector unit: its ops besides those of the taps, how often its tensor travels, and the
+/// share of its span by which it delays a pipeline.
+constexpr double kDepthwiseExtraOps = 4;
+constexpr double kDepthwiseTransfers = 3;
+constexpr double kDepthwiseDelayShare = 0.5;
+
+// Which lowerings are tried.
+
+/// A buffer takes at most this part of the local memory, and gains nothing from being larger than this many bytes.
+constexpr int64_t kBuffersPerMemory = 8;
+constexpr int64_t kLargestUsefulBuffer = 1 << 17;
+/// A tile's input takes at most this part of it.
+constexpr int64_t kTileInputsPerMemory = 4;
+/// Filters are cut into at most so many blocks, and no finer than this unless a crossbar is narrower.
+constexpr int64_t kMostBlocks = 64;
+constexpr int64_t kSmallestBlock = 16;
+/// Outputs are packed until their inputs fill so many tiles, within these bounds for the height and the width.
+constexpr int64_t kPackedTiles = 2;
+constexpr int64_t kPackAlwaysTried = 2;
+constexpr std::array<int64_t, 2> kLargestPack = {4, 32};
+/// More mvmuls in flight on one core gain nothing.
+constexpr int64_t kMostMvmulsInFlight = 8;
+/// Counted from the fewest splits whose parts fit a core.
+constexpr int64_t kSplitsTried = 4;
+/// Candidates whose crossbars and spans fall in the same buckets count as alike.
+constexpr double kBucketsPerDoubling = 5;
+/// In a stream a layer's delay matters less than its work.
+constexpr double kStreamDelayWeight = 0.125;
+
+// Choosing among them for latency.
+
+/// On the longest span. Less than 1, since the work and the delays already count most of it.
+constexpr double kSpanWeight = 0.35;
+/// From one bound on the span to the next.
+constexpr double kSpanBoundGrowth = 1.2;
+/// To which a crossbar's price is found, in powers of two.
+constexpr double kPriceResolution = 0.02;
+/// The shares of the crossbars that are spent, one after another, until the parts can be packed into cores.
+constexpr std::array<double, 5> kCrossbarShares = {1.0, 0.96, 0.92, 0.85, 0.75};
+/// If they never can, the largest part that is allowed shrinks by this factor.
+constexpr int64_t kPartShrink = 4;
+
+// Choosing for throughput.
+
+/// No one setting suits all models, so the objective tries several and times each program.
+struct StageGuesses {
+  double delay_share = 0.1;            // the most that one layer may lag its input, as a share of a stage
+  double vector_weight = 1;            // on the estimated work of nodes without weights
+  double window_tasks_per_core = 1.5;  // see Plan
+};
+constexpr std::array<StageGuesses, 5> kStageTrials = {
+    {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
+/// The instructions of all those trials together; the first is always made.
+constexpr int64_t kTrialInstructions = 5'000'000;
+constexpr int64_t kTrialSamples = 6;
+/// Stages have to beat the latency program by this factor, since the interval varies with the number of samples.
+constexpr double kStageMargin = 0.97;
+/// From one length of a stage to the next, and in addition when the parts did not fit along the cores.
+constexpr double kStageGrowth = 1.03;
+constexpr double kStageGrowthAfterMisfit = 1.02;
+/// Vector ops on each element that a node without weights reads.
+constexpr double kOpsPerVectorNode = 2;
+
+// Placement.
+
+/// The cores that load the inputs: at most so many, and one in so many for latency and for throughput.
+constexpr int64_t kMostLoaders = 16;
+constexpr int64_t kCoresPerLoader = 4;
+constexpr int64_t kCoresPerStageLoader = 20;
+/// The stretches of time in which a core's load is kept: for the first placement, and for annealing.
+constexpr int64_t kPlacementBins = 64;
+constexpr size_t kAnnealingBins = 32;
+/// A part's traffic, in multiples of its output.
+constexpr double kTrafficPerOutput = 2;
+/// On the distance to the layer's previous part, against that to the part's reader.
+constexpr double kSiblingWeight = 0.5;
+/// Annealing looks at about so many links, of which a move's own overhead is worth some, in sweeps over all parts.
+constexpr int64_t kAnnealingWork = 12'000'000;
+constexpr int64_t kLinksPerMove = 16;
+constexpr int64_t kFewestSweeps = 2;
+constexpr int64_t kMostSweeps = 300;
+/// As a share of a part's mean cost.
+constexpr double kFirstTemperature = 0.2;
+/// One in so many moves stays near the part's own core, instead of going to one that it talks to.
+constexpr int64_t kMovesPerLocalMove = 4;
+
+// The size of tasks on the vector unit. A grain is a core's share of a tensor.
+
+/// Below this, a task's messages cost more than sharing the work saves.
+constexpr int64_t kSmallestTaskElements = 512;
+/// Of one load of a constant, or one store.
+constexpr int64_t kGlobalPieceElements = 4096;
+/// Inputs arrive in finer pieces, so that the first layer can start early.
+constexpr int64_t kInputPiecesPerGrain = 4;
+/// A task takes up to so many grains if that saves moving them.
+constexpr int64_t kGrainsKeptTogether = 4;
+/// Element-wise tasks follow their operand's tasks unless its segments, or those tasks' shares, are shorter on average.
+constexpr int64_t kSmallestMeanSegment = 8;
+constexpr int64_t kSmallestMeanRegion = 32;
+/// The element-wise nodes of one task.
+constexpr int32_t kLongestTail = 32;
+/// An operand in so few segments is read where it lies: of an element-wise node, and a line of a pool.
+constexpr size_t kSegmentsReadInPlace = 3;
+constexpr size_t kLineSegmentsReadInPlace = 4;
+/// For judging whether a repeated operand is copied together: its repeats, and the instruction gaps that each costs.
+constexpr int64_t kTypicalRepeats = 16;
+constexpr double kGapsPerStretch = 4;
+/// Pools and reductions follow their producers' cut of the channels if it is no finer than this.
+constexpr int64_t kFewestChannels = 16;
+/// A pool's buffer holds so many lines of its input, and its boxes are so much wider than tall.
+constexpr int64_t kWindowLinesPerBuffer = 4;
+constexpr double kWindowBoxAspect = 4;
+/// A round of a reduction folds at least so many rows, of at most so many elements.
+constexpr int64_t kFewestRowsReduced = 8;
+constexpr int64_t kWidestReduction = 2048;
+/// Of a product of two run-time tensors: the dot products in a task, and the pieces in which its right operand travels.
+constexpr int64_t kFewestDotsPerTask = 64;
+constexpr int64_t kDotOperandPieces = 4;
+/// If a reordering leaves segments shorter than this on average, its source is first gathered into large pieces.
+constexpr int64_t kShortSegment = 12;
+constexpr int64_t kReorderPieceElements = 16384;
+/// A scattered operand is sent with its gaps, unpacked, while they are small against its bytes and its copies.
+constexpr int64_t kBytesPerGapByte = 2;
+constexpr int64_t kBytesWorthACopy = 48;
+
+// The schedulers.
+
+/// The gaps of a core that PEFT looks at.
+constexpr int kGapsTried = 64;
+/// DCP's paper opens a new core rather than lengthen the critical path. A chip has no more, so that is only dear.
+constexpr double kLateWeight = 8;
+/// On the time that a core spends on receiving a task's operands, which delays its other tasks too.
+constexpr double kReceivingWeight = 2;
+/// A task that may run anywhere tries the cores of so many predecessors and successors, and so many that rotate over
+/// the chip.
+constexpr size_t kNeighboursTried = 16;
+constexpr int32_t kRotatingCores = 16;
+/// The side of the square that they rotate over. A farther core that looks free costs later tasks more than it saves.
+constexpr int32_t kTaskReach = 16;
 
 // The order of messages.
 

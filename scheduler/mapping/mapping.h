@@ -1,38 +1,21 @@
-// The mapping: for every layer with weights, its lowering, its replicas and the cores of its parts.
+// The mapper: makes a plan for a graph whose values have their widths, or completes a user's.
 #pragma once
 
-#include <memory>
-#include <vector>
-
+#include "scheduler/cost/guesses.h"
 #include "scheduler/mapping/candidates.h"
 
 namespace pimcc {
 
-/// A block of filters, cut under the chosen lowering.
-struct TiledBlock {
-  Block block;
-  std::vector<Tile> tiles;
-};
-
-struct MappedLayer {
-  std::vector<ValueId> nodes;  // with the same weights and shapes, they share crossbars
-  ConvShape shape;
-  std::shared_ptr<const std::vector<Candidate>> candidates;
-  Candidate choice;
-  std::shared_ptr<const std::vector<TiledBlock>> blocks;  // none on the vector unit
-  double vector_ns = 0;                                   // for throughput: of the nodes without weights that follow it
-  std::vector<int64_t> part_crossbars;                    // of one lane, by block and then split
-  std::vector<int32_t> cores;                             // by lane, row after row, and then part
-};
-
-struct Mapping {
-  std::vector<MappedLayer> layers;
-  std::vector<int32_t> layer_of;  // by node; -1 if it has no weights
-  std::vector<int32_t> loaders;   // the cores that read the inputs from global memory
-};
-
 /// Throws a UserError with the crossbars needed and a core count that would do, if the weights do not fit.
-Mapping choose_mapping(const Graph& graph, const Chip& chip, const CompileOptions& options);
+Plan choose_plan(const Graph& graph, const Chip& chip, const CompileOptions& options,
+                 const guess::StageGuesses& stages = {});
+
+/// Verifies a user's plan, also against the options, and chooses the cores that it leaves open.
+Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const CompileOptions& options);
+
+/// What the options demand of a layer, with parts as large as a core.
+CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const Chip& chip,
+                             const CompileOptions& options);
 
 /// What the weights need without replication, on chips like `chip` with any number of cores.
 struct Footprint {
@@ -40,11 +23,5 @@ struct Footprint {
   int64_t cores = 1;
 };
 Footprint smallest_footprint(const Graph& graph, const Chip& chip);
-
-/// Fills in `cores` and `loaders`. Returns false if the parts cannot be packed into the cores.
-bool place_parts(Mapping& mapping, const Graph& graph, const Chip& chip, const CompileOptions& options);
-
-/// The same for throughput: consecutive layers on consecutive cores, none of them busy for longer than `stage_ns`.
-bool place_in_stages(Mapping& mapping, const Chip& chip, double stage_ns);
 
 }  // namespace pimcc

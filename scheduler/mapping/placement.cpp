@@ -1,114 +1,111 @@
 // Puts each part on the core where it costs least: little rivalry with parts that are busy at the same time, and short
 // ways to the parts that it exchanges data with.
+#include "scheduler/mapping/placement.h"
+
 #include <algorithm>
 #include <numeric>
 
-#include "ir/support/arithmetic.h"
-#include "scheduler/cost_model.h"
-#include "scheduler/mapping/mapping.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
 
-constexpr int64_t kLoaders = 16;
-constexpr int64_t kCoresPerStageLoader = 20;
+constexpr int32_t kNoCore = -1;
+constexpr int64_t kBins = guess::kPlacementBins;
 
 /// When a layer is expected to run, and the layer that reads it first.
 struct Activity {
   double start = 0;
   double end = 0;
-  int32_t reader = -1;
+  int32_t reader = kNoWeights;
 };
 
-std::vector<Activity> expected_activity(const Mapping& mapping, const Graph& graph, double input_ns) {
-  std::vector<Activity> layers(mapping.layers.size());
-  std::vector<Activity> values(graph.nodes.size());
+std::vector<Activity> expected_activity(const Draft& draft, const Graph& graph, const WeightLayers& layers,
+                                        double input_ns) {
+  std::vector<Activity> by_layer(layers.list.size());
+  std::vector<Activity> by_value(graph.nodes.size());
   for (ValueId value = 0; value < graph.size(); ++value) {
-    Activity& activity = values[value];
+    Activity& activity = by_value[value];
     if (graph[value].prim == Prim::Input) activity.end = input_ns;
     for (const ValueId operand : graph[value].operands) {
-      activity.start = std::max(activity.start, values[operand].start);
-      activity.end = std::max(activity.end, values[operand].end);
+      activity.start = std::max(activity.start, by_value[operand].start);
+      activity.end = std::max(activity.end, by_value[operand].end);
     }
-    const int32_t index = mapping.layer_of[value];
-    if (index < 0) continue;
-    const MappedLayer& layer = mapping.layers[index];
-    const auto uses = static_cast<double>(layer.nodes.size());
-    if (value == layer.nodes.front()) layers[index].start = activity.start;
-    activity.end = std::max(activity.start + layer.choice.span_ns / uses, activity.end + layer.choice.delay_ns / uses);
-    activity.start += layer.choice.delay_ns / uses;
-    layers[index].end = activity.end;
+    const int32_t index = layers.index_of[value];
+    if (index == kNoWeights) continue;
+    const WeightLayer& layer = layers.list[index];
+    const double span_ns = draft.layers[index].choice.span_ns / real(layer.uses);
+    const double delay_ns = draft.layers[index].choice.delay_ns / real(layer.uses);
+    if (value == layer.nodes.front()) by_layer[index].start = activity.start;
+    activity.end = std::max(activity.start + span_ns, activity.end + delay_ns);
+    activity.start += delay_ns;
+    by_layer[index].end = activity.end;
   }
   for (ValueId value = graph.size() - 1; value >= 0; --value) {
-    const int32_t index = mapping.layer_of[value];
-    const bool on_crossbars = index >= 0 && !mapping.layers[index].choice.lowering.on_vector;
-    if (on_crossbars) layers[index].reader = values[value].reader;
-    for (const ValueId operand : graph[value].operands)
-      values[operand].reader = on_crossbars ? index : values[value].reader;
+    const int32_t index = layers.index_of[value];
+    const bool on_crossbars = index != kNoWeights && !draft.layers[index].choice.lowering.on_vector;
+    if (on_crossbars) by_layer[index].reader = by_value[value].reader;
+    for (const ValueId operand : graph[value].operands) {
+      by_value[operand].reader = on_crossbars ? index : by_value[value].reader;
+    }
   }
-  return layers;
+  return by_layer;
 }
 
 double input_load_ns(const Graph& graph, const Chip& chip) {
-  int64_t elements = 0;
-  for (const Port& input : graph.inputs) elements += element_count(graph.shape(input.value));
-  return Costs(chip).global_load(elements * bytes_for_bits(chip.precision.activation));
+  int64_t bytes = 0;
+  for (const Port& input : graph.inputs) {
+    const Type& type = graph[input.value].type;
+    bytes += element_count(type.shape) * bytes_for_bits(type.bits);
+  }
+  return Costs(chip).global_load(bytes);
 }
 
 class Placer {
  public:
-  Placer(Mapping& mapping, const Graph& graph, const Chip& chip, const CompileOptions& options)
-      : mapping_(mapping),
+  Placer(Draft& draft, const Graph& graph, const WeightLayers& layers, const Chip& chip, bool by_distance)
+      : draft_(draft),
+        layers_(layers),
         chip_(chip),
-        near_(options.uses(Optimization::Placement)),
+        by_distance_(by_distance),
         input_ns_(input_load_ns(graph, chip)),
-        activity_(expected_activity(mapping, graph, input_ns_)) {
+        activity_(expected_activity(draft, graph, layers, input_ns_)) {
     for (const Activity& activity : activity_) horizon_ = std::max(horizon_, activity.end);
   }
 
-  /// The last layers go first: they tend to have the largest parts.
-  bool place_by_cost(bool largest_first) {
-    reset();
-    std::vector<int32_t> order(mapping_.layers.size());
-    std::iota(order.rbegin(), order.rend(), 0);
-    if (largest_first) {
-      std::stable_sort(order.begin(), order.end(), [&](int32_t a, int32_t b) {
-        return mapping_.layers[a].choice.largest_part > mapping_.layers[b].choice.largest_part;
-      });
+  /// Places the layers that `order` names, around the others.
+  bool place_layers(const std::vector<size_t>& order) {
+    for (const size_t index : order) draft_.layers[index].cores.clear();
+    free_.assign(chip_.cores, chip_.crossbar.count);
+    load_.assign(chip_.cores, {});
+    for (size_t index = 0; index < draft_.layers.size(); ++index) {
+      const std::vector<int32_t>& cores = draft_.layers[index].cores;
+      for (int64_t part = 0; part < std::ssize(cores); ++part) occupy(cores[part], index, part);
     }
-    return std::all_of(order.begin(), order.end(), [&](int32_t index) { return place_layer(index); });
+    return std::all_of(order.begin(), order.end(), [&](size_t index) { return place_layer(index); });
   }
 
   /// A few cores take turns, so that the global memory stays busy while they pass their rows on.
-  void choose_loaders() {
-    const auto first = std::find_if(mapping_.layers.begin(), mapping_.layers.end(),
-                                    [](const MappedLayer& layer) { return !layer.cores.empty(); });
+  std::vector<int32_t> choose_loaders() const {
+    const auto first = std::find_if(draft_.layers.begin(), draft_.layers.end(),
+                                    [](const DraftLayer& layer) { return !layer.cores.empty(); });
+    const std::vector<int32_t> readers = first == draft_.layers.end() ? std::vector<int32_t>{} : first->cores;
+    const double routes = real(guess::kMostLoaders * std::ssize(readers));
     std::vector<double> cost = rivalry({0, input_ns_});
-    std::vector<int32_t> order(chip_.cores);
     for (int32_t core = 0; core < chip_.cores; ++core) {
-      order[core] = core;
       cost[core] *= input_ns_;
-      if (first == mapping_.layers.end()) continue;
-      for (const int32_t reader : first->cores) {
-        cost[core] += distance(core, reader) * input_ns_ / chip_.flit_ns(kGlobalMemory, core) /
-                      static_cast<double>(kLoaders * first->cores.size());
+      for (const int32_t reader : readers) {
+        cost[core] += distance(core, reader) * input_ns_ / chip_.flit_ns(kGlobalMemory, core) / routes;
       }
     }
-    std::stable_sort(order.begin(), order.end(), [&](int32_t a, int32_t b) { return cost[a] < cost[b]; });
-    order.resize(std::clamp<int64_t>(chip_.cores / 4, 1, kLoaders));
-    mapping_.loaders = order;
+    std::vector<int32_t> cores(chip_.cores);
+    std::iota(cores.begin(), cores.end(), 0);
+    std::stable_sort(cores.begin(), cores.end(), [&](int32_t a, int32_t b) { return cost[a] < cost[b]; });
+    cores.resize(std::clamp<int64_t>(chip_.cores / guess::kCoresPerLoader, 1, guess::kMostLoaders));
+    return cores;
   }
 
  private:
-  static constexpr int64_t kBins = 64;
-
-  void reset() {
-    free_.assign(chip_.cores, chip_.crossbar.count);
-    load_.assign(chip_.cores, {});
-    mapping_.loaders.clear();
-    for (MappedLayer& layer : mapping_.layers) layer.cores.clear();
-  }
-
   double distance(int64_t from, int64_t to) const { return from == to ? 0 : chip_.flit_ns(from, to); }
 
   std::pair<int64_t, int64_t> bins(const Activity& activity) const {
@@ -121,69 +118,104 @@ class Placer {
     const auto [first, end] = bins(activity);
     std::vector<double> shares(chip_.cores);
     for (int64_t core = 0; core < chip_.cores; ++core) {
-      shares[core] = std::accumulate(load_[core].begin() + first, load_[core].begin() + end, 0.0) /
-                     static_cast<double>(end - first);
+      shares[core] = std::accumulate(load_[core].begin() + first, load_[core].begin() + end, 0.0) / real(end - first);
     }
     return shares;
   }
 
-  /// The core of the part of `reader` that covers the same place in the image, or -1.
-  int32_t counterpart(const MappedLayer& layer, int64_t part, int32_t reader) const {
-    if (reader < 0 || mapping_.layers[reader].cores.empty() || &mapping_.layers[reader] == &layer) return -1;
-    const MappedLayer& other = mapping_.layers[reader];
+  double part_ns(size_t index) const {
+    const Candidate& choice = draft_.layers[index].choice;
+    return choice.work_ns / real(choice.parts);
+  }
+
+  /// The share of its layer's activity for which a part keeps its core busy.
+  double duty(size_t index) const {
+    const auto [first, end] = bins(activity_[index]);
+    return part_ns(index) / (horizon_ / kBins * real(end - first));
+  }
+
+  void occupy(int32_t core, size_t index, int64_t part) {
+    free_[core] -= draft_.layers[index].crossbars_of(part);
+    const auto [first, end] = bins(activity_[index]);
+    const double share = duty(index);
+    for (int64_t bin = first; bin < end; ++bin) load_[core][bin] += share;
+  }
+
+  /// The core of the part of the layer's reader that covers the same place in the image.
+  int32_t counterpart(size_t index, int64_t part) const {
+    const int32_t reader = activity_[index].reader;
+    if (reader == kNoWeights || static_cast<size_t>(reader) == index || draft_.layers[reader].cores.empty())
+      return kNoCore;
+    const DraftLayer& layer = draft_.layers[index];
+    const DraftLayer& other = draft_.layers[reader];
     const Extent lanes = layer.choice.lowering.lanes;
     const Extent other_lanes = other.choice.lowering.lanes;
     const int64_t parts = std::ssize(layer.part_crossbars);
     const int64_t other_parts = std::ssize(other.part_crossbars);
-    const auto scale = [](int64_t index, int64_t count, int64_t other_count) {
-      return (2 * index + 1) * other_count / (2 * count);
+    const auto scale = [](int64_t position, int64_t count, int64_t other_count) {
+      return (2 * position + 1) * other_count / (2 * count);
     };
     const int64_t lane = part / parts;
-    const int64_t other_lane =
-        lane / lanes[1] % other_lanes[0] * other_lanes[1] + scale(lane % lanes[1], lanes[1], other_lanes[1]);
+    const int64_t other_row = lane / lanes[1] % other_lanes[0];
+    const int64_t other_lane = other_row * other_lanes[1] + scale(lane % lanes[1], lanes[1], other_lanes[1]);
     return other.cores[other_lane * other_parts + scale(part % parts, parts, other_parts)];
   }
 
-  bool place_layer(int32_t index) {
-    MappedLayer& layer = mapping_.layers[index];
-    const Candidate& choice = layer.choice;
-    if (choice.parts == 0) return true;
-    const Activity& activity = activity_[index];
-    const auto [first, end] = bins(activity);
-    const double part_ns = choice.work_ns / static_cast<double>(choice.parts);
-    const double duty = part_ns / (horizon_ / kBins * static_cast<double>(end - first));
-    const int64_t bytes = layer.shape.pixels() * layer.shape.filters * bytes_for_bits(chip_.precision.activation);
-    const double flits = near_ ? 2 * static_cast<double>(chip_.flits(bytes / choice.parts)) : 0;
-    std::vector<double> busy = rivalry(activity);
+  /// The core of the part before it in its lane, or of the first part of the lane before.
+  static int32_t sibling(const DraftLayer& layer, int64_t part) {
+    if (part == 0) return kNoCore;
     const int64_t lane_parts = std::ssize(layer.part_crossbars);
-    const auto centre = static_cast<int32_t>(
-        std::min(chip_.cores - 1, chip_.network.rows / 2 * chip_.network.columns + chip_.network.columns / 2));
+    return layer.cores[part % lane_parts == 0 ? part - lane_parts : part - 1];
+  }
 
-    for (int64_t part = 0; part < choice.parts; ++part) {
-      const int64_t crossbars = layer.part_crossbars[part % lane_parts];
-      const int32_t sibling = part > 0 ? layer.cores[part % lane_parts == 0 ? part - lane_parts : part - 1] : -1;
-      int32_t reader = counterpart(layer, part, activity.reader);
-      if (reader < 0) reader = sibling < 0 ? centre : sibling;
-      int32_t best = -1;
-      double best_cost = 0;
-      for (int32_t core = 0; core < chip_.cores; ++core) {
-        if (free_[core] < crossbars) continue;
-        const double cost =
-            busy[core] * part_ns + flits * (distance(core, reader) + (sibling < 0 ? 0 : distance(core, sibling) / 2));
-        if (best < 0 || cost < best_cost) std::tie(best, best_cost) = std::pair(core, cost);
-      }
-      if (best < 0) return false;
-      layer.cores.push_back(best);
-      free_[best] -= crossbars;
-      busy[best] += std::max(duty, 1.0);  // parts of one layer are always busy together
-      for (int64_t bin = first; bin < end; ++bin) load_[best][bin] += duty;
+  int32_t centre() const {
+    const Network& mesh = chip_.network;
+    return static_cast<int32_t>(std::min(chip_.cores - 1, mesh.rows / 2 * mesh.columns + mesh.columns / 2));
+  }
+
+  /// `busy` is each core's rivalry with the layer.
+  int32_t cheapest_core(size_t index, int64_t part, const std::vector<double>& busy) const {
+    const DraftLayer& layer = draft_.layers[index];
+    const WeightLayer& source = layers_.list[index];
+    const int64_t output_bytes = source.shape.pixels() * source.shape.filters * source.bits.output_bytes();
+    const double flits =
+        by_distance_ ? guess::kTrafficPerOutput * real(chip_.flits(output_bytes / layer.choice.parts)) : 0;
+    const int32_t neighbour = sibling(layer, part);
+    int32_t reader = counterpart(index, part);
+    if (reader == kNoCore) reader = neighbour == kNoCore ? centre() : neighbour;
+    const int64_t crossbars = layer.crossbars_of(part);
+    const double own_ns = part_ns(index);
+
+    int32_t best = kNoCore;
+    double best_cost = 0;
+    for (int32_t core = 0; core < chip_.cores; ++core) {
+      if (free_[core] < crossbars) continue;
+      const double to_sibling = neighbour == kNoCore ? 0 : guess::kSiblingWeight * distance(core, neighbour);
+      const double cost = busy[core] * own_ns + flits * (distance(core, reader) + to_sibling);
+      if (best != kNoCore && cost >= best_cost) continue;
+      best = core;
+      best_cost = cost;
+    }
+    return best;
+  }
+
+  bool place_layer(size_t index) {
+    DraftLayer& layer = draft_.layers[index];
+    std::vector<double> busy = rivalry(activity_[index]);
+    for (int64_t part = 0; part < layer.choice.parts; ++part) {
+      const int32_t core = cheapest_core(index, part, busy);
+      if (core == kNoCore) return false;
+      layer.cores.push_back(core);
+      occupy(core, index, part);
+      busy[core] += std::max(duty(index), 1.0);  // parts of one layer are always busy together
     }
     return true;
   }
 
-  Mapping& mapping_;
+  Draft& draft_;
+  const WeightLayers& layers_;
   const Chip& chip_;
-  bool near_;
+  bool by_distance_;
   double input_ns_;
   std::vector<Activity> activity_;
   double horizon_ = 1;
@@ -191,47 +223,22 @@ class Placer {
   std::vector<std::array<double, kBins>> load_;  // by core and time
 };
 
-/// Cores in an order in which each is next to the one before.
-int32_t along_snake(const Chip& chip, int64_t step) {
-  const int64_t columns = chip.network.columns;
-  const int64_t row = step / columns;
-  const bool backwards = row % 2 == 1 && (row + 1) * columns <= chip.cores;
-  return static_cast<int32_t>(backwards ? row * columns + columns - 1 - step % columns : step);
-}
-
 }  // namespace
 
-// A core starts the next sample only when it has finished this one, so it must not serve both early and late layers.
-bool place_in_stages(Mapping& mapping, const Chip& chip, double stage_ns) {
-  int64_t step = std::min(kLoaders, chip.cores / kCoresPerStageLoader);
-  mapping.loaders.clear();
-  for (int64_t loader = 0; loader < std::max<int64_t>(step, 1); ++loader)
-    mapping.loaders.push_back(along_snake(chip, loader));
-  double load = 0;
-  int64_t used = 0;
-  for (MappedLayer& layer : mapping.layers) {
-    layer.cores.clear();
-    const Candidate& choice = layer.choice;
-    for (int64_t part = 0; part < choice.parts; ++part) {
-      const int64_t crossbars = layer.part_crossbars[part % std::ssize(layer.part_crossbars)];
-      const double span_ns = choice.span_ns + layer.vector_ns / static_cast<double>(choice.parts);
-      if (used > 0 && (load + span_ns + choice.delay_ns > stage_ns || used + crossbars > chip.crossbar.count)) {
-        if (++step == chip.cores) return false;
-        load = 0;
-        used = 0;
-      }
-      layer.cores.push_back(along_snake(chip, step));
-      used += crossbars;
-      load += span_ns;
-    }
+bool place_parts(Draft& draft, const Graph& graph, const WeightLayers& layers, const Chip& chip, bool by_distance) {
+  // The last layers go first: they tend to have the largest parts.
+  std::vector<size_t> order;
+  for (size_t index = draft.layers.size(); index-- > 0;) {
+    if (draft.layers[index].cores.empty() && draft.layers[index].choice.parts > 0) order.push_back(index);
   }
-  return true;
-}
-
-bool place_parts(Mapping& mapping, const Graph& graph, const Chip& chip, const CompileOptions& options) {
-  Placer placer(mapping, graph, chip, options);
-  if (!placer.place_by_cost(false) && !placer.place_by_cost(true)) return false;
-  placer.choose_loaders();
+  Placer placer(draft, graph, layers, chip, by_distance);
+  if (!placer.place_layers(order)) {
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+      return draft.layers[a].choice.largest_part > draft.layers[b].choice.largest_part;
+    });
+    if (!placer.place_layers(order)) return false;
+  }
+  if (draft.loaders.empty()) draft.loaders = placer.choose_loaders();
   return true;
 }
 

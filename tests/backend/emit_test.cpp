@@ -21,7 +21,7 @@ int64_t count(const std::vector<Instruction>& code, Opcode opcode) {
                        [&](const Instruction& instruction) { return instruction.code == opcode; });
 }
 
-Op add(uint8_t bits) { return {Opcode::Vvadd, bits, bits, kNoLayer, {1, 0}, {1, 0}, {1, 8}, 4}; }
+Op add(uint8_t bits) { return vector_op(Opcode::Vvadd, {1, 0}, {1, 0}, {1, 8}, 4, {bits, bits}); }
 
 }  // namespace
 

@@ -21,6 +21,13 @@ class ReleasedTest(CliTest):
                                  json.loads((program / "compile.json").read_text())["instructions"])
                 self.pimcc("report", program, "-o", "page.html")
 
+    def test_ir_text_of_every_level(self):
+        for release in RELEASES:
+            dumps = sorted((release / "ir").iterdir())
+            self.assertEqual({dump.read_text().split()[1] for dump in dumps}, {"graph", "spatial", "core"})
+            for dump in dumps:
+                self.assertTrue(self.json("run", dump, "--data", CASE, "--target", release / "chip.json")["match"])
+
     def test_chips(self):
         for release in RELEASES:
             chip = self.json("chip", release / "chip.json")

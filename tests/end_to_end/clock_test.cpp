@@ -56,8 +56,8 @@ TEST_CASE("the clock gives a lone op the simulator's time, under either rules") 
     CAPTURE(chip.rules.name());
     const MatrixArgs matrix{.group = 0, .results = static_cast<int32_t>(chip.weights_per_row())};
     for (const Op& op : {
-             mvmul_op(kA, kB, 1, matrix, kEightBits),
-             mvmul_op(kA, kB, 1, matrix, {4, 8}),  // not the chip's width
+             mvmul_op(kA, kB, 1, matrix, {8, 8, 8}),
+             mvmul_op(kA, kB, 1, matrix, {4, 8, 8}),  // not the chip's width
              vector_op(Opcode::Vrelu, kA, kB, {}, kBytes, kEightBits),
              vector_op(Opcode::Vvadd, kA, kB, kC, kBytes, kEightBits),
              vector_op(Opcode::Vvdmul, kA, kB, kC, kBytes, kEightBits),

@@ -44,6 +44,10 @@ def main(pimcc, corpus):
         subprocess.run([pimcc, "compile", DATA / "cases" / case / "model.onnx", "-o", program, "--format", "both",
                         "--core-count", "2"], check=True, capture_output=True)
         add("manifest", case, (program / "config.json").read_bytes())
+    for lowering in "im2col", "rows:2x2", "kn2row", "kn2row-y:1x2":
+        subprocess.run([pimcc, "opt", DATA / "plan.ir", "--passes", "tile", "--target", "isaac168", "--core-count", "3",
+                        "--crossbar-size", "16", "--lowering", f"conv={lowering}",
+                        "--export-plan", corpus / "plan" / lowering], check=True, capture_output=True)
     add("manifest", "example", next((DATA / "example").rglob("config.json")).read_bytes())
     single = {
         "config": {

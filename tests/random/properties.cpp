@@ -3,11 +3,14 @@
 
 #include "ir/graph/evaluate.h"
 #include "ir/graph/text.h"
+#include "ir/plan/plan_file.h"
 #include "ir/support/compare.h"
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 #include "sim/timing.h"
 #include "sim/values.h"
+#include "tests/random/plan_checks.h"
 #include "tests/random/random_case.h"
 #include "tools/api/compile.h"
 
@@ -31,7 +34,8 @@ void require_same_program(const Program& a, const Program& b) {
 
 class Checker {
  public:
-  Checker(Case& subject, std::filesystem::path scratch) : subject_(subject), scratch_(std::move(scratch)) {}
+  Checker(Case& subject, std::filesystem::path scratch)
+      : subject_(subject), scratch_(std::move(scratch)), dice_(print_graph(subject.model.graph).size()) {}
 
   std::optional<Failure> check() {
     using Property = void (Checker::*)();
@@ -40,6 +44,9 @@ class Checker {
         {"the outputs match the evaluator", &Checker::matches},
         {"repeated samples do not deadlock", &Checker::streams},
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
+        {"the plan's text gives the same program, which the report and evaluate() describe", &Checker::replans},
+        {"an edited plan is refused, or computes the same", &Checker::follows_edits},
+        {"widths set on values are kept", &Checker::keeps_widths},
         {"both program forms round-trip", &Checker::reloads},
         {"the thread count changes nothing", &Checker::repeats}};
     for (const auto& [name, property] : properties) {
@@ -60,7 +67,10 @@ class Checker {
     for (;;) {
       try {
         dumps_.clear();
-        program_ = compile(subject_.model.graph, subject_.chip, subject_.options, keep_text).program;
+        CompiledProgram compiled = compile(subject_.model.graph, subject_.chip, subject_.options, keep_text);
+        program_ = std::move(compiled.program);
+        plan_ = std::move(*compiled.plan);
+        report_ = std::move(compiled.report);
         return;
       } catch (const UserError& error) {
         if (!give_way(error.what())) throw;
@@ -71,13 +81,13 @@ class Checker {
   /// Drops an option that the refusal blames. False if there is none: the chip alone is always large enough.
   bool give_way(std::string_view refusal) {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
-    if (!says("--lowering") && !says("no layer with weights")) return false;
+    if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
     CompileOptions& options = subject_.options;
     if (!options.replicas.empty()) {
       options.replicas.clear();
     } else if (!options.lowerings.empty()) {
       options.lowerings.erase(options.lowerings.begin());
-    } else if (says("--disable") && options.disabled.any()) {
+    } else if (says(option_ref("disable")) && options.disabled.any()) {
       options.disabled.reset();
     } else {
       return false;
@@ -85,13 +95,16 @@ class Checker {
     return true;
   }
 
-  void matches() {
+  void matches() { outputs_ = checked_outputs(program_); }
+
+  std::vector<Tensor> checked_outputs(const Program& program) const {
     const std::vector<Tensor> expected = evaluate(subject_.model.graph, subject_.model.inputs);
-    outputs_ = run_values(program_, subject_.chip, subject_.model.inputs).outputs;
+    std::vector<Tensor> outputs = run_values(program, subject_.chip, subject_.model.inputs).outputs;
     for (size_t i = 0; i < expected.size(); ++i) {
-      const Comparison comparison = compare_tensors(subject_.model.graph.outputs[i].name, outputs_.at(i), expected[i]);
+      const Comparison comparison = compare_tensors(subject_.model.graph.outputs[i].name, outputs.at(i), expected[i]);
       require(comparison.match, comparison.message);
     }
+    return outputs;
   }
 
   void streams() { latency_ns_ = time(program_); }
@@ -112,6 +125,47 @@ class Checker {
     require_same_program(resumed, program_);
   }
 
+  static CompileOptions following(const Plan& plan) {
+    CompileOptions options;
+    options.follow(plan_from_json(Json::parse(plan_to_json(plan).pretty(), "plan")));
+    return options;
+  }
+
+  void replans() {
+    require_same_program(compile(subject_.model.graph, subject_.chip, following(plan_)).program, program_);
+    require(cores_by_layer(report_) == cores_by_layer(program_), "the report names other cores or crossbars");
+    mapped_ = map_model(subject_.model.graph, subject_.chip, following(plan_));
+    const TimingResult timing = evaluate(mapped_, plan_, {.samples = 2, .critical_path = false});
+    require(timing.total_ns == latency_ns_, "evaluate() gives another time");
+  }
+
+  /// A user may ask for more than fits, and nothing else may go wrong.
+  std::optional<Program> compile_if_it_fits(const Graph& graph, const CompileOptions& options) const {
+    try {
+      return compile(graph, subject_.chip, options).program;
+    } catch (const UserError& error) {
+      const std::string_view message = error.what();
+      for (const std::string_view excuse : {"the plan is refused: layer '", "does not fit"}) {
+        if (message.find(excuse) != std::string_view::npos) return std::nullopt;
+      }
+      throw;
+    }
+  }
+
+  void follows_edits() {
+    const CompileOptions options = following(randomly_edited(plan_, mapped_.graph, subject_.chip, dice_));
+    if (const std::optional<Program> program = compile_if_it_fits(subject_.model.graph, options))
+      checked_outputs(*program);
+  }
+
+  void keeps_widths() {
+    const Graph graph = with_random_widths(mapped_.graph, subject_.chip, dice_);
+    const std::optional<Program> program = compile_if_it_fits(graph, {});
+    if (!program) return;
+    checked_outputs(*program);
+    require(multiplies_at_widths_of(*program, graph), "an mvmul has other widths than its layer's values");
+  }
+
   void reloads() {
     for (const ProgramFormat format : {ProgramFormat::Json, ProgramFormat::Binary}) {
       write_program(program_, scratch_ / "program", format);
@@ -129,7 +183,11 @@ class Checker {
 
   Case& subject_;
   std::filesystem::path scratch_;
+  Dice dice_;
   Program program_;
+  Plan plan_;
+  Json report_;
+  MappedModel mapped_;
   std::vector<std::string> dumps_;
   std::vector<Tensor> outputs_;
   double latency_ns_ = 0;

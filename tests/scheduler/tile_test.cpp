@@ -1,4 +1,4 @@
-#include "scheduler/mapping/tile.h"
+#include "ir/plan/tile.h"
 
 #include <doctest/doctest.h>
 
@@ -54,8 +54,8 @@ TEST_CASE("a step's tiles hold every weight once for each packed output") {
 
 TEST_CASE("the fewest crossbars follow the crossbar's size and the cell width") {
   const ConvShape shape = three_by_three(256, 256);
-  CHECK(fewest_crossbars(shape, load_chip("mesh64")) == 18 * 2);
-  CHECK(fewest_crossbars(shape, load_chip("isaac168")) == 18 * 8);
+  CHECK(fewest_crossbars({shape}, load_chip("mesh64")) == 18 * 2);
+  CHECK(fewest_crossbars({shape}, load_chip("isaac168")) == 18 * 8);
 }
 
 TEST_CASE("candidates respect the limits and the switches") {
@@ -63,7 +63,7 @@ TEST_CASE("candidates respect the limits and the switches") {
   const Chip chip = load_chip("isaac168");
   CompileOptions options;
   const auto all = [&](const CandidateLimits& limits, auto holds) {
-    const std::vector<Candidate> candidates = layer_candidates(shape, chip, options, limits);
+    const std::vector<Candidate> candidates = layer_candidates({shape}, chip, options, limits);
     return !candidates.empty() && std::all_of(candidates.begin(), candidates.end(), holds);
   };
   CHECK(all({.part_crossbars = 5}, [](const Candidate& c) { return c.largest_part <= 5; }));
@@ -81,5 +81,5 @@ TEST_CASE("a layer has a candidate when local memory holds only one output pixel
   Chip chip = load_chip("mesh256");
   apply_settings(chip, {{"crossbar.rows", "1024"}, {"local_memory.bytes", "296"}, {"precision.partial_sum", "16"}});
   const ConvShape shape{1, {1, 1}, {1, 2}, 1, 10, {{5, 3}, {1, 1}, {3, 2}, {0, 0}}};
-  CHECK_FALSE(layer_candidates(shape, chip, {}, {.part_crossbars = 8}).empty());
+  CHECK_FALSE(layer_candidates({shape, Widths::of(chip)}, chip, {}, {.part_crossbars = 8}).empty());
 }

@@ -1,79 +1,17 @@
 #include "tools/api/compile.h"
 
-#include <algorithm>
-#include <mutex>
-#include <optional>
-
 #include "backend/emit.h"
-#include "ir/support/error.h"
-#include "ir/support/parallel.h"
+#include "ir/plan/plan_file.h"
+#include "ir/plan/weights.h"
+#include "ir/support/wording.h"
 #include "passes/report.h"
-#include "sim/timing.h"
+#include "scheduler/mapping/mapping.h"
+#include "tools/api/trials.h"
 
 namespace pimcc {
 namespace {
 
 constexpr int64_t kReportVersion = 1;
-
-/// The passes that lead from a finished level to the end of level `last`.
-std::vector<Pass> lowering_passes(const Module& ir, Level last) {
-  std::vector<Pass> passes = remaining_passes(ir, last);
-  std::erase_if(passes, [](const Pass& pass) { return pass.leaves == Level::Graph; });
-  return passes;
-}
-
-CompiledProgram finish(Compilation compilation, const PassObserver& observer = {}) {
-  run_passes(compilation, lowering_passes(compilation.ir, Level::Core), observer);
-  const auto& core = std::get<CoreModule>(compilation.ir);
-  CompiledProgram compiled{emit_program(core, compilation.options.uses(Optimization::RegisterReuse)),
-                           std::move(compilation.report.set("format_version", kReportVersion))};
-  report_program(compiled.report, core, compiled.program);
-  return compiled;
-}
-
-/// One way to compile for throughput.
-struct Trial {
-  Objective objective;
-  Heuristics heuristics;
-  CompiledProgram compiled;
-  double interval_ns = 0;
-};
-
-Trial make_trial(Compilation compilation, Objective objective, const Heuristics& heuristics) {
-  constexpr int64_t kSamples = 6;
-  compilation.options.objective = objective;
-  compilation.options.heuristics = heuristics;
-  compilation.options.schedule_file.clear();
-  Trial trial{objective, heuristics, finish(std::move(compilation))};
-  const Program& program = trial.compiled.program;
-  trial.interval_ns = run_timing(program, *program.chip, {.samples = kSamples, .critical_path = false}).interval_ns;
-  return trial;
-}
-
-/// Stages do not always pay, on a full chip for one. Timing each way keeps the objective from ever losing.
-Trial fastest_stream(const Compilation& start) {
-  constexpr std::array<Heuristics, 5> kTries = {
-      {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
-  constexpr int64_t kInstructionBudget = 5'000'000;  // of all tries; the first is always made
-  constexpr double kMargin = 0.97;                   // the interval varies a little with the number of samples
-  Trial best = make_trial(start, Objective::Latency, start.options.heuristics);
-  const int64_t tries =
-      std::clamp<int64_t>(kInstructionBudget / (best.compiled.program.instruction_count() + 1), 1, kTries.size());
-  std::pair<double, int64_t> to_beat{kMargin * best.interval_ns, -1};  // a tie goes to the earlier try
-  std::mutex mutex;
-  parallel_for(tries, [&](int64_t index) {
-    try {
-      Trial trial = make_trial(start, Objective::Throughput, kTries[index]);
-      const std::lock_guard lock(mutex);
-      if (std::pair(trial.interval_ns, index) >= to_beat) return;
-      to_beat = {trial.interval_ns, index};
-      best = std::move(trial);
-    } catch (const UserError&) {
-      return;  // these stages do not fit; the plain program does
-    }
-  });
-  return best;
-}
 
 /// Runs the graph passes, if the IR is at that level.
 Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions& options,
@@ -84,32 +22,75 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
   return compilation;
 }
 
-/// For throughput, sets the options with which the graph is best tiled, and returns the program that they give.
-std::optional<CompiledProgram> settle_objective(Compilation& compilation) {
-  CompileOptions& options = compilation.options;
-  if (options.objective == Objective::Latency || level_of(compilation.ir) != Level::Graph) return std::nullopt;
-  Trial best = fastest_stream(compilation);
-  options.objective = best.objective;
-  options.heuristics = best.heuristics;
-  return std::move(best.compiled);
+/// The mapper only estimates. For throughput that is not enough, and the plan is found by timing several.
+void settle_objective(Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  if (options.objective == Objective::Latency || options.plan || level_of(compilation.ir) != Level::Graph) return;
+  compilation.plan = fastest_stream(compilation);
+}
+
+Compilation lower(Module ir, Level last, const Chip& chip, const CompileOptions& options,
+                  const PassObserver& observer) {
+  check_plan_options(options, level_of(ir), last);
+  Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
+  if (last != Level::Graph) settle_objective(compilation);
+  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
+  return compilation;
 }
 
 }  // namespace
 
+void check_plan_options(const CompileOptions& options, Level first, Level last) {
+  if (!options.plan && options.export_plan.empty()) return;
+  const std::string option = option_ref(options.plan ? "plan" : "export-plan");
+  if (first != Level::Graph)
+    fail("{} needs the model or its graph, and this IR is already tiled; leave the option out", option);
+  if (last == Level::Graph)
+    fail("{} has no effect on the graph level, which comes before the plan; leave the option out, or go further",
+         option);
+}
+
+void export_plan(const Compilation& compilation) {
+  if (!compilation.options.export_plan.empty()) write_plan(*compilation.plan, compilation.options.export_plan);
+}
+
 CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& options, const PassObserver& observer) {
-  Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
-  std::optional<CompiledProgram> tried = settle_objective(compilation);
-  if (tried && !observer && options.schedule_file.empty()) return std::move(*tried);
-  tried.reset();
-  return finish(std::move(compilation), observer);
+  Compilation compilation = lower(std::move(ir), Level::Core, chip, options, observer);
+  Program program = emit_program(std::get<CoreModule>(compilation.ir), options.uses(Optimization::RegisterReuse));
+  compilation.report.set("format_version", kReportVersion);
+  report_program(compilation, program);
+  compilation.ir = {};  // makes room for the weights
+  pack_weights(program);
+  export_plan(compilation);
+  return {std::move(program), std::move(compilation.report), std::move(compilation.plan)};
 }
 
 Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options,
                         const PassObserver& observer) {
-  Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
-  if (last != Level::Graph) settle_objective(compilation);
-  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
+  Compilation compilation = lower(std::move(ir), last, chip, options, observer);
+  export_plan(compilation);
   return std::move(compilation.ir);
+}
+
+MappedModel map_model(Graph graph, const Chip& chip, const CompileOptions& options) {
+  Compilation compilation = start_compilation(std::move(graph), chip, options, {});
+  MappedModel model{std::get<Graph>(compilation.ir), chip};
+  settle_objective(compilation);
+  run_passes(compilation, lowering_passes(compilation.ir, Level::Spatial));
+  export_plan(compilation);
+  model.plan = std::move(*compilation.plan);
+  return model;
+}
+
+TimingResult evaluate(const MappedModel& model, const Plan& plan, const TimingOptions& options) {
+  if (plan.uses(Optimization::Fusion) != model.plan.uses(Optimization::Fusion)) {
+    fail(
+        "the plan is refused: it differs in 'fusion' from the one that the model was mapped with; map the model again "
+        "with it");
+  }
+  Compilation compilation{model.graph, model.chip};
+  compilation.options.follow(plan);
+  return run_trial(std::move(compilation), options).timing;
 }
 
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,

@@ -3,6 +3,7 @@
 
 #include "ir/program/program_file.h"
 #include "passes/pass_table.h"
+#include "sim/timing.h"
 
 namespace pimcc {
 
@@ -10,6 +11,8 @@ struct CompiledProgram {
   Program program;
   /// Has the keys of `pimcc compile --json`, which docs/mapping.md lists.
   Json report;
+  /// The plan that was followed. None if the IR was already below the graph level.
+  std::optional<Plan> plan;
 };
 
 /// The file in a program's directory that holds the report.
@@ -23,6 +26,22 @@ CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& optio
 /// The IR that compile() passes through at the end of level `last`.
 Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options = {},
                         const PassObserver& observer = {});
+
+/// A model after the graph passes, with the plan that compile() would follow.
+struct MappedModel {
+  Graph graph;
+  Chip chip;
+  Plan plan;
+};
+MappedModel map_model(Graph graph, const Chip& chip, const CompileOptions& options = {});
+
+/// What run_timing() gives for the program of that plan, which may be any for the model. The weights are never packed.
+TimingResult evaluate(const MappedModel& model, const Plan& plan, const TimingOptions& options = {});
+
+/// For those who run passes themselves, from level `first` to level `last`. Refuses a plan that would go unused, or
+/// one to export that would not exist; and writes that one.
+void check_plan_options(const CompileOptions& options, Level first, Level last);
+void export_plan(const Compilation& compilation);
 
 /// Writes the program with its report.
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,

@@ -4,6 +4,7 @@
 #include "ir/support/files.h"
 #include "ir/support/wording.h"
 #include "ir/text/syntax.h"
+#include "passes/graph/widths.h"
 #include "tools/api/model.h"
 
 namespace pimcc::api {
@@ -39,10 +40,19 @@ Chip chip_for(const Module& ir, const ChipChoice& choice) {
   return *own;
 }
 
+void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter) {
+  const int64_t count = count_own_widths(graph, chip);
+  if (count == 0) return;
+  reporter.note(
+      fmt::format("the IR gives {} values other widths than the chip's precision, and they are kept; remove their "
+                  "`bits` to use the chip's",
+                  count));
+}
+
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
-  if (settings.dump_folder.empty() && !settings.time_passes) return {};
   return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
     if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));
+    if (pass.name == "assign-widths") note_own_widths(std::get<Graph>(compilation.ir), compilation.chip, reporter);
     // Numbered by the table's row, so that a pipeline that runs again overwrites its own dumps.
     const std::span<const Pass> table = pass_table();
     while (table[position % table.size()].name != pass.name) ++position;

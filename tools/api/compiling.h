@@ -23,7 +23,10 @@ Module read_module(const std::string& file, const ImportOptions& import, Reporte
 /// The chip of IR below the graph level, which cannot be changed any more; else the chosen one.
 Chip chip_for(const Module& ir, const ChipChoice& choice);
 
-/// Dumps and times the passes as asked; empty if neither was.
+/// If IR text sets widths that differ from the chip's.
+void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter);
+
+/// Dumps and times the passes as asked.
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter);
 
 }  // namespace pimcc::api

@@ -5,6 +5,7 @@
 
 #include "frontend/tensor_proto.h"
 #include "ir/chip/chip_keys.h"
+#include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -81,6 +82,8 @@ void parse_disabled(CompileOptions& options, const std::string& text) {
     if (name != "none") options.disabled.set(index_of("disable", name, optimization_names()));
   }
 }
+
+void parse_plan(CompileOptions& options, const std::string& file) { options.follow(read_plan(file)); }
 
 void parse_shape(ImportOptions& import, const std::string& text) {
   // A name may hold `=`, and a shape does not.
@@ -171,6 +174,10 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
   const Choices<SchedulerKind> schedulers = {{"peft", SchedulerKind::Peft}, {"dcp", SchedulerKind::Dcp}};
   const Choices<Objective> objectives = {{"latency", Objective::Latency}, {"throughput", Objective::Throughput}};
   table.group("Compiler");
+  // First, so that the rows below can change the plan's scheduler.
+  table.add("plan", InputPath, "FILE", parsed(options, parse_plan),
+            "Verify this mapping and use it; see --export-plan");
+  table.output("export-plan", "FILE", options.export_plan, "Write the mapping that was used, as JSON");
   table
       .add("scheduler", Choice, "peft|dcp", one_of("scheduler", options.scheduler, schedulers),
            "How tasks are merged onto cores (default peft)")

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/chip/chip_file.h"
+#include "ir/plan/plan_file.h"
 #include "ir/support/compare.h"
 #include "ir/support/error.h"
 #include "ir/support/npy.h"

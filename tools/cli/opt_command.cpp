@@ -12,7 +12,7 @@ int call_and_print(const api::OptRequest& request, Console& console) {
   if (request.list_passes) {
     std::vector<Row> rows;
     for (const Pass& pass : result.passes) {
-      const std::string_view level = kLevelNames[static_cast<size_t>(pass.reads)];
+      const std::string_view level = level_name(pass.reads);
       rows.push_back({std::string(pass.name), std::string(level), std::string(pass.summary)});
     }
     console.table({"pass", "reads", "what it does"}, rows);

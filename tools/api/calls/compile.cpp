@@ -9,8 +9,6 @@
 namespace pimcc::api {
 namespace {
 
-std::string_view name_of(Level level) { return kLevelNames[static_cast<size_t>(level)]; }
-
 void export_ir(const CompileRequest& request, const Module& ir) {
   const std::filesystem::path folder = request.dot_folder;
   if (const auto* graph = std::get_if<Graph>(&ir); graph != nullptr && !folder.empty())
@@ -26,7 +24,7 @@ PassObserver observe_and_export(const CompileRequest& request, Reporter& reporte
   PassObserver dumps = observe_passes(request.compiler, reporter);
   if (request.dot_folder.empty() && request.tasks_file.empty()) return dumps;
   return [&request, dumps](const Pass& pass, const Compilation& compilation, double seconds) {
-    if (dumps) dumps(pass, compilation, seconds);
+    dumps(pass, compilation, seconds);
     export_ir(request, compilation.ir);
   };
 }
@@ -35,7 +33,7 @@ CompileResult keep_ir(Module ir, const std::string& output) {
   CompileResult result;
   if (!output.empty()) {
     std::filesystem::path file = output;
-    if (file.extension() != ".ir") file /= fmt::format("{}.ir", name_of(level_of(ir)));
+    if (file.extension() != ".ir") file /= fmt::format("{}.ir", level_name(level_of(ir)));
     write_file(file, print_module(ir));
     result.written = file.string();
   }
@@ -67,8 +65,8 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
 
   CompileResult result;
   if (const std::optional<Level> last = request.stop_after) {
-    if (*last < level_of(ir))
-      fail("{} is already past the {} level; start from an earlier dump", request.model, name_of(*last));
+    if (comes_before(*last, level_of(ir)))
+      fail("{} is already past the {} level; start from an earlier dump", request.model, level_name(*last));
     result = keep_ir(compile_to_level(std::move(ir), *last, chip, options, observer), request.output);
   } else {
     result = keep_compiled(pimcc::compile(std::move(ir), chip, options, observer), request.output, request.format);
@@ -78,7 +76,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
 }
 
 Json CompileResult::to_json() const {
-  if (ir) return Json::object().set("level", name_of(level_of(*ir))).set("file", written);
+  if (ir) return Json::object().set("level", level_name(level_of(*ir))).set("file", written);
   Json json = Json::object();
   for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
                           "lower_bound_ns", "timing_rules"}) {

@@ -34,7 +34,10 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
   for (const std::string& name : request.passes) passes.push_back(find_pass(name));
   Compilation compilation{read_module(request.file, request.import, reporter), {}, request.compiler.options};
   compilation.chip = chip_for(compilation.ir, request.chip);
+  check_plan_options(compilation.options, level_of(compilation.ir),
+                     passes.empty() ? Level::Graph : passes.back().leaves);
   run_passes(compilation, passes, observe_passes(request.compiler, reporter));
+  export_plan(compilation);
 
   result.level = level_of(compilation.ir);
   result.text = request.dot ? to_dot(compilation.ir) : print_module(compilation.ir);
@@ -49,7 +52,7 @@ Json OptResult::to_json() const {
     for (const Pass& pass : passes) names.push(pass.name);
     return Json::object().set("passes", std::move(names));
   }
-  Json json = Json::object().set("level", kLevelNames[static_cast<size_t>(level)]);
+  Json json = Json::object().set("level", level_name(level));
   if (written.empty()) json.set("ir", text);
   return json;
 }

@@ -60,101 +60,102 @@ class Runner {
 
  private:
   Module load() {
-    ImportOptions import = request_.import;
-    import.samples = [this](const std::vector<std::string>& names) { return read_data(names).inputs;
-  };
-  Module ir = read_module(request_.model, import, reporter_);
-  if (const Graph* graph = std::get_if<Graph>(&ir)) read_data(names_of(graph->inputs));
-  return ir;
-}
-
-/// A copy, which shares the weights, if it will be needed.
-std::optional<Graph>
-graph_to_evaluate(const Module& ir) const {
-  const Graph* graph = std::get_if<Graph>(&ir);
-  const bool can_evaluate = graph != nullptr && !settings_.timing_only;
-  if (request_.find_wrong_layer && !can_evaluate)
-    fail("{} needs values, and a model or graph-level IR to evaluate", option_ref("find-wrong-layer"));
-  if (can_evaluate && (request_.find_wrong_layer || data_.expected.empty() || has_gaps(*graph))) return *graph;
-  return std::nullopt;
-}
-
-/// The first call decides: it has all the model's inputs, before any is bound as a constant.
-const SimulationData& read_data(const std::vector<std::string>& names) {
-  if (std::exchange(has_read_data_, true)) return data_;
-  data_ = load_simulation_data(settings_, names);
-  for (size_t i = 0; i < names.size(); ++i) positions_[names[i]] = i;
-  if (!request_.import.cut.empty() && !data_.expected.empty()) {
-    reporter_.note(
-        fmt::format("the expected outputs are those of the whole model, so {} leaves them aside", option_ref("cut")));
-    data_.expected.clear();
+    ImportOptions sampled = request_.import;
+    sampled.samples = [this](const std::vector<std::string>& names) { return read_data(names).inputs; };
+    Module ir = read_module(request_.model, sampled, reporter_);
+    if (const Graph* graph = std::get_if<Graph>(&ir)) read_data(names_of(graph->inputs));
+    return ir;
   }
-  return data_;
-}
 
-const std::optional<Tensor>& given_input(const std::string& name) const { return data_.inputs[positions_.at(name)]; }
-
-bool has_gaps(const Graph& graph) const {
-  return std::any_of(graph.inputs.begin(), graph.inputs.end(),
-                     [&](const Port& port) { return !given_input(port.name); });
-}
-
-std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) const {
-  reporter_.begin("evaluating");
-  try {
-    return evaluate(graph, inputs);
-  } catch (const UserError& error) {
-    if (!has_gaps(graph)) throw;
-    fail("{}; random values do not suit this model, so give its inputs with {} or {}", error.what(),
-         option_ref("input"), option_ref("data"));
+  /// A copy, which shares the weights, if it will be needed.
+  std::optional<Graph> graph_to_evaluate(const Module& ir) const {
+    const Graph* graph = std::get_if<Graph>(&ir);
+    const bool can_evaluate = graph != nullptr && !settings_.timing_only;
+    if (request_.find_wrong_layer && !can_evaluate)
+      fail("{} needs values, and a model or graph-level IR to evaluate", option_ref("find-wrong-layer"));
+    if (can_evaluate && (request_.find_wrong_layer || data_.expected.empty() || has_gaps(*graph))) return *graph;
+    return std::nullopt;
   }
-}
 
-std::vector<Tensor> gather_inputs(const Program& program, const std::optional<Graph>& imported) const {
-  std::vector<Tensor> inputs =
-      imported ? random_inputs(*imported, request_.seed) : std::vector<Tensor>(program.inputs.size());
-  std::vector<std::string> drawn;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorPlace& place = program.inputs[i];
-    if (const std::optional<Tensor>& tensor = given_input(place.name)) {
-      inputs[i] = *tensor;
-      continue;
+  /// The first call decides: it has all the model's inputs, before any is bound as a constant.
+  const SimulationData& read_data(const std::vector<std::string>& names) {
+    if (std::exchange(has_read_data_, true)) return data_;
+    data_ = load_simulation_data(settings_, names);
+    for (size_t i = 0; i < names.size(); ++i) positions_[names[i]] = i;
+    if (!request_.import.cut.empty() && !data_.expected.empty()) {
+      reporter_.note(
+          fmt::format("the expected outputs are those of the whole model, so {} leaves them aside", option_ref("cut")));
+      data_.expected.clear();
     }
-    if (!data_.expected.empty()) {
-      fail("'{}' holds expected outputs, but no input_{} for the input '{}'; add it, or give {}", settings_.data,
-           positions_.at(place.name), place.name, option_ref("input"));
-    }
-    if (!imported) {
-      // The seeds of random_inputs, so that a dump from any level sees the same values.
-      std::mt19937_64 seeds(request_.seed);
-      seeds.discard(i);
-      inputs[i] = random_tensor({place.dtype, place.shape}, seeds());
-    }
-    drawn.push_back("'" + place.name + "'");
+    return data_;
   }
-  if (!drawn.empty())
-    reporter_.note(fmt::format("drew random values for {} ({})", join(drawn, ", "), option_ref("seed", request_.seed)));
-  return inputs;
-}
 
-std::optional<WrongLayer> compare_layers(const Graph& graph, const Chip& chip,
-                                         const std::vector<Tensor>& inputs) const {
-  reporter_.begin("comparing the layers");
-  const GraphRunner on_chip = [&](Graph probed) {
-    return run_values(pimcc::compile(std::move(probed), chip, request_.compiler.options).program, chip, inputs).outputs;
-  };
-  return find_first_wrong_layer(graph, inputs, on_chip, settings_.tolerance);
-}
+  const std::optional<Tensor>& given_input(const std::string& name) const { return data_.inputs[positions_.at(name)]; }
 
-const RunRequest& request_;
-const SimulationSettings& settings_;
-Reporter& reporter_;
-bool has_read_data_ = false;
-SimulationData data_;
-std::map<std::string, size_t> positions_;  // of the inputs in data_
-};                                         // namespace
+  bool has_gaps(const Graph& graph) const {
+    return std::any_of(graph.inputs.begin(), graph.inputs.end(),
+                       [&](const Port& port) { return !given_input(port.name); });
+  }
 
-}  // namespace pimcc::api
+  std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) const {
+    reporter_.begin("evaluating");
+    try {
+      return evaluate(graph, inputs);
+    } catch (const UserError& error) {
+      if (!has_gaps(graph)) throw;
+      fail("{}; random values do not suit this model, so give its inputs with {} or {}", error.what(),
+           option_ref("input"), option_ref("data"));
+    }
+  }
+
+  std::vector<Tensor> gather_inputs(const Program& program, const std::optional<Graph>& imported) const {
+    std::vector<Tensor> inputs =
+        imported ? random_inputs(*imported, request_.seed) : std::vector<Tensor>(program.inputs.size());
+    std::vector<std::string> drawn;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const TensorPlace& place = program.inputs[i];
+      if (const std::optional<Tensor>& tensor = given_input(place.name)) {
+        inputs[i] = *tensor;
+        continue;
+      }
+      if (!data_.expected.empty()) {
+        fail("'{}' holds expected outputs, but no input_{} for the input '{}'; add it, or give {}", settings_.data,
+             positions_.at(place.name), place.name, option_ref("input"));
+      }
+      if (!imported) {
+        // The seeds of random_inputs, so that a dump from any level sees the same values.
+        std::mt19937_64 seeds(request_.seed);
+        seeds.discard(i);
+        inputs[i] = random_tensor({place.dtype, place.shape}, seeds());
+      }
+      drawn.push_back("'" + place.name + "'");
+    }
+    if (!drawn.empty())
+      reporter_.note(
+          fmt::format("drew random values for {} ({})", join(drawn, ", "), option_ref("seed", request_.seed)));
+    return inputs;
+  }
+
+  std::optional<WrongLayer> compare_layers(const Graph& graph, const Chip& chip,
+                                           const std::vector<Tensor>& inputs) const {
+    reporter_.begin("comparing the layers");
+    CompileOptions options = request_.compiler.options;
+    options.export_plan.clear();  // it has the plan of the model itself already
+    const GraphRunner on_chip = [&](Graph probed) {
+      return run_values(pimcc::compile(std::move(probed), chip, options).program, chip, inputs).outputs;
+    };
+    return find_first_wrong_layer(graph, inputs, on_chip, settings_.tolerance);
+  }
+
+  const RunRequest& request_;
+  const SimulationSettings& settings_;
+  Reporter& reporter_;
+  bool has_read_data_ = false;
+  SimulationData data_;
+  std::map<std::string, size_t> positions_;  // of the inputs in data_
+};
+
+}  // namespace
 
 RunResult run(const RunRequest& request, const Listener& listener) {
   check_ranges(request);

@@ -4,6 +4,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
+#include "passes/graph/widths.h"
 #include "tools/api/option_table.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/api/sweep/sweep_grid.h"
@@ -30,10 +31,12 @@ std::string model_name(const fs::path& file, const std::vector<SweepModel>& earl
 
 void refuse_single_compilation_options(const CompilerSettings& compiler) {
   const CompileOptions& options = compiler.options;
-  if (options.schedule_file.empty() && options.explain.empty() && compiler.dump_folder.empty() && !compiler.time_passes)
-    return;
-  fail("{}, {}, {} and {} concern one compilation; use them with {}", option_ref("schedule"), option_ref("explain"),
-       option_ref("dump-ir"), option_ref("time-passes"), command_ref("compile"));
+  const bool names_file =
+      !options.schedule_file.empty() || !options.export_plan.empty() || !compiler.dump_folder.empty();
+  if (!names_file && options.explain.empty() && !compiler.time_passes) return;
+  fail("{}, {}, {}, {} and {} concern one compilation; use them with {}", option_ref("export-plan"),
+       option_ref("schedule"), option_ref("explain"), option_ref("dump-ir"), option_ref("time-passes"),
+       command_ref("compile"));
 }
 
 Sweep prepare(const SweepRequest& request, Reporter& reporter) {
@@ -44,6 +47,9 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   if (request.data.given()) prepared.data = request.data.load();
   for (const std::string& file : request.models) {
     Graph graph = read_graph(file, request.import, reporter);
+    const auto overridden = std::ranges::find_if(
+        prepared.settings, [&](const SweepSetting& setting) { return count_own_widths(graph, setting.chip) > 0; });
+    if (overridden != prepared.settings.end()) note_own_widths(graph, overridden->chip, reporter);
     if (prepared.data) check_images(graph, *prepared.data, reporter);
     prepared.models.push_back({model_name(file, prepared.models), std::move(graph)});
   }

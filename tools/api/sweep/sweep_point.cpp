@@ -3,6 +3,7 @@
 #include "ir/chip/chip_file.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/text.h"
+#include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
 #include "ir/support/version.h"
 #include "sim/timing.h"
@@ -46,6 +47,7 @@ std::string describe(const CompileOptions& options) {
                                  static_cast<int>(options.objective), options.disabled.to_string());
   for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
   for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
+  if (options.plan) text += plan_to_json(*options.plan).dump();
   return text;
 }
 

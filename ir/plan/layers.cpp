@@ -1,0 +1,46 @@
+#include "ir/plan/layers.h"
+
+#include <map>
+
+namespace pimcc {
+
+Widths Widths::of(const Chip& chip) {
+  const Precision& precision = chip.precision;
+  return {precision.activation, precision.weight, precision.partial_sum, precision.activation};
+}
+
+std::vector<int64_t> WeightLayer::signature() const {
+  const Window& window = shape.window;
+  std::vector<int64_t> key{shape.batch, shape.channels, shape.filters, window.groups,
+                           bits.input,  bits.weight,    bits.sum,      bits.output};
+  for (const Extent& pair :
+       {shape.in, shape.out, window.kernel, window.strides, window.dilations, window.pads_before}) {
+    key.insert(key.end(), pair.begin(), pair.end());
+  }
+  return key;
+}
+
+WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
+  WeightLayers layers;
+  layers.index_of.assign(graph.nodes.size(), kNoWeights);
+  std::map<std::pair<ValueId, std::vector<int64_t>>, int32_t> known;
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (node.prim != Prim::Conv && node.prim != Prim::Dense) continue;
+    const ValueId weights = node.operands[1];
+    const Widths bits{.input = graph[node.operands[0]].type.bits,
+                      .weight = graph[weights].type.bits,
+                      .sum = chip.precision.partial_sum,
+                      .output = node.type.bits};
+    WeightLayer found{.shape = conv_shape(graph, value), .bits = bits, .name = graph.layers[node.layer]};
+    const auto [entry, is_new] = known.try_emplace({weights, found.signature()}, layers.list.size());
+    if (is_new) layers.list.push_back(std::move(found));
+    WeightLayer& layer = layers.list[entry->second];
+    layer.nodes.push_back(value);
+    layer.uses = std::ssize(layer.nodes);
+    layers.index_of[value] = entry->second;
+  }
+  return layers;
+}
+
+}  // namespace pimcc

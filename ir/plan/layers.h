@@ -1,0 +1,54 @@
+// The layers with weights, as the graph gives them: what a plan is made for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/chip/chip.h"
+#include "ir/plan/tile.h"
+#include "ir/support/arithmetic.h"
+
+namespace pimcc {
+
+/// In bits. All but `sum` are read from the layer's values; partial sums are no value, and have the chip's width.
+struct Widths {
+  int64_t input = 8;
+  int64_t weight = 8;
+  int64_t sum = 8;
+  int64_t output = 8;
+
+  /// What `assign-widths` gives a layer on this chip.
+  static Widths of(const Chip& chip);
+  int64_t input_bytes() const { return bytes_for_bits(input); }
+  int64_t sum_bytes() const { return bytes_for_bits(sum); }
+  int64_t output_bytes() const { return bytes_for_bits(output); }
+  /// Of an element of a box, which holds partial sums first and outputs last.
+  int64_t box_bytes() const { return std::max(sum_bytes(), output_bytes()); }
+};
+
+/// Convolutions or matrix products with the same weights, shapes and widths. They share their crossbars.
+struct WeightLayer {
+  ConvShape shape;
+  Widths bits;
+  int64_t uses = 1;  // the number of nodes
+  std::string name;  // of the first node's layer. A node of the model with several products gives it to each
+  std::vector<ValueId> nodes;
+
+  int64_t weights_per_row(const Chip& chip) const {
+    return chip.weights_per_row(bits.weight, chip.device.differential);
+  }
+  /// Equal for layers that the same lowerings suit.
+  std::vector<int64_t> signature() const;
+};
+
+constexpr int32_t kNoWeights = -1;
+
+struct WeightLayers {
+  std::vector<WeightLayer> list;  // in the order of their first nodes
+  std::vector<int32_t> index_of;  // by node, or kNoWeights
+};
+
+/// The graph's values need their widths.
+WeightLayers find_weight_layers(const Graph& graph, const Chip& chip);
+
+}  // namespace pimcc

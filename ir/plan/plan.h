@@ -1,0 +1,65 @@
+// The plan: everything that the mapping decides, as one value. docs/mapping.md explains its terms on an example.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/plan/switches.h"
+#include "ir/plan/tile.h"
+
+namespace pimcc {
+
+/// A core issues `batch` mvmuls, then adds up older products until only `lag` are outstanding.
+struct Pacing {
+  int64_t batch = 1;
+  int64_t lag = 0;
+  bool operator==(const Pacing&) const = default;
+};
+
+/// How a layer is cut. The output is cut into boxes, which are dealt to a grid of lanes. A lane is a copy of the
+/// weights, in parts: one for each block of filters and each split of that block's tiles. A part lies within one core.
+struct Lowering {
+  bool on_vector = false;  // a depthwise layer without crossbars; the other fields do not apply
+  TileForm form;
+  int64_t tile_rows = 1;  // at most
+  int64_t block_filters = 1;
+  int64_t splits = 1;
+  int64_t copies = 1;  // of each tile within its part, so that mvmuls overlap
+  Extent lanes{1, 1};
+  Extent box{1, 1};
+  Pacing pacing;
+
+  int64_t lane_count() const { return lanes[0] * lanes[1]; }
+  int64_t replicas() const { return lane_count() * copies; }
+  /// Whether a box hands the partial sums of its last rows to the box below, so that no input row is multiplied twice.
+  bool carries() const { return form.scatter[0] && lanes[0] == 1; }
+  /// "vector", or the form's name, such as "kn2row:1x2".
+  std::string name() const { return on_vector ? "vector" : form.name(); }
+  bool operator==(const Lowering&) const = default;
+};
+
+struct LayerPlan {
+  std::string name;
+  Lowering lowering;
+  std::vector<int32_t> cores;  // of the parts: by lane, row after row, then by block, then by split. Empty: not placed
+  bool operator==(const LayerPlan&) const = default;
+};
+
+constexpr int64_t kSmallestBuffer = 4;  // bytes: one element of any width
+
+struct Plan {
+  std::vector<LayerPlan> layers;     // one for each of find_weight_layers()
+  std::vector<int32_t> loaders;      // the cores that read the inputs from global memory. Empty: not chosen
+  int64_t buffer_bytes = 0;          // the largest buffer that a task should make
+  double window_tasks_per_core = 1;  // of a pool, or of a depthwise layer on the vector unit
+  bool staged = false;               // a core serves one stage of a pipeline, and the scheduler keeps it so
+  bool refine_placement = false;     // the pass `place` is yet to move the parts
+  SchedulerKind scheduler = SchedulerKind::Peft;
+  int64_t dcp_window = kDefaultDcpWindow;
+  Optimizations disabled;
+
+  bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
+  bool operator==(const Plan&) const = default;
+};
+
+}  // namespace pimcc

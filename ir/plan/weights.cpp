@@ -1,0 +1,81 @@
+#include "ir/plan/weights.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include "ir/support/parallel.h"
+
+namespace pimcc {
+namespace {
+
+/// Where a matrix lies among the weights.
+struct Stored {
+  int64_t start = 0;
+  int64_t size = 0;
+  size_t hash = 0;
+};
+
+/// Closes up the weights over matrices that equal an earlier one. Returns the floats that remain.
+int64_t merge_equal(std::vector<Stored>& matrices, float* weights) {
+  std::unordered_multimap<size_t, const Stored*> known;
+  int64_t end = 0;
+  for (Stored& matrix : matrices) {
+    const size_t bytes = matrix.size * sizeof(float);
+    const auto [first, last] = known.equal_range(matrix.hash);
+    const auto equal = std::find_if(first, last, [&](const auto& entry) {
+      const Stored& other = *entry.second;
+      return other.size == matrix.size && memcmp(weights + other.start, weights + matrix.start, bytes) == 0;
+    });
+    if (equal != last) {
+      matrix.start = equal->second->start;
+      continue;
+    }
+    if (matrix.start != end) memmove(weights + end, weights + matrix.start, bytes);
+    matrix.start = end;
+    end += matrix.size;
+    known.emplace(matrix.hash, &matrix);
+  }
+  return end;
+}
+
+}  // namespace
+
+void pack_weights(Program& program) {
+  if (!program.unpacked) return;
+  const UnpackedWeights& unpacked = *program.unpacked;
+  std::vector<std::vector<float>> integers_as_floats;  // by layer
+  for (const UnpackedWeights::Layer& layer : unpacked.layers) {
+    integers_as_floats.emplace_back(layer.weights->ints.begin(), layer.weights->ints.end());
+  }
+  std::vector<Stored> stored;
+  int64_t total = 0;
+  for (const UnpackedWeights::Matrix& matrix : unpacked.matrices) {
+    stored.push_back({total, matrix.size()});
+    total += matrix.size();
+  }
+
+  // Left uninitialised, so that the threads share the cost of touching it.
+  const std::shared_ptr<float[]> weights(new float[total]);
+  parallel_for(std::ssize(stored), [&](int64_t index) {
+    const UnpackedWeights::Matrix& matrix = unpacked.matrices[index];
+    const UnpackedWeights::Layer& layer = unpacked.layers[matrix.layer];
+    const std::vector<float>& source =
+        is_float(layer.weights->dtype) ? layer.weights->floats : integers_as_floats[matrix.layer];
+    float* values = weights.get() + stored[index].start;
+    std::fill_n(values, matrix.size(), 0.0F);
+    fill_matrix(layer.shape, *matrix.tile, matrix.block, source.data(), values);
+    const std::string_view bytes(reinterpret_cast<const char*>(values), matrix.size() * sizeof(float));
+    stored[index].hash = std::hash<std::string_view>()(bytes);
+  });
+
+  const auto kept = static_cast<size_t>(merge_equal(stored, weights.get()));
+  program.weights = FloatBuffer(weights, {weights.get(), kept});
+  for (CoreProgram& core : program.cores) {
+    for (ArrayGroup& group : core.groups)
+      group.offset = stored[group.offset].start * static_cast<int64_t>(sizeof(float));
+  }
+  program.unpacked.reset();
+}
+
+}  // namespace pimcc

@@ -1,0 +1,32 @@
+// Packing the weights, which comes last: until then an array group only says which tile it holds.
+#pragma once
+
+#include "ir/plan/cut.h"
+#include "ir/program/program.h"
+
+namespace pimcc {
+
+/// The matrices that a program's groups will hold. A group's `offset` is an index into them.
+struct UnpackedWeights {
+  struct Layer {
+    std::shared_ptr<const Tensor> weights;
+    ConvShape shape;
+    std::vector<PartCut> lane;
+  };
+  struct Matrix {
+    size_t layer;
+    Block block;
+    const Tile* tile;  // one of the layer's
+
+    int64_t columns() const { return tile->pixels() * block.filters; }
+    int64_t size() const { return tile->rows * columns(); }
+  };
+
+  std::vector<Layer> layers;
+  std::vector<Matrix> matrices;
+};
+
+/// Fills Program::weights, with equal matrices stored once, and points the groups there. Does nothing a second time.
+void pack_weights(Program& program);
+
+}  // namespace pimcc

@@ -1,0 +1,37 @@
+// What the passes work on.
+#pragma once
+
+#include <optional>
+
+#include "ir/module.h"
+#include "ir/plan/layers.h"
+#include "ir/support/json.h"
+#include "scheduler/options.h"
+#include "scheduler/task_graph.h"
+
+namespace pimcc {
+
+/// What follows from the tasks of the spatial level. Each is made once, when it is first asked for.
+class TaskAnalyses {
+ public:
+  TaskGraph& graph(const SpatialModule& module);
+  /// Verifies the module's schedule.
+  const std::vector<Slot>& slots(const SpatialModule& module);
+  void schedule_changed() { slots_.reset(); }
+
+ private:
+  std::optional<TaskGraph> graph_;
+  std::optional<std::vector<Slot>> slots_;
+};
+
+struct Compilation {
+  Module ir;
+  Chip chip;
+  CompileOptions options;
+  Json report = Json::object();  // passes add what only they know; docs/mapping.md lists the keys
+  std::optional<Plan> plan;      // from the pass `tile` on. IR that was read below the graph level has none
+  WeightLayers layers;           // that the plan is for
+  TaskAnalyses tasks;
+};
+
+}  // namespace pimcc

@@ -1,0 +1,121 @@
+#include "passes/tiling/constants.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "ir/plan/tile.h"
+#include "ir/support/arithmetic.h"
+#include "ir/support/limits.h"
+
+namespace pimcc {
+namespace {
+
+/// Global memory as it fills. An element is a float at the first of its addresses.
+class MemoryImage {
+ public:
+  int64_t place(std::vector<float> values, int64_t bits) {
+    const int64_t element_bytes = bytes_for_bits(bits);
+    const auto [entry, is_new] = known_[element_bytes].try_emplace(std::move(values), memory_.size());
+    const auto& [elements, address] = *entry;
+    if (!is_new) return address;
+    memory_.resize(memory_.size() + elements.size() * element_bytes);
+    for (size_t index = 0; index < elements.size(); ++index) memory_[address + index * element_bytes] = elements[index];
+    return address;
+  }
+
+  FloatBuffer finish() { return FloatBuffer(std::move(memory_)); }
+
+ private:
+  /// By bit pattern, so that -0 differs from 0 and NaN equals itself.
+  struct Less {
+    bool operator()(const std::vector<float>& a, const std::vector<float>& b) const {
+      if (a.size() != b.size()) return a.size() < b.size();
+      return !a.empty() && memcmp(a.data(), b.data(), a.size() * sizeof(float)) < 0;
+    }
+  };
+
+  std::vector<float> memory_;
+  std::map<int64_t, std::map<std::vector<float>, int64_t, Less>> known_;  // by the bytes of an element
+};
+
+std::vector<float> as_floats(const Tensor& tensor) {
+  return is_float(tensor.dtype) ? tensor.floats : std::vector<float>(tensor.ints.begin(), tensor.ints.end());
+}
+
+/// A number that a node computes with, though it is no operand.
+std::optional<float> implied_scalar(const Graph& graph, ValueId value) {
+  switch (graph[value].prim) {
+    case Prim::Pad:
+      return std::get<Padding>(graph[value].attributes).value;
+    case Prim::MaxPool:
+      return -std::numeric_limits<float>::infinity();
+    case Prim::ReduceMean:
+      return mean_scale(graph, value);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::vector<int64_t> find_stored_bits(const Graph& graph) {
+  std::vector<int64_t> bits;
+  for (const Node& node : graph.nodes) {
+    bits.push_back(node.type.bits);
+    if (node.prim == Prim::Conv || node.prim == Prim::Dense) bits[node.operands[1]] = node.type.bits;
+  }
+  return bits;
+}
+
+}  // namespace
+
+std::optional<int32_t> as_immediate(double value) {
+  const bool whole = std::abs(value) <= limits::kExactInteger && value == std::trunc(value);
+  if (!whole || (value == 0 && std::signbit(value))) return std::nullopt;
+  return static_cast<int32_t>(value);
+}
+
+std::optional<int32_t> as_immediate(const Tensor& tensor) {
+  const std::optional<int32_t> first = tensor.size() == 0 ? 0 : as_immediate(tensor.at(0));
+  for (int64_t index = 1; first && index < tensor.size(); ++index) {
+    if (as_immediate(tensor.at(index)) != first) return std::nullopt;
+  }
+  return first;
+}
+
+float mean_scale(const Graph& graph, ValueId value) {
+  const int64_t length = graph.shape(graph[value].operands[0])[std::get<Axis>(graph[value].attributes).axis];
+  return 1.0F / static_cast<float>(length);
+}
+
+ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bits(graph)) {
+  MemoryImage image;
+  const auto place = [&](ValueId value, bool even_if_immediate) {
+    const Tensor* tensor = graph[value].data.get();
+    if (tensor == nullptr || addresses_.contains(value)) return;
+    if (even_if_immediate || !as_immediate(*tensor))
+      addresses_[value] = image.place(as_floats(*tensor), stored_bits(value));
+  };
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    // A depthwise layer may run on the vector unit; other weights live in crossbars.
+    const bool on_crossbars =
+        node.prim == Prim::Dense || (node.prim == Prim::Conv && !conv_shape(graph, value).depthwise());
+    const size_t loaded_operands = on_crossbars ? 1 : node.operands.size();
+    for (size_t index = 0; index < loaded_operands; ++index) {
+      const bool is_table = node.prim == Prim::Gather && index == 0;
+      place(node.operands[index], is_table);
+    }
+    if (const std::optional<float> scalar = implied_scalar(graph, value); scalar && !as_immediate(*scalar)) {
+      scalar_addresses_[{std::bit_cast<uint32_t>(*scalar), node.type.bits}] = image.place({*scalar}, node.type.bits);
+    }
+  }
+  for (const Port& output : graph.outputs) place(output.value, false);
+  memory_ = image.finish();
+}
+
+int64_t ConstantLayout::scalar_address(float value, int64_t bits) const {
+  return scalar_addresses_.at({std::bit_cast<uint32_t>(value), bits});
+}
+
+}  // namespace pimcc

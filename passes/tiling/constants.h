@@ -1,0 +1,40 @@
+// Where the constants that tasks load lie in global memory.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "ir/graph/graph.h"
+#include "ir/program/program.h"
+
+namespace pimcc {
+
+/// The value, if lldi can make it, so that it needs no load.
+std::optional<int32_t> as_immediate(double value);
+/// The same for a tensor that has one value throughout.
+std::optional<int32_t> as_immediate(const Tensor& tensor);
+
+/// What a mean multiplies its sum by.
+float mean_scale(const Graph& graph, ValueId value);
+
+/// Equal constants of one width are stored once.
+class ConstantLayout {
+ public:
+  explicit ConstantLayout(const Graph& graph);
+
+  /// The width of a value in memory. That of weights is their width in cells; in memory they have their layer's.
+  int64_t stored_bits(ValueId value) const { return stored_bits_[value]; }
+  int64_t address(ValueId constant) const { return addresses_.at(constant); }
+  /// Of a number that a node of that width implies, such as a pad's.
+  int64_t scalar_address(float value, int64_t bits) const;
+  /// The global memory from address 0.
+  const FloatBuffer& memory() const { return memory_; }
+
+ private:
+  std::vector<int64_t> stored_bits_;
+  std::map<ValueId, int64_t> addresses_;
+  std::map<std::pair<uint32_t, int64_t>, int64_t> scalar_addresses_;  // by bit pattern and width
+  FloatBuffer memory_;
+};
+
+}  // namespace pimcc

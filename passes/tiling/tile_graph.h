@@ -1,0 +1,17 @@
+// From the graph to tasks. Tiling decides nothing that the plan has.
+#pragma once
+
+#include "ir/plan/layers.h"
+#include "ir/plan/plan.h"
+#include "ir/spatial/spatial_module.h"
+
+namespace pimcc {
+
+/// The plan is verified, and has all its cores. The module's parts are those of the plan's layers, and then its
+/// loaders.
+SpatialModule tile_graph(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip);
+
+/// Gives the plan the cores that its parts have now, in a module that was tiled by it.
+void record_placement(Plan& plan, const SpatialModule& module);
+
+}  // namespace pimcc

@@ -1,0 +1,24 @@
+// What the lowerings of all nodes share: the plan, the tasks so far, and where each value is.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "passes/tiling/constants.h"
+#include "passes/tiling/task_builder.h"
+
+namespace pimcc {
+
+struct Tiling {
+  /// The constants come first in global memory, and the rest follows them.
+  Tiling(const Graph& source, const Chip& chip, const Plan& followed);
+
+  const Graph& graph;
+  const Plan& plan;
+  TaskStore store;
+  ConstantLayout constants;
+  std::vector<std::optional<View>> views;                   // by value, at its stored width
+  std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
+};
+
+}  // namespace pimcc
