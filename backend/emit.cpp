@@ -16,6 +16,32 @@ constexpr uint8_t kRowRegister = 29;
 constexpr uint8_t kGlobalLow = 30;
 constexpr uint8_t kGlobalHigh = 31;
 
+/// The cached registers from the least to the most recently used, as a ring through one entry that is no register.
+class UseOrder {
+ public:
+  UseOrder() {
+    for (uint8_t entry = 0; entry <= kEnds; ++entry) link(entry, entry == kEnds ? 0 : entry + 1);
+  }
+
+  uint8_t oldest() const { return newer_[kEnds]; }
+  void touch(uint8_t reg) {
+    link(older_[reg], newer_[reg]);
+    link(older_[kEnds], reg);
+    link(reg, kEnds);
+  }
+
+ private:
+  static constexpr uint8_t kEnds = kCachedRegisters;
+
+  void link(uint8_t older, uint8_t newer) {
+    newer_[older] = newer;
+    older_[newer] = older;
+  }
+
+  std::array<uint8_t, kEnds + 1> older_{};
+  std::array<uint8_t, kEnds + 1> newer_{};
+};
+
 class Emitter {
  public:
   Emitter(const CoreCode& source, const Chip& chip, bool reuse_registers, CoreProgram& core)
@@ -52,10 +78,10 @@ class Emitter {
     auto reg =
         static_cast<uint8_t>(std::find(values_.begin(), values_.begin() + kCachedRegisters, value) - values_.begin());
     if (reg == kCachedRegisters || !reuse_registers_) {
-      reg = static_cast<uint8_t>(std::min_element(last_use_.begin(), last_use_.end()) - last_use_.begin());
+      reg = uses_.oldest();
       load(reg, value);
     }
-    last_use_[reg] = ++uses_;
+    uses_.touch(reg);
     return reg;
   }
 
@@ -125,8 +151,7 @@ class Emitter {
   CoreProgram& core_;
   Instruction widths_;
   std::array<int32_t, kRegisters> values_{};
-  std::array<uint32_t, kCachedRegisters> last_use_{};
-  uint32_t uses_ = 0;
+  UseOrder uses_;
 };
 
 }  // namespace

@@ -133,11 +133,12 @@ class Benchmark:
         table("Time on mesh256, with one thread", "model", "compile", "time", "earlier compile",
               "earlier time", "`evaluate`", "of compile and time", "without the critical path")
         for name in self.names:
-            seconds = []
-            for pimcc in self.options.pimcc, self.options.earlier or self.options.pimcc:
-                for arguments in self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"]:
-                    runs = [measure([pimcc, *arguments, "--threads", 1]) for _ in range(self.options.repeats)]
-                    seconds.append(statistics.median(run.seconds for run in runs))
+            commands = [[pimcc, *arguments, "--threads", 1]
+                        for pimcc in (self.options.pimcc, self.options.earlier or self.options.pimcc)
+                        for arguments in (self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"])]
+            # In turns, so that a slow minute of the machine falls on both.
+            rounds = [[measure(command).seconds for command in commands] for _ in range(self.options.repeats)]
+            seconds = [statistics.median(column) for column in zip(*rounds)]
             evaluated = measure([self.options.pimcc.with_name("time_evaluate"), self.model(name), "mesh256"])
             whole = seconds[0] + seconds[1]
             row(name, *(f"{each:.2f} s" for each in [*seconds, evaluated["seconds"]]),

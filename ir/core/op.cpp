@@ -7,11 +7,15 @@
 namespace pimcc {
 namespace {
 
-Op with_widths(Op op, OpWidths widths) {
-  op.in_bits = static_cast<uint8_t>(widths.in);
-  op.out_bits = static_cast<uint8_t>(widths.out);
-  op.weight_bits = static_cast<uint8_t>(widths.weight);
-  return op;
+Op computation_op(Opcode code, Ref dst, Ref a, Ref b, int64_t length, OpWidths widths) {
+  return {.code = code,
+          .in_bits = static_cast<uint8_t>(widths.in),
+          .out_bits = static_cast<uint8_t>(widths.out),
+          .weight_bits = static_cast<uint8_t>(widths.weight),
+          .dst = dst,
+          .a = a,
+          .b = b,
+          .len = static_cast<int32_t>(length)};
 }
 
 }  // namespace
@@ -56,19 +60,20 @@ ByteRange read_range(const Op& op, Ref source) {
 }
 
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths) {
-  return with_widths(
-      {.code = Opcode::Mvmul, .dst = dst, .a = source, .len = static_cast<int32_t>(rows), .args = matrix}, widths);
+  Op op = computation_op(Opcode::Mvmul, dst, source, {}, rows, widths);
+  op.args = matrix;
+  return op;
 }
 
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar) {
-  Op op{.code = code, .dst = dst, .a = a, .b = b, .len = static_cast<int32_t>(elements)};
+  Op op = computation_op(code, dst, a, b, elements, widths);
   const OpcodeInfo& info = opcode_info(code);
   if (info.has(kStrided)) {
     op.args = StrideArgs{static_cast<int32_t>(scalar)};
   } else if (info.form == Form::VectorWithScalar) {
     op.args = ValueArgs{static_cast<int32_t>(scalar)};
   }
-  return with_widths(op, widths);
+  return op;
 }
 
 Op fill_op(Ref dst, int32_t value, int64_t bytes) {
