@@ -27,7 +27,8 @@ Value as_channel_constant(const Node& node) {
 }
 
 std::optional<Affine> as_affine(const Graph& graph, const Node& node) {
-  if (node.prim < Prim::Add || node.prim > Prim::Mul || !is_float(node.type.dtype)) return std::nullopt;
+  const bool is_linear = node.prim == Prim::Add || node.prim == Prim::Sub || node.prim == Prim::Mul;
+  if (!is_linear || !is_float(node.type.dtype)) return std::nullopt;
   for (const int side : {0, 1}) {
     const ValueId x = node.operands[side];
     const Value constant = as_channel_constant(graph[node.operands[1 - side]]);
