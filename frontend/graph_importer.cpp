@@ -75,7 +75,7 @@ OnnxAttributes resolve_attributes(const OnnxNode& node, const Scope& scope) {
 
 class GraphImporter {
  public:
-  explicit GraphImporter(const OnnxModel& model) : model_(model) {}
+  GraphImporter(const OnnxModel& model, const ImportOptions& options) : model_(model), options_(options) {}
 
   ImportAttempt run(const std::vector<ModelInput>& inputs, const std::vector<OnnxPort>& outputs) {
     Scope scope{model_.graph, model_.opset};
@@ -86,7 +86,9 @@ class GraphImporter {
       if (!port.is_tensor || sequences_.find(binding.value) != nullptr) {
         fail("the output '{}' is not a tensor; name tensors as the outputs with {}", port.name, option_ref("cut"));
       }
-      if (!binding.has_failed) builder_.output(port.name, binding.value);
+      if (binding.has_failed) continue;
+      builder_.output(port.name, binding.value);
+      attempt_.cut.push_back(port.name);
     }
     for (const auto& [name, value] : frontier_) {
       if (std::find(attempt_.cut.begin(), attempt_.cut.end(), name) != attempt_.cut.end()) continue;
@@ -142,16 +144,18 @@ class GraphImporter {
     const int32_t layer = builder_.begin_layer(scope.prefix + node.name);
     attempt_.nodes.push_back({builder_.graph().layers[layer], node.op_type, layer});
     try {
-      const Results results = expand(scope, node, layer);
+      const Results results = expand(scope, node, entry);
       bind_results(scope, node, results);
       for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
         attempt_.nodes[entry].results.push_back(results[i].type());
       }
       return;
     } catch (const NotConstant& error) {
-      attempt_.nodes[entry].problem = error.what() + trace_to_inputs(error.value);
+      attempt_.nodes[entry].problem = error.what() + trace_to_inputs(error.value, node);
+      ++attempt_.failed_nodes;
     } catch (const UserError& error) {
       attempt_.nodes[entry].problem = error.what();
+      ++attempt_.failed_nodes;
     } catch (const FailedInside&) {
       attempt_.nodes[entry].results.clear();
     }
@@ -159,7 +163,20 @@ class GraphImporter {
     for (const std::string& name : node.outputs) scope.bindings[name].has_failed = true;
   }
 
-  Results expand(Scope& scope, const OnnxNode& node, int32_t layer) {
+  /// The node's results still stand, so that one refusal can name the stray attributes of all nodes.
+  void note_stray_attributes(std::vector<std::string> names, size_t surveyed) {
+    const std::vector<std::string>& ignored = options_.ignored_attributes;
+    std::erase_if(names, [&](const std::string& name) { return std::ranges::find(ignored, name) != ignored.end(); });
+    if (names.empty()) return;
+    attempt_.stray_attributes.insert(names.begin(), names.end());
+    attempt_.nodes[surveyed].problem = names.size() == 1
+                                           ? fmt::format("the attribute '{}' is not supported", names[0])
+                                           : fmt::format("the attributes '{}' are not supported", join(names, "', '"));
+  }
+
+  /// `surveyed` is the node's place in the attempt's list.
+  Results expand(Scope& scope, const OnnxNode& node, size_t surveyed) {
+    const int32_t layer = attempt_.nodes[surveyed].layer;
     const auto function = model_.functions.find(node.op_type);
     const Operator* entry = find_operator(node.op_type);
     if (entry == nullptr && function == model_.functions.end()) fail("{}", why_unsupported(node.op_type));
@@ -194,7 +211,7 @@ class GraphImporter {
     };
     op.ignore("consumed_inputs");  // a hint on buffers, before opset 6
     Results results = entry->import(op);
-    op.refuse_unconsumed_attributes();
+    note_stray_attributes(op.unconsumed_attributes(), surveyed);
     return results;
   }
 
@@ -254,7 +271,7 @@ class GraphImporter {
   }
 
   /// Finds the inputs whose binding would make the value a constant, and words the remedy.
-  std::string trace_to_inputs(ValueId start) {
+  std::string trace_to_inputs(ValueId start, const OnnxNode& failed) {
     const Graph& graph = builder_.graph();
     std::unordered_set<ValueId> seen{start};
     std::vector<ValueId> unvisited{start};
@@ -271,12 +288,20 @@ class GraphImporter {
     for (const Port& port : graph.inputs) {
       if (!seen.contains(port.value)) continue;
       attempt_.inputs_to_know.insert(port.name);
-      options.push_back(option_ref("constant", port.name + "=FILE"));
+      const Shape& shape = graph.shape(port.value);
+      const bool is_weights = shape.size() > 1 && is_float(graph[port.value].type.dtype) &&
+                              std::ranges::find(failed.inputs, port.name) != failed.inputs.end();
+      options.push_back(option_ref("constant", name_as_value(port.name) + (shape.empty() ? "=NUMBER" : "=FILE")));
+      if (is_weights)
+        options.back() +=
+            fmt::format(" (or, to time it without values, {})", option_ref("weights", name_as_value(port.name)));
     }
+    ++attempt_.nodes_wanting_inputs;
     return ", which an input decides; bind it with " + join(options, " ");
   }
 
   const OnnxModel& model_;
+  const ImportOptions& options_;
   Builder builder_;
   Sequences sequences_;
   ImportAttempt attempt_;
@@ -287,9 +312,9 @@ class GraphImporter {
 }  // namespace
 
 ImportAttempt attempt_import(const OnnxModel& model, const std::vector<ModelInput>& inputs,
-                             const std::vector<OnnxPort>& outputs) {
+                             const std::vector<OnnxPort>& outputs, const ImportOptions& options) {
   try {
-    return GraphImporter(model).run(inputs, outputs);
+    return GraphImporter(model, options).run(inputs, outputs);
   } catch (const Fatal& fatal) {
     fail("{}", fatal.message);
   }

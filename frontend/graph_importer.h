@@ -15,10 +15,13 @@ struct ImportAttempt {
   Graph graph;
   std::vector<SurveyedNode> nodes;
   std::set<std::string> inputs_to_know;  // binding these as constants would remove a problem
-  std::vector<std::string> cut;          // the last tensors before the problems
+  std::vector<std::string> cut;  // the outputs that no problem affects, and the last tensors before the problems
+  std::set<std::string> stray_attributes;
+  int64_t failed_nodes = 0;          // with a problem other than stray attributes
+  int64_t nodes_wanting_inputs = 0;  // of those, the ones that `inputs_to_know` would mend
 };
 
 ImportAttempt attempt_import(const OnnxModel& model, const std::vector<ModelInput>& inputs,
-                             const std::vector<OnnxPort>& outputs);
+                             const std::vector<OnnxPort>& outputs, const ImportOptions& options);
 
 }  // namespace pimcc

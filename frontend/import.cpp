@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "frontend/graph_importer.h"
+#include "frontend/remedies.h"
+#include "frontend/weight_notes.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/text.h"
@@ -42,22 +44,6 @@ bool bind_samples(std::vector<ModelInput>& inputs, const std::set<std::string>& 
   return bound_any;
 }
 
-std::string describe_problems(const ImportAttempt& attempt) {
-  std::vector<std::string> lines;
-  for (const SurveyedNode& node : attempt.nodes) {
-    if (!node.problem.empty()) lines.push_back(fmt::format("  '{}' ({}): {}", node.name, node.op_type, node.problem));
-  }
-  if (lines.empty()) return "";
-  std::vector<std::string> cuts;
-  cuts.reserve(attempt.cut.size());
-  for (const std::string& tensor : attempt.cut) cuts.push_back(option_ref("cut", fmt::format("'{}'", tensor)));
-  const std::string cut = cuts.empty() ? option_ref("cut", "TENSOR") : join(cuts, " ");
-  const bool is_one = lines.size() == 1;
-  return fmt::format("{} cannot be imported:\n{}\nExport the model without {}, or compile the part before {} with {}",
-                     is_one ? "a node" : fmt::format("{} nodes", lines.size()), join(lines, "\n"),
-                     is_one ? "it" : "them", is_one ? "it" : "them", cut);
-}
-
 void remove_unused_layers(Graph& graph) {
   std::vector<int32_t> moved(graph.layers.size(), -1);
   std::vector<std::string> kept;
@@ -77,11 +63,17 @@ ModelSurvey survey_model(const OnnxModel& model, const ImportOptions& options, s
         fmt::format("the model has opset {}; its operators are read as in opset {}", model.opset, kNewestOpset));
   }
   const std::vector<OnnxPort> outputs = choose_outputs(model.graph, options.cut);
-  std::vector<ModelInput> inputs = settle_inputs(model.graph, options, notes);
+  std::vector<ModelInput> inputs;
+  try {
+    inputs = settle_inputs(model.graph, options, notes);
+  } catch (const OpenShape& error) {
+    fail("{}; {}", error.what(), remedy_for_open_shapes(model, options, outputs));
+  }
   for (;;) {
-    ImportAttempt attempt = attempt_import(model, inputs, outputs);
+    ImportAttempt attempt = attempt_import(model, inputs, outputs, options);
     if (bind_samples(inputs, attempt.inputs_to_know, notes)) continue;
-    std::string refusal = describe_problems(attempt);
+    std::string refusal = describe_problems(model, attempt);
+    note_weights(model, attempt.graph, notes);
     return {model.producer, model.opset, std::move(attempt.nodes), std::move(attempt.graph), std::move(refusal)};
   }
 }

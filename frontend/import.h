@@ -21,6 +21,14 @@ struct ImportOptions {
   /// Given the names of the model's inputs, returns a sample of each that the caller has one for. A sample gives
   /// its input's shape, and takes the input's place if the compiler must know its value.
   std::function<std::vector<std::optional<Tensor>>(const std::vector<std::string>& names)> samples;
+
+  std::vector<std::string> weights;             // inputs that are weights: with their samples' values, or else missing
+  std::vector<std::string> ignored_attributes;  // that another tool left on standard nodes
+
+  /// Whether any is given, apart from `samples`.
+  bool changes_model() const {
+    return !shapes.empty() || !constants.empty() || !cut.empty() || !weights.empty() || !ignored_attributes.empty();
+  }
 };
 
 /// Lists every node that cannot be imported in one UserError. `notes` gains what was decided for the user.

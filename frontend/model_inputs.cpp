@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/graph/evaluate.h"
+#include "ir/graph/missing.h"
 #include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
@@ -43,30 +44,58 @@ void learn_symbols(const OnnxPort& port, const Shape& shape, Symbols& symbols) {
   }
 }
 
-Shape declared_shape(const OnnxPort& port, Symbols& symbols, std::vector<std::string>& notes) {
-  if (!port.shape)
-    fail("the input '{}' has no shape; give one, as in {}", port.name, option_ref("shape", port.name + "=1x3x224x224"));
-  Shape shape, example;
-  std::vector<std::string> open;
+void take_declared_shape(ModelInput& input, const OnnxPort& port, Symbols& symbols, std::optional<int64_t> trial_extent,
+                         std::vector<std::string>& notes) {
+  if (!port.shape) {
+    fail("the input '{}' has no shape; give its dimensions, as in {}", port.name,
+         option_ref("shape", port.name + "=NxCxHxW"));
+  }
+  Shape& shape = input.type.shape;
+  bool has_open_batch = false;
   for (const OnnxDimension& dimension : *port.shape) {
     const auto known = symbols.find(dimension.symbol);
     shape.push_back(dimension.extent < 0 && known != symbols.end() ? known->second : dimension.extent);
-    example.push_back(shape.back() >= 0 ? shape.back() : example.empty() ? 1 : 64);
-    if (shape.back() < 0 && shape.size() > 1) {
-      open.push_back(dimension.symbol.empty() ? fmt::format("axis {}", shape.size() - 1)
-                                              : "'" + dimension.symbol + "'");
+  }
+  std::vector<std::string> open;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] >= 0) continue;
+    if (axis == 0) {
+      has_open_batch = true;
+      shape[axis] = 1;
+      continue;
     }
+    const std::string& symbol = (*port.shape)[axis].symbol;
+    open.push_back(symbol.empty() ? fmt::format("axis {}", axis) : "'" + symbol + "'");
+    input.open_axes.resize(shape.size());
+    input.open_axes[axis] = true;
+    shape[axis] = trial_extent.value_or(0);
   }
-  if (!open.empty()) {
-    fail("the input '{}' has the symbolic shape {}, with no value for {}; fix it, as in {}", port.name,
-         describe_shape(*port.shape), join(open, ", "), option_ref("shape", port.name + "=" + format_shape(example)));
+  if (!open.empty() && !trial_extent) {
+    throw OpenShape(fmt::format("the input '{}' has the symbolic shape {}, with no value for {}", port.name,
+                                describe_shape(*port.shape), join(open, ", ")));
   }
-  if (shape != example) {
+  if (has_open_batch) {
     notes.push_back(fmt::format("the input '{}' has the shape {}; taking {} ({} changes that)", port.name,
-                                describe_shape(*port.shape), format_shape(example), option_ref("shape")));
+                                describe_shape(*port.shape), format_shape(shape), option_ref("shape")));
   }
-  learn_symbols(port, example, symbols);
-  return example;
+  learn_symbols(port, shape, symbols);
+}
+
+/// The inputs that the user can feed or bind: the graph's, and any initializer that is given a value anew.
+std::vector<OnnxPort> open_ports(const OnnxGraph& graph, const ImportOptions& options) {
+  std::vector<OnnxPort> ports;
+  std::set<std::string_view> seen;
+  for (const OnnxPort& port : graph.inputs) {
+    if (graph.initializers.contains(port.name) && !options.constants.contains(port.name)) continue;
+    if (!seen.insert(port.name).second) fail("two inputs are named '{}'; export the model again", port.name);
+    ports.push_back(port);
+  }
+  for (const auto& [name, initializer] : graph.initializers) {
+    if (!options.constants.contains(name) || seen.contains(name)) continue;
+    OnnxPort& port = ports.emplace_back(OnnxPort{name, true, initializer.type_code, std::vector<OnnxDimension>{}});
+    for (const int64_t extent : initializer.shape) port.shape->push_back({extent});
+  }
+  return ports;
 }
 
 Tensor as_declared(const OnnxPort& port, const Tensor& value, DType dtype) {
@@ -102,15 +131,13 @@ std::map<std::string, Tensor> ask_for_samples(const OnnxGraph& graph, std::vecto
 }  // namespace
 
 std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOptions& options,
-                                      std::vector<std::string>& notes) {
-  std::vector<const OnnxPort*> ports;
+                                      std::vector<std::string>& notes, std::optional<int64_t> trial_extent) {
+  const std::vector<OnnxPort> ports = open_ports(graph, options);
   std::vector<std::string> names;
-  std::set<std::string_view> seen;
-  for (const OnnxPort& port : graph.inputs) {
-    if (graph.initializers.contains(port.name) && !options.constants.contains(port.name)) continue;
-    if (!seen.insert(port.name).second) fail("two inputs are named '{}'; export the model again", port.name);
-    ports.push_back(&port);
-    names.push_back(port.name);
+  names.reserve(ports.size());
+  for (const OnnxPort& port : ports) names.push_back(port.name);
+  for (const std::string& name : options.weights) {
+    if (!graph.initializers.contains(name)) refuse_unknown_name(name, "weights", names);
   }
   for (const auto& [name, shape] : options.shapes) refuse_unknown_name(name, "shape", names);
   for (const auto& [name, tensor] : options.constants) refuse_unknown_name(name, "constant", names);
@@ -118,30 +145,35 @@ std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOption
   std::map<std::string, Tensor> samples = ask_for_samples(graph, names, options);
   std::vector<ModelInput> inputs;
   Symbols symbols;
-  for (const OnnxPort* port : ports) {
-    ModelInput input{port->name, {port_dtype(*port)}, std::nullopt, options.constants.contains(port->name)};
+  for (const OnnxPort& port : ports) {
+    ModelInput input{port.name, {port_dtype(port)}, std::nullopt, options.constants.contains(port.name)};
     if (input.is_constant) {
-      input.value = options.constants.at(port->name);
-    } else if (samples.contains(port->name)) {
-      input.value = std::move(samples[port->name]);
+      input.value = options.constants.at(port.name);
+    } else if (samples.contains(port.name)) {
+      input.value = std::move(samples[port.name]);
     }
     if (input.value) {
-      input.value = as_declared(*port, *input.value, input.type.dtype);
+      input.value = as_declared(port, *input.value, input.type.dtype);
       input.type.shape = input.value->shape;
     }
-    if (const auto given = options.shapes.find(port->name); given != options.shapes.end()) {
+    if (const auto given = options.shapes.find(port.name); given != options.shapes.end()) {
       if (input.value && input.value->shape != given->second) {
-        fail("{} makes the input '{}' {}, but its file holds {}; leave one of them out", option_ref("shape"),
-             port->name, format_shape(given->second), format_shape(input.value->shape));
+        fail("{} makes the input '{}' {}, but its file holds {}; leave one of them out", option_ref("shape"), port.name,
+             format_shape(given->second), format_shape(input.value->shape));
       }
       input.type.shape = given->second;
     }
-    if (input.value || options.shapes.contains(port->name)) learn_symbols(*port, input.type.shape, symbols);
+    if (input.value || options.shapes.contains(port.name)) learn_symbols(port, input.type.shape, symbols);
     inputs.push_back(std::move(input));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].value && !options.shapes.contains(names[i]))
-      inputs[i].type.shape = declared_shape(*ports[i], symbols, notes);
+      take_declared_shape(inputs[i], ports[i], symbols, trial_extent, notes);
+  }
+  for (ModelInput& input : inputs) {
+    if (std::ranges::find(options.weights, input.name) == options.weights.end()) continue;
+    input.is_constant = true;
+    if (!input.value) input.value = missing_input(input.type, input.name);
   }
   return inputs;
 }

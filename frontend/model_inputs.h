@@ -7,6 +7,7 @@
 
 #include "frontend/import.h"
 #include "frontend/onnx_model.h"
+#include "ir/support/error.h"
 
 namespace pimcc {
 
@@ -15,10 +16,18 @@ struct ModelInput {
   Type type;
   std::optional<Tensor> value;  // a constant, or a sample
   bool is_constant = false;
+  std::vector<bool> open_axes;  // those that have the trial extent; empty if none has
 };
 
-/// Initializers that are listed among the inputs are left out, unless the user binds them anew.
+/// An input's shape has a symbolic axis, other than the first, that nothing fixes.
+class OpenShape : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+/// Initializers that are listed among the inputs are left out, unless the user binds them anew. An open axis
+/// gets `trial_extent` if there is one, and else throws an OpenShape.
 std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOptions& options,
-                                      std::vector<std::string>& notes);
+                                      std::vector<std::string>& notes, std::optional<int64_t> trial_extent = {});
 
 }  // namespace pimcc

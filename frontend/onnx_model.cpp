@@ -65,6 +65,7 @@ class ModelReader {
       model.functions[qualified_name(function.domain(), function.name(), overload)] =
           read_function(function, model.opset);
     }
+    model.missing = *missing_;
     return model;
   }
 
@@ -137,10 +138,22 @@ class ModelReader {
 
   OnnxTensor read_tensor(const onnx::TensorProto& proto) {
     const std::shared_ptr<const onnx::TensorProto> kept(owner_, &proto);
-    return {proto.data_type(), [kept, file = file_] { return decode_tensor(*kept, file); }};
+    OnnxTensor tensor{proto.data_type(),
+                      [kept, file = file_] { return decode_tensor(*kept, file); },
+                      {proto.dims().begin(), proto.dims().end()}};
+    const std::optional<std::string> absent_file = find_missing_data(proto, file_);
+    if (!absent_file) return tensor;
+    if (++missing_->tensors == 1) missing_->first_name = proto.name();
+    if (!absent_file->empty()) missing_->files.insert(*absent_file);
+    tensor.load = [code = proto.data_type(), shape = tensor.shape, id = static_cast<uint64_t>(missing_->tensors)] {
+      element_count(shape);  // refuses one that is out of range
+      return Tensor{.dtype = dtype_of_onnx(code), .shape = shape, .missing_id = id};
+    };
+    return tensor;
   }
 
-  std::shared_ptr<const void> owner_;  // of the message being read
+  std::shared_ptr<MissingData> missing_ = std::make_shared<MissingData>();  // copies of the reader share it
+  std::shared_ptr<const void> owner_;                                       // of the message being read
   const onnx::ModelProto& proto_;
   std::filesystem::path file_;
 };

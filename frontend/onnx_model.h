@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -24,6 +25,7 @@ std::optional<std::pair<int64_t, int64_t>> four_bit_range(int64_t code);
 struct OnnxTensor {
   int32_t type_code = 0;
   std::function<Tensor()> load;
+  Shape shape;
 };
 
 struct OnnxGraph;
@@ -71,11 +73,19 @@ struct OnnxFunction {
   std::vector<std::string> attribute_names;  // those without a default
 };
 
+/// Tensors of which the file gives only the type and the shape. They load as missing tensors.
+struct MissingData {
+  int64_t tensors = 0;
+  std::string first_name;
+  std::set<std::string> files;  // of external data, which are absent
+};
+
 struct OnnxModel {
   std::string producer;
   int64_t opset = 0;  // of the standard domain
   OnnxGraph graph;
   std::map<std::string, OnnxFunction> functions;  // by the op_type of their calls
+  MissingData missing;
 };
 
 /// External data is looked for beside `file`, which errors do not name.

@@ -19,7 +19,7 @@ Value Sequences::add(std::vector<Value> parts) {
 }
 
 const std::vector<Value>* Sequences::find(const Value& value) const {
-  const auto found = value.is_constant() ? lists_.find(&value.tensor()) : lists_.end();
+  const auto found = value.is_known() ? lists_.find(&value.tensor()) : lists_.end();
   return found == lists_.end() ? nullptr : &found->second.second;
 }
 
@@ -80,10 +80,12 @@ std::optional<std::vector<int64_t>> Op::attribute_or_input(std::string_view name
   return find<std::vector<int64_t>>(name);
 }
 
-void Op::refuse_unconsumed_attributes() const {
+std::vector<std::string> Op::unconsumed_attributes() const {
+  std::vector<std::string> names;
   for (const auto& [name, attribute] : attributes) {
-    if (!consumed_.contains(name)) fail("the attribute '{}' is not supported", name);
+    if (!consumed_.contains(name)) names.push_back(name);
   }
+  return names;
 }
 
 const OnnxAttribute* Op::consume(std::string_view name) {

@@ -90,7 +90,7 @@ class Op {
   /// For an attribute that cannot change the result.
   void ignore(std::string_view name) { consume(name); }
 
-  void refuse_unconsumed_attributes() const;
+  std::vector<std::string> unconsumed_attributes() const;
 
  private:
   const OnnxAttribute* consume(std::string_view name);

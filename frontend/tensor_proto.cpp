@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -192,6 +193,27 @@ std::optional<std::pair<int64_t, int64_t>> four_bit_range(int64_t code) {
   if (code == kUint4) return {{0, 15}};
   if (code == kInt4) return {{-8, 7}};
   return std::nullopt;
+}
+
+std::optional<std::string> find_missing_data(const TensorProto& proto, const std::filesystem::path& owner) {
+  if (std::ranges::find(proto.dims(), 0) != proto.dims().end()) return std::nullopt;
+  if (proto.data_location() != TensorProto::EXTERNAL) {
+    const int typed_values = proto.float_data_size() + proto.double_data_size() + proto.int32_data_size() +
+                             proto.int64_data_size() + proto.uint64_data_size() + proto.string_data_size();
+    if (proto.raw_data().empty() && typed_values == 0) return "";
+    return std::nullopt;
+  }
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() != "location") continue;
+    std::error_code ignored;
+    const std::filesystem::path location = std::filesystem::path(entry.value()).lexically_normal();
+    // What lies outside the model's folder is not even looked for.
+    const bool is_inside = !location.empty() && !location.is_absolute() && *location.begin() != "..";
+    const bool is_absent = is_inside && std::filesystem::status(owner.parent_path() / location, ignored).type() ==
+                                            std::filesystem::file_type::not_found;
+    return is_absent ? std::optional(entry.value()) : std::nullopt;
+  }
+  return "";
 }
 
 Tensor decode_tensor(const TensorProto& proto, const std::filesystem::path& owner) {

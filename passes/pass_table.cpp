@@ -10,6 +10,7 @@
 #include "passes/core/passes.h"
 #include "passes/graph/passes.h"
 #include "passes/graph/widths.h"
+#include "passes/planning.h"
 #include "passes/report.h"
 #include "passes/spatial/passes.h"
 #include "passes/tiling/tile_graph.h"
@@ -56,7 +57,7 @@ void settle_plan(Compilation& compilation, const Graph& graph) {
   const CompileOptions& options = compilation.options;
   compilation.layers = find_weight_layers(graph, compilation.chip);
   if (options.plan) compilation.plan = complete_plan(*options.plan, graph, compilation.chip, options);
-  if (!compilation.plan) compilation.plan = choose_plan(graph, compilation.chip, options);
+  if (!compilation.plan) compilation.plan = plan_or_refuse(graph, compilation.chip, options);
 }
 
 void tile(Compilation& compilation) {

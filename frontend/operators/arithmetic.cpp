@@ -47,7 +47,7 @@ Results mean(Op& op) { return variadic<Prim::Add>(op)[0] / static_cast<double>(o
 
 /// Rounds towards zero, and exactly for constants of any size.
 Value integer_quotient(const Value& a, const Value& b) {
-  if (!a.is_constant() || !b.is_constant() || is_float(b.dtype())) return cast(a / b, a.dtype());
+  if (!a.is_known() || !b.is_known() || is_float(b.dtype())) return cast(a / b, a.dtype());
   Tensor result = broadcast(a, (a + b).shape()).tensor();
   const Value divisors = broadcast(b, result.shape);
   for (int64_t i = 0; i < result.size(); ++i) {
@@ -130,7 +130,7 @@ Value arc_sine(const Value& x) { return arc_tangent(x / (sqrt(1.0 - x * x) + 1.0
 /// Constants use the C library's function; run-time values its expansion.
 Results transcendental(Op& op, double (*exact)(double), Value (*expand)(const Value&)) {
   const Value& x = op.input(0);
-  if (!x.is_constant() || !is_float(x.dtype())) return expand(x);
+  if (!x.is_known() || !is_float(x.dtype())) return expand(x);
   Tensor result = x.tensor();
   for (float& element : result.floats) element = static_cast<float>(exact(element));
   return Value(std::move(result));

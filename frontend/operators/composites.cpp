@@ -12,7 +12,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 std::optional<double> as_scalar(const Value& x) {
-  if (!x.is_constant() || x.size() != 1) return std::nullopt;
+  if (!x.is_known() || x.size() != 1) return std::nullopt;
   return x.tensor().at(0);
 }
 
@@ -75,9 +75,9 @@ Value power(const Value& base, const Value& exponent) {
       return *y < 0 ? recip(product) : product;
     }
     if (std::abs(*y) == 0.5) return *y < 0 ? recip(sqrt(x)) : sqrt(x);
-    if (*y != std::trunc(*y) && !x.is_constant()) return exp(log(x) * *y);
+    if (*y != std::trunc(*y) && !x.is_known()) return exp(log(x) * *y);
   }
-  if (base.is_constant() && exponent.is_constant()) return constant_power(base, exponent);
+  if (base.is_known() && exponent.is_known()) return constant_power(base, exponent);
 
   const Value y = relabel(exponent, DType::F32);
   const Value magnitude = exp(log(abs(base)) * y);
@@ -98,7 +98,7 @@ Value clip(const Value& x, const Value& lowest, const Value& highest) {
 Value cast(const Value& x, DType dtype) {
   if (x.dtype() == dtype || is_float(dtype)) return relabel(x, dtype);
   if (dtype == DType::Bool) return relabel(select(x, scalar(1, dtype), scalar(0, dtype)), dtype);
-  if (x.is_constant()) return wrap_constant(convert(x.tensor(), dtype));
+  if (x.is_known()) return wrap_constant(convert(x.tensor(), dtype));
   return relabel(truncate(x), dtype);
 }
 

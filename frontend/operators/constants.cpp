@@ -14,7 +14,8 @@ Results constant(Op& op) {
   if (const auto value = op.find<int64_t>("value_int")) return whole(*value);
   if (const auto values = op.find<std::vector<float>>("value_floats")) return floats(*values, {std::ssize(*values)});
   if (const auto values = op.find<std::vector<int64_t>>("value_ints")) return integers(*values);
-  if (!op.attributes.contains("value")) op.refuse_unconsumed_attributes();
+  if (!op.attributes.contains("value"))
+    fail("it has no value of a supported kind; export the model with dense tensors of numbers");
   return Value(op.required<OnnxTensor>("value").load());
 }
 

@@ -12,7 +12,7 @@ using namespace ops;
 Results gather_operator(Op& op) {
   const Value &x = op.input(0), &indices = op.input(1);
   const int64_t axis = x.axis(op.integer("axis", 0));
-  if (indices.is_constant()) {
+  if (indices.is_known()) {
     Shape shape = x.shape();
     shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
     return reshape(take(x, axis, op.known_integers(1, "indices")), shape);
@@ -32,7 +32,7 @@ class RowNumbers {
   /// An index of the model's, which may count from the end, or be out of range.
   void add_index(int64_t axis, const Value& index) {
     const int64_t extent = extents_[axis], rows = element_count(extents_);
-    if (index.is_constant()) {
+    if (index.is_known()) {
       const Value checked = take(integers(integer_range(0, extent)), 0, convert(index.tensor(), DType::I64).ints);
       return add_position(axis, reshape(checked, index.shape()));
     }

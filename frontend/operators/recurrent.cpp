@@ -128,7 +128,7 @@ Value unroll(const Cell& cell, const Recurrence& recurrence, const Value& x, boo
     outputs.push_back(next[0]);
     const Value is_running =
         cell.op.has(kLengths) ? less(static_cast<double>(time), unsqueeze(cell.op.input(kLengths), 1)) : Value(1.0);
-    if (!is_running.is_constant() ||
+    if (!is_running.is_known() ||
         reduce_over(Prim::ReduceProd, is_running, integer_range(0, is_running.rank())).tensor().at(0) == 0) {
       outputs.back() = select(is_running, next[0], 0.0);
       for (size_t part = 0; part < next.size(); ++part) next[part] = select(is_running, next[part], state[part]);

@@ -135,7 +135,7 @@ int64_t padded_source(const std::string& mode, int64_t position, int64_t extent)
 Value pad_with_value(Op& op, const Value& x, const Shape& before, const Shape& after) {
   if (!op.has(2) || op.input(2).size() == 0) return pad(x, before, after, op.real("value", 0));
   const Value value = reshape(op.input(2), {});
-  if (value.is_constant() && relabel(relabel(value, DType::F32), value.dtype()).tensor() == value.tensor()) {
+  if (value.is_known() && relabel(relabel(value, DType::F32), value.dtype()).tensor() == value.tensor()) {
     return pad(x, before, after, static_cast<float>(value.tensor().at(0)));
   }
   const Value inside = pad(broadcast(scalar(1, DType::Bool), x.shape()), before, after, 0);

@@ -144,6 +144,7 @@ void print_image(std::string& out, Program image) {
                          group.crossbars, group.rows, group.cols, group.offset, group.layer, group.tile, group.replica);
     }
   }
+  if (image.weights_missing) out += "weights_missing\n";
   out += "constants ";
   append_floats(out, image.constants.values());
   out += "\nweights ";
@@ -168,6 +169,7 @@ Program parse_image(TextReader& reader) {
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));
   while (reader.accept("group")) parse_group(reader, image);
+  image.weights_missing = reader.accept("weights_missing");
   reader.expect("constants");
   image.constants = FloatBuffer(reader.floats());
   reader.expect("weights");

@@ -1,6 +1,9 @@
 #include "ir/graph/builder.h"
 
+#include <algorithm>
+
 #include "ir/graph/evaluate.h"
+#include "ir/graph/missing.h"
 #include "ir/graph/verify.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
@@ -13,6 +16,11 @@ Value::Value(double scalar) : Value(Tensor{DType::F32, {}, {static_cast<float>(s
 Value::Value(Tensor tensor) : Value(std::make_shared<const Tensor>(std::move(tensor))) {}
 
 Value::Value(std::shared_ptr<const Tensor> data) : type_{data->dtype, data->shape}, data_(std::move(data)) {}
+
+const Tensor& Value::tensor() const {
+  if (data_->is_missing()) fail("the compiler must know the values of an operand, but the file gives only its shape");
+  return *data_;
+}
 
 int64_t Value::axis(int64_t index) const {
   if (index < -rank() || index >= rank()) fail("a tensor of shape {} has no axis {}", format_shape(shape()), index);
@@ -89,7 +97,7 @@ Value make_node(Prim prim, Type type, const std::vector<Value>& operands, Attrib
     if (!operand) fail("an operand is missing");
     types.push_back(&operand.type());
     if (operand.is_constant()) {
-      constants.push_back(&operand.tensor());
+      constants.push_back(operand.data_.get());
     } else {
       builder = operand.builder();
     }
@@ -99,8 +107,9 @@ Value make_node(Prim prim, Type type, const std::vector<Value>& operands, Attrib
   const bool sums_nothing = is_product(prim) && operands[1].size() == 0;
   if (sums_nothing || element_count(node.type.shape) == 0)
     return Value(Tensor::zeros(node.type.dtype, node.type.shape));
-  if (builder == nullptr) return Value(evaluate_node(node, constants));
-  return builder->append(std::move(node), operands);
+  if (builder != nullptr) return builder->append(std::move(node), operands);
+  if (std::ranges::any_of(constants, &Tensor::is_missing)) return Value(missing_result(node, constants));
+  return Value(evaluate_node(node, constants));
 }
 
 }  // namespace pimcc

@@ -25,7 +25,10 @@ class Value {
 
   explicit operator bool() const { return builder_ != nullptr || data_ != nullptr; }
   bool is_constant() const { return data_ != nullptr; }
-  const Tensor& tensor() const { return *data_; }
+  /// A constant whose elements are there. Those of missing weights, and of all that is computed from them, are not.
+  bool is_known() const { return data_ != nullptr && !data_->is_missing(); }
+  /// Of a constant. A UserError unless it is known.
+  const Tensor& tensor() const;
   /// Of a value that is not a constant.
   Builder* builder() const { return builder_; }
   ValueId id() const { return id_; }
@@ -41,6 +44,7 @@ class Value {
 
  private:
   friend class Builder;
+  friend Value make_node(Prim, Type, const std::vector<Value>&, Attributes);
   Type type_;
   std::shared_ptr<const Tensor> data_;
   Builder* builder_ = nullptr;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/graph/kernels.h"
+#include "ir/graph/missing.h"
 #include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 
@@ -221,6 +222,7 @@ Tensor evaluate_node(const Node& node, std::span<const Tensor* const> operands) 
 }
 
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const ValueObserver& observer) {
+  require_weights(graph);
   if (inputs.size() != graph.inputs.size()) fail("the model has {} inputs, not {}", graph.inputs.size(), inputs.size());
   std::vector<std::shared_ptr<const Tensor>> values(graph.nodes.size());
   for (size_t i = 0; i < inputs.size(); ++i) {

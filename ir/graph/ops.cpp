@@ -25,7 +25,7 @@ DType elementwise_dtype(Prim prim, const std::vector<Value>& operands) {
 }
 
 bool is_all(const Value& x, double number) {
-  if (!x.is_constant()) return false;
+  if (!x.is_known()) return false;
   for (int64_t i = 0; i < x.tensor().size(); ++i) {
     if (x.tensor().at(i) != number) return false;
   }
@@ -46,7 +46,9 @@ const Value* unchanged_operand(Prim prim, const std::vector<Value>& operands) {
 void refuse_inexact_integers(Prim prim, const std::vector<Value>& operands) {
   if (!is_integer_arithmetic(prim) || operands.size() != 2) return;
   if (operands[0].is_constant() == operands[1].is_constant()) return;
-  for (const int64_t number : operands[operands[0].is_constant() ? 0 : 1].tensor().ints) {
+  const Value& constant = operands[operands[0].is_constant() ? 0 : 1];
+  if (!constant.is_known()) return;
+  for (const int64_t number : constant.tensor().ints) {
     if (static_cast<long double>(static_cast<float>(number)) != static_cast<long double>(number))
       fail("it computes with the integer {}, but the chip's integers are exact only up to 2^24", number);
   }
@@ -193,7 +195,7 @@ Value take(const Value& x, int64_t axis, std::vector<int64_t> indices) {
 Value gather(const Value& table, const Value& indices) {
   Shape shape = indices.shape();
   shape.insert(shape.end(), table.shape().begin() + table.axis(0) + 1, table.shape().end());
-  if (indices.is_constant()) return reshape(take(table, 0, convert(indices.tensor(), DType::I64).ints), shape);
+  if (indices.is_known()) return reshape(take(table, 0, convert(indices.tensor(), DType::I64).ints), shape);
   return make_node(Prim::Gather, {table.dtype(), std::move(shape)}, {table, indices});
 }
 

@@ -53,7 +53,9 @@ void print_node(std::string& out, const Node& node) {
   out += fmt::format(" @{}", node.layer);
   if (!node.data) return;
   out += " data ";
-  if (is_float(node.data->dtype)) {
+  if (node.data->is_missing()) {
+    out += fmt::format("missing {}", node.data->missing_id);
+  } else if (is_float(node.data->dtype)) {
     append_floats(out, node.data->floats);
   } else {
     out += print_integers(node.data->ints);
@@ -130,7 +132,9 @@ class GraphParser {
 
   std::shared_ptr<const Tensor> data(const Type& of) {
     Tensor tensor{of.dtype, of.shape};
-    if (is_float(of.dtype)) {
+    if (reader_.accept("missing")) {
+      tensor.missing_id = reader_.integer(1, INT64_MAX);
+    } else if (is_float(of.dtype)) {
       tensor.floats = reader_.floats();
     } else {
       tensor.ints = reader_.integers();
@@ -161,6 +165,12 @@ class GraphParser {
 };
 
 }  // namespace
+
+std::string print_node(const Node& node) {
+  std::string out;
+  print_node(out, node);
+  return out;
+}
 
 std::string print_graph(const Graph& graph) {
   std::string out = fmt::format("pimcc graph {}\n", kVersion);

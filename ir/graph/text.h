@@ -9,6 +9,8 @@
 namespace pimcc {
 
 std::string print_graph(const Graph& graph);
+/// What follows the `=` of its line.
+std::string print_node(const Node& node);
 /// The result has passed the verifier; text that breaks one of its rules is a UserError.
 Graph parse_graph(std::string_view text, std::string_view file_name);
 

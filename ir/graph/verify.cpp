@@ -28,7 +28,8 @@ std::string expect_shape(const Node& node, const Shape& expected) {
 
 std::string constant_fault(const Node& node) {
   const Tensor& data = *node.data;
-  if (data.shape != node.type.shape || data.dtype != node.type.dtype || data.size() != element_count(data.shape)) {
+  const int64_t stored = data.is_missing() ? 0 : element_count(data.shape);
+  if (data.shape != node.type.shape || data.dtype != node.type.dtype || data.size() != stored) {
     return "the data does not fill the constant's type";
   }
   return "";

@@ -39,10 +39,18 @@ int64_t merge_equal(std::vector<Stored>& matrices, float* weights) {
   return end;
 }
 
+void drop_weights(Program& program) {
+  for (CoreProgram& core : program.cores) {
+    for (ArrayGroup& group : core.groups) group.offset = 0;
+  }
+  program.unpacked.reset();
+}
+
 }  // namespace
 
 void pack_weights(Program& program) {
   if (!program.unpacked) return;
+  if (program.weights_missing) return drop_weights(program);
   const UnpackedWeights& unpacked = *program.unpacked;
   std::vector<std::vector<float>> integers_as_floats;  // by layer
   for (const UnpackedWeights::Layer& layer : unpacked.layers) {

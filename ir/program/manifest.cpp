@@ -94,6 +94,7 @@ Json manifest_to_json(const Program& program) {
   Json manifest = Json::object().set("format_version", kFormatVersion).set("core_cnt", program.cores.size());
   if (program.chip) manifest.set("chip", Json::parse(chip_to_line(*program.chip), "the chip"));
   if (program.differential) manifest.set("differential", true);
+  if (program.weights_missing) manifest.set("weights_missing", true);
   if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
@@ -124,6 +125,7 @@ Program program_from_manifest(const Json& manifest) {
     program.outputs = read_places(manifest.at("outputs"));
   }
   if (const Json* differential = manifest.find("differential")) program.differential = differential->as_bool();
+  if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
   if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
     program.chip = chip_from_json(*chip);

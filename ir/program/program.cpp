@@ -68,7 +68,7 @@ void check_groups(const Program& program, const Chip& chip, int64_t core) {
     const ArrayGroup& group = groups[index];
     if (group.crossbars < 1) fail("core {}, group {}: {} crossbars; it needs at least 1", core, index, group.crossbars);
     crossbars += group.crossbars;
-    if (program.timing_only || program.unpacked) continue;
+    if (program.timing_only || program.unpacked || program.weights_missing) continue;
     if (group.rows < 1 || group.cols < 1 || group.offset < 0 || group.offset % 4 != 0 ||
         group.offset / 4 + int64_t{group.rows} * group.cols > program.weights.size()) {
       fail("core {}, group {}: a {} x {} matrix at byte {} is not within the {} bytes of weights.bin", core, index,

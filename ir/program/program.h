@@ -95,6 +95,8 @@ struct Program {
   std::optional<int64_t> global_bytes;
   bool differential = false;
   bool timing_only = false;
+  /// The model came without some of its weights. The program is whole, but has no weights and computes no values.
+  bool weights_missing = false;
   /// The chip that it was compiled for. Absent in programs from other compilers.
   std::optional<Chip> chip;
 

@@ -32,8 +32,11 @@ struct Tensor {
   Shape shape;
   std::vector<float> floats;
   std::vector<int64_t> ints;
+  /// Not 0 for weights that the model's file leaves out: no element is stored. Equal ids stand for equal elements.
+  uint64_t missing_id = 0;
 
   static Tensor zeros(DType dtype, Shape shape);
+  bool is_missing() const { return missing_id != 0; }
 
   int64_t size() const { return static_cast<int64_t>(is_float(dtype) ? floats.size() : ints.size()); }
   double at(int64_t index) const { return is_float(dtype) ? floats[index] : static_cast<double>(ints[index]); }

@@ -1,7 +1,9 @@
 #include "ir/support/wording.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 #include <atomic>
+#include <cctype>
 
 namespace pimcc {
 namespace {
@@ -24,6 +26,21 @@ std::string option_ref(std::string_view name, std::string_view value) {
 }
 
 std::string option_ref(std::string_view name, int64_t value) { return option_ref(name, std::to_string(value)); }
+
+std::string quoted_value(std::string_view text) {
+  std::string quoted = "'";
+  for (const char letter : text)
+    quoted += letter == '\'' && for_command_line() ? std::string(R"('\'')") : std::string(1, letter);
+  return quoted + "'";
+}
+
+std::string name_as_value(std::string_view name) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_./:,-").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  return std::ranges::all_of(name, is_plain) ? std::string(name) : quoted_value(name);
+}
 
 std::string setting_ref(std::string_view key, std::string_view value) {
   return fmt::format("{} {}={}", for_command_line() ? "--set" : "chip key", key, value);

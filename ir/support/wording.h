@@ -22,6 +22,10 @@ std::string option_ref(std::string_view name);
 /// "--core-count 133", or "option 'core-count' = 133".
 std::string option_ref(std::string_view name, std::string_view value);
 std::string option_ref(std::string_view name, int64_t value);
+/// A user's text as an option's value, in quotes that a shell reads back.
+std::string quoted_value(std::string_view text);
+/// The same, but without the quotes if it needs none.
+std::string name_as_value(std::string_view name);
 /// "--set adc.bits=6", or "chip key adc.bits=6".
 std::string setting_ref(std::string_view key, std::string_view value);
 /// "`pimcc inspect`", or "inspect()".

@@ -15,6 +15,7 @@ std::string_view bytes_of(const std::vector<T>& values) {
 // Constants compare by their bits, which tells -0 from 0 and lets NaNs be equal.
 std::string_view data_bytes(const Node& node) {
   if (!node.data) return {};
+  if (node.data->is_missing()) return {reinterpret_cast<const char*>(&node.data->missing_id), sizeof(uint64_t)};
   return is_float(node.data->dtype) ? bytes_of(node.data->floats) : bytes_of(node.data->ints);
 }
 

@@ -29,6 +29,7 @@ void replace_constant_division(Graph& graph) {
   rewrite(graph, [&](const Node& node, ValueId id, const std::vector<Value>& values) -> Value {
     if (node.prim != Prim::Div || sensitive[id] || !values[node.operands[1]].is_constant()) return {};
     const Value reciprocal = ops::recip(values[node.operands[1]]);
+    if (!reciprocal.is_known()) return values[node.operands[0]] * reciprocal;
     const std::vector<float>& factors = reciprocal.tensor().floats;
     if (!std::all_of(factors.begin(), factors.end(), [](float factor) { return std::isnormal(factor); })) return {};
     return values[node.operands[0]] * reciprocal;

@@ -19,9 +19,10 @@ struct Affine {
 
 Value as_channel_constant(const Node& node) {
   if (node.prim != Prim::Constant) return {};
-  const int64_t size = node.data->size();
+  const int64_t size = element_count(node.type.shape);
   if (size != 1 && (node.type.shape.empty() || node.type.shape.back() != size)) return {};
   const Value vector = ops::relabel(ops::reshape(Value(node.data), size == 1 ? Shape{} : Shape{size}), DType::F32);
+  if (!vector.is_known()) return vector;
   const std::vector<float>& elements = vector.tensor().floats;
   return std::all_of(elements.begin(), elements.end(), [](float x) { return std::isfinite(x); }) ? vector : Value();
 }
@@ -45,6 +46,7 @@ Value scale_rows(const Node& node, const Value& weights, const Value& scale) {
   if (scale.size() == 1) return weights * scale;
   const int64_t depth = weights.dim(-2);
   const int64_t groups = node.prim == Prim::Conv ? std::get<Window>(node.attributes).groups : 1;
+  if (groups == 1) return weights * ops::reshape(scale, {depth, 1});
   const Value by_group = ops::transpose(ops::reshape(scale, {groups, depth, 1}), {1, 0, 2});
   const Value by_filter = ops::broadcast(by_group, {depth, groups, weights.dim(-1) / groups});
   return weights * ops::reshape(by_filter, {depth, weights.dim(-1)});

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <set>
 
 #include "ir/plan/tile.h"
 #include "ir/support/arithmetic.h"
@@ -76,6 +77,7 @@ std::optional<int32_t> as_immediate(double value) {
 }
 
 std::optional<int32_t> as_immediate(const Tensor& tensor) {
+  if (tensor.is_missing()) return std::nullopt;
   const std::optional<int32_t> first = tensor.size() == 0 ? 0 : as_immediate(tensor.at(0));
   for (int64_t index = 1; first && index < tensor.size(); ++index) {
     if (as_immediate(tensor.at(index)) != first) return std::nullopt;
@@ -90,9 +92,14 @@ float mean_scale(const Graph& graph, ValueId value) {
 
 ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bits(graph)) {
   MemoryImage image;
+  std::set<ValueId> missing;
   const auto place = [&](ValueId value, bool even_if_immediate) {
     const Tensor* tensor = graph[value].data.get();
     if (tensor == nullptr || addresses_.contains(value)) return;
+    if (tensor->is_missing()) {
+      missing.insert(value);
+      return;
+    }
     if (even_if_immediate || !as_immediate(*tensor))
       addresses_[value] = image.place(as_floats(*tensor), stored_bits(value));
   };
@@ -112,6 +119,11 @@ ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bi
   }
   for (const Port& output : graph.outputs) place(output.value, false);
   memory_ = image.finish();
+  bytes_ = memory_.size();
+  for (const ValueId value : missing) {
+    addresses_[value] = bytes_;
+    bytes_ += element_count(graph.shape(value)) * bytes_for_bits(stored_bits(value));
+  }
 }
 
 int64_t ConstantLayout::scalar_address(float value, int64_t bits) const {

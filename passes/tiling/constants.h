@@ -29,12 +29,15 @@ class ConstantLayout {
   int64_t scalar_address(float value, int64_t bits) const;
   /// The global memory from address 0.
   const FloatBuffer& memory() const { return memory_; }
+  /// With the missing constants, which follow memory() and have only addresses.
+  int64_t bytes() const { return bytes_; }
 
  private:
   std::vector<int64_t> stored_bits_;
   std::map<ValueId, int64_t> addresses_;
   std::map<std::pair<uint32_t, int64_t>, int64_t> scalar_addresses_;  // by bit pattern and width
   FloatBuffer memory_;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace pimcc

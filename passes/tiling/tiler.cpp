@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/graph/missing.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -9,7 +10,8 @@ namespace pimcc {
 Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
     : graph(source), plan(followed), store(chip, followed), constants(source), views(source.nodes.size()) {
   store.module().image.constants = constants.memory();
-  store.module().image.global_bytes = constants.memory().size();
+  store.module().image.global_bytes = constants.bytes();
+  store.module().image.weights_missing = lacks_weights(source);
 }
 
 Tiler::Tiler(Tiling& tiling, ValueId value)
@@ -40,11 +42,12 @@ const View& Tiler::view(ValueId value) const {
 View Tiler::load_constant(ValueId value) const {
   const Tensor* tensor = graph()[value].data.get();
   if (tensor == nullptr) bug("%{} is read before it is tiled", value);
-  if (tensor->size() == 0) return {};
+  const int64_t size = element_count(tensor->shape);
+  if (size == 0) return {};
   if (const std::optional<int32_t> immediate = as_immediate(*tensor)) {
-    return View(Segments{Segment::filled(*immediate, tensor->size())});
+    return View(Segments{Segment::filled(*immediate, size)});
   }
-  return load(tiling_->constants.address(value), tensor->size(), std::min(capacity(), guess::kGlobalPieceElements));
+  return load(tiling_->constants.address(value), size, std::min(capacity(), guess::kGlobalPieceElements));
 }
 
 View Tiler::convert(const View& view, const Tiler& to) const {

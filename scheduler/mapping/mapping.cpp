@@ -5,7 +5,6 @@
 
 #include "ir/plan/cut.h"
 #include "ir/plan/verify.h"
-#include "ir/support/limits.h"
 #include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -88,14 +87,10 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
         "them; ask for fewer replicas or add cores",
         option_ref("lowering"), option_ref("replicas"), option_ref("disable"), available, footprint.crossbars);
   }
-  const std::string remedy = footprint.cores <= limits::kCores
-                                 ? option_ref("core-count", footprint.cores)
-                                 : option_ref("crossbar-count", ceil_div(footprint.crossbars, chip.cores));
-  fail(
-      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {}); it fits "
-      "with {}",
+  throw ChipTooSmall(fmt::format(
+      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {})",
       footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, chip.cores,
-      chip.crossbar.count, remedy);
+      chip.crossbar.count));
 }
 
 Draft choose_draft(const Graph& graph, const WeightLayers& layers, const Chip& chip, const CompileOptions& options,
@@ -205,6 +200,17 @@ Plan choose_plan(const Graph& graph, const Chip& chip, const CompileOptions& opt
   plan.refine_placement = !plan.staged && options.uses(Optimization::Placement);
   record_method(plan, options);
   adopt(plan, choose_draft(graph, layers, chip, options, stages), layers);
+  return plan;
+}
+
+std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options) {
+  const WeightLayers layers = find_weight_layers(graph, chip);
+  std::vector<Kind> kinds = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
+  if (enumerate(kinds, chip.crossbar.count, layers, chip, options) != nullptr) return std::nullopt;
+  const std::optional<Choices> choices = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip);
+  if (!choices) return std::nullopt;
+  Plan plan{.buffer_bytes = buffer_budget(chip)};
+  adopt(plan, make_draft(layers, kinds, *choices, chip), layers);
   return plan;
 }
 

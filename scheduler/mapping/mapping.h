@@ -6,9 +6,18 @@
 
 namespace pimcc {
 
-/// Throws a UserError with the crossbars needed and a core count that would do, if the weights do not fit.
+/// The weights need more crossbars than the chip has.
+class ChipTooSmall : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+/// Throws a UserError, which may be a ChipTooSmall, if the weights do not fit.
 Plan choose_plan(const Graph& graph, const Chip& chip, const CompileOptions& options,
                  const guess::StageGuesses& stages = {});
+
+/// The lowerings that choose_plan() tries first for latency, without their cores. Nothing if they cannot fit.
+std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options);
 
 /// Verifies a user's plan, also against the options, and chooses the cores that it leaves open.
 Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const CompileOptions& options);

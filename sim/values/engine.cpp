@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "ir/graph/missing.h"
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
 #include "sim/values.h"
@@ -131,6 +132,7 @@ class ChipRun : public Neighbours {
 };
 
 std::vector<CorePlan> plan_cores(const Program& program, const Chip& chip) {
+  if (program.weights_missing) refuse_values_without_weights();
   if (program.timing_only)
     fail("the program has no weights, so it can only be timed; use {}", option_ref("timing-only"));
   validate(program, chip);

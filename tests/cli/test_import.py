@@ -197,7 +197,7 @@ class RefusalsTest(ModelTest):
         self.write("m/lfs.bin", "version https://git-lfs.github.com/spec/v1\n")
         os.symlink("../outside.bin", self.folder / "m/link.bin")
         for location, message in [("../outside.bin", "outside the model's folder"), ("link.bin", "outside the model's"),
-                                  (self.folder / "outside.bin", "outside the model's"), ("gone.bin", "is missing"),
+                                  (self.folder / "outside.bin", "outside the model's"),
                                   ("short.bin", "is cut short"), ("lfs.bin", "git lfs pull")]:
             with self.subTest(str(location)):
                 w = external("w", [2, 3], location, offset=0 if location != "lfs.bin" else 100, length=24)
@@ -221,7 +221,7 @@ class RefusalsTest(ModelTest):
         self.not_compiled(self.model([node("Relu", "x")], [port("x", million)]), saying=["'x'", "over the limit"])
         self.not_compiled(self.model([node("ConstantOfShape", "s")], s=million), saying="over the limit")
         for dims, message in (million, "over the limit"), ([2 ** 30], "the file is damaged"):
-            w = TensorProto(name="w", dims=dims, data_type=FLOAT)
+            w = TensorProto(name="w", dims=dims, data_type=FLOAT, raw_data=bytes(4))
             self.not_compiled(self.model([node("Add", "x w")], w=w), saying=["initializer 'w'", message])
         self.not_compiled(self.model([node("Add", "x t", name="a"), node("Relu", "y", "t", name="b")]), saying="cycle")
         endless = function("Again", [node("Again", "a", "b", domain="local")])

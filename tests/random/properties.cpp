@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "ir/graph/evaluate.h"
+#include "ir/graph/missing.h"
 #include "ir/graph/text.h"
 #include "ir/plan/plan_file.h"
 #include "ir/support/compare.h"
@@ -47,6 +48,7 @@ class Checker {
         {"the plan's text gives the same program, which the report and evaluate() describe", &Checker::replans},
         {"an edited plan is refused, or computes the same", &Checker::follows_edits},
         {"widths set on values are kept", &Checker::keeps_widths},
+        {"without its weights it is timed, and has no values", &Checker::times_without_weights},
         {"both program forms round-trip", &Checker::reloads},
         {"the thread count changes nothing", &Checker::repeats}};
     for (const auto& [name, property] : properties) {
@@ -164,6 +166,23 @@ class Checker {
     if (!program) return;
     checked_outputs(*program);
     require(multiplies_at_widths_of(*program, graph), "an mvmul has other widths than its layer's values");
+  }
+
+  void times_without_weights() {
+    Graph graph = subject_.model.graph;
+    for (ValueId value = 0; value < graph.size(); ++value) {
+      Node& node = graph.nodes[value];
+      if (!node.data || node.data->size() == 0 || dice_.one_in(3)) continue;
+      node.data = std::make_shared<const Tensor>(missing_input(node.type, std::to_string(value)));
+    }
+    const std::optional<Program> program = compile_if_it_fits(parse_graph(print_graph(graph), "graph"), {});
+    if (!program) return;
+    time(*program);
+    if (program->weights_missing) {
+      require(program->weights.size() == 0, "it has weights all the same");
+    } else {
+      checked_outputs(*program);  // no output needed what is missing
+    }
   }
 
   void reloads() {

@@ -20,11 +20,12 @@ Module read_module(const std::string& file, const ImportOptions& import, Reporte
   const MappedFile mapped = map_file(file);
   const std::string level = text_level(mapped.bytes);
   if (level.empty()) return read_graph(file, import, reporter);
-  if (level != "graph" && (!import.shapes.empty() || !import.constants.empty() || !import.cut.empty())) {
+  if (level != "graph" && import.changes_model()) {
     fail(
-        "{} is already tiled, so its inputs and outputs are fixed; {}, {} and {} apply to ONNX models, not to IR text; "
+        "{} is already tiled, so its inputs and outputs are fixed; {}, {} and the other options for the model apply to "
+        "ONNX models, not to IR text; "
         "leave them out",
-        file, option_ref("shape"), option_ref("constant"), option_ref("cut"));
+        file, option_ref("shape"), option_ref("cut"));
   }
   refuse_import_options(file, import);
   return parse_module(mapped.bytes, file);

@@ -8,9 +8,9 @@
 namespace pimcc {
 
 void refuse_import_options(const std::filesystem::path& file, const ImportOptions& options) {
-  if (!options.shapes.empty() || !options.constants.empty() || !options.cut.empty()) {
-    fail("{}: {}, {} and {} apply to ONNX models, not to IR text; leave them out", file.string(), option_ref("shape"),
-         option_ref("constant"), option_ref("cut"));
+  if (options.changes_model()) {
+    fail("{}: {}, {} and the other options for the model apply to ONNX models, not to IR text; leave them out",
+         file.string(), option_ref("shape"), option_ref("cut"));
   }
 }
 

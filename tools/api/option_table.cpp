@@ -105,6 +105,10 @@ void parse_constant(ImportOptions& import, const std::string& text) {
   import.constants[name] = read_tensor_file(file);
 }
 
+void parse_ignored_attributes(ImportOptions& options, const std::string& text) {
+  for (const std::string& name : split(text, ',')) options.ignored_attributes.emplace_back(trim(name));
+}
+
 void parse_setting(ChipChoice& choice, const std::string& text) {
   const auto [key, value] = split_assignment(option_ref("set"), text);
   choice.settings.push_back({key, value});
@@ -148,6 +152,12 @@ void add_model_section(OptionTable& table, ImportOptions& import) {
   table.add("constant", Text, "NAME=FILE", parsed(import, parse_constant), "Bind an input to a constant (.npy or .pb)")
       .repeated();
   table.list("cut", "TENSOR", import.cut, "End the model at these tensors, which become its outputs");
+  table.list("weights", "INPUT", import.weights,
+             "Make an input a layer's weights; without a file it can only be timed");
+  table
+      .add("ignore-attributes", Text, "A,B", parsed(import, parse_ignored_attributes),
+           "Attributes that another tool left on standard nodes")
+      .repeated();
 }
 
 void add_chip_section(OptionTable& table, ChipChoice& choice) {

@@ -96,6 +96,8 @@ class Simulator {
   void run(Simulation& outcome) {
     const bool with_values = !settings_.timing_only && !program_.timing_only;
     check_settings(settings_, with_values);
+    if (program_.weights_missing)
+      reporter_.warn("the program has no weights, so no value has been computed or checked");
     if (with_values && given_.expected.size() > program_.outputs.size()) {
       fail("there is an expected output_{}, but only {} outputs", given_.expected.size() - 1, program_.outputs.size());
     }
@@ -208,6 +210,7 @@ void OutputCheck::add(const Comparison& comparison) {
 
 Json Simulation::to_json() const {
   Json json = Json::object().set("instructions", program->instruction_count()).set("timing_rules", chip.rules.name());
+  if (program->weights_missing) json.set("weights_missing", true);
   if (numerics) json.set("numerics", numerics == Numerics::Device ? "device" : "ideal");
   if (check.checked > 0) json.set("match", check.match()).set("max_abs_error", check.max_abs_error);
   if (!check.match()) json.set("mismatches", check.mismatches);

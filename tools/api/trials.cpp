@@ -5,7 +5,7 @@
 #include "backend/emit.h"
 #include "ir/support/parallel.h"
 #include "passes/pass_table.h"
-#include "scheduler/mapping/mapping.h"
+#include "passes/planning.h"
 
 namespace pimcc {
 namespace {
@@ -14,7 +14,7 @@ Trial try_stream(Compilation compilation, Objective objective, const guess::Stag
   compilation.options.objective = objective;
   compilation.options.explain.clear();
   compilation.options.schedule_file.clear();  // it is for the tasks of the plan that wins
-  compilation.plan = choose_plan(std::get<Graph>(compilation.ir), compilation.chip, compilation.options, stages);
+  compilation.plan = plan_or_refuse(std::get<Graph>(compilation.ir), compilation.chip, compilation.options, stages);
   return run_trial(std::move(compilation), {.samples = guess::kTrialSamples, .critical_path = false});
 }
 

@@ -61,6 +61,7 @@ int call_and_print(const api::InspectRequest& request, Console& console) {
   print_ports(console, result.inputs, "input");
   print_ports(console, result.outputs, "output");
   print_layers(console, result);
+  if (result.weights_missing) console.print("The weights are missing, so this model can only be timed.");
   print_operators(console, result);
   if (result.refusal.empty()) {
     print_smallest_chip(console, result);

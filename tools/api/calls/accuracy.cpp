@@ -1,5 +1,6 @@
 #include "tools/api/calls/accuracy.h"
 
+#include "ir/graph/missing.h"
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
 #include "tools/api/calibration_store.h"
@@ -13,6 +14,7 @@ std::shared_ptr<const Program> compile_for_data(const AccuracyRequest& request, 
                                                 Reporter& reporter) {
   const Chip chip = request.chip.resolve();
   Graph graph = read_graph(request.model, request.import, reporter);
+  require_weights(graph);
   check_images(graph, data, reporter);
   const PassObserver observer = observe_passes(request.compiler, reporter);
   CompiledProgram compiled = pimcc::compile(std::move(graph), chip, request.compiler.options, observer);

@@ -82,6 +82,7 @@ Json CompileResult::to_json() const {
                           "lower_bound_ns", "timing_rules"}) {
     json.set(key, report.at(key));
   }
+  if (program->weights_missing) json.set("weights_missing", true);
   if (const Json* candidates = report.find("candidates")) json.set("candidates", *candidates);
   if (detailed) json.merge(report);
   return json;

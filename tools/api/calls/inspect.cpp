@@ -4,6 +4,7 @@
 #include <set>
 
 #include "frontend/registry.h"
+#include "ir/graph/missing.h"
 #include "ir/support/files.h"
 #include "ir/text/syntax.h"
 
@@ -111,6 +112,7 @@ InspectResult inspect(const InspectRequest& request, const Listener& listener) {
   result.opset = survey.opset;
   result.producer = survey.producer;
   result.refusal = survey.refusal;
+  result.weights_missing = lacks_weights(survey.graph);
   result.inputs = summarise_ports(survey.graph, survey.graph.inputs);
   summarise_nodes(survey, result);
   if (survey.refusal.empty()) {
@@ -127,6 +129,7 @@ Json InspectResult::to_json() const {
   json.set("inputs", ports_to_json(inputs));
   if (refusal.empty()) json.set("outputs", ports_to_json(outputs));
   json.set("layers", layers_to_json(layers)).set("weights", weights).set("macs", macs);
+  if (weights_missing) json.set("weights_missing", true);
   Json& counts = json.child("operators");
   for (const auto& [name, count] : operator_counts) counts.set(name, count);
   Json problems = Json::array();

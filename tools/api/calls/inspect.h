@@ -35,6 +35,7 @@ struct InspectResult : Remarks {
   std::vector<LayerSummary> layers;
   int64_t weights = 0;
   int64_t macs = 0;
+  bool weights_missing = false;  // the file gives only the shapes of some
   std::map<std::string, int64_t> operator_counts;
   std::vector<SurveyedNode> unsupported;
   std::string refusal;  // what compile() would say, or nothing

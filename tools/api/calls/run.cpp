@@ -5,6 +5,7 @@
 #include <random>
 
 #include "ir/graph/evaluate.h"
+#include "ir/graph/missing.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -28,6 +29,8 @@ class Runner {
   RunResult run() {
     if (!request_.output.empty()) check_program_folder(request_.output);
     Module ir = load();
+    if (const Graph* graph = std::get_if<Graph>(&ir); graph != nullptr && !settings_.timing_only)
+      require_weights(*graph);
     const Chip chip = chip_for(ir, request_.chip);
     const std::optional<Graph> imported = graph_to_evaluate(ir);
 

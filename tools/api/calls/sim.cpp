@@ -1,5 +1,6 @@
 #include "tools/api/calls/sim.h"
 
+#include "ir/graph/missing.h"
 #include "ir/program/program_file.h"
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
@@ -52,6 +53,8 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
     fail("'{}' has no weights, so it can only be timed; leave out {} and {}", request.folder, option_ref("data"),
          option_ref("input"));
   }
+  if (program->weights_missing && wants_values(settings) && !settings.timing_only) refuse_values_without_weights();
+  if (program->weights_missing) settings.timing_only = true;
   if (!wants_values(settings) && !settings.timing_only && !program->inputs.empty()) {
     reporter.note(fmt::format("without inputs only time and energy are simulated; give {} or {} for values",
                               option_ref("data", "DIR"), option_ref("input", "NAME=FILE")));

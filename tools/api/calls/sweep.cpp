@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/graph/missing.h"
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
 #include "passes/graph/widths.h"
@@ -50,6 +51,7 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
     const auto overridden = std::ranges::find_if(
         prepared.settings, [&](const SweepSetting& setting) { return count_own_widths(graph, setting.chip) > 0; });
     if (overridden != prepared.settings.end()) note_own_widths(graph, overridden->chip, reporter);
+    if (prepared.check || prepared.data) require_weights(graph);
     if (prepared.data) check_images(graph, *prepared.data, reporter);
     prepared.models.push_back({model_name(file, prepared.models), std::move(graph)});
   }

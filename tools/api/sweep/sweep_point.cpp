@@ -4,6 +4,7 @@
 #include "ir/graph/evaluate.h"
 #include "ir/graph/text.h"
 #include "ir/plan/plan_file.h"
+#include "ir/support/digest.h"
 #include "ir/support/error.h"
 #include "ir/support/version.h"
 #include "sim/timing.h"
@@ -14,23 +15,6 @@
 
 namespace pimcc {
 namespace {
-
-/// 64-bit FNV-1a.
-class Digest {
- public:
-  template <typename Container>
-  Digest& add(const Container& values) {
-    for (const std::byte byte : std::as_bytes(std::span(values))) mix(static_cast<uint64_t>(byte));
-    mix(values.size());
-    return *this;
-  }
-  Digest& add(const Tensor& tensor) { return add(tensor.shape).add(tensor.floats).add(tensor.ints); }
-  std::string text() const { return fmt::format("{:016x}", state_); }
-
- private:
-  void mix(uint64_t value) { state_ = (state_ ^ value) * 0x100'0000'01B3; }
-  uint64_t state_ = 0xCBF2'9CE4'8422'2325;
-};
 
 /// Of the imported graph, so that it covers external data and the options that shaped the import.
 std::string digest_of(Graph graph) {
@@ -124,6 +108,7 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
                             "lower_bound_ns"}) {
       row.set(key, compiled.report.at(key));
     }
+    if (compiled.program.weights_missing) row.set("weights_missing", true);
     add_timing(sweep, compiled.program, chip, row);
     if (sweep.check) add_check(sweep, compiled.program, chip, reference, row);
     if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);

@@ -31,7 +31,8 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "chip",
                                          "timing_rules",
                                          "version",
-                                         "reason"};
+                                         "reason",
+                                         "weights_missing"};
 
 using Costs = std::array<double, 4>;
 

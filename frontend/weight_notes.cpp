@@ -1,0 +1,64 @@
+#include "frontend/weight_notes.h"
+
+#include "ir/graph/missing.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "ir/support/wording.h"
+
+namespace pimcc {
+namespace {
+
+constexpr size_t kMostNamed = 3;
+
+std::string some_names(const std::vector<std::string>& names) {
+  const size_t named = std::min(names.size(), kMostNamed);
+  const std::string list = "'" + join({names.begin(), names.begin() + static_cast<ptrdiff_t>(named)}, "', '") + "'";
+  return named == names.size() ? list : fmt::format("{} and {} more", list, names.size() - named);
+}
+
+/// The matrices among the inputs that are multiplied from the right, as they are, and so on the vector unit.
+std::vector<std::string> inputs_like_weights(const Graph& graph) {
+  std::set<ValueId> sources;
+  for (const Node& node : graph.nodes) {
+    if (node.prim != Prim::Dot) continue;
+    ValueId source = node.operands[1];
+    while (is_movement(graph[source].prim) && graph[source].operands.size() == 1) source = graph[source].operands[0];
+    if (graph.shape(source).size() == 2) sources.insert(source);
+  }
+  std::vector<std::string> names;
+  for (const Port& port : graph.inputs) {
+    if (sources.contains(port.value)) names.push_back(port.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string describe_missing_data(const OnnxModel& model) {
+  const MissingData& missing = model.missing;
+  if (missing.tensors == 0) return "";
+  const std::string tensors =
+      missing.tensors == 1 ? fmt::format("the tensor '{}' has no data", missing.first_name)
+                           : fmt::format("{} tensors, such as '{}', have no data", missing.tensors, missing.first_name);
+  if (missing.files.empty()) return tensors + " in the file";
+  return fmt::format("{}, since the external data {} is missing (if you have it, copy it beside the model)", tensors,
+                     some_names({missing.files.begin(), missing.files.end()}));
+}
+
+void note_weights(const OnnxModel& model, const Graph& graph, std::vector<std::string>& notes) {
+  if (lacks_weights(graph)) {
+    const std::string reason = describe_missing_data(model);
+    notes.push_back(fmt::format("the weights are missing, so the model can be timed, but has no values{}",
+                                reason.empty() ? "" : ": " + reason));
+  }
+  const std::vector<std::string> inputs = inputs_like_weights(graph);
+  if (inputs.empty()) return;
+  std::vector<std::string> options;
+  options.reserve(inputs.size());
+  for (const std::string& name : inputs) options.push_back(option_ref("weights", name_as_value(name)));
+  notes.push_back(fmt::format(
+      "products with the input {} run on the vector unit, and use no crossbar; if these are weights, give {}",
+      some_names(inputs), join(options, " ")));
+}
+
+}  // namespace pimcc
