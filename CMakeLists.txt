@@ -21,6 +21,8 @@ find_package(TBB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB REQUIRED)
+# Debian's CMake package for libzip also demands its command-line tools.
+find_library(PIMCC_LIBZIP zip REQUIRED)
 
 include(cmake/targets.cmake)
 

@@ -107,6 +107,17 @@ Tensor as_declared(const OnnxPort& port, const Tensor& value, DType dtype) {
   return convert(value, dtype);
 }
 
+Shape shape_for_number(const OnnxPort& port) {
+  if (!port.shape) return {};
+  for (const OnnxDimension& dimension : *port.shape) {
+    if (dimension.extent == 1 || dimension.extent < 0) continue;
+    fail("the input '{}' has the shape {}, so one number does not fill it; give {}", port.name,
+         describe_shape(*port.shape), option_ref("constant", port.name + "=FILE"));
+  }
+  Shape ones(port.shape->size(), 1);
+  return ones;
+}
+
 DType port_dtype(const OnnxPort& port) {
   try {
     if (!port.is_tensor) fail("it is a sequence, a map or an optional; export the model with tensors as its inputs");
@@ -149,6 +160,7 @@ std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOption
     ModelInput input{port.name, {port_dtype(port)}, std::nullopt, options.constants.contains(port.name)};
     if (input.is_constant) {
       input.value = options.constants.at(port.name);
+      if (input.value->shape.empty()) input.value->shape = shape_for_number(port);
     } else if (samples.contains(port.name)) {
       input.value = std::move(samples[port.name]);
     }

@@ -18,11 +18,11 @@ struct DataSet {
   int64_t size() const { return images.shape.front(); }
 };
 
-/// Two .npy files; `labels` may be empty. Keeps the first `limit` samples. Refuses NaNs and different lengths.
+/// Two .npy or .npz files; `labels` may be empty. Keeps the first `limit` samples. Refuses NaNs and different lengths.
 DataSet read_data_set(const std::filesystem::path& images, const std::filesystem::path& labels,
                       int64_t limit = INT64_MAX);
 
-/// The program's batch size. Refuses images of another shape; dimensions of 1 do not count.
+/// The program's batch size. Refuses images of another shape; dimensions of 1 do not count, and flat ones fit.
 int64_t images_per_run(const Program& program, const DataSet& data);
 /// The last run is filled up with the last image.
 std::vector<Tensor> inputs_of_run(const Program& program, const DataSet& data, int64_t run);

@@ -116,6 +116,8 @@ struct TimingResult {
   double crossbar_utilisation = 0;  // the share of the run in which the average mapped crossbar computes
   std::array<double, kCauseNames.size()> critical_ns{};  // adds up to total_ns
   std::vector<CriticalStretch> critical_path;
+
+  double per_sample(double of_run) const { return of_run / static_cast<double>(samples); }
 };
 
 /// Validates the program first. A deadlock, or a message whose ends disagree, is a UserError.

@@ -101,7 +101,7 @@ std::vector<ChipSetting> expand_shorthands(const std::vector<ChipSetting>& setti
   std::vector<ChipSetting> expanded;
   for (const auto& [key, value] : settings) {
     if (key == "crossbar.size") {
-      const std::vector<std::string> sides = split(value, 'x');
+      const std::vector<std::string> sides = split_extents(value);
       if (sides.size() > 2) fail("'crossbar.size' must be ROWS or ROWSxCOLUMNS, not '{}'", value);
       expanded.push_back({"crossbar.rows", sides.front()});
       expanded.push_back({"crossbar.columns", sides.back()});
@@ -198,6 +198,21 @@ Chip load_chip(const std::string& name_or_file) {
   } catch (const UserError& error) {
     fail("{}: {}", name_or_file, error.what());
   }
+}
+
+TargetFacts target_facts(const std::string& name_or_file) {
+  if (find_preset(name_or_file) || !fs::is_regular_file(name_or_file)) return {};
+  const Json json = Json::read(name_or_file);
+  if (const Json* config = json.find("chip_config")) return {.unread_costs = unread_pimsim_costs(*config)};
+  std::vector<ChipSetting> settings;
+  flatten(json, "", settings);
+  return {.stated_keys = keys_set_by(settings)};
+}
+
+std::set<std::string> keys_set_by(const std::vector<ChipSetting>& settings) {
+  std::set<std::string> keys;
+  for (const ChipSetting& setting : expand_shorthands(settings)) keys.insert(setting.key);
+  return keys;
 }
 
 void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,16 @@ std::vector<std::string> chip_preset_names();
 /// A preset's name, or a chip file in either format.
 Chip load_chip(const std::string& name_or_file);
 
+/// What a chip's file says that the chip does not show. A preset has none of it.
+struct TargetFacts {
+  std::set<std::string> stated_keys;      // of a native file
+  std::vector<std::string> unread_costs;  // of pimsim-nn's: powers and energies that are not modelled
+};
+/// For a target that load_chip takes.
+TargetFacts target_facts(const std::string& name_or_file);
+
+/// With shorthands such as crossbar.size spelt out.
+std::set<std::string> keys_set_by(const std::vector<ChipSetting>& settings);
 /// Sizes apply first and rescale their part's costs; then explicit costs. Unknown keys fail with a suggestion.
 void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings);
 inline void set_chip_key(Chip& chip, const std::string& key, const std::string& value) {

@@ -1,6 +1,5 @@
 #include "ir/chip/chip_keys.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "ir/support/error.h"
@@ -9,65 +8,6 @@
 
 namespace pimcc {
 namespace {
-
-struct UnitName {
-  Quantity quantity;
-  std::string_view name;
-  double factor;
-};
-
-constexpr double kKibi = 1024;
-constexpr UnitName kUnits[] = {
-    {Quantity::Bits, "bit", 1},
-    {Quantity::Bits, "bits", 1},
-    {Quantity::Bytes, "B", 1},
-    {Quantity::Bytes, "KiB", kKibi},
-    {Quantity::Bytes, "MiB", kKibi* kKibi},
-    {Quantity::Bytes, "GiB", kKibi* kKibi* kKibi},
-    {Quantity::Bytes, "K", kKibi},
-    {Quantity::Bytes, "M", kKibi* kKibi},
-    {Quantity::Bytes, "kB", 1e3},
-    {Quantity::Bytes, "MB", 1e6},
-    {Quantity::Bytes, "GB", 1e9},
-    {Quantity::Nanoseconds, "ps", 1e-3},
-    {Quantity::Nanoseconds, "ns", 1},
-    {Quantity::Nanoseconds, "us", 1e3},
-    {Quantity::Nanoseconds, "µs", 1e3},
-    {Quantity::Nanoseconds, "ms", 1e6},
-    {Quantity::Seconds, "s", 1},
-    {Quantity::Seconds, "h", 3600},
-    {Quantity::Seconds, "d", 86400},
-    {Quantity::Seconds, "y", 365 * 86400.0},
-    {Quantity::Picojoules, "fJ", 1e-3},
-    {Quantity::Picojoules, "pJ", 1},
-    {Quantity::Picojoules, "nJ", 1e3},
-    {Quantity::Milliwatts, "uW", 1e-3},
-    {Quantity::Milliwatts, "µW", 1e-3},
-    {Quantity::Milliwatts, "mW", 1},
-    {Quantity::Milliwatts, "W", 1e3},
-    {Quantity::Area, "um2", 1e-6},
-    {Quantity::Area, "mm2", 1},
-    {Quantity::Plain, "%", 0.01},
-};
-
-double parse_quantity(std::string_view text, Quantity quantity, const std::string& label) {
-  text = trim(text);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  const std::string_view unit = trim({end, text.end()});
-  std::vector<std::string> known;
-  for (const UnitName& candidate : kUnits) {
-    if (candidate.quantity != quantity) continue;
-    if (error == std::errc() && unit == candidate.name) return number * candidate.factor;
-    known.emplace_back(candidate.name);
-  }
-  if (error == std::errc() && unit.empty()) return number;
-  if (error == std::errc() && label.ends_with("period") && (unit == "GHz" || unit == "MHz")) {
-    return (unit == "GHz" ? 1 : 1000) / number;
-  }
-  fail("'{}' must be a number{}, not '{}'", label,
-       quantity == Quantity::Plain ? "" : ", bare or in " + join(known, ", "), text);
-}
 
 void check_range(const ChipKey& key, double number, const std::string& label) {
   if (!(number >= key.least && number <= key.most)) {
@@ -85,7 +25,7 @@ void add_memory(std::vector<ChipKey>& keys, const std::string& name, Memory& mem
   keys.insert(keys.end(),
               {{name + ".bytes", &memory.bytes, Bytes, least_bytes, most_bytes, pimsim + "memory_size"},
                {name + ".width", &memory.width, Bytes, 1, kWidest, pimsim + "data_width"},
-               {name + ".period", &memory.period_ns, Nanoseconds, kShortestPeriod, 1e6, pimsim + "period"},
+               {name + ".period", &memory.period_ns, Period, kShortestPeriod, 1e6, pimsim + "period"},
                {name + ".read_cycles", &memory.read_cycles, Plain, 0, kMostCycles, pimsim + "read_latency_cycle"},
                {name + ".write_cycles", &memory.write_cycles, Plain, 0, kMostCycles, pimsim + "write_latency_cycle"},
                {name + ".read_energy", &memory.read_pj, Picojoules, 0, 1e9, pimsim + "read_dynamic_energy"},
@@ -118,11 +58,12 @@ Json ChipKey::value() const {
 void ChipKey::assign(const Json& value, const std::string& label) const {
   const std::string text = value.is_string() ? value.as_string() : value.dump().substr(0, 60);
   if (bool* const* flag = std::get_if<bool*>(&field)) {
-    **flag = text == "true" || text == "True" || text == "1" || text == "on" || text == "yes";
-    if (**flag || text == "false" || text == "False" || text == "0" || text == "off" || text == "no") return;
+    const std::string word = lower_case(trim(text));
+    **flag = word == "true" || word == "1" || word == "on" || word == "yes";
+    if (**flag || word == "false" || word == "0" || word == "off" || word == "no") return;
     fail("'{}' must be true or false, not '{}'", label, text);
   }
-  const double number = parse_quantity(text, quantity, label);
+  const double number = parse_amount(text, quantity, label).value();
   check_range(*this, number, label);
   if (double* const* real = std::get_if<double*>(&field)) {
     **real = number;
@@ -143,7 +84,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
   const std::string matrix = core + "matrix_config.";
   std::vector<ChipKey> keys = {
       {"core.count", &chip.cores, Plain, 1, limits::kCores, "core_cnt"},
-      {"core.period", &chip.period_ns, Nanoseconds, kShortestPeriod, 1e6, core + "period"},
+      {"core.period", &chip.period_ns, Period, kShortestPeriod, 1e6, core + "period"},
       {"core.rob_size", &chip.rob_size, Plain, 1, 65536, core + "rob_size"},
       {"core.controller_static_power", &chip.controller_static_mw, Milliwatts, 0, 1e9,
        core + "controller_static_power"},
@@ -152,7 +93,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
       {"crossbar.rows", &chip.crossbar.rows, Plain, 1, 65536},
       {"crossbar.columns", &chip.crossbar.columns, Plain, 1, 65536},
       {"crossbar.cell_bits", &chip.crossbar.cell_bits, Bits, 1, 32, matrix + "cell_precision"},
-      {"crossbar.period", &chip.crossbar.period_ns, Nanoseconds, kShortestPeriod, 1e6, matrix + "period"},
+      {"crossbar.period", &chip.crossbar.period_ns, Period, kShortestPeriod, 1e6, matrix + "period"},
       {"crossbar.pipelined", &chip.crossbar.pipelined, Plain, 0, 1, matrix + "pipeline_mode"},
       {"crossbar.read_time", &chip.crossbar.read_ns, Nanoseconds, 0, 1e9, matrix + "xbar_latency"},
       {"crossbar.read_power", &chip.crossbar.read_mw, Milliwatts, 0, 1e9, matrix + "xbar_read_power"},

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "ir/chip/chip.h"
+#include "ir/chip/quantity.h"
 #include "ir/support/json.h"
 
 namespace pimcc {
-
-enum class Quantity : uint8_t { Plain, Bits, Bytes, Nanoseconds, Seconds, Picojoules, Milliwatts, Area };
 
 /// One field of one chip.
 struct ChipKey {
@@ -34,5 +33,7 @@ void build_mesh(Chip& chip);
 
 /// The content of pimsim-nn's `chip_config`. Its network file is relative to `folder`.
 Chip chip_from_pimsim(const Json& config, const std::string& folder);
+/// The paths of its powers and energies that are not 0, and that the chip has no place for.
+std::vector<std::string> unread_pimsim_costs(const Json& config);
 
 }  // namespace pimcc

@@ -1,5 +1,6 @@
 // pimsim-nn's chip and network files.
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -14,6 +15,8 @@ namespace pimcc {
 namespace {
 
 constexpr int64_t kDefaultSwitchId = -10;
+/// Their static powers add up to core.other_static_power.
+constexpr std::array kOtherParts = {"inst_fetch", "inst_decode", "inst_decode_offset", "reg_file", "transfer"};
 
 const Json* find_path(const Json& root, const std::string& path) {
   const Json* json = &root;
@@ -38,8 +41,22 @@ void read_pair(const Json& config, const std::string& path, int64_t& first, int6
   ChipKey{path, &second, Quantity::Plain, 1, most}.assign(pair->items()[1], path);
 }
 
+std::string static_power_path(const std::string& part) { return "core_config." + part + "_static_power"; }
+
+void list_costs(const Json& object, const std::string& prefix, std::vector<std::string>& paths) {
+  for (const Json& member : object.members()) {
+    const std::string path = prefix + member.key();
+    const bool is_cost = path.ends_with("_power") || path.ends_with("_energy");
+    if (member.is_object()) {
+      list_costs(member, path + ".", paths);
+    } else if (is_cost && !(member.is_number() && member.as_double() == 0)) {
+      paths.push_back(path);
+    }
+  }
+}
+
 void add_static_power(const Json& config, const std::string& part, double& total) {
-  const std::string path = "core_config." + part + "_static_power";
+  const std::string path = static_power_path(part);
   double power = 0;
   if (const Json* value = find_path(config, path)) ChipKey{path, &power, Quantity::Milliwatts}.assign(*value, path);
   total += power;
@@ -118,9 +135,7 @@ Chip chip_from_pimsim(const Json& config, const std::string& folder) {
     const Json* value = key.pimsim.empty() ? nullptr : find_path(config, key.pimsim);
     if (value != nullptr) key.assign(*value, key.pimsim);
   }
-  for (const char* part : {"inst_fetch", "inst_decode", "inst_decode_offset", "reg_file", "transfer"}) {
-    add_static_power(config, part, chip.other_static_mw);
-  }
+  for (const char* part : kOtherParts) add_static_power(config, part, chip.other_static_mw);
   add_static_power(config, "vector_reg", chip.vector.static_mw);
   read_pair(config, "core_config.matrix_config.xbar_size", chip.crossbar.rows, chip.crossbar.columns, 65536);
   build_mesh(chip);
@@ -136,6 +151,16 @@ Chip chip_from_pimsim(const Json& config, const std::string& folder) {
                  switch_id != nullptr ? switch_id->as_int() : kDefaultSwitchId);
   }
   return chip;
+}
+
+std::vector<std::string> unread_pimsim_costs(const Json& config) {
+  std::vector<std::string> paths;
+  list_costs(config, "", paths);
+  Chip any;
+  for (const ChipKey& key : chip_keys(any)) std::erase(paths, key.pimsim);
+  for (const char* part : kOtherParts) std::erase(paths, static_power_path(part));
+  std::erase(paths, static_power_path("vector_reg"));
+  return paths;
 }
 
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file) {

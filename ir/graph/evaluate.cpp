@@ -222,6 +222,11 @@ Tensor evaluate_node(const Node& node, std::span<const Tensor* const> operands) 
 }
 
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const ValueObserver& observer) {
+  return evaluate_with(graph, inputs, evaluate_node, observer);
+}
+
+std::vector<Tensor> evaluate_with(const Graph& graph, const std::vector<Tensor>& inputs,
+                                  const NodeEvaluator& compute_node, const ValueObserver& observer) {
   require_weights(graph);
   if (inputs.size() != graph.inputs.size()) fail("the model has {} inputs, not {}", graph.inputs.size(), inputs.size());
   std::vector<std::shared_ptr<const Tensor>> values(graph.nodes.size());
@@ -242,7 +247,7 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
     if (node.operands.empty()) continue;
     std::vector<const Tensor*> operands;
     for (const ValueId operand : node.operands) operands.push_back(values[operand].get());
-    values[value] = std::make_shared<const Tensor>(evaluate_node(node, operands));
+    values[value] = std::make_shared<const Tensor>(compute_node(node, operands));
     if (observer) observer(value, *values[value]);
     for (const ValueId operand : node.operands) {
       if (--uses[operand] == 0) values[operand].reset();

@@ -17,6 +17,11 @@ using ValueObserver = std::function<void(ValueId, const Tensor&)>;
 /// The graph's outputs, for inputs in the order of its ports. `observer` sees each computed value.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs, const ValueObserver& observer = {});
 
+using NodeEvaluator = std::function<Tensor(const Node&, std::span<const Tensor* const>)>;
+/// The same, with `compute_node` in the place of evaluate_node.
+std::vector<Tensor> evaluate_with(const Graph& graph, const std::vector<Tensor>& inputs,
+                                  const NodeEvaluator& compute_node, const ValueObserver& observer = {});
+
 /// The same values under another type. Fractions are cut off, and integers saturate at 64 bits.
 Tensor convert(Tensor tensor, DType dtype);
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/program/code_file.h"
+#include "ir/program/folder_swap.h"
 #include "ir/program/manifest.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
@@ -95,14 +96,12 @@ void write_code_binary(std::span<const Instruction> code, const fs::path& file) 
   output.commit();
 }
 
-/// The manifest goes first and comes last, so that a mixture of two programs is never taken for one.
-void swap_in(const fs::path& aside, const fs::path& folder, const std::vector<std::string>& earlier) {
-  fs::remove(folder / kManifest);
-  for (const std::string& name : earlier) fs::remove(folder / name);
-  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(aside), {})) {
-    if (file.filename() != kManifest) fs::rename(file, folder / file.filename());
-  }
-  fs::rename(aside / kManifest, folder / kManifest);
+/// False if the folder has appeared meanwhile.
+bool move_to_new_folder(const Aside& aside, const fs::path& folder) {
+  std::error_code error;
+  without_interrupts([&] { fs::rename(aside.path(), folder, error); });
+  if (error && !is_present(folder)) throw std::system_error(error);
+  return !error;
 }
 
 template <typename Read>
@@ -129,6 +128,7 @@ std::vector<Instruction> read_code(const fs::path& folder, size_t core) {
 }
 
 Program read_folder(const fs::path& folder) {
+  const SettledFolder settled(folder, PathLock::Mode::Shared);
   if (!is_present(folder / kManifest)) {
     fail("'{}' is not a program: it has no {}; make one with {}", folder.string(), kManifest, command_ref("compile"));
   }
@@ -153,6 +153,7 @@ Program read_folder(const fs::path& folder) {
 }  // namespace
 
 void check_program_folder(const fs::path& folder) {
+  const SettledFolder settled(folder, PathLock::Mode::Shared);
   replaceable_files(folder, {kManifest, kWeights, kConstants, kLayers});
 }
 
@@ -160,12 +161,13 @@ void write_program(const Program& program, const fs::path& folder, ProgramFormat
                    const std::vector<ExtraFile>& extra_files) {
   std::set<std::string> names = {kManifest, kWeights, kConstants, kLayers};
   for (const ExtraFile& file : extra_files) names.insert(file.name);
-  const std::vector<std::string> earlier = replaceable_files(folder, names);
+  check_program_folder(folder);
 
   const bool fresh = !is_present(folder);
   const fs::path target = fs::absolute(folder / "").parent_path();
-  const ScratchPath scratch(scratch_name(fresh ? target.parent_path() : target));
-  const fs::path& aside = scratch.path();
+  sweep_asides(target.parent_path());
+  sweep_asides(target);
+  fs::path aside;
   std::vector<std::function<void()>> jobs = {
       [&] { write_file(aside / kWeights, as_text(program.weights.values())); },
       [&] { write_file(aside / kConstants, as_text(program.constants.values())); },
@@ -183,8 +185,13 @@ void write_program(const Program& program, const fs::path& folder, ProgramFormat
     });
   }
   try {
+    make_folder(target.parent_path());
+    Aside written(fresh ? target.parent_path() : target, Aside::Kind::Folder);
+    aside = written.path();
     parallel_for(std::ssize(jobs), [&](int64_t job) { jobs[job](); });
-    without_interrupts([&] { fresh ? fs::rename(aside, target) : swap_in(aside, target, earlier); });
+    if (fresh && move_to_new_folder(written, target)) return;
+    const SettledFolder settled(target, PathLock::Mode::Exclusive);
+    settled.swap_in(aside, replaceable_files(folder, names));
   } catch (const std::runtime_error& error) {
     fail("the program was not written to '{}': {}", folder.string(), error.what());
   }

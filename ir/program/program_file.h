@@ -23,7 +23,7 @@ struct ExtraFile {
 /// Refuses a folder that write_program would refuse, so that a compilation can fail before it starts.
 void check_program_folder(const std::filesystem::path& folder);
 
-/// Writes aside and then swaps, so a failure or an interrupt leaves an earlier program as it was.
+/// Writes aside and then swaps, so a failure, a kill or a rival writer leaves one whole program.
 /// Files of an earlier program go; all others stay.
 void write_program(const Program& program, const std::filesystem::path& folder, ProgramFormat format,
                    const std::vector<ExtraFile>& extra_files = {});

@@ -6,12 +6,11 @@
 #include <unistd.h>
 #include <zlib.h>
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <mutex>
-#include <random>
 #include <set>
 
+#include "ir/support/aside.h"
 #include "ir/support/error.h"
 
 namespace pimcc {
@@ -45,6 +44,7 @@ struct InputFile {
 struct Scratch {
   std::recursive_mutex mutex;
   std::set<fs::path> paths;
+  std::set<fs::path> swept_folders;  // once each, since a folder may get thousands of files
 };
 
 Scratch& scratch() {
@@ -118,12 +118,6 @@ void without_interrupts(const std::function<void()>& step) {
   step();
 }
 
-fs::path scratch_name(const fs::path& folder) {
-  static std::atomic<int64_t> serial = 0;
-  static const unsigned token = std::random_device()();  // process ids repeat on a cluster's shared folders
-  return folder / fmt::format(".pimcc-aside-{:08x}-{}", token, serial++);
-}
-
 OutputFile::OutputFile(const fs::path& file) : file_(file) {
   std::error_code error;
   const fs::file_status status = fs::status(file, error);
@@ -135,9 +129,15 @@ OutputFile::OutputFile(const fs::path& file) : file_(file) {
   }
   if (fs::exists(status)) file_ = fs::canonical(file);  // write through a link
   without_interrupts([&] {
-    make_folder(file_.parent_path());
-    aside_ = std::make_unique<ScratchPath>(scratch_name(file_.parent_path()));
-    descriptor_ = ::open(aside_->path().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    const fs::path folder = file_.parent_path();
+    make_folder(folder);
+    if (scratch().swept_folders.insert(folder).second) sweep_asides(folder);
+    try {
+      aside_ = std::make_unique<Aside>(folder, Aside::Kind::File);
+    } catch (const std::system_error& failure) {
+      fail_on(file, "write", failure.code().value());
+    }
+    descriptor_ = ::open(aside_->path().c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) fail_on(file, "write");
   });
 }

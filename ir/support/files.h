@@ -34,6 +34,8 @@ class ScratchPath {
   std::filesystem::path path_;
 };
 
+class Aside;  // ir/support/aside.h
+
 /// Streams into a file aside, which takes the file's name on commit() and is removed otherwise.
 /// Missing parent folders are created. Devices and pipes are written directly.
 class OutputFile {
@@ -49,7 +51,7 @@ class OutputFile {
 
  private:
   std::filesystem::path file_;
-  std::unique_ptr<ScratchPath> aside_;
+  std::unique_ptr<Aside> aside_;
   int descriptor_ = -1;
 };
 

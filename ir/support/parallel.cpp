@@ -9,6 +9,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "ir/support/cgroups.h"
+
 #ifdef PIMCC_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
 #endif
@@ -106,8 +108,10 @@ ThreadLimit::ThreadLimit(int64_t threads)
 ThreadLimit::~ThreadLimit() = default;
 
 int64_t thread_count() {
+  // TBB knows which processors the process may use, but not how much of their time.
+  static const int64_t quota = read_cgroup_limits().processors;
   return std::min<int64_t>(
-      tbb::this_task_arena::max_concurrency(),
+      std::min<int64_t>(tbb::this_task_arena::max_concurrency(), quota),
       static_cast<int64_t>(tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism)));
 }
 

@@ -37,6 +37,7 @@ class ThreadLimit {
   std::unique_ptr<State> state_;
 };
 
+/// The least of the processors, the CPU quota and any ThreadLimit.
 int64_t thread_count();
 
 }  // namespace pimcc

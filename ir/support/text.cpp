@@ -15,10 +15,10 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   for (const unsigned char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {
-      const size_t replaced =
+      const size_t changed =
           diagonal + (std::tolower(letter) == std::tolower(static_cast<unsigned char>(b[j])) ? 0 : 1);
       diagonal = row[j + 1];
-      row[j + 1] = std::min({replaced, row[j] + 1, row[j + 1] + 1});
+      row[j + 1] = std::min({changed, row[j] + 1, row[j + 1] + 1});
     }
   }
   return row.back();
@@ -65,6 +65,25 @@ std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::string replaced(std::string_view text, std::string_view part, std::string_view by) {
+  std::string result;
+  for (size_t at = 0; (at = text.find(part)) != std::string_view::npos; text.remove_prefix(at + part.size()))
+    result.append(text.substr(0, at)).append(by);
+  return result.append(text);
+}
+
+std::vector<std::string> split_extents(std::string_view text) {
+  std::vector<std::string> parts = split(replaced(replaced(text, "X", "x"), "\u00d7", "x"), 'x');
+  for (std::string& part : parts) part = std::string(trim(part));
+  return parts;
 }
 
 std::string format_time(double ns) { return with_unit(ns, 1000, {"ns", "us", "ms", "s"}); }

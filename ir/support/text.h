@@ -14,6 +14,11 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
+/// Of ASCII letters.
+std::string lower_case(std::string_view text);
+std::string replaced(std::string_view text, std::string_view part, std::string_view by);
+/// The parts of "256x64", with x, X or a multiplication sign between them.
+std::vector<std::string> split_extents(std::string_view text);
 
 std::string format_time(double ns);        // "1.25 ms"
 std::string format_energy(double pj);      // "3.1 uJ"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ir/support/error.h"
-#include "ir/support/npy.h"
+#include "ir/support/npz.h"
 #include "ir/support/wording.h"
 #include "sim/accuracy.h"
 
@@ -40,14 +40,19 @@ Shape without_ones(std::span<const int64_t> shape) {
   return kept;
 }
 
+/// Dimensions of 1 do not count, and either side may be flat.
+bool holds_same_image(std::span<const int64_t> first, std::span<const int64_t> second) {
+  const Shape a = without_ones(first);
+  const Shape b = without_ones(second);
+  return a == b || ((a.size() == 1 || b.size() == 1) && element_count(a) == element_count(b));
+}
+
 /// The images in one input of the program.
 int64_t batch_of(const TensorPlace& input, const DataSet& data) {
   const std::span<const int64_t> image = std::span(data.images.shape).subspan(1);
   if (without_ones(input.shape) == without_ones(image)) return 1;
-  if (!input.shape.empty() && input.shape[0] > 0 &&
-      without_ones(std::span(input.shape).subspan(1)) == without_ones(image)) {
+  if (!input.shape.empty() && input.shape[0] > 0 && holds_same_image(std::span(input.shape).subspan(1), image))
     return input.shape[0];
-  }
   fail("{}: the images have the shape {} each, but the model's input '{}' is {}", data.images_name, format_shape(image),
        input.name, format_shape(input.shape));
 }
@@ -55,10 +60,10 @@ int64_t batch_of(const TensorPlace& input, const DataSet& data) {
 }  // namespace
 
 DataSet read_data_set(const std::filesystem::path& images, const std::filesystem::path& labels, int64_t limit) {
-  DataSet data{read_npy(images), {}, images.string(), labels.string()};
+  DataSet data{read_array(images, {"images", "x", "X", "data"}), {}, images.string(), labels.string()};
   if (data.images.shape.empty() || data.images.size() == 0) fail("{}: holds no images", data.images_name);
   if (!labels.empty()) {
-    const Tensor tensor = read_npy(labels);
+    const Tensor tensor = read_array(labels, {"labels", "y", "Y", "target"});
     const int64_t count = tensor.shape.empty() ? 0 : tensor.shape.front();
     if (count != data.size()) {
       fail("{} holds {} labels, but {} holds {} images; the lengths must agree", data.labels_name, count,

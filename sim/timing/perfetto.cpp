@@ -1,6 +1,7 @@
 #include "sim/perfetto.h"
 
 #include <fmt/core.h>
+#include <cmath>
 #include <set>
 
 namespace pimcc {
@@ -26,6 +27,12 @@ std::string track_name(int64_t track) {
   if (track >= kFirstGroup) return fmt::format("array group {}", track - kFirstGroup);
   return std::array{"transfer", "vector", "scalar"}[track - kTransfer];
 }
+
+/// Perfetto keeps whole nanoseconds, and converts a slice's start and length separately. So both ends are rounded here.
+int64_t whole_ns(double ns) { return std::llround(ns); }
+
+/// A tenth of a nanosecond is added, since some versions of Perfetto cut the product with 1000 off instead of rounding.
+std::string microseconds(int64_t ns) { return fmt::format("{}.{:03}1", ns / 1000, ns % 1000); }
 
 }  // namespace
 
@@ -53,7 +60,12 @@ void PerfettoTrace::record(const TimedInstruction& timed) {
 
 void PerfettoTrace::write(const std::function<void(std::string_view)>& write) const {
   std::vector<uint8_t> ends(messages_ + 1);
-  for (const Slice& slice : slices_) ends[slice.message] += slice.message != 0 ? 1 : 0;
+  std::vector<double> both_begun_ns(messages_ + 1);
+  for (const Slice& slice : slices_) {
+    if (slice.message == 0) continue;
+    ++ends[slice.message];
+    both_begun_ns[slice.message] = std::max(both_begun_ns[slice.message], slice.timed.start_ns);
+  }
 
   std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
   const char* separator = "\n";
@@ -78,15 +90,19 @@ void PerfettoTrace::write(const std::function<void(std::string_view)>& write) co
     }
     std::string name(instruction.info().name);
     if (timed.layer != kNoLayer) name.append(" ").append(program_.layer_name(timed.layer));
-    event(fmt::format(
-        R"("ph":"X","name":{},"cat":"{}",{},"ts":{:.6f},"dur":{:.6f},"args":{{"index":{},"sample":{},"code":"{}"}})",
-        json_quote(name), instruction.info().name, place, timed.start_ns / 1000,
-        (timed.finish_ns - timed.start_ns) / 1000, timed.index, timed.sample, disassemble(instruction)));
+    // Perfetto points an arrow at the slice that starts later, so a recv is drawn from when its send has begun.
+    const bool is_send = instruction.code == Opcode::Send;
+    const int64_t start = whole_ns(is_send ? timed.start_ns : std::max(timed.start_ns, both_begun_ns[slice.message]));
+    const int64_t finish = whole_ns(timed.finish_ns);
+    event(fmt::format(R"("ph":"X","name":{},"cat":"{}",{},"ts":{},"dur":{},)"
+                      R"("args":{{"index":{},"sample":{},"code":"{}","start_ns":{:.3f},"finish_ns":{:.3f}}})",
+                      json_quote(name), instruction.info().name, place, microseconds(start),
+                      microseconds(finish - start), timed.index, timed.sample, disassemble(instruction), timed.start_ns,
+                      timed.finish_ns));
     if (ends[slice.message] == 2) {
-      const double just_before_finish = std::max(timed.start_ns, timed.finish_ns - 1) / 1000;
-      event(fmt::format(R"("ph":{},"name":"message","cat":"message","id":{},{},"ts":{:.6f})",
-                        instruction.code == Opcode::Send ? R"("s")" : R"("f","bp":"e")", slice.message, place,
-                        just_before_finish));
+      event(fmt::format(R"("ph":{},"name":"message","cat":"message","id":{},{},"ts":{})",
+                        is_send ? R"("s")" : R"("f","bp":"e")", slice.message, place,
+                        microseconds(is_send ? start : std::max(start, finish - 1))));
     }
     if (text.size() > size_t{1} << 20) write(std::exchange(text, {}));
   }

@@ -27,7 +27,7 @@ Json core_to_json(const TimingResult& timing, const Program& program, size_t id)
       .set("instructions", core.instructions)
       .set("crossbars", core.crossbars)
       .set("finish_ns", core.finish_ns)
-      .set("energy_pj", core.energy_pj)
+      .set("energy_pj", timing.per_sample(core.energy_pj))
       .set("sent_bytes", core.sent_bytes)
       .set("port_busy_ns", core.port_busy_ns)
       .set("switch_busy_ns", core.switch_busy_ns)
@@ -37,7 +37,8 @@ Json core_to_json(const TimingResult& timing, const Program& program, size_t id)
       .set("transfer", unit(core.transfer));
 }
 
-Json layer_to_json(const LayerTiming& layer, const Program& program, int32_t id) {
+Json layer_to_json(const TimingResult& timing, const Program& program, int32_t id) {
+  const LayerTiming& layer = timing.layers[id];
   return Json::object()
       .set("name", program.layer_name(id))
       .set("op", id < std::ssize(program.layers) ? program.layers[id].op : "")
@@ -46,7 +47,7 @@ Json layer_to_json(const LayerTiming& layer, const Program& program, int32_t id)
       .set("busy_ns", layer.busy_ns)
       .set("first_ns", layer.first_ns)
       .set("last_ns", layer.last_ns)
-      .set("energy_pj", layer.energy_pj)
+      .set("energy_pj", timing.per_sample(layer.energy_pj))
       .set("critical_ns", std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0))
       .set("critical_by_cause_ns", by_name(kCauseNames, layer.critical_ns));
 }
@@ -72,7 +73,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
   }
   Json layers = Json::array();
   for (int32_t id = 0; id < std::ssize(timing.layers); ++id) {
-    if (timing.layers[id].instructions > 0) layers.push(layer_to_json(timing.layers[id], program, id));
+    if (timing.layers[id].instructions > 0) layers.push(layer_to_json(timing, program, id));
   }
   const Traffic& traffic = timing.traffic;
   json.set("crossbar_utilisation", timing.crossbar_utilisation)

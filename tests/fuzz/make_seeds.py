@@ -69,6 +69,10 @@ def main(pimcc, corpus):
             stream = io.BytesIO()
             np.save(stream, np.arange(12).reshape(2, 3, 2).astype(dtype, order=order))
             add("npy", dtype[1:] + order, stream.getvalue())
+    for save in np.savez, np.savez_compressed:
+        stream = io.BytesIO()
+        save(stream, x=np.arange(12, dtype="f4").reshape(3, 4), y=np.arange(3))
+        add("npz", save.__name__, stream.getvalue())
 
 
 if __name__ == "__main__":

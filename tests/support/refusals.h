@@ -23,7 +23,10 @@ std::string refusal_of(Action action) {
 
 /// An empty folder that goes with the object.
 struct TemporaryFolder : ScratchPath {
-  TemporaryFolder() : ScratchPath(scratch_name(std::filesystem::temp_directory_path())) { make_folder(path()); }
+  // Under a bare scratch name it would be swept up as a leftover.
+  TemporaryFolder() : ScratchPath(std::filesystem::temp_directory_path() / ("test" + scratch_name({}).string())) {
+    make_folder(path());
+  }
   std::filesystem::path operator/(const std::string& name) const { return path() / name; }
 };
 

@@ -7,6 +7,7 @@
 #include "ir/graph/evaluate.h"
 #include "ir/graph/shapes.h"
 #include "ir/support/limits.h"
+#include "tools/api/rounding.h"
 
 namespace pimcc {
 namespace {
@@ -92,11 +93,14 @@ std::optional<WrongLayer> find_first_wrong_layer(Graph graph, const std::vector<
   }
 
   const std::vector<Tensor> expected = evaluate(graph, inputs);
-  const std::vector<Tensor> got = run(std::move(graph));
+  const std::vector<Tensor> got = run(graph);
+  std::vector<bool> excused(got.size());
+  if (forgives_rounding(tolerance))
+    excused = explained_by_rounding(graph, inputs, got, {expected.begin(), expected.end()}, tolerance);
   std::set<std::string> right;
   for (size_t i = 0; i < expected.size(); ++i) {
     const Comparison comparison = compare_tensors(layers[i], got[i], expected[i], tolerance);
-    if (!comparison.match)
+    if (!comparison.match && !excused[i])
       return WrongLayer{layers[i], std::ssize(right) - (right.contains(layers[i]) ? 1 : 0), comparison};
     right.insert(layers[i]);
   }

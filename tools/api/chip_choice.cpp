@@ -2,11 +2,22 @@
 
 #include <fmt/core.h>
 
+#include "ir/support/text.h"
+
 namespace pimcc::api {
 
 Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
   Chip chip = target.empty() && stored ? *stored : load_chip(target.empty() ? std::string(kDefaultChip) : target);
   apply_settings(chip, settings);
+  return chip;
+}
+
+Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) const {
+  Chip chip = resolve(stored);
+  const std::vector<std::string> unread = target_facts(target).unread_costs;
+  if (!unread.empty())
+    reporter.warn(fmt::format("{}: these costs are not modelled, and the energy leaves them out: {}", target,
+                              join(unread, ", ")));
   return chip;
 }
 

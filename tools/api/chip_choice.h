@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/chip/chip_file.h"
+#include "tools/api/reporter.h"
 
 namespace pimcc::api {
 
@@ -14,6 +15,8 @@ struct ChipChoice {
   bool given() const { return !target.empty() || !settings.empty(); }
   /// The target, else `stored`, else the default preset; then the settings.
   Chip resolve(const std::optional<Chip>& stored = std::nullopt) const;
+  /// Also warns of costs in the target's file that are not modelled.
+  Chip resolve(Reporter& reporter, const std::optional<Chip>& stored = std::nullopt) const;
 };
 
 /// Such as "mesh64: 64 cores x 64 crossbars of 128x128, strict timing rules".

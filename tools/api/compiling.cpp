@@ -31,9 +31,9 @@ Module read_module(const std::string& file, const ImportOptions& import, Reporte
   return parse_module(mapped.bytes, file);
 }
 
-Chip chip_for(const Module& ir, const ChipChoice& choice) {
+Chip chip_for(const Module& ir, const ChipChoice& choice, Reporter& reporter) {
   const Chip* own = chip_of(ir);
-  if (own == nullptr) return choice.resolve();
+  if (own == nullptr) return choice.resolve(reporter);
   if (choice.given() && chip_to_line(choice.resolve(*own)) != chip_to_line(*own)) {
     fail("this IR is already tiled for another chip ({}); leave out the chip options, or start from the graph level",
          describe_chip(*own));

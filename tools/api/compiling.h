@@ -21,7 +21,7 @@ Graph read_graph(const std::string& file, const ImportOptions& import, Reporter&
 Module read_module(const std::string& file, const ImportOptions& import, Reporter& reporter);
 
 /// The chip of IR below the graph level, which cannot be changed any more; else the chosen one.
-Chip chip_for(const Module& ir, const ChipChoice& choice);
+Chip chip_for(const Module& ir, const ChipChoice& choice, Reporter& reporter);
 
 /// If IR text sets widths that differ from the chip's.
 void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "frontend/tensor_proto.h"
 #include "ir/chip/chip_keys.h"
 #include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
@@ -20,6 +19,7 @@
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
 #include "tools/api/sweep/sweep_file.h"
+#include "tools/api/tensor_files.h"
 
 namespace pimcc::api {
 namespace {
@@ -94,7 +94,7 @@ void parse_shape(ImportOptions& import, const std::string& text) {
   Shape shape;
   if (extents != "scalar") {
     std::replace(extents.begin(), extents.end(), ',', 'x');
-    for (const std::string& extent : split(extents, 'x'))
+    for (const std::string& extent : split_extents(extents))
       shape.push_back(parse_integer(option_ref("shape"), extent, kFromOne));
   }
   import.shapes[text.substr(0, equals)] = shape;
@@ -102,7 +102,7 @@ void parse_shape(ImportOptions& import, const std::string& text) {
 
 void parse_constant(ImportOptions& import, const std::string& text) {
   const auto [name, file] = split_assignment(option_ref("constant"), text);
-  import.constants[name] = read_tensor_file(file);
+  import.constants[name] = read_constant(file, name);
 }
 
 void parse_ignored_attributes(ImportOptions& options, const std::string& text) {
@@ -149,7 +149,9 @@ void add_model_section(OptionTable& table, ImportOptions& import) {
   table.group("Model");
   table.add("shape", Text, "NAME=1x3x224x224", parsed(import, parse_shape), "Fix or override an input's shape")
       .repeated();
-  table.add("constant", Text, "NAME=FILE", parsed(import, parse_constant), "Bind an input to a constant (.npy or .pb)")
+  table
+      .add("constant", Text, "NAME=FILE|NUMBER", parsed(import, parse_constant),
+           "Bind an input to a constant (.npy, .npz, .pb or a number)")
       .repeated();
   table.list("cut", "TENSOR", import.cut, "End the model at these tensors, which become its outputs");
   table.list("weights", "INPUT", import.weights,
@@ -229,7 +231,7 @@ void add_program_format(OptionTable& table, ProgramFormat& format) {
 
 void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
   table.group("Simulation");
-  table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy or ONNX's .pb");
+  table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
   table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files");
   table.output("output-dir", "DIR", settings.output_dir, "Write output_<i>.npy there");
   table.real("rtol", settings.tolerance.rtol, "Relative tolerance (default 1e-3)");
@@ -253,8 +255,8 @@ void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
 
 void add_data_section(OptionTable& table, DataFiles& data) {
   table.group("Data");
-  table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy file");
-  table.input("labels", "FILE", data.labels, "Their classes (.npy); without, the ideal outputs stand in");
+  table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy or .npz file");
+  table.input("labels", "FILE", data.labels, "Their classes (.npy or .npz); without, the ideal outputs stand in");
   table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
 }
 
@@ -276,8 +278,10 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
                 "The first N images set the ranges (default 32)");
   add_output(table, "DIR", request.output, "Keep the program, with its calibration");
   add_data_section(table, request.data);
+  const size_t first_compiler_row = table.rows().size();
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
+  table.record_uses(first_compiler_row, request.named_compiler_options);
   add_chip_section(table, request.chip);
 }
 
@@ -369,7 +373,7 @@ void add_options(OptionTable& table, SweepRequest& request) {
       .repeated();
   table
       .add("vary", Text, "KEY=A,B,C", parsed(request, parse_vary),
-           "A chip key or an option, and its values; also 4..8 or 32..256:x2")
+           "A chip key or an option, and its values; also 4..8, 0..0.03:0.01 or 16KiB..1MiB:x2")
       .repeated();
   add_output(table, "DIR", request.output, "Gets results.csv and results.json; points that it has are not run again");
   table.add("shard", Text, "K/N", parsed(request, parse_shard), "Run every Nth point, for K from 1 to N").check =

@@ -122,6 +122,15 @@ Option& OptionTable::choice_by_index(const char* name, const std::vector<std::st
   return add(name, OptionKind::Choice, join(words, "|").c_str(), set_by_word, help);
 }
 
+void OptionTable::record_uses(size_t first, std::set<std::string>& names) {
+  for (size_t i = first; i < rows_.size(); ++i) {
+    rows_[i].set = [&names, name = rows_[i].name, set = rows_[i].set](const std::string& text) {
+      names.insert(name);
+      set(text);
+    };
+  }
+}
+
 const Option* OptionTable::find(const std::string& name) const {
   const auto found = std::find_if(rows_.begin(), rows_.end(), [&](const Option& row) { return row.name == name; });
   return found == rows_.end() ? nullptr : &*found;

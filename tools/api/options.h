@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -82,6 +83,9 @@ class OptionTable {
     const auto set = [&field, choices](size_t index) { field = choices[index].second; };
     return choice_by_index(name, words, set, help);
   }
+
+  /// From now on, setting one of the rows from `first` on adds its name to `names`.
+  void record_uses(size_t first, std::set<std::string>& names);
 
   const std::vector<Option>& rows() const { return rows_; }
   /// Null if there is none.

@@ -1,5 +1,7 @@
 #include "tools/api/scoring.h"
 
+#include <algorithm>
+
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
 
@@ -17,6 +19,11 @@ void add_score(Json& json, const std::string& name, const Score& score, int64_t 
       .set(name + "_accuracy_interval", interval(score.top1))
       .set(name + "_top5", score.top5)
       .set(name + "_top5_interval", interval(score.top5));
+}
+
+/// The dimensions after the first that are longer than 1.
+int64_t long_axes(const Shape& shape) {
+  return shape.empty() ? 0 : std::count_if(shape.begin() + 1, shape.end(), [](int64_t extent) { return extent > 1; });
 }
 
 }  // namespace
@@ -38,8 +45,19 @@ void check_images(const Graph& graph, const DataSet& data, Reporter& reporter) {
   Program outline;
   for (const Port& port : graph.inputs)
     outline.inputs.push_back({port.name, graph[port.value].type.dtype, graph.shape(port.value)});
-  images_per_run(outline, data);
-  if (is_float(outline.inputs.front().dtype) && !is_float(data.images.dtype)) {
+  check_images(outline, data, reporter);
+}
+
+void check_images(const Program& program, const DataSet& data, Reporter& reporter) {
+  images_per_run(program, data);
+  const TensorPlace& input = program.inputs.front();
+  // With several channels, a flat image could be in either order.
+  if (std::min(long_axes(input.shape), long_axes(data.images.shape)) == 1 &&
+      std::max(long_axes(input.shape), long_axes(data.images.shape)) > 2) {
+    reporter.note(fmt::format("{} of {} is reshaped for the input of {}, so its channels must be in the model's order",
+                              data.images_name, format_shape(data.images.shape), format_shape(input.shape)));
+  }
+  if (is_float(input.dtype) && !is_float(data.images.dtype)) {
     reporter.warn(fmt::format("{} holds {} values, which go in as they are; most models expect them scaled",
                               data.images_name, dtype_name(data.images.dtype)));
   }

@@ -29,6 +29,7 @@ AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& ch
 
 /// Refuses images that the model cannot take, and warns about whole numbers where it takes floats.
 void check_images(const Graph& graph, const DataSet& data, Reporter& reporter);
+void check_images(const Program& program, const DataSet& data, Reporter& reporter);
 
 /// The keys of `pimcc accuracy --json`. A sweep's row takes some of them.
 Json accuracy_to_json(const pimcc::AccuracyResult& scores, const Program& program);

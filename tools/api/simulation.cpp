@@ -18,6 +18,7 @@
 #include "sim/values.h"
 #include "tools/api/calibration_store.h"
 #include "tools/api/options.h"
+#include "tools/api/rounding.h"
 
 namespace pimcc::api {
 namespace {
@@ -150,10 +151,8 @@ class Simulator {
     if (std::optional<Calibration> stored = stored_calibration(folder, program_, chip_, reporter_)) return *stored;
     reporter_.note(fmt::format("the ranges are calibrated on this input alone; {} takes them from more samples",
                                option_ref("calibrate", "FILE")));
-    Calibration calibration = calibrate(program_, chip_, engine, {given_.inputs});
-    if (has_own_folder && !std::filesystem::exists(folder / kCalibrationFile))
-      store_calibration(folder, calibration, reporter_);
-    return calibration;
+    // These are not stored: they would be wrong for the next input.
+    return calibrate(program_, chip_, engine, {given_.inputs});
   }
 
   TimingResult compute_timing(bool reports_progress) const {
@@ -183,10 +182,8 @@ class Simulator {
       const Tensor& output = outcome.outputs[i];
       note_doubtful_integers(name, output, reporter_);
       if (!folder.empty()) write_npy(folder / fmt::format("output_{}.npy", i), output);
-      if (i >= given_.expected.size()) continue;
-      if (const std::optional<Tensor>& expected = given_.expected[i])
-        outcome.check.add(compare_tensors(name, output, *expected, settings_.tolerance));
     }
+    outcome.check = check_outputs(program_, outcome.outputs, given_, settings_.tolerance);
     for (size_t i = 0; i < dumps_.size(); ++i)
       outcome.dumps.push_back({settings_.dumps[i], dumps_[i].address, std::move(values.dumps[i])});
   }
@@ -202,10 +199,30 @@ class Simulator {
 
 }  // namespace
 
-void OutputCheck::add(const Comparison& comparison) {
+void OutputCheck::add(const Comparison& comparison, Rounding verdict) {
   ++checked;
   max_abs_error = std::max(max_abs_error, comparison.max_abs_error);
-  if (!comparison.match) mismatches.push_back(comparison.message);
+  if (comparison.match) return;
+  std::string message = comparison.message;
+  if (verdict != Rounding::NotTheCause)
+    message +=
+        "; rounding alone explains this: the model's output moves as much when its float32 steps round otherwise";
+  (verdict == Rounding::Excuses ? rounding : mismatches).push_back(message);
+}
+
+OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& outputs, const SimulationInputs& given,
+                          Tolerance tolerance, const Graph* graph, bool is_evaluated) {
+  std::vector<bool> explained(outputs.size());
+  if (graph != nullptr) explained = explained_by_rounding(*graph, given.inputs, outputs, given.expected, tolerance);
+  const Rounding if_explained = is_evaluated && forgives_rounding(tolerance) ? Rounding::Excuses : Rounding::Explains;
+  OutputCheck check;
+  for (size_t i = 0; i < std::min(outputs.size(), given.expected.size()); ++i) {
+    if (const std::optional<Tensor>& expected = given.expected[i]) {
+      check.add(compare_tensors(program.outputs[i].name, outputs[i], *expected, tolerance),
+                explained[i] ? if_explained : Rounding::NotTheCause);
+    }
+  }
+  return check;
 }
 
 Json Simulation::to_json() const {
@@ -214,6 +231,7 @@ Json Simulation::to_json() const {
   if (numerics) json.set("numerics", numerics == Numerics::Device ? "device" : "ideal");
   if (check.checked > 0) json.set("match", check.match()).set("max_abs_error", check.max_abs_error);
   if (!check.match()) json.set("mismatches", check.mismatches);
+  if (!check.rounding.empty()) json.set("rounding_differences", check.rounding);
   if (timing) json.merge(timing_to_json(*timing, *program, chip));
   for (const MemoryDump& dump : dumps) json.child("dumps").set(dump.range, dump.values);
   return json;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "ir/graph/graph.h"
 #include "ir/support/compare.h"
 #include "sim/timing.h"
 #include "tools/api/numerics.h"
@@ -33,13 +34,18 @@ struct SimulationSettings {
   std::vector<std::string> dumps;  // such as "3:4096:64" or "global:0:16"
 };
 
+/// What float32's rounding has to do with a difference.
+enum class Rounding : uint8_t { NotTheCause, Explains, Excuses };
+
 /// How the outputs compare with the expected ones.
 struct OutputCheck {
   size_t checked = 0;  // outputs that had an expected value
   double max_abs_error = 0;
   std::vector<std::string> mismatches;  // a message for each output that differs
 
-  void add(const Comparison& comparison);
+  std::vector<std::string> rounding;  // the same, for those that pass because rounding explains the difference
+
+  void add(const Comparison& comparison, Rounding verdict = Rounding::NotTheCause);
   bool match() const { return mismatches.empty(); }
 };
 
@@ -67,6 +73,11 @@ struct SimulationInputs {
   std::vector<std::optional<Tensor>> expected;  // may be empty
   std::filesystem::path program_folder;         // where device calibration is kept, if anywhere
 };
+
+/// Compares a program's outputs with the expected ones. Rounding is looked into if the program's `graph` is given.
+/// It excuses a difference only if the expected outputs are that graph's own evaluation.
+OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& outputs, const SimulationInputs& given,
+                          Tolerance tolerance, const Graph* graph = nullptr, bool is_evaluated = false);
 
 /// Runs both engines side by side, checks the outputs, and writes the files asked for.
 Simulation simulate(std::shared_ptr<const Program> program, const Chip& chip, const SimulationSettings& settings,

@@ -1,35 +1,67 @@
 #include "tools/api/simulation_data.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
-#include "frontend/tensor_proto.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "tools/api/options.h"
+#include "tools/api/tensor_files.h"
 
 namespace pimcc::api {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The files <kind>_<i>.npy or .pb of the folder, by i.
-std::vector<std::optional<Tensor>> read_numbered(const fs::path& folder, const std::string& kind) {
+/// Of files with one stem, the first of these counts.
+constexpr std::array kExtensions = {".npy", ".npz", ".pb"};
+
+/// The files <kind>_<i> of the folder, by i.
+std::map<size_t, fs::path> find_numbered(const fs::path& folder, const std::string& kind) {
   constexpr int64_t kMostFiles = 100'000;
+  std::map<size_t, fs::path> files;
+  for (const char* extension : kExtensions) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const std::string stem = entry.path().stem().string();
+      const size_t digits = kind.size() + 1;
+      if (entry.path().extension() != extension || !stem.starts_with(kind + "_") || stem.size() == digits ||
+          stem.find_first_not_of("0123456789", digits) != std::string::npos)
+        continue;
+      files.emplace(parse_integer(entry.path().string(), stem.substr(digits), {0, kMostFiles}), entry.path());
+    }
+  }
+  return files;
+}
+
+bool is_same(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
+}
+
+Tensor read_unless_overwritten(const fs::path& file, const std::string& name, const SimulationSettings& settings) {
+  if (is_same(file, settings.trace) || is_same(file, settings.text_trace))
+    fail("the trace would overwrite '{}', which is read; choose another file", file.string());
+  return read_named_tensor(file, name);
+}
+
+std::vector<std::optional<Tensor>> read_numbered(const SimulationSettings& settings, const std::string& kind) {
   std::vector<std::optional<Tensor>> tensors;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string stem = entry.path().stem().string();
-    const fs::path extension = entry.path().extension();
-    const size_t digits = kind.size() + 1;
-    if (!stem.starts_with(kind + "_") || stem.size() == digits ||
-        stem.find_first_not_of("0123456789", digits) != std::string::npos)
-      continue;
-    if (extension != ".npy" && (extension != ".pb" || fs::exists(folder / (stem + ".npy")))) continue;
-    const auto index = static_cast<size_t>(parse_integer(entry.path().string(), stem.substr(digits), {0, kMostFiles}));
-    tensors.resize(std::max(tensors.size(), index + 1));
-    tensors[index] = read_tensor_file(entry.path());
+  for (const auto& [index, file] : find_numbered(settings.data, kind)) {
+    tensors.resize(index + 1);
+    tensors[index] = read_unless_overwritten(file, file.stem().string(), settings);
   }
   return tensors;
+}
+
+/// A new .npy file would also hide an expected output of another form.
+void protect_expected_outputs(const SimulationSettings& settings) {
+  if (settings.output_dir.empty()) return;
+  for (const auto& [index, file] : find_numbered(settings.data, "output")) {
+    if (!is_same(file, settings.output_dir / file.filename())) continue;
+    fail("{} would overwrite the expected output '{}'; choose another folder", option_ref("output-dir"), file.string());
+  }
 }
 
 size_t position_of(const std::string& name, const std::vector<std::string>& names) {
@@ -56,10 +88,11 @@ SimulationData load_simulation_data(const SimulationSettings& settings, const st
   if (!settings.data.empty()) {
     if (!fs::is_directory(settings.data))
       fail("{} names '{}', which is not a folder", option_ref("data"), settings.data);
-    data.inputs = read_numbered(settings.data, "input");
-    data.expected = read_numbered(settings.data, "output");
+    protect_expected_outputs(settings);
+    data.inputs = read_numbered(settings, "input");
+    data.expected = read_numbered(settings, "output");
     if (data.inputs.empty() && data.expected.empty()) {
-      fail("'{}' holds no input_<i> or output_<i> file, as .npy or .pb", settings.data);
+      fail("'{}' holds no input_<i> or output_<i> file, as .npy, .npz or .pb", settings.data);
     }
     if (data.inputs.size() > input_names.size()) {
       fail("'{}' holds input_{}, but there are only {} inputs", settings.data, data.inputs.size() - 1,
@@ -68,8 +101,13 @@ SimulationData load_simulation_data(const SimulationSettings& settings, const st
   }
   data.inputs.resize(input_names.size());
   for (const std::string& argument : settings.input_files) {
+    if (input_names.size() > 1 && argument.ends_with(".npz") && argument.find('=') == std::string::npos) {
+      for (size_t i = 0; i < input_names.size(); ++i)
+        data.inputs[i] = read_unless_overwritten(argument + ":" + input_names[i], input_names[i], settings);
+      continue;
+    }
     const auto [index, file] = match_input(argument, input_names);
-    data.inputs[index] = read_tensor_file(file);
+    data.inputs[index] = read_unless_overwritten(file, input_names[index], settings);
   }
   for (const auto& [name, tensor] : settings.inputs) data.inputs[position_of(name, input_names)] = tensor;
   return data;

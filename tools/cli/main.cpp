@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
-#include <optional>
 #include <thread>
 
 #include "ir/support/error.h"
@@ -42,8 +41,7 @@ int run(int argc, char** argv, Console& console) {
   watch_interrupts();
   const Invocation invocation = parse_command_line(argc, argv, console);
   if (!invocation.command) return kExitSuccess;
-  std::optional<ThreadLimit> threads;
-  if (invocation.threads > 0) threads.emplace(invocation.threads);
+  const ThreadLimit threads(invocation.threads > 0 ? invocation.threads : thread_count());
   return invocation.command->run(console);
 }
 

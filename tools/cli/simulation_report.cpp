@@ -42,10 +42,13 @@ void print_layers(const TimingResult& timing, const Program& program, const Cons
     const LayerTiming& layer = timing.layers[id];
     if (layer.instructions == 0) continue;
     rows.push_back({program.layer_name(id), format_count(layer.mvmuls), format_time(layer.busy_ns),
-                    format_time(layer.first_ns), format_time(layer.last_ns), format_energy(layer.energy_pj),
-                    share(sum(layer.critical_ns), timing.total_ns), largest_shares(kCauseNames, layer.critical_ns)});
+                    format_time(layer.first_ns), format_time(layer.last_ns),
+                    format_energy(timing.per_sample(layer.energy_pj)), share(sum(layer.critical_ns), timing.total_ns),
+                    largest_shares(kCauseNames, layer.critical_ns)});
   }
-  console.print("\nLayers");
+  console.print("\nLayers{}", timing.samples > 1
+                                  ? fmt::format(": energy for one sample; counts and times for all {}", timing.samples)
+                                  : "");
   console.table({"layer", "mvmuls", "busy", "first", "last", "energy", "critical path", "causes"}, rows);
 }
 
@@ -92,7 +95,7 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
     energy.push_back({spaced(kComponentNames[i]), format_energy(timing.component_pj[i]),
                       share(timing.component_pj[i], timing.energy_pj)});
   }
-  console.print("\nEnergy");
+  console.print("\nEnergy{}", timing.samples > 1 ? " for one sample" : "");
   console.table({"component", "energy", "share"}, energy);
   print_layers(timing, program, console);
   print_cores(timing, program, console);
@@ -101,8 +104,8 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
 std::string describe_check(const api::OutputCheck& check, size_t outputs, std::string_view expected_from) {
   if (check.checked == 0) return "computed, but not checked: no expected outputs were given";
   const std::string part = check.checked < outputs ? fmt::format("{} of {} ", check.checked, outputs) : "";
-  return fmt::format("{}{} {}; largest error {:.3g}", part, check.match() ? "match" : "DIFFER from", expected_from,
-                     check.max_abs_error);
+  return fmt::format("{}{} {}{}; largest error {:.3g}", part, check.match() ? "match" : "DIFFER from", expected_from,
+                     check.match() && !check.rounding.empty() ? ", but for rounding" : "", check.max_abs_error);
 }
 
 void print_dump(const api::MemoryDump& dump, const Console& console) {

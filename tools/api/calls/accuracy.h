@@ -1,6 +1,8 @@
 // Measures a classifier's accuracy with quantised cells, ADCs and noise.
 #pragma once
 
+#include <set>
+
 #include "tools/api/compiling.h"
 #include "tools/api/scoring.h"
 
@@ -14,6 +16,7 @@ struct AccuracyRequest {
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;
+  std::set<std::string> named_compiler_options;  // the model's and the compiler's that were set by name
 };
 
 struct AccuracyResult : Remarks {

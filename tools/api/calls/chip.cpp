@@ -10,7 +10,7 @@ namespace pimcc::api {
 ChipResult chip(const ChipRequest& request, const Listener& listener) {
   Reporter reporter(listener);
   ChipResult result;
-  result.chip = request.chip.resolve();
+  result.chip = request.chip.resolve(reporter);
   const Chip& chosen = result.chip;
   result.weights = chosen.cores * chosen.crossbar.count * chosen.crossbar.rows * chosen.weights_per_row();
   const std::filesystem::path file = request.output;

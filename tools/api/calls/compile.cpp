@@ -58,7 +58,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
   Reporter reporter(listener);
   reporter.begin("compiling");
   Module ir = read_module(request.model, request.import, reporter);
-  const Chip chip = chip_for(ir, request.chip);
+  const Chip chip = chip_for(ir, request.chip, reporter);
   export_ir(request, ir);
   const CompileOptions& options = request.compiler.options;
   const PassObserver observer = observe_and_export(request, reporter);

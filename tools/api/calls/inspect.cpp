@@ -107,7 +107,7 @@ InspectResult inspect(const InspectRequest& request, const Listener& listener) {
     return result;
   }
   Reporter reporter(listener);
-  result.chip = request.chip.resolve();
+  result.chip = request.chip.resolve(reporter);
   ModelSurvey survey = survey_model(request, reporter);
   result.opset = survey.opset;
   result.producer = survey.producer;

@@ -33,7 +33,7 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
   passes.reserve(request.passes.size());
   for (const std::string& name : request.passes) passes.push_back(find_pass(name));
   Compilation compilation{read_module(request.file, request.import, reporter), {}, request.compiler.options};
-  compilation.chip = chip_for(compilation.ir, request.chip);
+  compilation.chip = chip_for(compilation.ir, request.chip, reporter);
   check_plan_options(compilation.options, level_of(compilation.ir),
                      passes.empty() ? Level::Graph : passes.back().leaves);
   run_passes(compilation, passes, observe_passes(request.compiler, reporter));

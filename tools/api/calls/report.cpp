@@ -3,6 +3,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "tools/api/compile.h"
+#include "tools/api/program_chip.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/report/report.h"
 
@@ -15,9 +16,7 @@ std::string page_on_program(const std::string& title, const fs::path& folder, co
                             Reporter& reporter) {
   reporter.begin("timing the program");
   const Program program = read_program(folder);
-  const Chip chip = choice.resolve(program.chip);
-  if (!program.chip && choice.target.empty())
-    reporter.note(fmt::format("the program names no chip, so {} is used", chip.name));
+  const Chip chip = chip_for_program(program, choice, reporter);
   const Json compiled =
       fs::exists(folder / kCompileReportFile) ? Json::read(folder / kCompileReportFile) : Json::object();
   // The compiler's bounds hold for the chip that it compiled for.

@@ -28,10 +28,10 @@ class Runner {
 
   RunResult run() {
     if (!request_.output.empty()) check_program_folder(request_.output);
-    Module ir = load();
+    Module ir = load(reporter_);
     if (const Graph* graph = std::get_if<Graph>(&ir); graph != nullptr && !settings_.timing_only)
       require_weights(*graph);
-    const Chip chip = chip_for(ir, request_.chip);
+    const Chip chip = chip_for(ir, request_.chip, reporter_);
     const std::optional<Graph> imported = graph_to_evaluate(ir);
 
     RunResult result;
@@ -54,6 +54,8 @@ class Runner {
       }
     }
     result.simulation = simulate(result.compilation.program, chip, settings_, given, reporter_);
+    if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal)
+      look_into_rounding(imported, given, result);
     if (request_.find_wrong_layer && imported) {
       result.compared_layers = true;
       result.first_wrong_layer = compare_layers(*imported, chip, given.inputs);
@@ -62,10 +64,10 @@ class Runner {
   }
 
  private:
-  Module load() {
+  Module load(Reporter& reporter) {
     ImportOptions sampled = request_.import;
     sampled.samples = [this](const std::vector<std::string>& names) { return read_data(names).inputs; };
-    Module ir = read_module(request_.model, sampled, reporter_);
+    Module ir = read_module(request_.model, sampled, reporter);
     if (const Graph* graph = std::get_if<Graph>(&ir)) read_data(names_of(graph->inputs));
     return ir;
   }
@@ -137,6 +139,17 @@ class Runner {
       reporter_.note(
           fmt::format("drew random values for {} ({})", join(drawn, ", "), option_ref("seed", request_.seed)));
     return inputs;
+  }
+
+  void look_into_rounding(const std::optional<Graph>& imported, const SimulationInputs& given, RunResult& result) {
+    reporter_.begin("looking into the difference");
+    // Reading the model again is rare, and keeping it would add to every run's memory.
+    Reporter silent({});
+    const Module ir = imported ? Module(*imported) : load(silent);
+    Simulation& simulation = result.simulation;
+    simulation.check = check_outputs(*simulation.program, simulation.outputs, given, settings_.tolerance,
+                                     std::get_if<Graph>(&ir), result.checked_against == CheckedAgainst::Evaluator);
+    for (const std::string& message : simulation.check.rounding) reporter_.note("the output " + message);
   }
 
   std::optional<WrongLayer> compare_layers(const Graph& graph, const Chip& chip,

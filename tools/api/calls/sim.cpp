@@ -5,6 +5,7 @@
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
 #include "tools/api/option_table.h"
+#include "tools/api/program_chip.h"
 #include "tools/api/simulation_data.h"
 
 namespace pimcc::api {
@@ -43,11 +44,7 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
     reporter.begin("reading the program");
     program = std::make_shared<const Program>(read_program(request.folder));
   }
-  const Chip chip = request.chip.resolve(program->chip);
-  if (!program->chip && request.chip.target.empty()) {
-    reporter.note(
-        fmt::format("the program names no chip, so {} is used; choose one with {}", chip.name, option_ref("target")));
-  }
+  const Chip chip = chip_for_program(*program, request.chip, reporter);
   SimulationSettings settings = request.simulation;
   if (program->timing_only && has_data(settings) && !settings.timing_only) {
     fail("'{}' has no weights, so it can only be timed; leave out {} and {}", request.folder, option_ref("data"),

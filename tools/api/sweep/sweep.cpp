@@ -4,9 +4,9 @@
 #include <unistd.h>
 #include <chrono>
 #include <deque>
-#include <fstream>
 #include <mutex>
 
+#include "ir/support/cgroups.h"
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
 #include "tools/api/sweep/sweep_folder.h"
@@ -19,8 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 int64_t default_budget() {
   int64_t bytes = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  if (int64_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container)
-    bytes = std::min(bytes, container);
+  bytes = std::min(bytes, read_cgroup_limits().memory_bytes);
   if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) == 0)
     bytes = static_cast<int64_t>(std::min<rlim_t>(bytes, limit.rlim_cur));
   return bytes / 2;

@@ -8,6 +8,7 @@
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "tools/api/option_table.h"
+#include "tools/api/sweep/sweep_range.h"
 
 namespace pimcc::api {
 namespace {
@@ -18,25 +19,18 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-void append_range(const std::string& key, const std::string& range, std::vector<std::string>& values) {
-  const std::string label = fmt::format("the range {} of '{}'", range, key);
-  const size_t dots = range.find("..");
-  const size_t colon = range.find(':', dots);
-  const std::string step = colon == std::string::npos ? "1" : range.substr(colon + 1);
-  const bool multiplies = step.starts_with('x');
-  const int64_t first = parse_integer(label, range.substr(0, dots), {multiplies ? 1 : 0, INT32_MAX});
-  const int64_t last = parse_integer(label, range.substr(dots + 2, colon - dots - 2), {0, INT32_MAX});
-  const int64_t by = parse_integer(label, step.substr(multiplies ? 1 : 0), {multiplies ? 2 : 1, INT32_MAX});
-  if (last < first) fail("{} is empty; put the smaller end first", label);
-  for (int64_t value = first; value <= last && std::ssize(values) <= kMostSettings;
-       value = multiplies ? value * by : value + by) {
-    values.push_back(std::to_string(value));
-  }
+/// The costs that follow the chip key, unless they are set themselves.
+std::vector<std::string> costs_scaled_by(const std::string& key) {
+  if (key == "adc.bits") return {"adc.cycles", "adc.dynamic_power", "adc.static_power", "area.adc"};
+  if (key == "crossbar.columns") return {"crossbar.read_power", "area.crossbar"};
+  if (key == "crossbar.size" || key == "crossbar.rows")
+    return {"crossbar.read_time", "crossbar.read_power", "area.crossbar"};
+  return {};
 }
 
 /// Whether a better value of the chip key costs time, energy or area, as it would on a real chip.
 bool has_modelled_cost(const std::string& key, const Chip& chip) {
-  if (contains({"adc.bits", "crossbar.size", "crossbar.rows", "crossbar.columns"}, key)) return chip.scaling.enabled;
+  if (!costs_scaled_by(key).empty()) return chip.scaling.enabled;
   for (const char* prefix : {"precision.", "rules.", "area.", "scaling."}) {
     if (key.starts_with(prefix)) return true;
   }
@@ -66,7 +60,10 @@ class Grid {
     for (int64_t index = 0; index < count_; ++index) settings.push_back(setting_at(index));
     for (size_t axis = 0; axis < axes_.size(); ++axis) refuse_useless_values(settings, axis);
     if (axes_.empty() && !settings.front().problem.empty()) throw UserError(settings.front().problem);
-    for (size_t axis = 0; axis < axes_.size(); ++axis) warn_if_free(settings, axis);
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      warn_if_free(settings, axis);
+      warn_if_pinned(axis);
+    }
     return settings;
   }
 
@@ -99,7 +96,7 @@ class Grid {
       }
     }
     setting.options = point_.compiler.options;
-    if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve();
+    if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve(reporter_);
     setting.chip = targets_[chip.target];
     try {
       apply_settings(setting.chip, chip.settings);
@@ -131,6 +128,18 @@ class Grid {
         fmt::format("the cost of '{}' is not modelled, so its better values come free; {}", axes_[axis].key, remedy));
   }
 
+  void warn_if_pinned(size_t axis) const {
+    std::vector<std::string> pinned = costs_scaled_by(keys_[axis]);
+    if (pinned.empty() || axes_[axis].values.size() < 2) return;
+    const std::set<std::string> given = keys_set_by(request_.chip.settings);
+    std::erase_if(pinned, [&](const std::string& cost) { return !given.contains(cost) && !contains(keys_, cost); });
+    if (pinned.empty()) return;
+    reporter_.warn(fmt::format(
+        "what is given for {} holds at every '{}' and is not scaled, so its better values come free; to scale these "
+        "costs, state them in a chip file for {}",
+        join(pinned, ", "), axes_[axis].key, option_ref("target")));
+  }
+
   const SweepRequest& request_;
   const std::vector<SweepAxis>& axes_;
   Reporter& reporter_;
@@ -149,7 +158,7 @@ SweepAxis parse_axis(const std::string& key, const std::string& list) {
     const std::string value(trim(part));
     if (value.empty()) fail("'{}' is varied over an empty value or range; write {}=A,B,C", key, key);
     if (axis.key != "target" && value.find("..") != std::string::npos) {
-      append_range(key, value, axis.values);
+      for (const std::string& step : expand_range(axis.key, value, kMostSettings)) axis.values.push_back(step);
     } else {
       axis.values.push_back(value);
     }

@@ -46,11 +46,11 @@ void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Js
   }
 }
 
-void add_check(const Sweep& sweep, const Program& program, const Chip& chip, const Reference& reference, Json& row) {
+void add_check(const Sweep& sweep, const Graph& graph, const Program& program, const Chip& chip,
+               const Reference& reference, Json& row) {
   const std::vector<Tensor> outputs = run_values(program, chip, reference.inputs).outputs;
-  api::OutputCheck check;
-  for (size_t i = 0; i < outputs.size(); ++i)
-    check.add(compare_tensors(program.outputs[i].name, outputs[i], reference.outputs[i], sweep.tolerance));
+  const api::SimulationInputs given{reference.inputs, {reference.outputs.begin(), reference.outputs.end()}};
+  const api::OutputCheck check = api::check_outputs(program, outputs, given, sweep.tolerance, &graph, true);
   row.set("match", check.match());
   if (!check.match()) row.set("status", "mismatch").set("reason", check.mismatches.back());
   row.set("max_abs_error", check.max_abs_error);
@@ -110,7 +110,7 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
     }
     if (compiled.program.weights_missing) row.set("weights_missing", true);
     add_timing(sweep, compiled.program, chip, row);
-    if (sweep.check) add_check(sweep, compiled.program, chip, reference, row);
+    if (sweep.check) add_check(sweep, model.graph, compiled.program, chip, reference, row);
     if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);
   } catch (const UserError& error) {
     row.set("status", "refused").set("reason", error.what());

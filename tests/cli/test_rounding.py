@@ -1,0 +1,36 @@
+"""Differences that rounding explains are told apart from faults."""
+
+import numpy as np
+from onnx_models import ModelTest, node, port, reals
+
+EXPLAINED = "rounding alone explains"
+
+
+class Rounding(ModelTest):
+    def test_sums_that_cancel(self):
+        half = reals(150, 40) * 1e5
+        weights = np.concatenate([half, -half]) + reals(300, 40)
+        model = self.model([node("Concat", "x x", "twice", axis=1), node("MatMul", "twice w")], [port("x", [8, 150])],
+                           w=weights)
+        result = self.json("run", model, "--find-wrong-layer")
+        self.assertEqual((result["match"], len(result["rounding_differences"])), (True, 1))
+        self.pimcc("run", model, "--atol", 0, status=1)
+        self.pimcc("sweep", model, "--check", "-o", "out")
+
+        x = reals(8, 150)
+        exact = (np.tile(x, 2).astype("f8") @ weights).astype("f4")
+        self.assertIn(EXPLAINED, self.pimcc("run", model, "--data", self.data([x], [exact]), status=1).stderr)
+        exact[3, 4] += 100
+        self.assertNotIn(EXPLAINED, self.pimcc("run", model, "--data", self.data([x], [exact]), status=1).stderr)
+
+    def test_a_code_that_falls_the_other_way(self):
+        scale = np.float32(0.1)
+        model = self.model([node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z")], [port("x", [50])],
+                           s=scale, z=np.uint8(0))
+        x = np.arange(50, dtype="f4") * scale
+        x[7] = 7.5 * scale
+        for wrong, step, explained in (7, 1, True), (20, 3, False):
+            codes = np.round(x / scale)
+            codes[wrong] += step if codes[wrong] == wrong else -step
+            message = self.pimcc("run", model, "--data", self.data([x], [codes * scale]), status=1).stderr
+            self.assertEqual(EXPLAINED in message, explained, message)
