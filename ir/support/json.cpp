@@ -33,7 +33,10 @@ class JsonBuilder {
   bool end_array() { return close(); }
   bool parse_error(size_t /*position*/, const std::string& /*token*/, const nlohmann::json::exception& error) {
     const std::string_view what = error.what();
-    fail("{}: not valid JSON: {}", source_, what.substr(what.find("] ") + 2, 200));
+    const bool closes_early = what.find("unexpected '}'; expected string") != std::string_view::npos ||
+                              what.find("unexpected ']'; expected '['") != std::string_view::npos;
+    fail("{}: not valid JSON: {}{}", source_, what.substr(what.find("] ") + 2, 200),
+         closes_early ? "; remove the comma before it" : "");
   }
 
   Json root;
@@ -84,6 +87,7 @@ Json Json::array() {
 }
 
 Json Json::parse(std::string_view text, std::string_view source) {
+  if (text.empty()) fail("{}: not valid JSON: it is empty", source);
   JsonBuilder builder(source);
   nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json, true, /*ignore_comments=*/true);
   return std::move(builder.root);

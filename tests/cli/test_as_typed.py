@@ -24,6 +24,10 @@ class AsTyped(ModelTest):
                                ("local_memory.bytes=64Kb", "bits, not bytes"), ("local_memory.bytes=64kb", "case")]:
             self.refused("chip", "--set", setting, saying=cause)
 
+    def test_slips_in_json_are_named(self):
+        for text, cause in ("", "it is empty"), ('{"adc.bits": 6,}', "remove the comma"), ("[1,]", "remove the comma"):
+            self.refused("chip", self.write("chip.json", text), saying=cause)
+
     def test_ranges(self):
         save_dense(self.folder / "dense.onnx")
         sweep = ["sweep", "dense.onnx", "--core-count", 1, "-o", "out", "--vary"]
