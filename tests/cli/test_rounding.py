@@ -23,6 +23,14 @@ class Rounding(ModelTest):
         exact[3, 4] += 100
         self.assertNotIn(EXPLAINED, self.pimcc("run", model, "--data", self.data([x], [exact]), status=1).stderr)
 
+    def test_codes_that_all_fall_one_way_are_a_fault(self):
+        model = self.model([node("Mul", "x s", "m"), node("Round", "m")], [port("x", [4000])], s=np.float32(0.5))
+        x = np.full(4000, 21, "f4")
+        alternating = np.tile(np.float32([10, 10, 11, 10]), 1000)
+        for expected, explained in (alternating, True), (np.full(4000, 9, "f4"), False):
+            message = self.pimcc("run", model, "--data", self.data([x], [expected]), status=1).stderr
+            self.assertEqual(EXPLAINED in message, explained, message)
+
     def test_a_code_that_falls_the_other_way(self):
         scale = np.float32(0.1)
         model = self.model([node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z")], [port("x", [50])],

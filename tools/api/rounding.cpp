@@ -95,6 +95,19 @@ struct Scatter {
   double total = 0;
 };
 
+/// The share by which `a` is larger or smaller than `b` throughout. Rounding errs both ways, and a fault seldom does.
+double gain_error(const Tensor& a, const Tensor& b) {
+  double along = 0;
+  double squares = 0;
+  for (int64_t i = 0; i < a.size(); ++i) {
+    const double difference = a.at(i) - b.at(i);
+    if (!std::isfinite(difference)) continue;
+    along += difference * b.at(i);
+    squares += b.at(i) * b.at(i);
+  }
+  return squares > 0 ? std::abs(along) / squares : 0;
+}
+
 /// What the trials have shown of one output that differs.
 class Evidence {
  public:
@@ -108,13 +121,14 @@ class Evidence {
     }
     const Scatter found = scatter(trial, plain);
     if (!std::isfinite(found.largest)) return;
+    tried_gain_ = std::max(tried_gain_, gain_error(trial, plain));
     tried_ = {std::max(tried_.count, found.count), std::max(tried_.largest, found.largest),
               std::max(tried_.total, found.total)};
   }
 
-  bool covers_each_element(double margin) const {
+  bool covers_each_element() const {
     for (int64_t i = 0; i < got_.size(); ++i) {
-      if (excess(got_.at(i), expected_.at(i)) > margin * moved_[i]) return false;
+      if (excess(got_.at(i), expected_.at(i)) > kElementMargin * moved_[i]) return false;
     }
     return true;
   }
@@ -124,6 +138,8 @@ class Evidence {
     return seen_.count <= kOutputMargin * tried_.count && seen_.largest <= kOutputMargin * tried_.largest &&
            seen_.total <= kOutputMargin * tried_.total;
   }
+
+  bool covers_the_gain() const { return gain_error(got_, expected_) <= tolerance_.rtol + kElementMargin * tried_gain_; }
 
   bool is_hopeless() const { return seen_.largest > kHopeless * std::ranges::max(moved_); }
 
@@ -148,6 +164,7 @@ class Evidence {
   Tolerance tolerance_;
   Scatter seen_;
   Scatter tried_;
+  double tried_gain_ = 0;
   std::vector<double> moved_;
 };
 
@@ -172,7 +189,8 @@ std::vector<bool> explained_by_rounding(const Graph& graph, const std::vector<Te
     const std::vector<Tensor> trial = evaluate_with(graph, inputs, Trial(seed));
     for (auto& [i, evidence] : open) {
       evidence.add_trial(trial[i], plain[i]);
-      explained[i] = evidence.covers_each_element(kElementMargin) || (steps && evidence.covers_the_whole());
+      const bool covers_size = evidence.covers_each_element() || (steps && evidence.covers_the_whole());
+      explained[i] = covers_size && (!steps || evidence.covers_the_gain());
     }
     std::erase_if(open,
                   [&](const auto& entry) { return explained[entry.first] || (!steps && entry.second.is_hopeless()); });
