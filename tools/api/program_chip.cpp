@@ -40,7 +40,7 @@ std::vector<Difference> differences(Chip compiled, Chip chosen) {
 
 /// Another compiler's program says nothing of its tiles, and each of its instructions has its own widths.
 Chip chip_for_foreign(const Program& program, const ChipChoice& choice, Reporter& reporter) {
-  const Chip chip = choice.resolve(reporter);
+  Chip chip = choice.resolve(reporter);
   if (choice.target.empty()) {
     reporter.note(
         fmt::format("the program names no chip, so {} is used; choose one with {}", chip.name, option_ref("target")));
@@ -71,7 +71,7 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
     if (is_fixed && (set.contains(key) || stated.contains(key))) {
       refused.push_back(fmt::format("{}={} (it has {})", key, chosen, compiled));
     } else if (is_fixed || is_capacity(key)) {
-      kept.push_back(key + "=" + compiled);
+      kept.push_back(fmt::format("{}={}", key, compiled));
     }
   }
   if (!refused.empty()) {
