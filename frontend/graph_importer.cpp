@@ -24,7 +24,6 @@ struct FailedInside {};
 
 struct Binding {
   Value value;
-  int32_t stored_type = 0;
   bool has_failed = false;
 };
 
@@ -51,7 +50,7 @@ const Binding& look_up(Scope& scope, const std::string& name) {
   if (const auto bound = scope.bindings.find(name); bound != scope.bindings.end()) return bound->second;
   if (const auto stored = scope.graph.initializers.find(name); stored != scope.graph.initializers.end()) {
     try {
-      return scope.bindings[name] = {Value(stored->second.load()), stored->second.type_code};
+      return scope.bindings[name] = {Value(stored->second.load())};
     } catch (const UserError& error) {
       throw Fatal{fmt::format("the initializer '{}': {}", name, error.what())};
     }
@@ -83,7 +82,7 @@ class GraphImporter {
     import_nodes(scope, port_names(outputs));
     for (const OnnxPort& port : outputs) {
       const Binding& binding = look_up(scope, port.name);
-      if (!port.is_tensor || sequences_.find(binding.value) != nullptr) {
+      if (sequences_.find(binding.value) != nullptr) {
         fail("the output '{}' is not a tensor; name tensors as the outputs with {}", port.name, option_ref("cut"));
       }
       if (binding.has_failed) continue;
@@ -191,7 +190,6 @@ class GraphImporter {
       const Binding binding = name.empty() ? Binding{} : look_up(scope, name);
       follows_failure = follows_failure || binding.has_failed;
       op.inputs.push_back(binding.value);
-      op.stored_types.push_back(binding.stored_type);
     }
     const std::string prefix = scope.prefix + node.name + "/";
     if (function != model_.functions.end())
@@ -231,8 +229,7 @@ class GraphImporter {
     Scope inner{function.body, function.opset, nullptr, &arguments, prefix, depth + 1};
     // After a failure the body is still walked, to list what is unsupported in it.
     for (size_t i = 0; i < ports.size(); ++i) {
-      inner.bindings[ports[i].name] = {op.has(i) ? op.inputs[i] : Value(), op.has(i) ? op.stored_types[i] : 0,
-                                       follows_failure};
+      inner.bindings[ports[i].name] = {op.has(i) ? op.inputs[i] : Value(), follows_failure};
     }
     return import_body(inner);
   }
@@ -254,10 +251,10 @@ class GraphImporter {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (!scope.readers.contains(name)) continue;
-      if (i >= results.size() || !results[i]) fail("its output {} ('{}') is not supported", i, name);
-      const auto value = node.attributes.find("value");
-      const auto* stored = value == node.attributes.end() ? nullptr : std::get_if<OnnxTensor>(&value->second);
-      scope.bindings[name] = {results[i], stored == nullptr ? 0 : stored->type_code};
+      if (i >= results.size() || !results[i])
+        fail("its output {} ('{}') is not supported{}", i, name,
+             results.why_missing.empty() ? "" : ": " + results.why_missing);
+      scope.bindings[name] = {results[i]};
     }
   }
 

@@ -13,7 +13,7 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kNewestOpset = 23;
+constexpr int64_t kNewestOpset = 24;
 
 std::vector<OnnxPort> choose_outputs(const OnnxGraph& graph, const std::vector<std::string>& cut) {
   if (cut.empty() && graph.outputs.empty()) fail("the model has no outputs; name some with {}", option_ref("cut"));

@@ -3,6 +3,8 @@
 #include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
+
 #include "frontend/foreign_files.h"
 #include "frontend/tensor_proto.h"
 #include "ir/support/error.h"
@@ -35,11 +37,13 @@ std::string qualified_name(const std::string& domain, const std::string& name,
   return overload.empty() || overload[0].empty() ? full : full + ":" + overload[0];
 }
 
+/// Of several imports of the standard domain, the highest counts.
 int64_t standard_opset(const auto& imports, int64_t otherwise) {
+  std::optional<int64_t> highest;
   for (const onnx::OperatorSetIdProto& entry : imports) {
-    if (is_standard(entry.domain())) return entry.version();
+    if (is_standard(entry.domain())) highest = std::max<int64_t>(highest.value_or(0), entry.version());
   }
-  return otherwise;
+  return highest.value_or(otherwise);
 }
 
 OnnxPort read_port(const onnx::ValueInfoProto& proto) {

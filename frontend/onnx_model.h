@@ -12,14 +12,10 @@
 #include <variant>
 #include <vector>
 
+#include "frontend/element_types.h"
 #include "ir/support/tensor.h"
 
 namespace pimcc {
-
-/// The DType for one of ONNX's element type codes. Refuses strings, complex numbers and unusual floats.
-DType dtype_of_onnx(int64_t code);
-/// The range of ONNX's 4-bit integer types, whose tensors are widened to 8 bits; nothing for other codes.
-std::optional<std::pair<int64_t, int64_t>> four_bit_range(int64_t code);
 
 /// Decoded only when it is needed.
 struct OnnxTensor {

@@ -30,6 +30,8 @@ struct Results : std::vector<Value> {
   using std::vector<Value>::vector;
   Results(Value only) { push_back(std::move(only)); }
   Results(std::vector<Value> values) : std::vector<Value>(std::move(values)) {}
+
+  std::string why_missing;  // of a result that is left out, should the model need it
 };
 
 /// A sequence travels between nodes as a placeholder, which stands for its list here.
@@ -48,7 +50,6 @@ class Op {
  public:
   int64_t opset = 0;
   std::vector<Value> inputs;
-  std::vector<int32_t> stored_types;  // by input: ONNX's type code if it is stored in the file, else 0
   size_t output_count = 0;
   OnnxAttributes attributes;
   Sequences* sequences = nullptr;
@@ -109,9 +110,10 @@ struct Operator {
 struct OperatorFamily {
   std::string_view title;
   std::span<const Operator> operators;
+  std::vector<std::string_view> domains = {};  // in each of which they are found; none for the standard's
 };
 
-// One for each file in frontend/operators.
+// The files of frontend/operators define these.
 OperatorFamily window_operators();
 OperatorFamily product_operators();
 OperatorFamily arithmetic_operators();
@@ -126,5 +128,13 @@ OperatorFamily quantization_operators();
 OperatorFamily recurrent_operators();
 OperatorFamily control_operators();
 OperatorFamily sequence_operators();
+OperatorFamily attention_operators();
+OperatorFamily signal_operators();
+OperatorFamily retired_operators();
+OperatorFamily onnxruntime_quantized_operators();
+OperatorFamily onnxruntime_fused_operators();
+OperatorFamily qonnx_operators();
+OperatorFamily qonnx_channels_last_operators();
+OperatorFamily classical_operators();
 
 }  // namespace pimcc

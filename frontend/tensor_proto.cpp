@@ -8,8 +8,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "frontend/element_types.h"
 #include "frontend/foreign_files.h"
-#include "frontend/onnx_model.h"
+#include "ir/graph/shapes.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/files.h"
 #include "ir/support/npy.h"
@@ -18,10 +19,6 @@ namespace pimcc {
 namespace {
 
 using onnx::TensorProto;
-
-// Newer than the protobuf classes.
-constexpr int32_t kUint4 = 21;
-constexpr int32_t kInt4 = 22;
 
 float from_float16(uint16_t bits) {
   const int exponent = bits >> 10 & 31;
@@ -57,7 +54,8 @@ int64_t parse_position(const std::string& text) {
 MappedFile map_external_data(const TensorProto& proto, const std::filesystem::path& owner) {
   std::filesystem::path location;
   int64_t offset = 0;
-  int64_t length = -1;
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  int64_t length = ceil_div(element_count(shape) * stored_bits_of_onnx(proto.data_type()), 8);
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = std::filesystem::path(entry.value()).lexically_normal();
     if (entry.key() == "offset") offset = parse_position(entry.value());
@@ -78,7 +76,7 @@ MappedFile map_external_data(const TensorProto& proto, const std::filesystem::pa
     const std::string kind = describe_foreign_file(mapped.bytes);
     fail("the external data file '{}' {}", file.string(), kind.empty() ? "is cut short; copy it again" : "is " + kind);
   }
-  mapped.bytes = mapped.bytes.substr(offset, length < 0 ? size : length);
+  mapped.bytes = mapped.bytes.substr(offset, length);
   return mapped;
 }
 
@@ -106,12 +104,15 @@ void unpack(std::string_view raw, const Field& field, int64_t count, std::vector
   }
 }
 
-void unpack_nibbles(const TensorProto& proto, std::string_view raw, int64_t count, std::vector<int64_t>& out) {
-  std::vector<int64_t> pairs;
-  unpack<uint8_t>(raw, proto.int32_data(), ceil_div(count, 2), pairs, std::identity());
+/// Integers of which a byte holds several, the first in its lowest bits.
+void unpack_narrow(const TensorProto& proto, std::string_view raw, int64_t count, Tensor& tensor) {
+  const int64_t bits = stored_bits_of_onnx(proto.data_type()), per_byte = 8 / bits;
+  const auto [lowest, highest] = dtype_range(tensor.dtype);
+  std::vector<uint8_t> bytes;
+  unpack<uint8_t>(raw, proto.int32_data(), ceil_div(count, per_byte), bytes, std::identity());
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t nibble = pairs[i / 2] >> (i % 2 * 4) & 15;
-    out.push_back(proto.data_type() == kInt4 && nibble >= 8 ? nibble - 16 : nibble);
+    const int64_t code = bytes[i / per_byte] >> (i % per_byte * bits) & (highest - lowest);
+    tensor.ints.push_back(code > highest ? code + 2 * lowest : code);
   }
 }
 
@@ -147,53 +148,19 @@ void unpack_elements(const TensorProto& proto, std::string_view raw, Tensor& ten
     case TensorProto::UINT64:
       return unpack<uint64_t>(raw, proto.uint64_data(), count, tensor.ints, whole);
     default:
-      return unpack_nibbles(proto, raw, count, tensor.ints);
+      return unpack_narrow(proto, raw, count, tensor);
   }
+}
+
+/// ONNX's sequences and optionals keep their name where a tensor has its shape, and their tensors in its segment.
+bool is_container(const TensorProto& proto, std::string_view bytes) {
+  constexpr char kFirstFieldAsText = 0x0A;
+  const auto is_letter = [](int64_t code) { return code >= ' ' && code <= '~'; };
+  return proto.has_segment() || (bytes.starts_with(kFirstFieldAsText) && !proto.dims().empty() &&
+                                 proto.raw_data().empty() && std::ranges::all_of(proto.dims(), is_letter));
 }
 
 }  // namespace
-
-DType dtype_of_onnx(int64_t code) {
-  switch (code) {
-    case TensorProto::FLOAT:
-      return DType::F32;
-    case TensorProto::FLOAT16:
-      return DType::F16;
-    case TensorProto::DOUBLE:
-      return DType::F64;
-    case kInt4:
-    case TensorProto::INT8:
-      return DType::I8;
-    case TensorProto::INT16:
-      return DType::I16;
-    case TensorProto::INT32:
-      return DType::I32;
-    case TensorProto::INT64:
-      return DType::I64;
-    case kUint4:
-    case TensorProto::UINT8:
-      return DType::U8;
-    case TensorProto::UINT16:
-      return DType::U16;
-    case TensorProto::UINT32:
-      return DType::U32;
-    case TensorProto::UINT64:
-      return DType::U64;
-    case TensorProto::BOOL:
-      return DType::Bool;
-    default:
-      break;
-  }
-  const bool is_named = code > 0 && code <= TensorProto::DataType_MAX;
-  fail("the element type {} is not supported; export the model with float32, float16 or integer tensors",
-       is_named ? TensorProto::DataType_Name(static_cast<TensorProto::DataType>(code)) : std::to_string(code));
-}
-
-std::optional<std::pair<int64_t, int64_t>> four_bit_range(int64_t code) {
-  if (code == kUint4) return {{0, 15}};
-  if (code == kInt4) return {{-8, 7}};
-  return std::nullopt;
-}
 
 std::optional<std::string> find_missing_data(const TensorProto& proto, const std::filesystem::path& owner) {
   if (std::ranges::find(proto.dims(), 0) != proto.dims().end()) return std::nullopt;
@@ -217,8 +184,7 @@ std::optional<std::string> find_missing_data(const TensorProto& proto, const std
 }
 
 Tensor decode_tensor(const TensorProto& proto, const std::filesystem::path& owner) {
-  Tensor tensor{proto.data_type() == TensorProto::BFLOAT16 ? DType::F32 : dtype_of_onnx(proto.data_type()),
-                {proto.dims().begin(), proto.dims().end()}};
+  Tensor tensor{dtype_of_onnx(proto.data_type()), {proto.dims().begin(), proto.dims().end()}};
   const bool is_external = proto.data_location() == TensorProto::EXTERNAL;
   const MappedFile data = is_external ? map_external_data(proto, owner) : MappedFile{nullptr, proto.raw_data()};
   unpack_elements(proto, data.bytes, tensor);
@@ -233,6 +199,12 @@ Tensor read_tensor_proto(const std::filesystem::path& file) {
       fail("this is not an ONNX tensor; give a TensorProto or a .npy file");
     return decode_tensor(proto, file);
   } catch (const UserError& error) {
+    if (is_container(proto, bytes)) {
+      fail(
+          "{}: it holds a sequence or an optional, but only tensors can be inputs and outputs; export the model "
+          "with tensors at its ports",
+          file.string());
+    }
     fail("{}: {}", file.string(), error.what());
   }
 }

@@ -39,7 +39,7 @@ Results celu(Op& op) {
 Results shrink(Op& op) {
   const Value& x = op.input(0);
   const float bias = op.real("bias", 0), threshold = op.real("lambd", 0.5);
-  return cast(select(less(x, -threshold), x + bias, select(less(threshold, x), x - bias, 0.0)), x.dtype());
+  return as_result(select(less(x, -threshold), x + bias, select(less(threshold, x), x - bias, 0.0)), x.dtype());
 }
 
 Results clip_operator(Op& op) {

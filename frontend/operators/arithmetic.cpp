@@ -23,7 +23,7 @@ Value second(Op& op) {
 
 template <Prim kPrim>
 Results unary(Op& op) {
-  return cast(elementwise(kPrim, {op.input(0)}), op.input(0).dtype());
+  return as_result(elementwise(kPrim, {op.input(0)}), op.input(0).dtype());
 }
 
 template <Value (*kFunction)(const Value&)>
@@ -64,13 +64,31 @@ Results divide(Op& op) {
   return is_float(a.dtype()) ? a / second(op) : integer_quotient(a, second(op));
 }
 
+/// a less the nearest multiple of b. Dekker's product recovers what rounding the multiple loses.
+Value nearest_remainder(const Value& a, const Value& b) {
+  constexpr int kHalfOfTheBits = 12;
+  const Value quotient = round(a / b), multiple = quotient * b;
+  const Value q_high = leading_bits(quotient, kHalfOfTheBits), q_low = quotient - q_high;
+  const Value b_high = leading_bits(b, kHalfOfTheBits), b_low = b - b_high;
+  const Value lost = q_high * b_high - multiple + q_high * b_low + q_low * b_high + q_low * b_low;
+  return a - multiple - lost;
+}
+
+/// C's fmod. Each of the two steps removes 24 bits of the quotient.
+Value real_remainder(const Value& a, const Value& b) {
+  const Value dividend = abs(a), divisor = abs(b);
+  const Value rest = nearest_remainder(nearest_remainder(dividend, divisor), divisor);
+  const Value magnitude = rest + less(rest, 0.0) * divisor;
+  return select(less(dividend, divisor), a, select(less(a, 0.0), negate(magnitude), magnitude));
+}
+
 Results modulo(Op& op) {
   const Value &a = op.input(0), &b = op.input(1);
-  const Value remainder = a - (is_float(a.dtype()) ? truncate(a / b) : integer_quotient(a, b)) * b;
+  const Value remainder = is_float(a.dtype()) ? real_remainder(a, b) : a - integer_quotient(a, b) * b;
   if (op.flag("fmod")) return remainder;
   const Value zero = scalar(0, a.dtype());
   const Value has_other_sign = select(less(b, zero), less(zero, remainder), less(remainder, zero));
-  return relabel(remainder + has_other_sign * b, a.dtype());
+  return relabel(remainder + select(has_other_sign, b, zero), a.dtype());
 }
 
 Results raise(Op& op) { return cast_approximation(power(op.input(0), second(op)), op.input(0).dtype()); }
@@ -89,16 +107,10 @@ Results is_infinite(Op& op) {
          less(x, -kLargest) * scalar(op.flag("detect_negative", true) ? 1 : 0, DType::Bool);
 }
 
-DType cast_target(Op& op) {
-  op.ignore("saturate");  // only for 8-bit floats
-  const auto code = op.required<int64_t>("to");
-  if (four_bit_range(code)) fail("a cast to 4 bits is not supported");
-  return dtype_of_onnx(code);
-}
-
-Results cast_like(Op& op) {
-  op.ignore("saturate");
-  return cast(op.input(0), op.input(1).dtype());
+Value cast_input(Op& op, DType dtype) {
+  op.ignore("saturate");  // both only for 8-bit floats
+  op.ignore("round_mode");
+  return cast(op.input(0), dtype);
 }
 
 Value polynomial(const Value& x, std::initializer_list<double> coefficients_from_highest) {
@@ -155,7 +167,7 @@ Value acosh(const Value& x) { return log(x + sqrt(x * x - 1.0)); }
 Value atanh(const Value& x) { return log((1.0 + x) / (1.0 - x)) * 0.5; }
 
 constexpr std::string_view kSeries = "run-time values go through a polynomial";
-constexpr std::string_view kNoWrap = "run-time integers do not wrap; no strings, bfloat16 or 8-bit floats";
+constexpr std::string_view kNoWrap = "run-time integers of 8 bits or more do not wrap";
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Add", 2, binary<Prim::Add>},
@@ -202,8 +214,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Asin", 1, [](Op& op) { return transcendental(op, std::asin, arc_sine); }, kSeries},
     {"Acos", 1, acos, kSeries},
     {"Atan", 1, [](Op& op) { return transcendental(op, std::atan, arc_tangent); }, kSeries},
-    {"Cast", 1, [](Op& op) -> Results { return cast(op.input(0), cast_target(op)); }, kNoWrap},
-    {"CastLike", 2, cast_like, kNoWrap},
+    {"Cast", 1, [](Op& op) -> Results { return cast_input(op, dtype_of_onnx(op.required<int64_t>("to"))); }, kNoWrap},
+    {"CastLike", 2, [](Op& op) -> Results { return cast_input(op, op.input(1).dtype()); }, kNoWrap},
 });
 
 }  // namespace

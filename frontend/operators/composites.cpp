@@ -44,7 +44,29 @@ Value wrap_constant(Tensor tensor) {
   return Value(std::move(tensor));
 }
 
+/// Run-time integers wrap only in types of less than a byte, which nearly any cast overflows.
+Value wrap_if_narrow(const Value& x, DType dtype) {
+  const auto [lowest, highest] = dtype_range(dtype);
+  if (highest >= INT8_MAX) return x;
+  const auto period = static_cast<double>(highest - lowest + 1);
+  return x - floor((x - static_cast<double>(lowest)) * (1 / period)) * period;
+}
+
+Value round_to_bfloat16(const Value& x) {
+  constexpr int kSignificantBits = 8;
+  const Value magnitude = abs(x);
+  // Large numbers are scaled down meanwhile, so that they do not overflow.
+  const Value factor = select(less(1.0, magnitude), 0x1p-32, 1.0);
+  return select(less(magnitude, kInfinity), leading_bits(x * factor, kSignificantBits) / factor, x);
+}
+
 }  // namespace
+
+Value leading_bits(const Value& x, int count) {
+  // Veltkamp's splitting.
+  const Value spread = x * (std::ldexp(1.0, std::numeric_limits<float>::digits - count) + 1);
+  return spread - (spread - x);
+}
 
 Value whole(int64_t number) { return reshape(integers({number}), {}); }
 
@@ -96,11 +118,15 @@ Value clip(const Value& x, const Value& lowest, const Value& highest) {
 }
 
 Value cast(const Value& x, DType dtype) {
-  if (x.dtype() == dtype || is_float(dtype)) return relabel(x, dtype);
+  if (x.dtype() == dtype) return x;
+  if (dtype == DType::BF16) return relabel(round_to_bfloat16(relabel(x, DType::F32)), dtype);
+  if (is_float(dtype)) return relabel(x, dtype);
   if (dtype == DType::Bool) return relabel(select(x, scalar(1, dtype), scalar(0, dtype)), dtype);
   if (x.is_known()) return wrap_constant(convert(x.tensor(), dtype));
-  return relabel(truncate(x), dtype);
+  return relabel(wrap_if_narrow(truncate(x), dtype), dtype);
 }
+
+Value as_result(const Value& x, DType dtype) { return is_float(dtype) ? relabel(x, dtype) : cast(x, dtype); }
 
 Value cast_approximation(const Value& x, DType dtype) {
   if (is_float(dtype) || !is_float(x.dtype())) return relabel(x, dtype);

@@ -17,7 +17,12 @@ Value truncate(const Value& x);
 Value power(const Value& base, const Value& exponent);
 /// With bounds that may be left out.
 Value clip(const Value& x, const Value& lowest, const Value& highest);
+/// Rounded to so many significant bits, with ties to even. x must be far from overflowing.
+Value leading_bits(const Value& x, int count);
+/// ONNX's Cast.
 Value cast(const Value& x, DType dtype);
+/// Gives a formula's result its operator's type, without rounding a floating one.
+Value as_result(const Value& x, DType dtype);
 /// The same for the result of an inexact formula, whose error must not cut a whole number to the one below.
 Value cast_approximation(const Value& x, DType dtype);
 
@@ -43,6 +48,17 @@ Value squeeze(const Value& x, int64_t axis);
 std::vector<Value> split_by_sizes(const Value& x, int64_t axis, const Shape& sizes);
 /// Joins values of one shape along a new axis.
 Value stack(const std::vector<Value>& parts, int64_t axis);
+
+/// A scale or a zero point for the whole tensor, or for each position along an axis, shaped to broadcast.
+Value per_axis(const Value& parameter, const Value& x, int64_t axis);
+/// x less a zero point, which may be left out, as real numbers.
+Value centred(const Value& x, const Value& zero, int64_t axis);
+Value quantize(const Value& x, const Value& scale, const Value& zero);
+/// x after DynamicQuantizeLinear and back.
+Value dynamically_rounded(const Value& x);
+
+/// ONNX's LSTM with the attributes of `op`. `before_product` is applied to whatever meets the weights.
+Results lstm(Op& op, Value (*before_product)(const Value&));
 
 /// numpy's matmul, on crossbars if one side is a constant. The result has a floating type.
 Value matmul(const Value& a, const Value& b);

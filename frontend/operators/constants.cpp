@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "frontend/operators/composites.h"
 #include "ir/support/limits.h"
@@ -34,10 +36,31 @@ Results shape(Op& op) {
   return integers({x.shape().begin() + start, x.shape().begin() + std::max(start, end)});
 }
 
+/// The float64 that was most likely rounded to this float32, if it is a short decimal such as 0.01.
+std::optional<double> as_short_decimal(double rounded) {
+  const std::string text = fmt::format("{:.{}g}", rounded, std::numeric_limits<float>::digits10);
+  double decimal = 0;
+  std::from_chars(text.data(), text.data() + text.size(), decimal);
+  if (static_cast<float>(decimal) != static_cast<float>(rounded)) return std::nullopt;
+  return decimal;
+}
+
+/// float64 bounds are kept as float32, whose error must not add an element to their range.
+double float64_steps(double start, double limit, double step) {
+  const auto from = as_short_decimal(start), to = as_short_decimal(limit), by = as_short_decimal(step);
+  if (from && to && by) return (*to - *from) / *by;
+  const double error = (std::abs(start) + std::abs(limit)) * std::numeric_limits<float>::epsilon();
+  const double steps = (limit - start) / step;
+  return std::abs(steps - std::round(steps)) <= error / std::abs(step) ? std::round(steps) : steps;
+}
+
 Results range(Op& op) {
+  op.ignore("stash_type");  // everything is computed in float32
   const auto number = [&](size_t index) { return reshape(require_constant(op.input(index), "bounds"), {}); };
   const Value start = number(0), limit = number(1), step = number(2);
-  const double count = std::ceil((limit - start).tensor().at(0) / step.tensor().at(0));
+  const auto real = [](const Value& value) { return value.tensor().at(0); };
+  const double count = std::ceil(start.dtype() == DType::F64 ? float64_steps(real(start), real(limit), real(step))
+                                                             : real(limit - start) / real(step));
   if (!(count <= static_cast<double>(limits::kTensorElements)))
     fail("the range has {} elements, which is over the limit", count);
   return relabel(start + integers(integer_range(0, static_cast<int64_t>(std::max(count, 0.0)))) * step, start.dtype());

@@ -34,6 +34,16 @@ struct Iterations {
     collected.resize(results.size() - carried.size());
     for (size_t i = 0; i < collected.size(); ++i) collected[i].push_back(results[carried.size() + i]);
   }
+
+  /// Where there is no iteration, a trial of the body gives the lists their types.
+  void record_trial(std::span<const Value> results) {
+    const std::vector<Value> untouched = carried;
+    record(results);
+    carried = untouched;
+    count = 0;
+  }
+
+  Value stacked(size_t list, int64_t axis) const { return slice(stack(collected[list], axis), axis, 0, count); }
 };
 
 Results loop(Op& op) {
@@ -42,16 +52,19 @@ Results loop(Op& op) {
   Value condition = op.input_or(1, scalar(1, DType::Bool));
   Iterations iterations;
   for (size_t i = 2; i < op.inputs.size(); ++i) iterations.carried.push_back(op.any_input(i));
-  while (iterations.count < trips && (!op.has(1) || is_true(condition))) {
+  // Gives the body's results after the condition.
+  const auto run_body = [&] {
     std::vector<Value> arguments{whole(iterations.count), condition};
     arguments.insert(arguments.end(), iterations.carried.begin(), iterations.carried.end());
     const std::vector<Value> results = op.call(*body, arguments);
     if (results.empty()) fail("its body gives no condition");
     condition = results[0];
-    iterations.record(std::span(results).subspan(1));
-  }
+    return std::vector(results.begin() + 1, results.end());
+  };
+  while (iterations.count < trips && (!op.has(1) || is_true(condition))) iterations.record(run_body());
+  if (iterations.count == 0 && op.output_count > iterations.carried.size()) iterations.record_trial(run_body());
   Results results = iterations.carried;
-  for (const std::vector<Value>& list : iterations.collected) results.push_back(stack(list, 0));
+  for (size_t i = 0; i < iterations.collected.size(); ++i) results.push_back(iterations.stacked(i, 0));
   return results;
 }
 
@@ -78,11 +91,21 @@ Results scan(Op& op) {
     }
     iterations.record(op.call(*body, arguments));
   }
+  if (steps == 0 && op.output_count > first) {
+    std::vector<Value> arguments = iterations.carried;
+    for (int64_t i = 0; i < scanned; ++i) {
+      const Value& empty = op.input(first + i);
+      Shape shape = empty.shape();
+      shape.erase(shape.begin() + empty.axis(entry_or_zero(in_axes, i)));
+      arguments.push_back(broadcast(scalar(1, empty.dtype()), shape));
+    }
+    iterations.record_trial(op.call(*body, arguments));
+  }
   Results results = iterations.carried;
   for (size_t i = 0; i < iterations.collected.size(); ++i) {
     std::vector<Value>& list = iterations.collected[i];
     if (entry_or_zero(out_backwards, i) != 0) std::reverse(list.begin(), list.end());
-    results.push_back(stack(list, entry_or_zero(out_axes, i)));
+    results.push_back(iterations.stacked(i, entry_or_zero(out_axes, i)));
   }
   return results;
 }

@@ -69,7 +69,8 @@ Results layer_norm(Op& op) {
 
 Results rms_norm(Op& op) {
   const Value& x = op.input(0);
-  return x * recip(sqrt(mean_over(x * x, {trailing_axes(op)}) + op.real("epsilon", kEpsilon))) * op.input(1);
+  const Value inverse = recip(sqrt(mean_over(x * x, {trailing_axes(op)}) + op.real("epsilon", kEpsilon)));
+  return {x * inverse * op.input(1), inverse};
 }
 
 Results group_norm(Op& op) {
@@ -125,6 +126,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"MeanVarianceNormalization", 1, mean_variance_norm},
     {"LpNormalization", 1, lp_norm},
     {"LRN", 1, local_response_norm},
+    {"SimplifiedLayerNormalization", 2, rms_norm, "onnxruntime's name for `RMSNormalization`"},
 });
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 #include "frontend/operators/composites.h"
 #include "ir/support/text.h"
@@ -53,7 +52,7 @@ Results gemm(Op& op) {
   op.ignore("broadcast");
   const Value product = matmul(op.flag("transA") ? swap_last_axes(a) : a, op.flag("transB") ? swap_last_axes(b) : b);
   const float beta = op.real("beta", 1);
-  return cast(product * op.real("alpha", 1) + (beta == 0 ? Value(0.0) : op.input_or(2, 0.0) * beta), a.dtype());
+  return as_result(product * op.real("alpha", 1) + (beta == 0 ? Value(0.0) : op.input_or(2, 0.0) * beta), a.dtype());
 }
 
 /// An operand of Einsum, with a letter for each axis.
@@ -182,64 +181,6 @@ Results einsum(Op& op) {
   return relabel(result.arranged(wanted), op.input(0).dtype());
 }
 
-/// [B, S, heads * size] or [B, heads, S, size], as the latter.
-Value split_heads(const Value& x, int64_t heads) {
-  if (x.rank() == 4) return x;
-  if (x.rank() != 3 || heads < 1 || x.dim(2) % heads != 0)
-    fail("{} does not divide into {} heads", format_shape(x.shape()), heads);
-  return move_axis(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), 2, 1);
-}
-
-Value merge_heads(const Value& x, int64_t rank) {
-  return rank == 4 ? x : reshape(move_axis(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
-}
-
-/// Several heads of the queries may share one of the keys and values.
-Value multiply_heads(const Value& a, const Value& b) {
-  if (b.dim(1) == 0 || a.dim(1) % b.dim(1) != 0) fail("{} heads cannot share {}", a.dim(1), b.dim(1));
-  const Value product = matmul(reshape(a, {a.dim(0), b.dim(1), a.dim(1) / b.dim(1) * a.dim(2), a.dim(3)}), b);
-  return reshape(product, {a.dim(0), a.dim(1), a.dim(2), b.dim(3)});
-}
-
-Results attention(Op& op) {
-  const int64_t shared_heads = op.integer("kv_num_heads", 0);
-  const Value queries = split_heads(op.input(0), op.integer("q_num_heads", 0));
-  const auto with_past = [&](size_t now, size_t past) {
-    const Value heads = split_heads(op.input(now), shared_heads);
-    return op.has(past) ? concat({op.input(past), heads}, 2) : heads;
-  };
-  const Value keys = with_past(1, 4), values = with_past(2, 5);
-  op.ignore("softmax_precision");
-  op.ignore("qk_matmul_output_mode");  // of the fourth output
-  const float scale = op.real("scale", 1 / std::sqrt(static_cast<float>(queries.dim(3))));
-  Value scores = multiply_heads(queries * scale, swap_last_axes(keys));
-  if (const float cap = op.real("softcap", 0); cap > 0) scores = tanh(scores / cap) * cap;
-  if (op.has(3))
-    scores = scores + (op.input(3).dtype() == DType::Bool ? select(op.input(3), 0.0, -INFINITY) : op.input(3));
-  if (op.flag("is_causal")) {
-    const Value last_seen = positions(scores, 2) + static_cast<double>(op.has(4) ? op.input(4).dim(2) : 0);
-    scores = scores + select(less(last_seen, positions(scores, 3)), -INFINITY, 0.0);
-  }
-  return {merge_heads(multiply_heads(softmax(scores), values), op.input(0).rank()), keys, values};
-}
-
-Results rotary_embedding(Op& op) {
-  const Value x = split_heads(op.input(0), op.integer("num_heads", 0));
-  const int64_t given = op.integer("rotary_embedding_dim", 0);
-  const int64_t width = given == 0 ? x.dim(3) : given;
-  if (width < 2 || width > x.dim(3) || width % 2 != 0) fail("it cannot rotate {} of {} elements", width, x.dim(3));
-  const auto table = [&](size_t index) {
-    return unsqueeze(slice(op.has(3) ? gather(op.input(index), op.input(3)) : op.input(index), -1, 0, width / 2), 1);
-  };
-  const Value cosine = table(1), sine = table(2);
-  const bool interleaved = op.flag("interleaved");
-  const int64_t step = interleaved ? 2 : 1;
-  const Value a = slice(x, 3, 0, width / 2, step), b = slice(x, 3, interleaved ? 1 : width / 2, width / 2, step);
-  const Value pairs = stack({a * cosine - b * sine, a * sine + b * cosine}, interleaved ? 4 : 3);
-  const Value rotated = reshape(pairs, {x.dim(0), x.dim(1), x.dim(2), width});
-  return merge_heads(concat({rotated, slice(x, 3, width, x.dim(3) - width)}, 3), op.input(0).rank());
-}
-
 constexpr std::string_view kPlacement = "on crossbars where one side is a constant, else on the vector unit";
 
 constexpr auto kOperators = std::to_array<Operator>({
@@ -247,8 +188,6 @@ constexpr auto kOperators = std::to_array<Operator>({
      kPlacement},
     {"Gemm", 3, gemm, kPlacement},
     {"Einsum", kAnyNumber, einsum, kPlacement},
-    {"Attention", 6, attention, "without the fourth output"},
-    {"RotaryEmbedding", 4, rotary_embedding},
 });
 
 }  // namespace

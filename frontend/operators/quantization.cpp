@@ -5,17 +5,7 @@ namespace {
 
 using namespace ops;
 
-Value quantize(const Value& x, const Value& scale, const Value& zero) {
-  return elementwise(Prim::Quantize, {x, scale, zero});
-}
-
-/// A scale or a zero point for the whole tensor, or for each position along an axis, shaped to broadcast.
-Value per_axis(const Value& parameter, const Value& x, int64_t axis) {
-  if (parameter.size() == 1) return reshape(parameter, {});
-  return parameter.rank() == 1 ? along_axis(parameter, x.axis(axis), x.rank()) : parameter;
-}
-
-/// The same, by the node's attributes, which may also give one for each block of an axis.
+/// A scale or a zero point for the tensor, an axis or its blocks, as the node's attributes say, shaped to broadcast.
 Value spread(Op& op, const Value& parameter) {
   const Value& x = op.input(0);
   const int64_t axis = op.integer("axis", 1), block = op.integer("block_size", 0);
@@ -30,11 +20,7 @@ Results quantize_linear(Op& op) {
   op.ignore("precision");  // of the division, which is always in float32
   const int64_t wanted = op.integer("output_dtype", 0);
   const Value zero = op.input_or(2, scalar(0, wanted == 0 ? DType::U8 : dtype_of_onnx(wanted)));
-  const Value levels = quantize(op.input(0), spread(op, op.input(1)), spread(op, zero));
-  const auto narrow = four_bit_range(op.has(2) ? op.stored_types[2] : wanted);
-  if (!narrow) return levels;
-  return clip(levels, scalar(static_cast<double>(narrow->first), zero.dtype()),
-              scalar(static_cast<double>(narrow->second), zero.dtype()));
+  return quantize(op.input(0), spread(op, op.input(1)), spread(op, zero));
 }
 
 Results dequantize_linear(Op& op) {
@@ -42,11 +28,11 @@ Results dequantize_linear(Op& op) {
   const Value result =
       elementwise(Prim::Dequantize, {x, spread(op, op.input(1)), spread(op, op.input_or(2, scalar(0, x.dtype())))});
   const int64_t wanted = op.integer("output_dtype", 0);
-  return wanted == 0 ? result : cast(result, dtype_of_onnx(wanted));
+  return wanted == 0 ? result : relabel(result, dtype_of_onnx(wanted));
 }
 
-Results dynamic_quantize_linear(Op& op) {
-  const Value& x = op.input(0);
+/// The levels, the scale and the zero point.
+Results quantize_dynamically(const Value& x) {
   const auto largest = [&](const Value& y) {
     return relu(reshape(reduce_over(Prim::ReduceMax, y, integer_range(0, y.rank())), {}));
   };
@@ -59,8 +45,7 @@ Results dynamic_quantize_linear(Op& op) {
 
 /// Input `index` less the zero point in input `zero`, as real numbers.
 Value centred(const Op& op, size_t index, size_t zero, int64_t axis) {
-  const Value& x = op.input(index);
-  return relabel(x, DType::F32) - per_axis(op.input_or(zero, 0.0), x, axis);
+  return ops::centred(op.input(index), op.input_or(zero, {}), axis);
 }
 
 Results matmul_integer(Op& op) { return relabel(matmul(centred(op, 0, 2, -2), centred(op, 1, 3, -1)), DType::I32); }
@@ -81,13 +66,13 @@ Results qlinear_conv(Op& op) {
   return requantize(op, sums + per_axis(op.input_or(8, 0.0), sums, 1), 1, 1);
 }
 
-constexpr std::string_view kGranularity = "by tensor, axis or block; integers of 4 bits or more";
+constexpr std::string_view kGranularity = "by tensor, axis or block; integers of 2 bits or more";
 constexpr std::string_view kSums = "sums are exact up to 2^24";
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"QuantizeLinear", 3, quantize_linear, kGranularity},
     {"DequantizeLinear", 3, dequantize_linear, kGranularity},
-    {"DynamicQuantizeLinear", 1, dynamic_quantize_linear},
+    {"DynamicQuantizeLinear", 1, [](Op& op) { return quantize_dynamically(op.input(0)); }},
     {"MatMulInteger", 4, matmul_integer, kSums},
     {"ConvInteger", 4, conv_integer, kSums},
     {"QLinearMatMul", 8, qlinear_matmul, kSums},
@@ -95,6 +80,21 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Value ops::per_axis(const Value& parameter, const Value& x, int64_t axis) {
+  if (parameter.size() == 1) return reshape(parameter, {});
+  return parameter.rank() == 1 ? along_axis(parameter, x.axis(axis), x.rank()) : parameter;
+}
+
+Value ops::centred(const Value& x, const Value& zero, int64_t axis) {
+  return relabel(x, DType::F32) - (zero ? per_axis(zero, x, axis) : Value(0.0));
+}
+
+Value ops::quantize(const Value& x, const Value& scale, const Value& zero) {
+  return elementwise(Prim::Quantize, {x, scale, zero});
+}
+
+Value ops::dynamically_rounded(const Value& x) { return elementwise(Prim::Dequantize, quantize_dynamically(x)); }
 
 OperatorFamily quantization_operators() { return {"Quantisation", kOperators}; }
 

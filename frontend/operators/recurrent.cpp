@@ -55,7 +55,9 @@ struct Cell {
   int64_t direction, hidden;
   std::span<const Activation> activations;
   std::optional<float> bound;
+  Value (*before_product)(const Value&);
 
+  Value multiply(const Value& x, const Value& weights) const { return matmul(before_product(x), weights); }
   Value parameter(size_t index) const { return squeeze(slice(op.input(index), 0, direction, 1), 0); }
   Value gates(const Value& x, int64_t first, int64_t count = 1) const {
     return slice(x, -1, first * hidden, count * hidden);
@@ -78,7 +80,7 @@ struct Recurrence {
 
 Recurrence simple_cell(const Cell& cell) {
   return {cell.bias(0, 1) + cell.bias(1, 1), [cell, weights = cell.recurrence()](const Value& x, const State& state) {
-            return State{cell.apply(0, matmul(state[0], weights) + x)};
+            return State{cell.apply(0, cell.multiply(state[0], weights) + x)};
           }};
 }
 
@@ -90,11 +92,11 @@ Recurrence gru_cell(const Cell& cell) {
   const Value bias = resets_after ? cell.bias(3, 3) : Value(0.0);
   return {resets_after ? cell.bias(0, 3) : cell.bias(0, 3) + cell.bias(3, 3), [=](const Value& x, const State& state) {
             const Value& h = state[0];
-            const Value product = matmul(h, first) + bias;
+            const Value product = cell.multiply(h, first) + bias;
             const Value both = cell.apply(0, cell.gates(product, 0, 2) + cell.gates(x, 0, 2));
             const Value update = cell.gates(both, 0), reset = cell.gates(both, 1);
             const Value candidate = cell.apply(
-                1, (resets_after ? reset * cell.gates(product, 2) : matmul(reset * h, last)) + cell.gates(x, 2));
+                1, (resets_after ? reset * cell.gates(product, 2) : cell.multiply(reset * h, last)) + cell.gates(x, 2));
             return State{candidate + update * (h - candidate)};
           }};
 }
@@ -105,7 +107,7 @@ Recurrence lstm_cell(const Cell& cell) {
   const Value peepholes = cell.op.has(kPeepholes) ? cell.parameter(kPeepholes) : Value();
   return {cell.bias(0, 4) + cell.bias(4, 4), [=](const Value& x, const State& state) {
             // The order is input, output, forget, cell.
-            const Value sums = matmul(state[0], weights) + x;
+            const Value sums = cell.multiply(state[0], weights) + x;
             const auto gate = [&](int64_t index, const Value& seen) {
               return cell.apply(
                   0, cell.gates(sums, index) + (peepholes ? seen * cell.gates(peepholes, index) : Value(0.0)));
@@ -119,7 +121,7 @@ Recurrence lstm_cell(const Cell& cell) {
 
 /// Returns the hidden state of every step, and leaves the last state in `state`.
 Value unroll(const Cell& cell, const Recurrence& recurrence, const Value& x, bool backwards, State& state) {
-  const Value inputs = matmul(x, transpose(cell.parameter(kWeights), {1, 0})) + recurrence.input_bias;
+  const Value inputs = cell.multiply(x, transpose(cell.parameter(kWeights), {1, 0})) + recurrence.input_bias;
   const int64_t steps = x.dim(0);
   std::vector<Value> outputs;
   for (int64_t i = 0; i < steps; ++i) {
@@ -139,8 +141,11 @@ Value unroll(const Cell& cell, const Recurrence& recurrence, const Value& x, boo
   return stack(outputs, 0);
 }
 
+Value as_it_is(const Value& x) { return x; }
+
 Results recurrent_layer(Op& op, Recurrence (*make_cell)(const Cell&),
-                        const std::vector<std::string>& default_activations, size_t state_count) {
+                        const std::vector<std::string>& default_activations, size_t state_count,
+                        Value (*before_product)(const Value&) = as_it_is) {
   const bool batch_first = op.flag("layout");
   const auto swap_if_batch_first = [&](const Value& value) { return batch_first ? move_axis(value, 0, 1) : value; };
   if (op.input(kData).rank() != 3) fail("its input is {}, but needs three axes", format_shape(op.input(kData).shape()));
@@ -154,8 +159,12 @@ Results recurrent_layer(Op& op, Recurrence (*make_cell)(const Cell&),
 
   std::vector<std::vector<Value>> parts(1 + state_count);
   for (int64_t side = 0; side < directions; ++side) {
-    const Cell cell{op, side, hidden, std::span(activations).subspan(side * default_activations.size()),
-                    op.find<float>("clip")};
+    const Cell cell{op,
+                    side,
+                    hidden,
+                    std::span(activations).subspan(side * default_activations.size()),
+                    op.find<float>("clip"),
+                    before_product};
     State state;
     for (size_t index = kFirstState; index < kFirstState + state_count; ++index) {
       state.push_back(op.has(index) ? squeeze(slice(swap_if_batch_first(op.input(index)), 0, side, 1), 0)
@@ -178,14 +187,14 @@ constexpr auto kOperators = std::to_array<Operator>({
        return recurrent_layer(op, gru_cell, {"Sigmoid", "Tanh"}, 1);
      },
      kUnrolled},
-    {"LSTM", 8,
-     [](Op& op) {
-       return recurrent_layer(op, lstm_cell, {"Sigmoid", "Tanh", "Tanh"}, 2);
-     },
-     kUnrolled},
+    {"LSTM", 8, [](Op& op) { return lstm(op, as_it_is); }, kUnrolled},
 });
 
 }  // namespace
+
+Results ops::lstm(Op& op, Value (*before_product)(const Value&)) {
+  return recurrent_layer(op, lstm_cell, {"Sigmoid", "Tanh", "Tanh"}, 2, before_product);
+}
 
 OperatorFamily recurrent_operators() { return {"Recurrent layers", kOperators}; }
 

@@ -40,7 +40,7 @@ Results reduction(Op& op) {
   const Value& x = op.input(0);
   Axes axes = sorted_axes(x, op.attribute_or_input("axes", 1).value_or(Axes{}));
   if (!op.flag("noop_with_empty_axes") && axes.empty()) axes = integer_range(0, x.rank());
-  const Value result = cast(kReduce(x, axes), x.dtype());
+  const Value result = as_result(kReduce(x, axes), x.dtype());
   return op.flag("keepdims", true) ? result : drop_axes(result, axes);
 }
 

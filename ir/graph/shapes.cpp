@@ -66,6 +66,14 @@ std::pair<int64_t, int64_t> dtype_range(DType dtype) {
   switch (dtype) {
     case DType::Bool:
       return {0, 1};
+    case DType::I2:
+      return {-2, 1};
+    case DType::U2:
+      return {0, 3};
+    case DType::I4:
+      return {-8, 7};
+    case DType::U4:
+      return {0, 15};
     case DType::I8:
       return {INT8_MIN, INT8_MAX};
     case DType::U8:

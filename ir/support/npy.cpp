@@ -29,6 +29,12 @@ constexpr auto kTypeCodes = enum_table<DType, std::string_view>({
     {DType::U32, "u4"},
     {DType::U64, "u8"},
     {DType::Bool, "b1"},
+    // numpy lacks these, so they are written as the next type that holds them.
+    {DType::BF16, "f4"},
+    {DType::I4, "i1"},
+    {DType::U4, "u1"},
+    {DType::I2, "i1"},
+    {DType::U2, "u1"},
 });
 
 /// Calls `visit` with a value of the C++ type that stores `dtype`.
@@ -36,11 +42,14 @@ template <typename Visit>
 void with_stored_type(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::F32:
+    case DType::BF16:
       return visit(float{});
     case DType::F16:
       return visit(Eigen::half{});
     case DType::F64:
       return visit(double{});
+    case DType::I2:
+    case DType::I4:
     case DType::I8:
       return visit(int8_t{});
     case DType::I16:
@@ -55,6 +64,8 @@ void with_stored_type(DType dtype, Visit visit) {
       return visit(uint32_t{});
     case DType::U64:
       return visit(uint64_t{});
+    case DType::U2:
+    case DType::U4:
     case DType::U8:
     case DType::Bool:
       return visit(uint8_t{});

@@ -26,6 +26,11 @@ constexpr auto kDTypeNames = enum_table<DType, std::string_view>({
     {DType::U32, "uint32"},
     {DType::U64, "uint64"},
     {DType::Bool, "bool"},
+    {DType::BF16, "bfloat16"},
+    {DType::I4, "int4"},
+    {DType::U4, "uint4"},
+    {DType::I2, "int2"},
+    {DType::U2, "uint2"},
 });
 
 /// In huge pages where the system has them: most of the time of filling a big tensor is page faults.

@@ -10,9 +10,11 @@
 
 namespace pimcc {
 
-enum class DType : uint8_t { F32, F16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool };
+enum class DType : uint8_t { F32, F16, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool, BF16, I4, U4, I2, U2 };
 
-constexpr bool is_float(DType dtype) { return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::F64; }
+constexpr bool is_float(DType dtype) {
+  return dtype == DType::F32 || dtype == DType::F16 || dtype == DType::F64 || dtype == DType::BF16;
+}
 
 /// numpy's name for the type, such as "float32".
 std::string_view dtype_name(DType dtype);

@@ -45,11 +45,11 @@ std::vector<Demand> find_demands(const Graph& graph) {
 }  // namespace
 
 Tensor random_tensor(const Type& type, uint64_t seed) {
-  if (type.dtype == DType::I8 || type.dtype == DType::U8) {
-    return random_integers(type, seed, dtype_range(type.dtype).first, dtype_range(type.dtype).second);
+  if (const auto [lowest, highest] = dtype_range(type.dtype); highest <= UINT8_MAX) {
+    return random_integers(type, seed, lowest, highest);
   }
   if (!is_float(type.dtype)) return random_integers(type, seed, 0, 1);
-  const int64_t steps = type.dtype == DType::F16 ? 1 << 10 : 1 << 23;
+  const int64_t steps = type.dtype == DType::BF16 ? 1 << 7 : type.dtype == DType::F16 ? 1 << 10 : 1 << 23;
   Tensor tensor = random_integers(type, seed, -steps, steps - 1);
   for (float& element : tensor.floats) element /= static_cast<float>(steps);
   return tensor;

@@ -1,0 +1,173 @@
+// What onnxruntime's quantisers write. A quantised operand is three inputs in a row: levels, scale and zero point.
+#include <cmath>
+
+#include "frontend/operators/composites.h"
+#include "frontend/operators/standard.h"
+#include "ir/support/arithmetic.h"
+#include "ir/support/limits.h"
+
+namespace pimcc {
+namespace {
+
+using namespace ops;
+
+/// The real numbers of the quantised operand that begins at that input.
+Value operand(const Op& op, size_t first) {
+  const Value& x = op.input(first);
+  return elementwise(Prim::Dequantize,
+                     {x, reshape(op.input(first + 1), {}), reshape(op.input_or(first + 2, scalar(0, x.dtype())), {})});
+}
+
+/// y in the levels of the scale at that input and the zero point after it, which by default is a zero of `dtype`.
+Value result(const Op& op, const Value& y, size_t scale, DType dtype) {
+  return quantize(y, reshape(op.input(scale), {}), reshape(op.input_or(scale + 1, scalar(0, dtype)), {}));
+}
+
+Value unary(Op& op, std::string_view op_type, bool channels_last = false) {
+  return result(op, forward_image(op, op_type, {operand(op, 0)}, channels_last), 3, op.input(0).dtype());
+}
+
+template <Prim kPrim>
+Results binary(Op& op) {
+  return result(op, elementwise(kPrim, {operand(op, 0), operand(op, 3)}), 6, op.input(0).dtype());
+}
+
+Results qlinear_softmax(Op& op) {
+  op.opset = op.required<int64_t>("opset");
+  op.attributes.emplace("axis", int64_t{-1});
+  return unary(op, "Softmax");
+}
+
+Results qlinear_concat(Op& op) {
+  std::vector<Value> parts;
+  for (size_t first = 2; first < op.inputs.size(); first += 3) parts.push_back(operand(op, first));
+  return result(op, concat(parts, op.required<int64_t>("axis")), 0, op.input(2).dtype());
+}
+
+Results qlinear_where(Op& op) {
+  return result(op, select(op.input(0), operand(op, 1), operand(op, 4)), 7, op.input(1).dtype());
+}
+
+Results qgemm(Op& op) {
+  const auto matrix = [&](size_t index, std::string_view turned) {
+    return transpose(op.input(index), op.flag(turned) ? Axes{1, 0} : Axes{0, 1});
+  };
+  const Value sums =
+      matmul(centred(matrix(0, "transA"), op.input_or(2, {}), 0), centred(matrix(3, "transB"), op.input_or(5, {}), 1)) +
+      op.input_or(6, 0.0);
+  const Value scale = per_axis(op.input(1), sums, 0) * per_axis(op.input(4), sums, 1) * op.real("alpha", 1);
+  if (!op.has(7)) return sums * scale;
+  return quantize(sums * (scale / reshape(op.input(7), {})), 1.0,
+                  reshape(op.input_or(8, scalar(0, op.input(0).dtype())), {}));
+}
+
+/// Weights with a scale and a zero point for all, or for each column.
+Value real_weights(const Op& op, size_t levels, size_t scale, size_t zero) {
+  const Value& weights = op.input(levels);
+  return centred(weights, op.input_or(zero, {}), -1) * per_axis(op.input(scale), weights, -1);
+}
+
+Results dynamic_quantize_matmul(Op& op) {
+  return matmul(dynamically_rounded(op.input(0)), real_weights(op, 1, 2, 3)) + op.input_or(4, 0.0);
+}
+
+Results matmul_integer_to_float(Op& op) {
+  const Value sums = matmul(centred(op.input(0), op.input_or(4, {}), -2), centred(op.input(1), op.input_or(5, {}), -1));
+  // The optimiser does not tell the two scales apart, so either may be the one by column.
+  const Value scale = per_axis(op.input(2), sums, -1) * per_axis(op.input(3), sums, -1);
+  return relabel(sums * scale + op.input_or(6, 0.0), op.input(2).dtype());
+}
+
+Results dynamic_quantize_lstm(Op& op) {
+  constexpr size_t kStandardInputs = 8;
+  // The weights are [directions, inputs, gates], with a scale for each direction, or for each of its gates.
+  const auto weights = [&](size_t levels, size_t scale) {
+    const auto spread = [](const Value& x) { return x.rank() == 2 ? unsqueeze(x, 1) : along_axis(x, 0, 3); };
+    return move_axis(centred(op.input(levels), spread(op.input(scale + 1)), 0) * spread(op.input(scale)), 1, 2);
+  };
+  op.inputs[1] = weights(1, kStandardInputs);
+  op.inputs[2] = weights(2, kStandardInputs + 2);
+  return lstm(op, dynamically_rounded);
+}
+
+Results quantized_attention(Op& op) {
+  const Value x = centred(op.input(0), op.input_or(6, {}), -1) * reshape(op.input(3), {});
+  return forward(op, "com.microsoft.Attention",
+                 {x, real_weights(op, 1, 4, 7), op.input(2), op.input_or(5, {}), op.input_or(8, {})});
+}
+
+Results quantized_embedding(Op& op) {
+  // Three tables, the factors and the biases are inputs 2 to 6; their scales begin at 8, and their zero points at 13.
+  std::vector<Value> inputs{op.input(0), op.input_or(1, {})};
+  for (size_t index = 2; index <= 6; ++index)
+    inputs.push_back(op.has(index) ? real_weights(op, index, index + 6, index + 11) : Value());
+  inputs.push_back(op.input_or(7, {}));
+  return forward(op, "com.microsoft.EmbedLayerNormalization", std::move(inputs));
+}
+
+/// The first `count` numbers of each of `rows` rows of bytes, which hold them from their lowest bits up.
+Value unpack_rows(const Value& bytes, int64_t bits, int64_t rows, int64_t count) {
+  const double base = std::ldexp(1.0, static_cast<int>(bits));
+  std::vector<Value> digits;
+  Value rest = relabel(reshape(bytes, {rows, bytes.size() / rows}), DType::F32);
+  for (int64_t used = 0; used < 8; used += bits) {
+    const Value higher = floor(rest / base);
+    digits.push_back(rest - higher * base);
+    rest = higher;
+  }
+  return slice(reshape(stack(digits, 2), {rows, rest.dim(1) * std::ssize(digits)}), 1, 0, count);
+}
+
+Results matmul_n_bits(Op& op) {
+  const auto depth = op.required<int64_t>("K"), columns = op.required<int64_t>("N");
+  const int64_t block = op.required<int64_t>("block_size"), bits = op.integer("bits", 4);
+  op.ignore("accuracy_level");  // only permits a coarser product
+  if (bits != 2 && bits != 4 && bits != 8) fail("its weights have {} bits, but must have 2, 4 or 8", bits);
+  if (depth != op.input(0).dim(-1) || columns < 1 || block < 1 || block > limits::kTensorElements)
+    fail("'K', 'N' and 'block_size' do not suit an input of {}", format_shape(op.input(0).shape()));
+  if (op.has(4)) fail("reordered groups are not supported; quantise without activation order");
+  const int64_t blocks = ceil_div(depth, block);
+  Value zero = std::ldexp(1.0, static_cast<int>(bits - 1));
+  if (op.has(3)) {
+    const Value& given = op.input(3);
+    zero = reshape(is_float(given.dtype()) ? given : unpack_rows(given, bits, columns, blocks), {columns, blocks, 1});
+  }
+  const Value levels = reshape(unpack_rows(op.input(1), bits, columns, blocks * block), {columns, blocks, block});
+  const Value weights =
+      reshape((levels - zero) * reshape(op.input(2), {columns, blocks, 1}), {columns, blocks * block});
+  return matmul(op.input(0), transpose(slice(weights, 1, 0, depth), {1, 0})) + op.input_or(5, 0.0);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"QuantizeLinear", 3, [](Op& op) { return forward(op, "QuantizeLinear", op.inputs); }},
+    {"DequantizeLinear", 3, [](Op& op) { return forward(op, "DequantizeLinear", op.inputs); }},
+    {"QLinearAdd", 8, binary<Prim::Add>},
+    {"QLinearMul", 8, binary<Prim::Mul>},
+    {"QLinearSigmoid", 5, [](Op& op) -> Results { return unary(op, "Sigmoid"); }},
+    {"QLinearLeakyRelu", 5, [](Op& op) -> Results { return unary(op, "LeakyRelu"); }},
+    {"QLinearSoftmax", 5, qlinear_softmax},
+    {"QLinearReduceMean", 5, [](Op& op) -> Results { return unary(op, "ReduceMean"); }},
+    {"QLinearAveragePool", 5, [](Op& op) -> Results { return unary(op, "AveragePool", op.flag("channels_last")); }},
+    {"QLinearGlobalAveragePool", 5,
+     [](Op& op) -> Results { return unary(op, "GlobalAveragePool", op.flag("channels_last")); }},
+    {"QLinearConcat", kAnyNumber, qlinear_concat},
+    {"QLinearWhere", 9, qlinear_where},
+    {"QLinearConv", 9,
+     [](Op& op) -> Results { return forward_image(op, "QLinearConv", op.inputs, op.flag("channels_last")); }},
+    {"NhwcMaxPool", 1, [](Op& op) -> Results { return forward_image(op, "MaxPool", op.inputs, true); }},
+    {"QGemm", 9, qgemm},
+    {"DynamicQuantizeMatMul", 5, dynamic_quantize_matmul},
+    {"MatMulIntegerToFloat", 7, matmul_integer_to_float},
+    {"DynamicQuantizeLSTM", 12, dynamic_quantize_lstm},
+    {"QAttention", 9, quantized_attention},
+    {"QEmbedLayerNormalization", 18, quantized_embedding},
+    {"MatMulNBits", 6, matmul_n_bits, "without `g_idx`"},
+});
+
+}  // namespace
+
+OperatorFamily onnxruntime_quantized_operators() {
+  return {"From onnxruntime's quantisers", kOperators, {"com.microsoft"}};
+}
+
+}  // namespace pimcc
