@@ -35,7 +35,9 @@ Results binary(Op& op) {
 Results qlinear_softmax(Op& op) {
   op.opset = op.required<int64_t>("opset");
   op.attributes.emplace("axis", int64_t{-1});
-  return unary(op, "Softmax");
+  // onnxruntime rounds the number of levels down: a scale of 1/255 gives 254 of them.
+  const Value level_count = floor(recip(reshape(op.input(3), {})));
+  return quantize(forward(op, "Softmax", {operand(op, 0)})[0] * level_count, 1.0, reshape(op.input(4), {}));
 }
 
 Results qlinear_concat(Op& op) {

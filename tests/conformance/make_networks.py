@@ -11,6 +11,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+from make_dialects import FINN, MICROSOFT, QONNX
 from make_variants import Model, between, extents, pick, reals, reference_outputs, save_case, sometimes, window
 from onnx import TensorProto
 
@@ -84,6 +85,7 @@ class Network(Model):
             return
         del self.nodes[before[0]:], self.initializers[before[1]:]
         self.feeds, self.weights = before[2:]
+        self.stand_ins.pop(y, None)
 
 
 def factored(size, rank):
@@ -319,6 +321,47 @@ def recurrent(m, x):
                        direction=["forward", "bidirectional"][sides - 1]))
 
 
+@step
+def fused(m, x):
+    x, shape = m.image(x, (3,))
+    row, other = m.constant(reals(shape[-1])), m.node("Tanh", x)
+    return pick([
+        lambda: m.node(pick(["BiasGelu", "FastGelu"]), x, row, **MICROSOFT),
+        lambda: m.node("QuickGelu", x, **MICROSOFT),
+        lambda: m.node(pick(["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"]), x, other, row, row,
+                       epsilon=0.1, **MICROSOFT),
+        lambda: m.node("FusedMatMul", x, m.weight([channels(), shape[-1]], shape[-1]), transB=1, alpha=0.5,
+                       **MICROSOFT),
+        lambda: m.node("DFT", m.node("Reshape", x, m.integers(shape + [1])), **sometimes(onesided=1))])()
+
+
+def quantized(m, x):
+    """A rounding, and what may meet its levels."""
+    scale, kind = m.real(pick([0.0313, 0.1171])), pick([np.int8, np.uint8])
+    zero = m.constant(kind(between(0, 127)))
+
+    def rounded(y):
+        return m.node("DequantizeLinear", m.node("QuantizeLinear", y, scale, zero), scale, zero)
+
+    def qlinear(op, count):
+        operands = [m.node("QuantizeLinear", x, scale, zero), scale, zero] * count
+        return m.node("DequantizeLinear", m.node(op, *operands, m.real(0.0771), zero, **MICROSOFT), scale, zero)
+
+    def quant():
+        levels = m.node("Clip", m.node("Round", m.node("Div", x, scale)), m.real(-7), m.real(7))
+        return m.stands_for(m.node("Mul", levels, scale), "Quant", x, scale, m.real(0), m.real(4), signed=1, narrow=1,
+                            **QONNX)
+
+    def thresholds():
+        steps = [m.node("Cast", m.node("GreaterOrEqual", x, m.real(t)), to=TensorProto.FLOAT) for t in (-0.3, 0.2)]
+        return m.stands_for(m.node("Add", *steps), "MultiThreshold", x, m.constant(np.float32([[-0.3, 0.2]])), **FINN)
+    return pick([lambda: rounded(x), lambda: rounded(m.node("Relu", x)), lambda: rounded(rounded(x)), quant, thresholds,
+                 lambda: qlinear(pick(["QLinearAdd", "QLinearMul"]), 2), lambda: qlinear("QLinearSigmoid", 1)])()
+
+
+STEPS += [quantized] * 3
+
+
 def is_well_conditioned(model, feeds, results):
     """False where a rounding or a comparison is on a knife's edge, so that correct tools may disagree."""
     for _ in range(3):
@@ -341,10 +384,11 @@ def write_network(seed, folder):
         tensors = [name for name, value in m.values.items() if value.ndim > 0]
         m.grow(pick(STEPS), pick(tensors) if one_in(5) else tensors[-1])
     names = list(m.values)
-    model = m.build(list(dict.fromkeys([names[-1], *random.sample(names, between(0, min(3, len(names))))])))
+    outputs = list(dict.fromkeys([names[-1], *random.sample(names, between(0, min(3, len(names))))]))
+    model = m.build(outputs)
     results = reference_outputs(model, m.feeds)
     if m.nodes and results and is_well_conditioned(model, m.feeds, results):
-        save_case(folder, model, m.feeds, results)
+        save_case(folder, m.build(outputs, to_save=True), m.feeds, results)
 
 
 def main():

@@ -37,6 +37,7 @@ def sometimes(**attributes):
 class Model:
     def __init__(self):
         self.opset, self.nodes, self.feeds, self.initializers = 17, [], {}, []
+        self.stand_ins = {}
 
     def input(self, array):
         self.feeds[f"x{len(self.feeds)}"] = array
@@ -57,16 +58,24 @@ class Model:
         self.nodes.append(helper.make_node(op, inputs, names, **attributes))
         return names[0] if outputs == 1 else names
 
+    def stands_for(self, twin, op, *inputs, **attributes):
+        """The saved model has this node, which onnxruntime lacks, in place of the one that computes `twin`."""
+        self.stand_ins[twin] = helper.make_node(op, inputs, [twin], **attributes)
+        return twin
+
     def conv(self, x, channels, filters, kernel=3, **attributes):
         return self.node("Conv", x, self.constant(reals(filters, channels, kernel, kernel) / 4),
                          self.constant(reals(filters)), pads=[kernel // 2] * 4, **attributes)
 
-    def build(self, outputs):
+    def build(self, outputs, to_save=False):
+        nodes = [self.stand_ins.get(node.output[0], node) if to_save else node for node in self.nodes]
         inputs = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
                   for name, array in self.feeds.items()]
-        graph = helper.make_graph(self.nodes, "variant", inputs, [onnx.ValueInfoProto(name=name) for name in outputs],
+        graph = helper.make_graph(nodes, "variant", inputs, [onnx.ValueInfoProto(name=name) for name in outputs],
                                   self.initializers)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
+        opsets = {**{node.domain: 1 for node in nodes}, "": self.opset}
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid(*item) for item in opsets.items()],
+                                 ir_version=10)
 
 
 def window(rank, kernel, dilates=True):
@@ -356,23 +365,23 @@ def write_case(make, seed, folder):
     np.random.seed(seed)
     m = Model()
     outputs = make(m)
-    model = m.build([outputs] if isinstance(outputs, str) else outputs)
-    results = reference_outputs(model, m.feeds)
+    outputs = [outputs] if isinstance(outputs, str) else outputs
+    results = reference_outputs(m.build(outputs), m.feeds)
     if results is not None:
-        save_case(folder, model, m.feeds, results)
+        save_case(folder, m.build(outputs, to_save=True), m.feeds, results)
     return results is not None
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(families, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--each", type=int, default=100, help="seeds for each family")
     arguments = parser.parse_args()
-    for make in FAMILIES:
+    for make in families:
         written = sum(write_case(make, seed, arguments.folder / f"{make.__name__}_{seed}")
                       for seed in range(arguments.each))
         print(make.__name__, written)
 
 
 if __name__ == "__main__":
-    main()
+    main(FAMILIES, __doc__)
