@@ -145,8 +145,8 @@ def projected_attention(m):
 @family
 def scikit_learn(m):
     rows, features, classes = extents(3, 6, 2)
-    x = m.node("Scaler", m.input(reals(rows, features)), offset=reals(features).tolist(), scale=reals(features).tolist(),
-               **ML)
+    offset, scale = reals(2, features).tolist()
+    x = m.node("Scaler", m.input(reals(rows, features)), offset=offset, scale=scale, **ML)
     linear = {"coefficients": reals(classes * features).tolist(), "intercepts": reals(classes).tolist(), **ML}
     labels = np.random.permutation(9)[:classes].tolist()
     return [*m.node("LinearClassifier", x, outputs=2, classlabels_ints=labels,
