@@ -27,9 +27,7 @@ Results standard(std::string_view op_type, std::vector<Value> inputs, OnnxAttrib
   op.output_count = 1;
   op.attributes = std::move(attributes);
   op.sequences = &none;
-  Results results = forward(op, op_type, std::move(inputs));
-  op.refuse_unconsumed_attributes();
-  return results;
+  return forward(op, op_type, std::move(inputs));
 }
 
 }  // namespace pimcc::ops
