@@ -99,6 +99,8 @@ std::vector<OnnxPort> open_ports(const OnnxGraph& graph, const ImportOptions& op
 }
 
 Tensor as_declared(const OnnxPort& port, const Tensor& value, DType dtype) {
+  if (dtype == DType::BF16 && value.dtype == DType::U16)
+    fail("the input '{}' is bfloat16, but its file holds uint16, as for bit patterns; give float32 values", port.name);
   for (int64_t i = 0; i < value.size() && !is_float(dtype); ++i) {
     if (dtype_holds(dtype, value.at(i))) continue;
     fail("the input '{}' is {}, but its element {} is {}; give values of that type", port.name, dtype_name(dtype), i,

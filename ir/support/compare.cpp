@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/support/error.h"
 #include "ir/support/text.h"
 
 namespace pimcc {
@@ -24,6 +25,8 @@ Comparison compare_tensors(std::string_view name, const Tensor& got, const Tenso
             fmt::format("'{}' has the shape {}, but {} was expected", name, format_shape(got.shape),
                         format_shape(expected.shape))};
   }
+  if (got.dtype == DType::BF16 && expected.dtype == DType::U16)
+    fail("'{}' is bfloat16, but its file holds uint16, as for bit patterns; give float32 values", name);
   Comparison result;
   int64_t worst = 0;
   double worst_excess = 0;
