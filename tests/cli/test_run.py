@@ -124,7 +124,7 @@ class InspectTest(ModelTest):
             node("MatMul", "x w", "t"),
             node("Det", "t", "u", name="a"),
             node("Relu", "u", "v"),
-            node("DFT", "v", name="b")
+            node("Det", "v", name="b")
         ]
         result = self.json("inspect", self.model(nodes, w=W))
         self.assertEqual([entry["name"] for entry in result["unsupported"]], ["a", "b"])
