@@ -166,7 +166,7 @@ void report_program(Compilation& compilation, const Program& program) {
       .set("predicted_latency_ns", predict_latency(module))
       .set("lower_bound_ns", bound)
       .set("lower_bounds", std::move(terms))
-      .set("timing_rules", module.chip().rules.name());
+      .set("timing_rules", module.chip().rules_name());
 }
 
 }  // namespace pimcc

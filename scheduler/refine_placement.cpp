@@ -19,7 +19,7 @@ using Load = std::array<float, kBins>;  // by stretch of time
 
 struct Link {
   PartId other = kNoPart;
-  float flits = 0;
+  float weight = 0;    // for each ns of the path
   float fixed_ns = 0;  // saved only by sharing a core
 };
 
@@ -44,10 +44,10 @@ void add_traffic(std::vector<Item>& items, const SpatialModule& module, const Ta
     }
     for (const Edge& edge : edges) {
       if (owner[id] == kNoPart || owner[edge.task] == kNoPart || owner[id] == owner[edge.task]) continue;
-      const auto flits = static_cast<float>(module.chip().flits(edge.bytes) + 2);
-      const auto fixed = static_cast<float>(costs.copy(edge.bytes));
-      items[owner[id]].links.push_back({owner[edge.task], flits, fixed});
-      items[owner[edge.task]].links.push_back({owner[id], flits, fixed});
+      const auto weight = static_cast<float>(costs.distance_weight(edge.bytes));
+      const auto fixed = static_cast<float>(costs.transfer_at_any_distance(edge.bytes));
+      items[owner[id]].links.push_back({owner[edge.task], weight, fixed});
+      items[owner[edge.task]].links.push_back({owner[id], weight, fixed});
     }
   }
   for (Item& item : items) {
@@ -56,7 +56,7 @@ void add_traffic(std::vector<Item>& items, const SpatialModule& module, const Ta
     std::vector<Link> merged;
     for (const Link& link : item.links) {
       if (merged.empty() || merged.back().other != link.other) merged.push_back({link.other});
-      merged.back().flits += link.flits;
+      merged.back().weight += link.weight;
       merged.back().fixed_ns += link.fixed_ns;
     }
     item.links = std::move(merged);
@@ -148,7 +148,7 @@ class Annealer {
     float messages = 0;
     for (const Link& link : item.links) {
       const int32_t other = items_[link.other].core;
-      messages += other == core ? 0 : link.flits * flit_ns[other] + link.fixed_ns;
+      messages += other == core ? 0 : link.weight * flit_ns[other] + link.fixed_ns;
     }
     return messages + std::inner_product(item.load.begin(), item.load.end(), loads_[core].begin(), 0.0F);
   }

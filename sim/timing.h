@@ -14,7 +14,7 @@
 namespace pimcc {
 
 /// What time is spent on: the steps of instructions.
-enum class Cause : uint8_t { Issue, Array, Vector, LocalMemory, Network, GlobalMemory };
+enum class Cause : uint8_t { Issue, Array, Vector, LocalMemory, Network, GlobalMemory, LinkQueue };
 constexpr auto kCauseNames = enum_table<Cause, std::string_view>({
     {Cause::Issue, "issue"},
     {Cause::Array, "array"},
@@ -22,6 +22,7 @@ constexpr auto kCauseNames = enum_table<Cause, std::string_view>({
     {Cause::LocalMemory, "local_memory"},
     {Cause::Network, "network"},
     {Cause::GlobalMemory, "global_memory"},
+    {Cause::LinkQueue, "link_queue"},
 });
 
 enum class Component : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Static };
@@ -74,6 +75,16 @@ struct Traffic {
   int64_t local_bytes = 0;
 };
 
+/// One way between two routers, or between one and kGlobalMemory. A router has the number of its core.
+struct LinkTiming {
+  int64_t from = 0;
+  int64_t to = 0;
+  int64_t messages = 0;  // with requests and grants
+  double busy_ns = 0;
+  double queue_ns = 0;     // for which its messages waited, together
+  double critical_ns = 0;  // of the critical path's `link_queue`, for messages that waited longest here
+};
+
 /// A stretch of the critical path within one core and layer.
 struct CriticalStretch {
   int32_t core = 0;
@@ -111,6 +122,7 @@ struct TimingResult {
   std::array<double, kComponentNames.size()> component_pj{};  // per sample
   std::vector<CoreTiming> cores;
   std::vector<LayerTiming> layers;  // one for each of the program's, then one for instructions without a layer
+  std::vector<LinkTiming> links;    // that were used, the busiest first; none unless links are contended
   Traffic traffic;
   double global_port_busy_ns = 0;
   double crossbar_utilisation = 0;  // the share of the run in which the average mapped crossbar computes
@@ -122,6 +134,9 @@ struct TimingResult {
 
 /// Validates the program first. A deadlock, or a message whose ends disagree, is a UserError.
 TimingResult run_timing(const Program& program, const Chip& chip, const TimingOptions& options = {});
+
+/// The few that are worth showing: the busiest, and those at which the critical path waits longest.
+std::vector<LinkTiming> notable_links(const TimingResult& timing);
 
 /// The keys of `pimcc sim --json`.
 Json timing_to_json(const TimingResult& timing, const Program& program, const Chip& chip);

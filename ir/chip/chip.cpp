@@ -31,9 +31,14 @@ size_t table_index(const Chip& chip, int64_t from, int64_t to) {
 
 }  // namespace
 
-std::string_view TimingRules::name() const {
-  if (*this == strict()) return "strict";
-  return *this == pimsim() ? "pimsim" : "custom";
+TimingRules Chip::strict_rules() const {
+  const bool has_links = format_version > 1;
+  return {.pipelined_links = has_links, .link_contention = has_links};
+}
+
+std::string_view Chip::rules_name() const {
+  if (rules == strict_rules()) return "strict";
+  return rules == TimingRules::pimsim() ? "pimsim" : "custom";
 }
 
 int64_t Chip::weights_per_row(int64_t weight_bits, bool differential) const {
@@ -70,23 +75,32 @@ double Chip::vector_ns(int64_t elements) const {
   return static_cast<double>(vector_steps(elements) * vector.cycles) * period_ns;
 }
 
+int64_t Chip::global_router() const {
+  return network.global_core == Network::kMiddleOfFirstRow ? std::min(network.columns, cores) / 2 : network.global_core;
+}
+
 int64_t Chip::hops(int64_t from, int64_t to) const {
+  if (from == kGlobalMemory) from = global_router();
+  if (to == kGlobalMemory) to = global_router();
   const int64_t rows = quotient(from, network.columns) - quotient(to, network.columns);
   return std::abs(rows) + std::abs(from - to - rows * network.columns);
 }
 
 double Chip::flit_ns(int64_t from, int64_t to) const {
   if (network.table) return network.table->latency_ns[table_index(*this, from, to)];
-  if (from == kGlobalMemory || to == kGlobalMemory) return network.global_ns;
-  return network.base_ns + network.hop_ns * static_cast<double>(hops(from, to));
+  const bool is_global = from == kGlobalMemory || to == kGlobalMemory;
+  if (is_global && !rules.pipelined_links) return network.global_ns;
+  return (is_global ? network.global_ns : network.base_ns) + network.hop_ns * real(hops(from, to));
 }
 
 double Chip::flit_pj(int64_t from, int64_t to) const {
-  return network.table ? network.table->energy_pj[table_index(*this, from, to)] : network.flit_pj;
+  if (network.table) return network.table->energy_pj[table_index(*this, from, to)];
+  return network.flit_pj + (rules.pipelined_links ? network.hop_pj * real(hops(from, to)) : 0);
 }
 
 double Chip::message_ns(int64_t from, int64_t to, int64_t bytes) const {
-  return static_cast<double>(flits(bytes)) * flit_ns(from, to);
+  const double path_ns = flit_ns(from, to);
+  return real(flits(bytes)) * flit_hold_ns(path_ns) + flight_ns(path_ns);
 }
 
 double Chip::static_mw(int64_t program_cores) const {

@@ -73,6 +73,8 @@ struct NetworkTable {
 };
 
 struct Network {
+  static constexpr int64_t kMiddleOfFirstRow = -1;
+
   int64_t rows = 1;  // core i sits in row i / columns, column i % columns
   int64_t columns = 1;
   int64_t bus_width = 16;  // bytes per flit
@@ -80,7 +82,9 @@ struct Network {
   double hop_ns = 2;
   double global_ns = 15;
   double flit_pj = 46;
-  std::shared_ptr<const NetworkTable> table;  // where present, it replaces the four figures above
+  double hop_pj = 0;                          // of a flit, for each link, if links are pipelined
+  std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
+  int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
 };
 
 /// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
@@ -93,11 +97,12 @@ struct TimingRules {
   bool one_element_results = true;  // else vvdmul and vavg pay to write len elements
   bool whole_chip_static = true;    // else only the program's cores leak, without matrix unit and controller
   bool scalar_load_waits = true;    // else sld takes one cycle
+  bool pipelined_links =
+      true;  // else each flit takes the whole path's time, and the global memory is equally far from all
+  bool link_contention = true;  // else only a message's sender is occupied
 
   static TimingRules strict() { return {}; }
-  static TimingRules pimsim() { return {false, false, false, false, false, false, false, false}; }
-  /// "strict", "pimsim" or "custom".
-  std::string_view name() const;
+  static TimingRules pimsim() { return {false, false, false, false, false, false, false, false, false, false}; }
   bool operator==(const TimingRules&) const = default;
 };
 
@@ -154,9 +159,12 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
+constexpr int64_t kChipFormatVersion = 2;
+
 /// The defaults are those of pimsim-nn's chip file. ir/chip/chip_file.h makes, changes and prints chips.
 struct Chip {
   std::string name = "chip";
+  int64_t format_version = kChipFormatVersion;  // of its file; a chip of version 1 keeps the presets and rules of then
   int64_t cores = 1;
   double period_ns = 1;
   int64_t rob_size = 1;
@@ -179,6 +187,11 @@ struct Chip {
   Areas area;
   Scaling scaling;
 
+  /// What `strict` means in the chip's version.
+  TimingRules strict_rules() const;
+  /// "strict", "pimsim" or "custom".
+  std::string_view rules_name() const;
+
   /// W: the weights in one crossbar row, for precision.weight and device.differential.
   int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
   int64_t weights_per_row(int64_t weight_bits, bool differential) const;
@@ -197,11 +210,19 @@ struct Chip {
   /// The arithmetic of a vector instruction, without its memory accesses.
   double vector_ns(int64_t elements) const;
 
+  int64_t global_router() const;
+  // Either end may be kGlobalMemory.
+  /// The links between routers on the way.
   int64_t hops(int64_t from, int64_t to) const;
   int64_t flits(int64_t bytes) const { return (bytes + network.bus_width - 1) / network.bus_width; }
-  /// Either end may be kGlobalMemory.
+  /// The latency of the path.
   double flit_ns(int64_t from, int64_t to) const;
   double flit_pj(int64_t from, int64_t to) const;
+  /// On a path of that latency: for how long each flit holds its switch and each link, and how long after its last
+  /// flit has left a message arrives.
+  double flit_hold_ns(double path_ns) const { return rules.pipelined_links ? period_ns : path_ns; }
+  double flight_ns(double path_ns) const { return rules.pipelined_links ? path_ns : 0; }
+  /// If it never waits.
   double message_ns(int64_t from, int64_t to, int64_t bytes) const;
 
   /// Of the whole chip under its rules, when a program has `program_cores` cores.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "ir/chip/chip_keys.h"
+#include "ir/chip/presets.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -15,62 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kFormatVersion = 1;
-
-Chip mesh64() {
-  Chip chip;
-  chip.name = "mesh64";
-  chip.cores = 64;
-  chip.crossbar = {.count = 64, .cell_bits = 8, .period_ns = 1, .read_ns = 30, .read_mw = 22.24};
-  chip.adc = {{.cycles = 10, .static_mw = 0.322, .dynamic_mw = 1.135}, 8, 2};
-  chip.vector = {.width = 16, .cycles = 4, .alu_pj = 2};
-  chip.local_memory = {.width = 64, .read_cycles = 1, .write_cycles = 1, .read_pj = 10, .write_pj = 12};
-  chip.global_memory = {.bytes = 1 << 30, .read_cycles = 1, .write_cycles = 1, .read_pj = 100, .write_pj = 100};
-  chip.network.bus_width = 8;
-  build_mesh(chip);
-  return chip;
-}
-
-Chip isaac168() {
-  Chip chip = mesh64();
-  chip.name = "isaac168";
-  chip.cores = 168;
-  chip.rob_size = 16;
-  chip.crossbar.count = 96;
-  chip.crossbar.cell_bits = 2;
-  chip.crossbar.read_ns = 7;
-  chip.adc.cycles = 20;
-  chip.adc.count = 16;
-  chip.vector.width = 32;
-  chip.local_memory.read_cycles = 20;
-  chip.local_memory.write_cycles = 30;
-  chip.global_memory.width = 32;
-  chip.global_memory.read_cycles = 40;
-  chip.global_memory.write_cycles = 50;
-  chip.network.bus_width = 32;
-  build_mesh(chip);
-  return chip;
-}
-
-Chip mesh256() {
-  Chip chip = mesh64();
-  chip.name = "mesh256";
-  chip.cores = 256;
-  chip.rob_size = 8;
-  chip.crossbar.count = 128;
-  chip.adc.count = 16;
-  chip.vector.width = 64;
-  chip.global_memory.width = 64;
-  chip.global_memory.read_cycles = chip.global_memory.write_cycles = 4;
-  chip.network.bus_width = 32;
-  build_mesh(chip);
-  return chip;
-}
-
-std::vector<Chip> presets() { return {mesh64(), isaac168(), mesh256()}; }
-
-std::optional<Chip> find_preset(std::string_view name) {
-  for (const Chip& chip : presets()) {
+std::optional<Chip> find_preset(std::string_view name, int64_t version = kChipFormatVersion) {
+  for (const Chip& chip : chip_presets(version)) {
     if (chip.name == name) return chip;
   }
   return std::nullopt;
@@ -97,7 +44,7 @@ void rescale(Chip& chip, const Chip& before) {
 }
 
 /// Replaces the keys that stand for several others.
-std::vector<ChipSetting> expand_shorthands(const std::vector<ChipSetting>& settings) {
+std::vector<ChipSetting> expand_shorthands(const std::vector<ChipSetting>& settings, const Chip& chip) {
   std::vector<ChipSetting> expanded;
   for (const auto& [key, value] : settings) {
     if (key == "crossbar.size") {
@@ -107,9 +54,9 @@ std::vector<ChipSetting> expand_shorthands(const std::vector<ChipSetting>& setti
       expanded.push_back({"crossbar.columns", sides.back()});
     } else if (key == "timing_rules") {
       if (value != "pimsim" && value != "strict") fail("'timing_rules' must be pimsim or strict, not '{}'", value);
-      Chip any;
-      for (const ChipKey& rule : chip_keys(any)) {
-        if (rule.name.starts_with("rules.")) expanded.push_back({rule.name, value == "strict" ? "true" : "false"});
+      Chip ruled{.rules = value == "strict" ? chip.strict_rules() : TimingRules::pimsim()};
+      for (const ChipKey& rule : chip_keys(ruled)) {
+        if (rule.name.starts_with("rules.")) expanded.push_back({rule.name, rule.value().dump()});
       }
     } else {
       expanded.push_back({key, value});
@@ -143,12 +90,20 @@ std::vector<double> read_costs(const Json& json, int64_t cores) {
   return costs;
 }
 
-Chip chip_from_native(const Json& json) {
-  if (const Json* version = json.find("format_version"); version != nullptr && version->as_int() > kFormatVersion) {
-    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version->as_int(), kFormatVersion);
+int64_t version_of(const Json& json, int64_t otherwise) {
+  const Json* stated = json.find("format_version");
+  const int64_t version = stated != nullptr ? stated->as_int() : otherwise;
+  if (version > kChipFormatVersion) {
+    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version, kChipFormatVersion);
   }
+  return std::max<int64_t>(version, 1);
+}
+
+Chip chip_from_native(const Json& json, int64_t version) {
   const std::string base = json.find("preset") != nullptr ? json.at("preset").as_string() : std::string(kDefaultChip);
-  std::optional<Chip> chip = find_preset(base);
+  std::optional<Chip> chip = find_preset(base, version);
+  if (!chip && find_preset(base))
+    fail("the preset '{}' is newer than 'format_version' {}; leave that key out", base, version);
   if (!chip) fail("'preset' is '{}', but must be one of {}", base, join(chip_preset_names(), ", "));
   if (const Json* name = json.find("name")) chip->name = name->as_string();
   std::vector<ChipSetting> settings;
@@ -172,7 +127,7 @@ void add_table(const Chip& chip, Json& json) {
 
 std::vector<std::string> chip_preset_names() {
   std::vector<std::string> names;
-  for (const Chip& chip : presets()) names.push_back(chip.name);
+  for (const Chip& chip : chip_presets()) names.push_back(chip.name);
   return names;
 }
 
@@ -211,7 +166,7 @@ TargetFacts target_facts(const std::string& name_or_file) {
 
 std::set<std::string> keys_set_by(const std::vector<ChipSetting>& settings) {
   std::set<std::string> keys;
-  for (const ChipSetting& setting : expand_shorthands(settings)) keys.insert(setting.key);
+  for (const ChipSetting& setting : expand_shorthands(settings, {})) keys.insert(setting.key);
   return keys;
 }
 
@@ -219,7 +174,7 @@ void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
   Chip changed = chip;
   const std::vector<ChipKey> keys = chip_keys(changed);
   std::map<std::string, std::string> given;
-  for (const auto& [key, value] : expand_shorthands(settings)) {
+  for (const auto& [key, value] : expand_shorthands(settings, chip)) {
     if (std::none_of(keys.begin(), keys.end(), [&name = key](const ChipKey& known) { return known.name == name; })) {
       const std::string suggestion = did_you_mean(key, chip_key_names());
       fail("unknown chip key '{}'{}", key,
@@ -256,6 +211,9 @@ void validate(const Chip& chip) {
     fail("'network.rows' x 'network.columns' is {} x {}, too few for {} cores", chip.network.rows, chip.network.columns,
          chip.cores);
   }
+  if (chip.network.global_core >= chip.cores) {
+    fail("'network.global_core' is {}, but the chip has cores 0 to {}", chip.network.global_core, chip.cores - 1);
+  }
   if (chip.weights_per_row() == 0) {
     fail("a crossbar row of {} {}-bit cells holds no {}-bit{} weight; raise 'crossbar.columns' or 'crossbar.cell_bits'",
          chip.crossbar.columns, chip.crossbar.cell_bits, chip.precision.weight,
@@ -267,7 +225,7 @@ void validate(const Chip& chip) {
 }
 
 Json chip_to_json(const Chip& chip) {
-  Json json = Json::object().set("format_version", kFormatVersion).set("name", chip.name);
+  Json json = Json::object().set("format_version", chip.format_version).set("name", chip.name);
   Chip copy = chip;
   for (const ChipKey& key : chip_keys(copy)) {
     const size_t dot = key.name.find('.');
@@ -277,43 +235,20 @@ Json chip_to_json(const Chip& chip) {
   return json;
 }
 
-Chip chip_from_json(const Json& json, const fs::path& folder) {
+Chip chip_from_json(const Json& json, const fs::path& folder, int64_t unstated_version) {
   if (!json.is_object()) fail("a chip must be a JSON object, such as {{\"preset\": \"mesh64\"}}");
-  if (const Json* config = json.find("chip_config")) return chip_from_pimsim(*config, folder.string());
-  return chip_from_native(json);
+  const int64_t version = version_of(json, unstated_version);
+  const Json* config = json.find("chip_config");
+  if (config == nullptr) return chip_from_native(json, version);
+  Chip chip = chip_from_pimsim(*config, folder.string());
+  chip.format_version = version;
+  return chip;
 }
 
-std::string chip_to_line(const Chip& chip) {
-  Chip copy = chip;
-  const std::vector<ChipKey> wanted = chip_keys(copy);
-  std::string shortest;
-  for (const Chip& preset : presets()) {
-    Json json = Json::object().set("preset", preset.name);
-    if (chip.name != preset.name) json.set("name", chip.name);
-    Chip reached = preset;
-    const auto state_differences = [&](auto selected) {
-      const std::vector<ChipKey> keys = chip_keys(reached);
-      for (size_t i = 0; i < keys.size(); ++i) {
-        if (keys[i].value() != wanted[i].value() || selected(keys[i].name)) json.set(keys[i].name, wanted[i].value());
-      }
-    };
-    state_differences([](const std::string&) { return false; });
-    // A changed size moves costs and the mesh, which must then be stated even where they equal the preset's.
-    reached.adc.bits = chip.adc.bits;
-    reached.crossbar.rows = chip.crossbar.rows;
-    reached.crossbar.columns = chip.crossbar.columns;
-    reached.scaling = chip.scaling;
-    if (chip.scaling.enabled) rescale(reached, preset);
-    const bool new_mesh = chip.cores != preset.cores || chip.network.rows != preset.network.rows ||
-                          chip.network.columns != preset.network.columns;
-    state_differences(
-        [&](const std::string& key) { return new_mesh && (key == "network.rows" || key == "network.columns"); });
-    add_table(chip, json);
-    if (const std::string line = json.dump(); shortest.empty() || line.size() < shortest.size()) shortest = line;
-  }
-  return shortest;
-}
+std::string chip_to_line(const Chip& chip) { return chip_to_json(chip).dump(); }
 
-Chip parse_chip(std::string_view text) { return chip_from_json(Json::parse(text, "the chip")); }
+Chip parse_chip(std::string_view text, int64_t unstated_version) {
+  return chip_from_json(Json::parse(text, "the chip"), {}, unstated_version);
+}
 
 }  // namespace pimcc

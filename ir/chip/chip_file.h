@@ -47,14 +47,16 @@ void validate(const Chip& chip);
 
 /// The native form with every key.
 Json chip_to_json(const Chip& chip);
-/// Either format. Files that it names are relative to `folder`.
-Chip chip_from_json(const Json& json, const std::filesystem::path& folder = {});
-/// One line of JSON with only the keys that differ from a preset. parse_chip restores the chip exactly.
+/// Either format. Files that it names are relative to `folder`. A chip inside a program or IR text that states no
+/// version has theirs.
+Chip chip_from_json(const Json& json, const std::filesystem::path& folder = {},
+                    int64_t unstated_version = kChipFormatVersion);
+/// The same as one line of JSON. parse_chip restores the chip exactly.
 std::string chip_to_line(const Chip& chip);
-Chip parse_chip(std::string_view text);
+Chip parse_chip(std::string_view text, int64_t unstated_version = kChipFormatVersion);
 
 /// pimsim-nn's chip file, which names `network_file`, and that file.
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file);
-Json network_to_pimsim(const Chip& chip);
+Json network_to_pimsim(Chip chip);
 
 }  // namespace pimcc

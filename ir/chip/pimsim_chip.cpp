@@ -187,7 +187,8 @@ Json chip_to_pimsim(const Chip& chip, const std::string& network_file) {
   return Json::object().set("chip_config", config).set("sim_config", Json::object().set("sim_mode", 1));
 }
 
-Json network_to_pimsim(const Chip& chip) {
+Json network_to_pimsim(Chip chip) {
+  chip.rules = TimingRules::pimsim();
   constexpr int64_t kMostCores = 1024;
   if (chip.cores > kMostCores)
     fail("pimsim-nn's network file lists every pair, so it is written for up to {} cores; use the native format",

@@ -73,6 +73,10 @@ constexpr Holds resource_of(Action action) {
   return Holds::Nothing;
 }
 
+constexpr bool transmits(Action action) {
+  return resource_of(action) == Holds::CoreSwitch || resource_of(action) == Holds::GlobalSwitch;
+}
+
 /// How much a step handles.
 enum class Amount : uint8_t {
   One,            // one flit, or one access
@@ -112,6 +116,12 @@ struct Sequence {
   }
   constexpr size_t size() const { return find(Action::None); }
   constexpr bool has(Action action) const { return find(action) < size(); }
+  constexpr bool transmits() const {
+    for (size_t index = 0; index < size(); ++index) {
+      if (steps::transmits(steps[index].action)) return true;
+    }
+    return false;
+  }
   constexpr bool holds_only(Holds resource) const {
     for (size_t index = 0; index < size(); ++index) {
       if (resource_of(steps[index].action) != resource) return false;
@@ -195,7 +205,8 @@ struct Sizes {
   return 1;
 }
 
-/// The step's own time, without any waiting. `flit_ns` is that of the path on which the instruction transmits.
+/// For how long the step holds its resource. `flit_ns` is the latency of the path on which the instruction transmits;
+/// such a step ends Chip::flight_ns() after it lets go of its switch, and later if it waits for a link.
 [[gnu::always_inline]] inline double step_ns(const Step& step, const Sizes& sizes, const Chip& chip, double flit_ns) {
   const int64_t count = count_of(step.amount, sizes, chip);
   switch (resource_of(step.action)) {
@@ -209,7 +220,7 @@ struct Sizes {
       return chip.vector_ns(count);
     case Holds::CoreSwitch:
     case Holds::GlobalSwitch:
-      return step.amount == Amount::One ? flit_ns : static_cast<double>(chip.flits(count)) * flit_ns;
+      return static_cast<double>(step.amount == Amount::One ? 1 : chip.flits(count)) * chip.flit_hold_ns(flit_ns);
     case Holds::Nothing:
       break;
   }

@@ -157,7 +157,7 @@ Program parse_image(TextReader& reader) {
   reader.expect("chip");
   const std::string chip = reader.quoted();
   try {
-    image.chip = parse_chip(chip);
+    image.chip = parse_chip(chip, reader.version());
   } catch (const UserError& error) {
     reader.error("{}", error.what());
   }

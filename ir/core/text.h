@@ -6,7 +6,7 @@
 
 namespace pimcc {
 
-constexpr int64_t kTextVersion = 1;
+constexpr int64_t kTextVersion = 2;
 
 std::string print_spatial(const SpatialModule& module);
 std::string print_core(const CoreModule& module);

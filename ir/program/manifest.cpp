@@ -10,7 +10,8 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kLayersVersion = 1;
 
 std::string core_key(size_t core) { return "core" + std::to_string(core); }
 
@@ -20,11 +21,12 @@ int32_t as_int32(const Json& json) {
   return static_cast<int32_t>(value);
 }
 
-void check_version(const Json& json) {
-  const Json* version = json.find("format_version");
-  if (version != nullptr && version->as_int() > kFormatVersion) {
-    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version->as_int(), kFormatVersion);
-  }
+int64_t read_version(const Json& json, int64_t newest) {
+  const Json* stated = json.find("format_version");
+  const int64_t version = stated != nullptr ? stated->as_int() : 1;
+  if (version > newest)
+    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version, newest);
+  return version;
 }
 
 Json places_to_json(const std::vector<TensorPlace>& places) {
@@ -92,7 +94,7 @@ Json manifest_to_json(const Program& program) {
     matrices.set(core_key(core), std::move(core_matrices));
   }
   Json manifest = Json::object().set("format_version", kFormatVersion).set("core_cnt", program.cores.size());
-  if (program.chip) manifest.set("chip", Json::parse(chip_to_line(*program.chip), "the chip"));
+  if (program.chip) manifest.set("chip", chip_to_json(*program.chip));
   if (program.differential) manifest.set("differential", true);
   if (program.weights_missing) manifest.set("weights_missing", true);
   if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
@@ -105,7 +107,7 @@ Json manifest_to_json(const Program& program) {
 }
 
 Program program_from_manifest(const Json& manifest) {
-  check_version(manifest);
+  const int64_t version = read_version(manifest, kFormatVersion);
   const int64_t cores = manifest.at("core_cnt").as_int();
   if (cores < 0 || cores > limits::kCores) fail("'core_cnt' is {}, but must be from 0 to {}", cores, limits::kCores);
   Program program;
@@ -128,7 +130,7 @@ Program program_from_manifest(const Json& manifest) {
   if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
   if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
-    program.chip = chip_from_json(*chip);
+    program.chip = chip_from_json(*chip, {}, version);
   return program;
 }
 
@@ -145,13 +147,13 @@ Json layers_to_json(const Program& program) {
     runs.push(std::move(pairs));
   }
   return Json::object()
-      .set("format_version", kFormatVersion)
+      .set("format_version", kLayersVersion)
       .set("layers", std::move(layers))
       .set("runs", std::move(runs));
 }
 
 void read_layers(const Json& json, Program& program) {
-  check_version(json);
+  read_version(json, kLayersVersion);
   for (const Json& layer : json.at("layers").items()) {
     program.layers.push_back({layer.at("name").as_string(), layer.at("op").as_string()});
   }

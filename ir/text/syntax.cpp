@@ -109,9 +109,9 @@ TextReader::TextReader(std::string_view text, std::string_view file_name) : text
 void TextReader::expect_header(std::string_view level, int64_t newest_version) {
   expect("pimcc");
   expect(level);
-  const int64_t version = integer(1, INT32_MAX);
-  if (version > newest_version) {
-    error("this is version {} of the {} IR, and this pimcc reads up to {}; upgrade pimcc", version, level,
+  version_ = integer(1, INT32_MAX);
+  if (version_ > newest_version) {
+    error("this is version {} of the {} IR, and this pimcc reads up to {}; upgrade pimcc", version_, level,
           newest_version);
   }
 }

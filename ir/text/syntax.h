@@ -34,6 +34,8 @@ class TextReader {
 
   /// Reads `pimcc <level> <version>`, and refuses another level or a newer version.
   void expect_header(std::string_view level, int64_t newest_version);
+  /// The one that the header gave.
+  int64_t version() const { return version_; }
 
   bool at_end();
   /// The next token, which stays unread. Empty at the end.
@@ -67,6 +69,7 @@ class TextReader {
   std::string_view text_;
   std::string file_name_;
   size_t position_ = 0;
+  int64_t version_ = 1;
 };
 
 }  // namespace pimcc

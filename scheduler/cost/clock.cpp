@@ -37,6 +37,8 @@ double& entry(std::vector<double>& times, size_t index) {
 
 ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(cores) {
   for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, guess::kLargestRob));
+  if (chip.rules.link_contention && cores > 1)
+    links_.emplace(chip, chip.flight_ns(chip.network.hop_ns), chip.flight_ns(chip.network.global_ns));
 }
 
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
@@ -101,19 +103,35 @@ ChipClock::Trip ChipClock::begin_trip(int64_t id, const Op& op, int64_t other_en
   Core& core = cores_[id];
   const double started = start(core, op, core.transfer_free);
   return {.core = core,
+          .id = id,
+          .other_end = other_end,
           .sizes = {.length = op.len},
           .flit_out = chip_.flit_ns(id, other_end),
           .start = started,
           .now = started};
 }
 
+void ChipClock::transmit(const steps::Step& step, Trip& trip) {
+  const Holds resource = steps::resource_of(step.action);
+  const bool is_reply = resource == Holds::GlobalSwitch;
+  const double path_ns = is_reply ? trip.flit_back : trip.flit_out;
+  const double hold_ns = steps::step_ns(step, trip.sizes, chip_, path_ns);
+  const bool is_one_flit = step.amount == steps::Amount::One;
+  const bool asks_for_load = step.action == Action::ToGlobal && is_one_flit;
+  const double sent = asks_for_load ? trip.now + hold_ns : book(free_time(resource, trip.core), trip.now, hold_ns);
+  trip.now = sent + chip_.flight_ns(path_ns);
+  if (!links_ || is_one_flit) return;
+  const LinkTraffic::Message message{is_reply ? trip.other_end : trip.id, is_reply ? trip.id : trip.other_end,
+                                     sent - hold_ns, hold_ns};
+  trip.now += links_->send(message, trip.start).total;
+}
+
 void ChipClock::take(const steps::Step& step, Trip& trip) {
+  if (steps::transmits(step.action)) return transmit(step, trip);
   Core& core = trip.core;
   const Holds resource = steps::resource_of(step.action);
-  const double flit_ns = resource == Holds::GlobalSwitch ? trip.flit_back : trip.flit_out;
-  const double duration = steps::step_ns(step, trip.sizes, chip_, flit_ns);
-  const bool asks_for_load = step.action == Action::ToGlobal && step.amount == steps::Amount::One;
-  if (resource == Holds::Nothing || asks_for_load) {
+  const double duration = steps::step_ns(step, trip.sizes, chip_, 0);
+  if (resource == Holds::Nothing) {
     trip.now += duration;
   } else if (step.action == Action::WriteLocal) {
     trip.now = book_early(core.port_free, trip.start, trip.now, duration);

@@ -5,12 +5,14 @@
 // - The register loads before an op take guess::kCyclesToIssue. A sequence's least and extra cycles are left out.
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
-// - The one-flit request of a load does not wait for the core's switch.
+// - The one-flit request of a load does not wait for the core's switch, and no single flit waits for a link.
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include "ir/chip/link_traffic.h"
 #include "ir/chip/steps.h"
 #include "ir/core/op.h"
 
@@ -48,6 +50,8 @@ class ChipClock {
   /// An op of the transfer unit, on its way through its steps.
   struct Trip {
     Core& core;
+    int64_t id = 0;
+    int64_t other_end = 0;
     steps::Sizes sizes;
     double flit_out = 0;   // the time of a flit to the other end
     double flit_back = 0;  // and from the global memory
@@ -77,10 +81,12 @@ class ChipClock {
   template <Form kForm, size_t kFirst = 0, size_t kEnd = steps::kSequence<kForm>.size()>
   void follow(Trip& trip);
   void take(const steps::Step& step, Trip& trip);
+  void transmit(const steps::Step& step, Trip& trip);
   double& free_time(steps::Holds resource, Core& core);
 
   const Chip& chip_;
   std::vector<Core> cores_;
+  std::optional<LinkTraffic> links_;  // if they are contended
   double global_port_free_ = 0;
   double global_switch_free_ = 0;
   // The array time is costly to work out, and most mvmuls have the width of the one before.

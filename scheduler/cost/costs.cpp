@@ -37,8 +37,19 @@ double vector_ns(const Sizes& sizes, const Chip& chip) {
 
 /// For how long the two ends of a message hold their resource, together.
 template <Holds kResource>
-double both_ends_ns(const Sizes& sizes, const Chip& chip, double flit_ns = 0) {
-  return held_ns<Form::Send, kResource>(sizes, chip, flit_ns) + held_ns<Form::Receive, kResource>(sizes, chip, flit_ns);
+double both_ends_ns(const Sizes& sizes, const Chip& chip) {
+  return held_ns<Form::Send, kResource>(sizes, chip) + held_ns<Form::Receive, kResource>(sizes, chip);
+}
+
+/// Of the request, the grant and the data.
+[[gnu::flatten]] double rendezvous_flits(int64_t bytes, const Chip& chip) {
+  int64_t flits = 0;
+  const auto count = [&](const steps::Step& step) {
+    if (steps::transmits(step.action)) flits += step.amount == steps::Amount::One ? 1 : chip.flits(bytes);
+  };
+  steps::for_each_step<Form::Send>(chip.rules, count);
+  steps::for_each_step<Form::Receive>(chip.rules, count);
+  return real(flits);
 }
 
 }  // namespace
@@ -57,10 +68,22 @@ double Costs::vector(int64_t elements, int64_t element_bytes, int sources) const
 }
 
 double Costs::transfer(int64_t bytes, double flit_ns) const {
-  const Sizes sizes{.length = bytes};
-  const double flits = both_ends_ns<Holds::CoreSwitch>(sizes, chip_, 1);
-  const double at_the_ends = both_ends_ns<Holds::LocalPort>(sizes, chip_) + gap_;
-  return flits * flit_ns + at_the_ends;
+  return waits_for_path(bytes) * flit_ns + transfer_at_any_distance(bytes);
+}
+
+double Costs::waits_for_path(int64_t bytes) const {
+  // A pipelined path is waited for once in each transmission, and any other once for each flit.
+  return rendezvous_flits(chip_.rules.pipelined_links ? 1 : bytes, chip_);
+}
+
+double Costs::transfer_at_any_distance(int64_t bytes) const {
+  const double at_the_ends = both_ends_ns<Holds::LocalPort>({.length = bytes}, chip_) + gap_;
+  return chip_.rules.pipelined_links ? at_the_ends + rendezvous_flits(bytes, chip_) * chip_.period_ns : at_the_ends;
+}
+
+double Costs::distance_weight(int64_t bytes) const {
+  if (!chip_.rules.link_contention || !chip_.rules.pipelined_links) return waits_for_path(bytes);
+  return waits_for_path(bytes) + guess::kCrowdingPerFlit * real(chip_.flits(bytes));
 }
 
 double Costs::global_load(int64_t bytes) const {

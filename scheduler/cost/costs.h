@@ -29,10 +29,16 @@ class Costs {
   double vector(int64_t elements, int64_t element_bytes, int sources) const;
   /// From the request to the end of the receiver's write.
   double transfer(int64_t bytes, double flit_ns) const;
+  /// The part of that which distance does not change.
+  double transfer_at_any_distance(int64_t bytes) const;
+  /// What a longer path costs for each ns of its latency: the message itself, and those that it crowds on its links.
+  double distance_weight(int64_t bytes) const;
   /// For how long a load keeps the global memory or its switch from other cores.
   double global_load(int64_t bytes) const;
 
  private:
+  double waits_for_path(int64_t bytes) const;
+
   const Chip& chip_;
   double gap_;
   double mean_flit_;

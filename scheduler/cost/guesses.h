@@ -107,6 +107,8 @@ constexpr int64_t kCoresPerStageLoader = 20;
 /// The stretches of time in which a core's load is kept: for the first placement, and for annealing.
 constexpr int64_t kPlacementBins = 64;
 constexpr size_t kAnnealingBins = 32;
+/// What a flit costs other messages on contended links, in latencies of its path.
+constexpr double kCrowdingPerFlit = 0.1;
 /// A part's traffic, in multiples of its output.
 constexpr double kTrafficPerOutput = 2;
 /// On the distance to the layer's previous part, against that to the part's reader.

@@ -1,5 +1,6 @@
 #include "sim/timing/engine.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -34,6 +35,9 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
     array_time_.push_back(to_time(chip.array_ns(bits)));
     array_energy_.push_back(chip.array_pj(bits));
   }
+  if (chip.rules.link_contention) {
+    links_.emplace(chip, to_time(chip.flight_ns(chip.network.hop_ns)), to_time(chip.flight_ns(chip.network.global_ns)));
+  }
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
     cores_.emplace_back(program, chip, id).clock.time = 2 * cycle_;
@@ -49,6 +53,7 @@ TimingResult Engine::run() {
   for (uint64_t taken = 1; !turns_.empty(); ++taken) {
     const Turn turn = turns_.top();
     turns_.pop();
+    turn_time_ = turn.time;
     if (turn.order == cores_[turn.core].turn) take_turn(cores_[turn.core]);
     if (options_.progress && taken % kTurnsBetweenReports == 0) {
       double done = 0;
@@ -103,6 +108,15 @@ void Engine::check_all_finished() const {
   if (blocked) fail_deadlock(program_, blocked_at);
 }
 
+void Engine::summarise_links() {
+  if (!links_) return;
+  for (LinkId link = 0; link < links_->mesh().link_count(); ++link) {
+    const LinkTraffic::Use& use = links_->use(link);
+    const Mesh::Ends ends = links_->mesh().ends(link);
+    result_.links.push_back({ends.from, ends.to, use.messages, use.busy / kPerNs, use.waited / kPerNs});
+  }
+}
+
 void Engine::summarise() {
   const Time wind_down = program_.instruction_count() > 0 ? 2 * cycle_ : 0;
   const auto samples = static_cast<double>(options_.samples);
@@ -140,7 +154,10 @@ void Engine::summarise() {
     result_.crossbar_utilisation =
         crossbar_time_ / kPerNs / result_.total_ns / static_cast<double>(program_.crossbars_used());
   }
+  summarise_links();
   path_.explain(last_finish_ + wind_down, result_);
+  std::erase_if(result_.links, [](const LinkTiming& link) { return link.messages == 0; });
+  std::ranges::stable_sort(result_.links, std::greater<>(), &LinkTiming::busy_ns);
 }
 
 }  // namespace timing

@@ -1,15 +1,18 @@
 // The discrete-event loop. front_end.cpp issues instructions; units.cpp takes them through their steps.
 //
-// An event exists only where the order of requests matters: at a memory's port and at an event register.
+// An event exists only where the order of requests matters: at a memory's port, at an event register and, if
+// links are contended, wherever an instruction transmits.
 // A core's front end runs ahead of the clock until it needs a finish that is not known yet. Its own events run
 // ahead too, unless another core could still put an earlier one among them.
 #pragma once
 
 #include <bit>
 #include <deque>
+#include <optional>
 #include <queue>
 #include <vector>
 
+#include "ir/chip/link_traffic.h"
 #include "ir/chip/steps.h"
 #include "sim/timing.h"
 #include "sim/timing/conflicts.h"
@@ -199,6 +202,7 @@ class Engine {
 
   void compact_path_log();
   void check_all_finished() const;
+  void summarise_links();
   void summarise();
 
   const Program& program_;
@@ -213,6 +217,8 @@ class Engine {
   std::vector<Core> cores_;
   Resource global_port_;
   Resource global_link_;
+  std::optional<LinkTraffic> links_;  // if they are contended
+  Time turn_time_ = 0;                // no event is earlier
   std::priority_queue<Turn> turns_;
   uint64_t turns_made_ = 0;
   const Core* running_ = nullptr;

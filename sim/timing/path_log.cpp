@@ -27,7 +27,7 @@ std::vector<uint8_t> PathLog::count_followers(const std::vector<Moment*>& live) 
 
 bool PathLog::fold(const Step& step, int32_t last) {
   Step* member = &steps_[last];
-  while (member->cause != step.cause) {
+  while (member->cause != step.cause || member->link != step.link) {
     if (!member->continues_run) return false;
     member = &steps_[member->previous];
   }
@@ -78,6 +78,7 @@ void PathLog::explain(Moment end, TimingResult& result) const {
     const Time from = step.previous >= 0 ? steps_[step.previous].end : 0;
     const Time to = index == end.step ? end.time : step.end;
     spend(step, step.cause, step.duration);
+    if (step.link != kNoLink) result.links[step.link].critical_ns += step.duration;
     spend(step, Cause::Issue, to - from - step.duration);
     if (path.empty() || path.back().core != step.core || path.back().layer != step.layer) {
       path.push_back({step.core, step.layer, 0, to / kPerNs});
@@ -86,6 +87,7 @@ void PathLog::explain(Moment end, TimingResult& result) const {
   }
   std::reverse(path.begin(), path.end());
   for (double& time : result.critical_ns) time /= kPerNs;
+  for (LinkTiming& link : result.links) link.critical_ns /= kPerNs;
   for (LayerTiming& layer : result.layers) {
     for (double& time : layer.critical_ns) time /= kPerNs;
   }

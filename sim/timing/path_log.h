@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "ir/chip/mesh.h"
 #include "sim/timing.h"
 
 namespace pimcc::timing {
@@ -25,9 +26,9 @@ class PathLog {
  public:
   explicit PathLog(bool enabled) : enabled_(enabled), steps_(kFirstCapacity) {}
 
-  Moment add(Moment start, Time duration, Cause cause, int32_t core, int32_t layer) {
+  Moment add(Moment start, Time duration, Cause cause, int32_t core, int32_t layer, LinkId link = kNoLink) {
     if (!enabled_) return start + duration;
-    steps_[size_] = {start.time + duration, duration, start.step, core, layer, cause};
+    steps_[size_] = {start.time + duration, duration, start.step, core, layer, link, cause};
     return {start.time + duration, size_++};
   }
 
@@ -36,7 +37,7 @@ class PathLog {
   /// Drops the steps that lead to none of `live`, folds each run, and renumbers `live`. A run is a chain of steps in
   /// one core and layer that no other path leaves. Only its sums and its end matter, so one step a cause stands for it.
   void keep_only(const std::vector<Moment*>& live);
-  /// Fills in the result's critical path and its sums by cause and layer.
+  /// Fills in the result's critical path and its sums by cause, layer and link. The result has every link, by its id.
   void explain(Moment end, TimingResult& result) const;
 
  private:
@@ -46,12 +47,13 @@ class PathLog {
     int32_t previous;
     int32_t core;
     int32_t layer;
-    Cause cause;
-    bool continues_run = false;  // within keep_only()
+    LinkId link : 23;  // that it waited for. A step has to stay small
+    Cause cause : 8;
+    bool continues_run : 1 = false;  // within keep_only()
   };
 
   std::vector<uint8_t> count_followers(const std::vector<Moment*>& live) const;
-  /// Adds the step to the run that ends at `last`, if the run has one of its cause.
+  /// Adds the step to the run that ends at `last`, if the run has one of its cause and link.
   bool fold(const Step& step, int32_t last);
 
   static constexpr size_t kFirstCapacity = 1 << 14;

@@ -1,4 +1,5 @@
 // A timing result as JSON.
+#include <algorithm>
 #include <numeric>
 
 #include "sim/timing.h"
@@ -52,14 +53,42 @@ Json layer_to_json(const TimingResult& timing, const Program& program, int32_t i
       .set("critical_by_cause_ns", by_name(kCauseNames, layer.critical_ns));
 }
 
+Json links_to_json(const TimingResult& timing) {
+  const auto end = [](int64_t router) { return router == kGlobalMemory ? Json("global") : Json(router); };
+  Json links = Json::array();
+  for (const LinkTiming& link : notable_links(timing)) {
+    links.push(Json::object()
+                   .set("from", end(link.from))
+                   .set("to", end(link.to))
+                   .set("messages", link.messages)
+                   .set("busy_ns", link.busy_ns)
+                   .set("queue_ns", link.queue_ns)
+                   .set("critical_ns", link.critical_ns));
+  }
+  return links;
+}
+
 }  // namespace
+
+std::vector<LinkTiming> notable_links(const TimingResult& timing) {
+  constexpr int64_t kBusiest = 8;
+  constexpr int64_t kMostCritical = 4;
+  const auto rest = timing.links.begin() + std::min(kBusiest, std::ssize(timing.links));
+  std::vector<LinkTiming> notable(timing.links.begin(), rest);
+  std::vector<LinkTiming> critical;
+  std::copy_if(rest, timing.links.end(), std::back_inserter(critical),
+               [](const LinkTiming& link) { return link.critical_ns > 0; });
+  std::ranges::stable_sort(critical, std::greater<>(), &LinkTiming::critical_ns);
+  notable.insert(notable.end(), critical.begin(), critical.begin() + std::min(kMostCritical, std::ssize(critical)));
+  return notable;
+}
 
 Json timing_to_json(const TimingResult& timing, const Program& program, const Chip& chip) {
   Json json = Json::object()
                   .set("latency_ns", timing.latency_ns)
                   .set("energy_pj", timing.energy_pj)
                   .set("instructions", program.instruction_count())
-                  .set("timing_rules", chip.rules.name());
+                  .set("timing_rules", chip.rules_name());
   if (timing.samples > 1) {
     json.set("samples", timing.samples)
         .set("interval_ns", timing.interval_ns)
@@ -86,6 +115,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
                           .set("load_bytes", traffic.load_bytes)
                           .set("store_bytes", traffic.store_bytes)
                           .set("local_bytes", traffic.local_bytes))
+      .set("busiest_links", links_to_json(timing))
       .set("layers", std::move(layers))
       .set("cores", std::move(cores));
   return json;

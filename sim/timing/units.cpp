@@ -2,6 +2,7 @@
 //
 // Steps follow each other at once, up to one at which the order of requests matters. There the instruction pauses
 // until its event is due. The templates turn each stretch between two pauses into one straight function.
+#include <algorithm>
 #include <tuple>
 
 #include "sim/faults.h"
@@ -25,6 +26,13 @@ constexpr bool needs_event(const steps::Sequence& sequence, size_t step) {
   return is_shared(resource) || action == Action::WriteRegister;
 }
 
+constexpr auto kTransmits = steps::table_by_form([]<Form kForm>() { return kSequence<kForm>.transmits(); });
+
+/// Whether the step leads straight to a transmission.
+constexpr bool precedes_transmission(const steps::Sequence& sequence, size_t step) {
+  return step + 1 < sequence.size() && steps::transmits(sequence.steps[step + 1].action);
+}
+
 template <Form kForm, Action kAction>
 constexpr size_t kStepAfter = kSequence<kForm>.find(kAction) + 1;
 
@@ -46,8 +54,9 @@ void Engine::schedule_start(Core& core, int32_t slot, Moment moment) {
   Flight& flight = core.flights[slot];
   flight.now = moment;
   const Form form = flight.instruction->info().form;
+  const bool shared = links_ && kTransmits[static_cast<size_t>(form)];
   const uint8_t rank = form == Form::Matrix ? 2 : 1;
-  schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = false});
+  schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = shared});
 }
 
 void Engine::handle_next_event(Core& core) {
@@ -81,8 +90,9 @@ template <Form kForm, size_t kStep>
 template <Form kForm, size_t kStep>
 [[gnu::always_inline]] inline void Engine::pause(Core& core, int32_t slot, Moment now) {
   constexpr bool kShared = is_shared(steps::resource_of(kSequence<kForm>.steps[kStep].action));
+  const bool shared = kShared || (precedes_transmission(kSequence<kForm>, kStep) && links_);
   core.flights[slot].now = now;
-  schedule(core, {.time = now.time, .slot = slot, .form = kForm, .step = kStep, .rank = 0, .shared = kShared});
+  schedule(core, {.time = now.time, .slot = slot, .form = kForm, .step = kStep, .rank = 0, .shared = shared});
 }
 
 /// The step's event is due.
@@ -202,8 +212,15 @@ template <Action kAction>
 Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes) {
   const double flits = flits_(bytes);
   spend(flight, Component::Network, flits * chip_.flit_pj(source, target));
-  return use(core, flight, source == kGlobalMemory ? global_link_ : core.link, from,
-             flits * to_time(chip_.flit_ns(source, target)), Cause::Network);
+  const double path_ns = chip_.flit_ns(source, target);
+  const Time hold = flits * to_time(chip_.flit_hold_ns(path_ns));
+  Moment now = use(core, flight, source == kGlobalMemory ? global_link_ : core.link, from, hold, Cause::Network);
+  if (links_) {
+    const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold}, turn_time_);
+    if (delay.worst != kNoLink) now = path_.add(now, delay.total, Cause::LinkQueue, core.id, flight.layer, delay.worst);
+  }
+  const Time in_flight = to_time(chip_.flight_ns(path_ns));
+  return in_flight > 0 ? work(core, flight, now, in_flight, Cause::Network) : now;
 }
 
 [[gnu::always_inline]] inline Moment Engine::access_global(const Core& core, Flight& flight, Moment from,
@@ -283,7 +300,10 @@ void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes)
 void Engine::signal(Core& core, Flight& flight, Moment from, int64_t bytes) {
   const Moment arrival = transmit(core, flight, from, core.id, flight.instruction->a, bytes);
   flight.busy = kSequence<Form::Sync>.least_cycles * cycle_;
-  core.signals.push_back({arrival, flight.instruction});
+  // On pipelined links, a signal to a near core overtakes an earlier one to a far core.
+  const auto later_ones = std::ranges::upper_bound(core.signals, arrival.time, {},
+                                                   [](const Core::Signal& sent) { return sent.arrival.time; });
+  core.signals.insert(later_ones, {arrival, flight.instruction});
   schedule(core, {.time = arrival.time,
                   .slot = kNone,
                   .form = Form::Sync,

@@ -21,6 +21,26 @@ class ReleasedTest(CliTest):
                                  json.loads((program / "compile.json").read_text())["instructions"])
                 self.pimcc("report", program, "-o", "page.html")
 
+    def test_programs_and_ir_give_the_figures_that_they_gave(self):
+        for release in RELEASES:
+            stored = json.loads((release / "figures.json").read_text())
+            runs = [["sim", release / "program"], ["sim", release / "program", "--timing-rules", "strict"],
+                    ["run", release / "ir" / "18-coalesce.ir", "--timing-only"]]
+            for command in runs:
+                result = self.json(*command)
+                self.assertEqual({key: result[key] for key in stored}, stored, command)
+
+    def test_only_a_chip_file_of_version_1_keeps_its_presets_and_rules(self):
+        old = self.json("chip", self.write("old.json", {"format_version": 1, "preset": "mesh64"}))
+        self.assertEqual((old["format_version"], old["rules"]["pipelined_links"], old["adc"]["static_power"]),
+                         (1, False, 0.322))
+        for chip in "mesh64", self.write("new.json", {"preset": "mesh64"}):
+            new = self.json("chip", chip)
+            self.assertEqual((new["format_version"], new["rules"]["pipelined_links"]), (2, True))
+        self.pimcc("compile", CASE / "model.onnx", "-o", "p", "--target", "old.json")
+        self.assertEqual(json.loads((self.folder / "p" / "config.json").read_text())["chip"], old)
+        self.assertEqual(self.json("sim", "p")["timing_rules"], "strict")
+
     def test_ir_text_of_every_level(self):
         for release in RELEASES:
             dumps = sorted((release / "ir").iterdir())

@@ -64,7 +64,8 @@ class InBrowser(CliTest):
         self.pimcc("compile", "model.onnx", "-o", "program", "--core-count", 4)
         found = self.opened("program", "--title", HOSTILE)
         self.assertEqual(found["sections"], ["Mesh by layer", "Mesh by load", "Timeline", "Critical path",
-                                             "Energy by component", "Local memory", "Lower bounds", "Layers"])
+                                             "Energy by component", "Busiest links", "Local memory", "Lower bounds",
+                                             "Layers"])
         self.assertIn(HOSTILE, found["names"])
         self.assertEqual((found["bold"], found["title"]), (0, HOSTILE))
         self.assertAlmostEqual(found["span"], self.json("sim", "program")["latency_ns"])

@@ -53,7 +53,7 @@ std::vector<Chip> chips() {
 
 TEST_CASE("the clock gives a lone op the simulator's time, under either rules") {
   for (const Chip& chip : chips()) {
-    CAPTURE(chip.rules.name());
+    CAPTURE(chip.rules_name());
     const MatrixArgs matrix{.group = 0, .results = static_cast<int32_t>(chip.weights_per_row())};
     for (const Op& op : {
              mvmul_op(kA, kB, 1, matrix, {8, 8, 8}),

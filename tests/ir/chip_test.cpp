@@ -21,8 +21,8 @@ TEST_CASE("the presets' capacities and array times") {
   CHECK(load_chip("mesh64").array_ns(8) == 32 + 8 * 642);
   CHECK(load_chip("isaac168").array_ns(8) == 9 + 8 * 162);
   CHECK(changed("mesh256", {{"crossbar.pipelined", "false"}}).array_ns(16) == 16 * (32 + 82));
-  CHECK(load_chip("mesh64").message_ns(0, 63, 17) == 3 * (2 + 2 * 14));
-  CHECK(load_chip("mesh64").message_ns(kGlobalMemory, 5, 8) == 15);
+  CHECK(load_chip("mesh64").message_ns(0, 63, 17) == 2 + 2 * 14 + 3);
+  CHECK(load_chip("mesh64").message_ns(kGlobalMemory, 5, 8) == 15 + 2 + 1);
 }
 
 TEST_CASE("a core count gets the most nearly square mesh") {
@@ -75,7 +75,6 @@ TEST_CASE("both native texts restore any chip exactly") {
     CHECK(chip_to_json(parse_chip(full)).dump() == full);
     CHECK(chip_to_json(parse_chip(chip_to_line(chip))).dump() == full);
   }
-  CHECK(chip_to_line(load_chip("isaac168")) == R"({"preset": "isaac168"})");
 }
 
 TEST_CASE("impossible chips are refused by key") {
@@ -94,7 +93,7 @@ TEST_CASE("impossible chips are refused by key") {
   CHECK_REFUSAL("too few for 64 cores", changed("mesh64", {{"network.rows", "2"}, {"network.columns", "2"}}));
   CHECK_REFUSAL("more than 1", changed("mesh64", {{"device.stuck_on", "0.6"}, {"device.stuck_off", "0.6"}}));
   CHECK_REFUSAL("'preset' is 'big'", parse_chip(R"({"preset": "big"})"));
-  CHECK_REFUSAL("use a newer pimcc", parse_chip(R"({"format_version": 2})"));
+  CHECK_REFUSAL("use a newer pimcc", parse_chip(R"({"format_version": 3})"));
   CHECK_REFUSAL("must be a JSON object", parse_chip("[]"));
   CHECK_REFUSAL("lists every pair", network_to_pimsim(changed("mesh64", {{"core.count", "2048"}})));
   CHECK_REFUSAL("neither a file nor a preset", load_chip("mesh46"));
@@ -111,7 +110,7 @@ TEST_CASE("pimsim-nn's file takes its defaults, its rules and its network table"
   const std::string network = R"("network_config": {"net_config_file_path": "noc.json"})";
   const std::string table = R"({"0": {"1": 7, "-3": 9}, "1": {"0": 5, "-3": 9}, "-3": {"0": 11, "1": 12}})";
   const Chip chip = load(network, table);
-  CHECK(chip.rules.name() == "pimsim");
+  CHECK(chip.rules_name() == "pimsim");
   CHECK(chip.global_memory.bytes == 0);
   CHECK(chip.crossbar.period_ns == 1 / 1.28);
   for (const Chip& same : {chip, parse_chip(chip_to_line(chip))}) {

@@ -42,6 +42,9 @@ Chip random_chip(Dice& dice) {
   if (chip.local_memory.bytes < 3 * product_bytes)
     set_chip_key(chip, "local_memory.bytes", std::to_string(3 * product_bytes));
   chip.rules = dice.one_in(2) ? TimingRules::strict() : TimingRules::pimsim();
+  if (dice.one_in(4)) chip.rules.pipelined_links = dice.one_in(2);
+  if (dice.one_in(4)) chip.rules.link_contention = dice.one_in(2);
+  if (dice.one_in(2)) chip.network.global_core = dice.index(chip.cores);
   return chip;
 }
 

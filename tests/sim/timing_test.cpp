@@ -14,6 +14,8 @@ using doctest::Approx;
 using enum Opcode;
 using Pair = std::array<double, 2>;
 
+constexpr int kToGlobal = 15 + 4 * 2;  // from core 0, whose router is four hops from the global memory's
+
 /// With every switch strict, and with only this one off.
 Pair latencies(const Assembler& code, const std::string& rule, std::vector<ChipSetting> settings = {}) {
   const double strict = run_timing(code.program, mesh64(settings)).latency_ns;
@@ -42,7 +44,8 @@ TEST_CASE("load_reply") {
   Assembler code;
   code.emit(0, Ld, {0, 0}, 64);
   // The request is one flit, the read four accesses, the reply eight flits; the write counts as 2.
-  CHECK(latencies(code, "load_reply") == Pair{4 + 15 + 4 + 8 * 15 + 2 + 2, 4 + 15 + 4 + 2 + 2});
+  CHECK(latencies(code, "load_reply") ==
+        Pair{4 + (kToGlobal + 1) + 4 + (kToGlobal + 8) + 2 + 2, 4 + (kToGlobal + 1) + 4 + 2 + 2});
 }
 
 TEST_CASE("write_after_write and exact_ranges") {
@@ -70,9 +73,10 @@ TEST_CASE("one_element_results") {
 
 TEST_CASE("scalar_load_waits") {
   Assembler code;
-  code.emit(0, St, {0, 0}, 8);  // finishes at 4 + 1 + 15 + 1 + 1 = 22
+  code.emit(0, St, {0, 0}, 8);  // finishes at 4 + 1 + (kToGlobal + 1) + 1 + 1 = 31
   code.emit(0, Sld, {0, 0});
-  CHECK(latencies(code, "scalar_load_waits", {{"core.rob_size", "8"}}) == Pair{22 + 15 + 1 + 15 + 2 + 2, 22 + 2});
+  CHECK(latencies(code, "scalar_load_waits", {{"core.rob_size", "8"}}) ==
+        Pair{31 + (kToGlobal + 1) + 1 + (kToGlobal + 1) + 2 + 2, 31 + 2});
 }
 
 TEST_CASE("whole_chip_static") {
@@ -81,7 +85,7 @@ TEST_CASE("whole_chip_static") {
   CHECK(run_timing(code.program, mesh64()).energy_pj == Approx(12 + 7 * (64 * (1 + 64 * 2 * 0.322) + 1)));
   const Chip lenient = mesh64({{"rules.whole_chip_static", "false"}});
   CHECK(run_timing(code.program, lenient).energy_pj == Approx(12 + 7 * 2));
-  CHECK(lenient.rules.name() == "custom");
+  CHECK(lenient.rules_name() == "custom");
 }
 
 TEST_CASE("a finish rounds up to the core's cycle") {
@@ -164,7 +168,7 @@ TEST_CASE("samples follow each other at the pace of the slowest core") {
   const TimingResult streamed = run_timing(program, mesh64(), {.samples = 5, .observer = record});
   CHECK(streamed.latency_ns == run_timing(program, mesh64()).latency_ns);
   // Core 0: two sldi, the stage, read, array, write, 2; one sldi, request, grant, read, 2.
-  constexpr double kPace = 2 + 1 + 2 + 5168 + 4 + 2 + 1 + 4 + 4 + 2 + 2;
+  constexpr double kPace = 2 + 1 + 2 + 5168 + 4 + 2 + 1 + (4 + 1) + (4 + 1) + 2 + 2;
   CHECK(streamed.interval_ns == kPace);
   for (size_t sample = 1; sample < finish.size(); ++sample) CHECK(finish[sample] - finish[sample - 1] == kPace);
   CHECK(streamed.total_ns == finish.back() + 2);

@@ -23,7 +23,7 @@ Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) 
 
 std::string describe_chip(const Chip& chip) {
   return fmt::format("{}: {} cores x {} crossbars of {}x{}, {} timing rules", chip.name, chip.cores,
-                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules.name());
+                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules_name());
 }
 
 }  // namespace pimcc::api

@@ -226,7 +226,7 @@ OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& out
 }
 
 Json Simulation::to_json() const {
-  Json json = Json::object().set("instructions", program->instruction_count()).set("timing_rules", chip.rules.name());
+  Json json = Json::object().set("instructions", program->instruction_count()).set("timing_rules", chip.rules_name());
   if (program->weights_missing) json.set("weights_missing", true);
   if (numerics) json.set("numerics", numerics == Numerics::Device ? "device" : "ideal");
   if (check.checked > 0) json.set("match", check.match()).set("max_abs_error", check.max_abs_error);

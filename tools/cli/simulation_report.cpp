@@ -68,6 +68,24 @@ void print_cores(const TimingResult& timing, const Program& program, const Conso
   console.table({"core", "matrix", "vector", "transfer", "port", "switch", "finish", "main layer"}, rows);
 }
 
+std::string link_name(const LinkTiming& link) {
+  const auto end = [](int64_t router) {
+    return router == kGlobalMemory ? "global memory" : fmt::format("core {}", router);
+  };
+  return end(link.from) + " to " + end(link.to);
+}
+
+void print_links(const TimingResult& timing, const Console& console) {
+  if (timing.links.empty()) return;
+  std::vector<Row> rows;
+  for (const LinkTiming& link : notable_links(timing)) {
+    rows.push_back({link_name(link), format_count(link.messages), share(link.busy_ns, timing.total_ns),
+                    format_time(link.queue_ns), share(link.critical_ns, timing.total_ns)});
+  }
+  console.print("\nThe busiest links, and those at which the critical path queues longest");
+  console.table({"link", "messages", "busy", "queueing", "critical path"}, rows);
+}
+
 /// Latency, energy, and where most of each went.
 std::vector<Row> timing_summary(const TimingResult& timing, const Program& program) {
   std::vector<Row> rows = {{"latency", format_time(timing.latency_ns)}};
@@ -86,6 +104,11 @@ std::vector<Row> timing_summary(const TimingResult& timing, const Program& progr
   rows.push_back({"traffic", fmt::format("{} in {} messages, {} loaded, {} stored", format_bytes(traffic.message_bytes),
                                          format_count(traffic.messages), format_bytes(traffic.load_bytes),
                                          format_bytes(traffic.store_bytes))});
+  if (!timing.links.empty()) {
+    const LinkTiming& busiest = timing.links.front();
+    rows.push_back({"busiest link",
+                    fmt::format("{}, {} of the time", link_name(busiest), share(busiest.busy_ns, timing.total_ns))});
+  }
   return rows;
 }
 
@@ -99,6 +122,7 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
   console.table({"component", "energy", "share"}, energy);
   print_layers(timing, program, console);
   print_cores(timing, program, console);
+  print_links(timing, console);
 }
 
 std::string describe_check(const api::OutputCheck& check, size_t outputs, std::string_view expected_from) {

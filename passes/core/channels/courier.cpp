@@ -80,11 +80,11 @@ bool Courier::send_one(int32_t core) {
       continue;
     }
     ++tried;
-    const auto flits = static_cast<double>(chip_.flits(plan_.parcels[mail.parcel].bytes));
+    const int64_t bytes = plan_.parcels[mail.parcel].bytes;
     for (const int32_t index : std::span(to_push).first(std::min(to_push.size(), guess::kDeliveriesTried))) {
       const Delivery& delivery = plan_.deliveries[index];
       const double both_ready = std::max(now, timeline_.next_issue(delivery.core));
-      const double through = both_ready + flits * chip_.flit_ns(core, delivery.core);
+      const double through = both_ready + chip_.message_ns(core, delivery.core, bytes);
       const double score = through + guess::kUrgencyWeight * slots_[delivery.first_reader].start_ns;
       if (score < best.score) best = {score, index, mail.ref};
     }

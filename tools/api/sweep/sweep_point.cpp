@@ -98,7 +98,7 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
   Json row = Json::object()
                  .set("status", "ok")
                  .set("chip", chip.name)
-                 .set("timing_rules", chip.rules.name())
+                 .set("timing_rules", chip.rules_name())
                  .set("version", version());
   if (!setting.problem.empty()) return row.set("status", "refused").set("reason", setting.problem);
   row.set("area_mm2", chip.area_mm2());

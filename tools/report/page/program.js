@@ -176,6 +176,18 @@ function showCriticalPathAndEnergy() {
     [{ label: "energy", data: parts.map(([, energy]) => energy) }], formats.energy);
 }
 
+function showLinks() {
+  if (timing.busiest_links.length === 0) return;
+  const end = (router) => (router === "global" ? "global memory" : `core ${router}`);
+  table(section("Busiest links", "And those at which the critical path queues longest. Queueing is summed over a link's messages."), [
+    { title: "link", value: (link) => `${end(link.from)} → ${end(link.to)}` },
+    { title: "messages", value: (link) => link.messages, format: formats.count },
+    { title: "busy", value: (link) => link.busy_ns / latency, format: formats.share },
+    { title: "queueing", value: (link) => link.queue_ns, format: formats.time },
+    { title: "critical path", value: (link) => link.critical_ns / latency, format: formats.share },
+  ], timing.busiest_links);
+}
+
 function showMemoryAndBounds() {
   const memory = compiled.local_memory;
   if (memory) {
@@ -226,5 +238,6 @@ showHeadline();
 showMeshes();
 showTimeline();
 showCriticalPathAndEnergy();
+showLinks();
 showMemoryAndBounds();
 showLayers();

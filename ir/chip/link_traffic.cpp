@@ -1,0 +1,48 @@
+#include "ir/chip/link_traffic.h"
+
+namespace pimcc {
+
+LinkTraffic::LinkTraffic(const Chip& chip, double hop, double global_hop)
+    : mesh_(chip), hop_(hop), global_hop_(global_hop), links_(mesh_.link_count()) {}
+
+double LinkTraffic::book(std::vector<Booking>& bookings, double arrival, double hold, double now) {
+  const auto current =
+      std::find_if(bookings.begin(), bookings.end(), [&](Booking booking) { return booking.end > now; });
+  bookings.erase(bookings.begin(), current);
+
+  double begin = arrival;
+  auto next = bookings.begin();
+  for (; next != bookings.end() && next->begin < begin + hold; ++next) begin = std::max(begin, next->end);
+  // A queue is one booking, so that the list stays short.
+  if (next != bookings.begin() && std::prev(next)->end == begin) {
+    std::prev(next)->end += hold;
+  } else {
+    bookings.insert(next, {begin, begin + hold});
+  }
+  return begin;
+}
+
+LinkTraffic::Delay LinkTraffic::send(const Message& message, double now) {
+  Delay delay;
+  double longest_wait = 0;
+  double head = message.start;
+  double to_next_link = message.from == kGlobalMemory ? global_hop_ : hop_;
+  mesh_.for_each_link(message.from, message.to, [&](LinkId id) {
+    Link& link = links_[id];
+    const double begin = book(link.bookings, head, message.hold, now);
+    const double wait = begin - head;
+    ++link.use.messages;
+    link.use.busy += message.hold;
+    link.use.waited += wait;
+    delay.total += wait;
+    if (wait > longest_wait) {
+      longest_wait = wait;
+      delay.worst = id;
+    }
+    head = begin + to_next_link;
+    to_next_link = hop_;
+  });
+  return delay;
+}
+
+}  // namespace pimcc
