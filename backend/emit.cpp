@@ -106,6 +106,7 @@ class Emitter {
   /// Emits the register loads that the op needs, and returns its instruction.
   Instruction select(const Op& op) {
     Instruction out{.code = op.code, .d = op.len};
+    if (!op.computes() && op.in_bits < kByteBits) out.element_bits = op.in_bits;
     if (op.dst.used()) out.rd = local(op.dst);
     if (op.a.used()) out.rs1 = local(op.a);
     switch (opcode_info(op.code).form) {

@@ -24,6 +24,9 @@ class TaskAnalyses {
   std::optional<std::vector<Slot>> slots_;
 };
 
+/// 0 below the graph level, where the IR carries the count itself.
+int64_t graph_macs(const Module& ir);
+
 struct Compilation {
   Module ir;
   Chip chip;
@@ -32,6 +35,7 @@ struct Compilation {
   std::optional<Plan> plan;      // from the pass `tile` on. IR that was read below the graph level has none
   WeightLayers layers;           // that the plan is for
   TaskAnalyses tasks;
+  int64_t macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
 };
 
 }  // namespace pimcc

@@ -65,7 +65,9 @@ void tile(Compilation& compilation) {
   assign_widths(graph, compilation.chip);
   settle_plan(compilation, graph);
   report_candidates(compilation);
-  compilation.ir = tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip);
+  SpatialModule spatial = tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip);
+  spatial.image.macs = compilation.macs;
+  compilation.ir = std::move(spatial);
 }
 
 void prune(Compilation& compilation) {

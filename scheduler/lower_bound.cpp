@@ -33,7 +33,7 @@ void add_steps(Demand& demand, const Op& op, const Chip& chip) {
 }
 
 void add_op(Demand& demand, const Op& op, const Chip& chip) {
-  if (op.code == Opcode::Ld) demand.loaded_bytes += op.len;
+  if (op.code == Opcode::Ld) demand.loaded_bytes += steps::moved_bytes(op.len, op.in_bits, chip);
   if (op.unit() == Unit::Matrix) {
     ++demand.mvmuls;
     demand.crossbar_uses += op.matrix().results / chip.weights_per_row(op.weight_bits, chip.device.differential);

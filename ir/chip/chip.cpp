@@ -32,8 +32,8 @@ size_t table_index(const Chip& chip, int64_t from, int64_t to) {
 }  // namespace
 
 TimingRules Chip::strict_rules() const {
-  const bool has_links = format_version > 1;
-  return {.pipelined_links = has_links, .link_contention = has_links};
+  const bool is_current = format_version > 1;
+  return {.pipelined_links = is_current, .link_contention = is_current, .packed_elements = is_current};
 }
 
 std::string_view Chip::rules_name() const {

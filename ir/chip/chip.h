@@ -100,9 +100,10 @@ struct TimingRules {
   bool pipelined_links =
       true;  // else each flit takes the whole path's time, and the global memory is equally far from all
   bool link_contention = true;  // else only a message's sender is occupied
+  bool packed_elements = true;  // else an element below 8 bits costs a whole byte to move
 
   static TimingRules strict() { return {}; }
-  static TimingRules pimsim() { return {false, false, false, false, false, false, false, false, false, false}; }
+  static TimingRules pimsim() { return {false, false, false, false, false, false, false, false, false, false, false}; }
   bool operator==(const TimingRules&) const = default;
 };
 

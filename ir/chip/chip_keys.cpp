@@ -134,6 +134,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"rules.scalar_load_waits", &chip.rules.scalar_load_waits},
        {"rules.pipelined_links", &chip.rules.pipelined_links},
        {"rules.link_contention", &chip.rules.link_contention},
+       {"rules.packed_elements", &chip.rules.packed_elements},
        {"precision.activation", &chip.precision.activation, Bits, 1, 32},
        {"precision.weight", &chip.precision.weight, Bits, 1, 32},
        {"precision.partial_sum", &chip.precision.partial_sum, Bits, 1, 32},

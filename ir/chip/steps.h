@@ -8,6 +8,7 @@
 
 #include "ir/chip/chip.h"
 #include "ir/program/isa.h"
+#include "ir/support/arithmetic.h"
 
 namespace pimcc::steps {
 
@@ -80,7 +81,8 @@ constexpr bool transmits(Action action) {
 /// How much a step handles.
 enum class Amount : uint8_t {
   One,            // one flit, or one access
-  Length,         // the instruction's own: the elements of a vector, else bytes
+  Elements,       // of a vector
+  Length,         // the bytes of a transfer
   Source,         // the bytes of one source
   Result,         // the bytes of the result
   CrossbarInput,  // the bytes that feed all rows of a crossbar
@@ -139,9 +141,9 @@ constexpr Sequence sequence_of(Form form) {
       return {.steps = {{{ReadLocal, CrossbarInput}, {Multiply}, {WriteLocal, Result}}}};
     case Form::VectorUnary:
     case Form::VectorWithScalar:
-      return {.steps = {{{ReadLocal, Source}, {Compute, Length}, {WriteLocal, Result}}}};
+      return {.steps = {{{ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
     case Form::VectorBinary:
-      return {.steps = {{{ReadLocal, Source}, {ReadLocal, Source}, {Compute, Length}, {WriteLocal, Result}}}};
+      return {.steps = {{{ReadLocal, Source}, {ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
     case Form::Fill:
       return {.steps = {{{WriteLocal, Length}}}, .least_cycles = 2};
     case Form::Move:
@@ -185,22 +187,32 @@ struct Sizes {
   int64_t length = 0;
   int64_t source_bytes = 0;
   int64_t result_bytes = 0;
-  int32_t input_bits = 8;
+  int32_t input_bits = 8;  // of the sources' elements, or of those that a transfer moves
+  int32_t result_bits = 8;
   bool reduces = false;
 };
+
+/// The bytes that memories and links move for so many addresses, which hold elements of that width.
+[[gnu::always_inline]] inline int64_t moved_bytes(int64_t addresses, int64_t bits, const Chip& chip) {
+  return bits < kByteBits && chip.rules.packed_elements ? bytes_for_bits(addresses * bits) : addresses;
+}
 
 [[gnu::always_inline]] inline int64_t count_of(Amount amount, const Sizes& sizes, const Chip& chip) {
   switch (amount) {
     case Amount::One:
       break;
-    case Amount::Length:
+    case Amount::Elements:
       return sizes.length;
+    case Amount::Length:
+      return moved_bytes(sizes.length, sizes.input_bits, chip);
     case Amount::Source:
-      return sizes.source_bytes;
+      return moved_bytes(sizes.source_bytes, sizes.input_bits, chip);
     case Amount::Result:
-      return sizes.reduces && !chip.rules.one_element_results ? sizes.source_bytes : sizes.result_bytes;
+      return sizes.reduces && !chip.rules.one_element_results
+                 ? moved_bytes(sizes.source_bytes, sizes.input_bits, chip)
+                 : moved_bytes(sizes.result_bytes, sizes.result_bits, chip);
     case Amount::CrossbarInput:
-      return chip.mvmul_read_bytes(sizes.input_bits);
+      return moved_bytes(chip.mvmul_read_bytes(sizes.input_bits), sizes.input_bits, chip);
   }
   return 1;
 }

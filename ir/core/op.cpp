@@ -7,7 +7,7 @@
 namespace pimcc {
 namespace {
 
-Op computation_op(Opcode code, Ref dst, Ref a, Ref b, int64_t length, OpWidths widths) {
+Op sized_op(Opcode code, Ref dst, Ref a, Ref b, int64_t length, OpWidths widths) {
   return {.code = code,
           .in_bits = static_cast<uint8_t>(widths.in),
           .out_bits = static_cast<uint8_t>(widths.out),
@@ -16,6 +16,13 @@ Op computation_op(Opcode code, Ref dst, Ref a, Ref b, int64_t length, OpWidths w
           .a = a,
           .b = b,
           .len = static_cast<int32_t>(length)};
+}
+
+Op transfer_op(Opcode code, Ref dst, Ref source, int64_t bytes, int64_t bits, OpArgs args) {
+  const int64_t width = std::min<int64_t>(bits, kByteBits);
+  Op op = sized_op(code, dst, source, {}, bytes, {width, width});
+  op.args = args;
+  return op;
 }
 
 }  // namespace
@@ -47,7 +54,7 @@ ByteRange written_range(const Op& op) {
   if (op.computes()) {
     const OpcodeInfo& info = opcode_info(op.code);
     const int64_t elements = op.code == Opcode::Mvmul ? op.matrix().results : info.has(kReduces) ? 1 : op.len;
-    bytes = elements * bytes_for_bits(info.has(kKeepsWidth) ? op.in_bits : op.out_bits);
+    bytes = elements * bytes_for_bits(op.result_bits());
   }
   return {op.dst.offset, op.dst.offset + bytes};
 }
@@ -60,13 +67,13 @@ ByteRange read_range(const Op& op, Ref source) {
 }
 
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths) {
-  Op op = computation_op(Opcode::Mvmul, dst, source, {}, rows, widths);
+  Op op = sized_op(Opcode::Mvmul, dst, source, {}, rows, widths);
   op.args = matrix;
   return op;
 }
 
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar) {
-  Op op = computation_op(code, dst, a, b, elements, widths);
+  Op op = sized_op(code, dst, a, b, elements, widths);
   const OpcodeInfo& info = opcode_info(code);
   if (info.has(kStrided)) {
     op.args = StrideArgs{static_cast<int32_t>(scalar)};
@@ -76,32 +83,32 @@ Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widt
   return op;
 }
 
-Op fill_op(Ref dst, int32_t value, int64_t bytes) {
-  return {.code = Opcode::Lldi, .dst = dst, .len = static_cast<int32_t>(bytes), .args = ValueArgs{value}};
+Op fill_op(Ref dst, int32_t value, int64_t bytes, int64_t bits) {
+  return transfer_op(Opcode::Lldi, dst, {}, bytes, bits, ValueArgs{value});
 }
 
-Op copy_op(Ref dst, Ref source, int64_t bytes) {
-  return {.code = Opcode::Lmv, .dst = dst, .a = source, .len = static_cast<int32_t>(bytes)};
+Op copy_op(Ref dst, Ref source, int64_t bytes, int64_t bits) {
+  return transfer_op(Opcode::Lmv, dst, source, bytes, bits, {});
 }
 
-Op load_op(Ref dst, int64_t address, int64_t bytes) {
-  return {.code = Opcode::Ld, .dst = dst, .len = static_cast<int32_t>(bytes), .args = GlobalArgs(address)};
+Op load_op(Ref dst, int64_t address, int64_t bytes, int64_t bits) {
+  return transfer_op(Opcode::Ld, dst, {}, bytes, bits, GlobalArgs(address));
 }
 
-Op store_op(int64_t address, Ref source, int64_t bytes) {
-  return {.code = Opcode::St, .a = source, .len = static_cast<int32_t>(bytes), .args = GlobalArgs(address)};
+Op store_op(int64_t address, Ref source, int64_t bytes, int64_t bits) {
+  return transfer_op(Opcode::St, {}, source, bytes, bits, GlobalArgs(address));
 }
 
-Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes) {
-  return {.code = Opcode::Sld, .dst = dst, .len = static_cast<int32_t>(bytes), .args = row};
+Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes, int64_t bits) {
+  return transfer_op(Opcode::Sld, dst, {}, bytes, bits, row);
 }
 
-Op send_op(Ref source, int64_t bytes, MessageArgs message) {
-  return {.code = Opcode::Send, .a = source, .len = static_cast<int32_t>(bytes), .args = message};
+Op send_op(Ref source, int64_t bytes, MessageArgs message, int64_t bits) {
+  return transfer_op(Opcode::Send, {}, source, bytes, bits, message);
 }
 
-Op receive_op(Ref dst, int64_t bytes, MessageArgs message) {
-  return {.code = Opcode::Recv, .dst = dst, .len = static_cast<int32_t>(bytes), .args = message};
+Op receive_op(Ref dst, int64_t bytes, MessageArgs message, int64_t bits) {
+  return transfer_op(Opcode::Recv, dst, {}, bytes, bits, message);
 }
 
 }  // namespace pimcc

@@ -86,7 +86,7 @@ struct OpWidths {
 /// `dst` is written; `a` and `b` are read. The functions at the end of this file make ops.
 struct Op {
   Opcode code = Opcode::Nop;
-  uint8_t in_bits = 0;
+  uint8_t in_bits = 0;  // a transfer has the width of its elements in both, or 8 if they are wider
   uint8_t out_bits = 0;
   uint8_t weight_bits = 0;  // of an mvmul
   int32_t layer = kNoLayer;
@@ -99,6 +99,7 @@ struct Op {
   Unit unit() const { return code == Opcode::Sld ? Unit::Transfer : opcode_info(code).unit(); }
   /// Whether the op depends on the element widths.
   bool computes() const { return unit() != Unit::Transfer; }
+  int32_t result_bits() const { return opcode_info(code).has(kKeepsWidth) ? in_bits : out_bits; }
   bool is_message() const { return code == Opcode::Send || code == Opcode::Recv; }
 
   // Each throws unless the op has that format.
@@ -137,12 +138,13 @@ void for_each_ref(OpType& op, Visit&& visit) {
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths);
 /// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar = 0);
-Op fill_op(Ref dst, int32_t value, int64_t bytes);
-Op copy_op(Ref dst, Ref source, int64_t bytes);
-Op load_op(Ref dst, int64_t address, int64_t bytes);
-Op store_op(int64_t address, Ref source, int64_t bytes);
-Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes);
-Op send_op(Ref source, int64_t bytes, MessageArgs message);
-Op receive_op(Ref dst, int64_t bytes, MessageArgs message);
+// `bits` is the width of the widest element that is moved.
+Op fill_op(Ref dst, int32_t value, int64_t bytes, int64_t bits = kByteBits);
+Op copy_op(Ref dst, Ref source, int64_t bytes, int64_t bits = kByteBits);
+Op load_op(Ref dst, int64_t address, int64_t bytes, int64_t bits = kByteBits);
+Op store_op(int64_t address, Ref source, int64_t bytes, int64_t bits = kByteBits);
+Op table_row_op(Ref dst, TableRowArgs row, int64_t bytes, int64_t bits = kByteBits);
+Op send_op(Ref source, int64_t bytes, MessageArgs message, int64_t bits = kByteBits);
+Op receive_op(Ref dst, int64_t bytes, MessageArgs message, int64_t bits = kByteBits);
 
 }  // namespace pimcc

@@ -85,7 +85,7 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
   const ArgsText args = std::visit(ArgsToText{}, op.args);
   if (args.imm != 0) fmt::format_to(text, " imm={}", args.imm);
   if (args.wide != 0) fmt::format_to(text, " wide={}", args.wide);
-  if (op.computes()) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
+  if (op.computes() || op.in_bits != kByteBits) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
   if (op.code == Opcode::Mvmul && op.weight_bits != chip.precision.weight)
     fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
@@ -122,6 +122,8 @@ Op parse_op(TextReader& reader, const Chip& chip) {
     op.in_bits = static_cast<uint8_t>(reader.integer(1, 32));
     reader.expect(":");
     op.out_bits = static_cast<uint8_t>(reader.integer(1, 32));
+  } else if (!op.computes()) {
+    op.in_bits = op.out_bits = kByteBits;
   }
   if (op.code == Opcode::Mvmul)
     op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
@@ -134,6 +136,7 @@ Op parse_op(TextReader& reader, const Chip& chip) {
 void print_image(std::string& out, Program image) {
   pack_weights(image);
   out += fmt::format("chip {}\nglobal_bytes {}\n", quote(chip_to_line(*image.chip)), image.global_bytes.value_or(0));
+  if (image.macs) out += fmt::format("macs {}\n", *image.macs);
   for (const ProgramLayer& layer : image.layers)
     out += fmt::format("layer {} {}\n", quote(layer.name), quote(layer.op));
   for (const TensorPlace& place : image.inputs) print_place(out, "input", place);
@@ -165,6 +168,7 @@ Program parse_image(TextReader& reader) {
   image.cores.resize(image.chip->cores);
   reader.expect("global_bytes");
   image.global_bytes = reader.integer(0, kLargestSize);
+  if (reader.accept("macs")) image.macs = reader.integer(0, INT64_MAX);
   while (reader.accept("layer")) image.layers.push_back({reader.quoted(), reader.quoted()});
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));

@@ -46,9 +46,10 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (op.len < 1) return "its length is not positive";
   if (op.args.index() != default_args(op.code).index()) return "it has the arguments of another instruction";
   if (op.layer < kNoLayer || op.layer >= std::ssize(image.layers)) return "its layer does not exist";
-  if (op.computes() && (op.in_bits < 1 || op.in_bits > 32 || op.out_bits < 1 || op.out_bits > 32)) {
+  if (op.in_bits < 1 || op.in_bits > 32 || op.out_bits < 1 || op.out_bits > 32) {
     return "its widths are not from 1 to 32 bits";
   }
+  if (!op.computes() && op.in_bits != op.out_bits) return "a transfer cannot change the width";
   if (op.code == Opcode::Mvmul && (op.weight_bits < 1 || op.weight_bits > 32))
     return "its weights are not from 1 to 32 bits";
   if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {

@@ -59,6 +59,9 @@ class InstructionFields {
       instruction.b = *code_ == Opcode::Sld ? 0 : find("offset_select").value_or(0);
       instruction.c = find("offset_value").value_or(0);
     }
+    const int32_t bits = find(kElementBitsField).value_or(0);
+    if (bits < 0 || bits > kByteBits) fail("'{}' is {}, but must be from 0 to {}", kElementBitsField, bits, kByteBits);
+    instruction.element_bits = static_cast<uint8_t>(bits);
     return instruction;
   }
 
@@ -213,6 +216,8 @@ void append_code_json(std::span<const Instruction> code, std::string& out) {
     for (const Field& field : fields_of(instruction.info().form)) {
       end = put(put(put(put(end, ",\""), field.name), "\":"), read_slot(instruction, field.slot));
     }
+    if (instruction.element_bits != 0)
+      end = put(put(put(put(end, ",\""), kElementBitsField), "\":"), instruction.element_bits);
     if (has_offset(instruction.code)) {
       end = put(put(end, ",\"offset\":{\"offset_select\":"), instruction.b);
       end = put(put(put(end, ",\"offset_value\":"), instruction.c), "}");

@@ -17,7 +17,10 @@ struct Field {
   bool is_register() const { return slot == Slot::Rd || slot == Slot::Rs1 || name == "rs2"; }
 };
 
-/// Without the offset.
+/// An optional field, which is written only if it is not 0.
+constexpr std::string_view kElementBitsField = "element_bits";
+
+/// Without the offset and that field.
 std::span<const Field> fields_of(Form form);
 int32_t read_slot(const Instruction& instruction, Slot slot);
 void write_slot(Instruction& instruction, Slot slot, int32_t value);

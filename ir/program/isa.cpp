@@ -97,6 +97,7 @@ std::string disassemble(const Instruction& instruction) {
   for (const Field& field : fields_of(instruction.info().form)) {
     text += fmt::format(" {}={}{}", field.name, field.is_register() ? "r" : "", read_slot(instruction, field.slot));
   }
+  if (instruction.element_bits != 0) text += fmt::format(" {}={}", kElementBitsField, instruction.element_bits);
   if (has_offset(instruction.code) && instruction.c != 0) {
     text += fmt::format(" offset={}", instruction.c);
     if (instruction.code != Opcode::Sld) text += fmt::format(" select={}", instruction.b);

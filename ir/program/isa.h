@@ -136,6 +136,8 @@ struct OpcodeInfo {
 
   constexpr bool has(uint16_t trait) const { return (traits & trait) != 0; }
   constexpr Unit unit() const { return runs_on; }
+  /// Whether it is ld, st, lldi, lmv, send or recv.
+  constexpr bool moves_bytes() const { return runs_on == Unit::Transfer && has(kHasLength); }
 };
 
 inline constexpr std::array<OpcodeInfo, 256> kOpcodes = [] {
@@ -155,6 +157,7 @@ constexpr const OpcodeInfo& opcode_info(Opcode code) { return kOpcodes[static_ca
 std::optional<Opcode> parse_opcode(std::string_view name);
 
 constexpr int kRegisters = 32;  // scalar registers, and event registers too
+constexpr int32_t kByteBits = 8;
 
 /// The bits of offset_select.
 constexpr int32_t kOffsetRd = 1;
@@ -172,7 +175,7 @@ struct Instruction {
   Opcode code = Opcode::Nop;
   uint8_t rd = 0;
   uint8_t rs1 = 0;
-  uint8_t flags = 0;
+  uint8_t element_bits = 0;  // of what ld, st, lldi, lmv, send or recv moves; 0: whole bytes
   int32_t a = 0;
   int32_t b = 0;
   int32_t c = 0;

@@ -98,6 +98,7 @@ Json manifest_to_json(const Program& program) {
   if (program.differential) manifest.set("differential", true);
   if (program.weights_missing) manifest.set("weights_missing", true);
   if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
+  if (program.macs) manifest.set("macs", *program.macs);
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
   }
@@ -129,6 +130,10 @@ Program program_from_manifest(const Json& manifest) {
   if (const Json* differential = manifest.find("differential")) program.differential = differential->as_bool();
   if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
   if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
+  if (const Json* macs = manifest.find("macs"); macs != nullptr && version > 1) {
+    if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
+    program.macs = macs->as_int();
+  }
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
     program.chip = chip_from_json(*chip, {}, version);
   return program;

@@ -41,6 +41,10 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   if (form == SetWidths && !(is_width(instruction.b) && is_width(instruction.c))) {
     fail("the widths are {} and {}, but must be from 1 to {}", instruction.b, instruction.c, kWidestElement);
   }
+  if (instruction.element_bits > (instruction.info().moves_bytes() ? kByteBits : 0)) {
+    fail("element_bits is {}, but only ld, st, lldi, lmv, send and recv take it, up to {}", instruction.element_bits,
+         kByteBits);
+  }
   if (form == Matrix) check_mvmul(program, chip, program.cores[core], instruction);
   if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
     fail("the length is {}, but must be positive", instruction.d);
@@ -88,7 +92,8 @@ void check_core(const Program& program, const Chip& chip, int64_t core) {
   size_t index = 0;
   try {
     for (; index < code.size(); ++index) {
-      if (code[index].code != Opcode::Sldi || code[index].rd >= kRegisters || code[index].rs1 != 0) {
+      if (code[index].code != Opcode::Sldi || code[index].rd >= kRegisters || code[index].rs1 != 0 ||
+          code[index].element_bits != 0) {
         check_instruction(program, chip, core, code[index]);
       }
     }

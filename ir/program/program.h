@@ -93,6 +93,8 @@ struct Program {
   std::vector<ProgramLayer> layers;
   /// Global addresses from here on are errors. Absent in programs from other compilers.
   std::optional<int64_t> global_bytes;
+  /// The multiply-adds of the model, for one sample. Absent in programs of version 1 and from other compilers.
+  std::optional<int64_t> macs;
   bool differential = false;
   bool timing_only = false;
   /// The model came without some of its weights. The program is whole, but has no weights and computes no values.

@@ -27,7 +27,8 @@ int64_t selected_bytes(const Selection& selection);
 
 struct Operand {
   TaskId task = kNoTask;
-  int32_t selection = 0;  // into SpatialModule::selections
+  int32_t selection = 0;     // into SpatialModule::selections
+  int32_t bits = kByteBits;  // of the widest element in it, or 8 if that is wider
 };
 
 /// Consecutive array groups of one core. The tasks that use them run there, and count groups from the first.

@@ -26,6 +26,7 @@ void print_task(std::string& out, const SpatialModule& module, size_t id) {
     out += fmt::format(" reads {}", operand.task);
     for (const ByteRange& range : module.selections[operand.selection])
       out += fmt::format("[{}:{}]", range.begin, range.end);
+    if (operand.bits != kByteBits) out += fmt::format(" bits {}", operand.bits);
   }
   if (!task.after.empty()) out += fmt::format(" after {}", print_tasks(task.after));
   out += '\n';
@@ -47,7 +48,8 @@ Task parse_task(TextReader& reader, std::map<Selection, int32_t>& selections) {
       selection.push_back({begin, read_int32(reader, 0)});
       reader.expect("]");
     }
-    task.operands.push_back({source, selections.try_emplace(selection, selections.size()).first->second});
+    const auto bits = static_cast<int32_t>(reader.accept("bits") ? reader.integer(1, kByteBits) : kByteBits);
+    task.operands.push_back({source, selections.try_emplace(selection, selections.size()).first->second, bits});
   }
   if (reader.accept("after")) task.after = parse_tasks(reader);
   return task;

@@ -49,6 +49,20 @@ class FreeList {
 constexpr int32_t kNever = std::numeric_limits<int32_t>::max();
 constexpr int64_t kAddressable = std::numeric_limits<int32_t>::max();  // registers hold 32 bits
 
+/// For each buffer, the widest element that any op reads from it or writes to it.
+std::vector<int32_t> widest_elements(const CoreCode& code) {
+  std::vector<int32_t> widest(code.buffers.size());
+  const auto note = [&](Ref ref, int32_t bits) {
+    if (ref.used()) widest[ref.buffer] = std::max(widest[ref.buffer], bits);
+  };
+  for (const Op& op : code.ops) {
+    note(op.a, op.in_bits);
+    note(op.b, op.in_bits);
+    note(op.dst, op.result_bits());
+  }
+  return widest;
+}
+
 /// What allocating one core leaves to be settled for the whole chip.
 struct Allocation {
   std::vector<size_t> spill_ops;  // their addresses count from the core's own spill area
@@ -66,7 +80,8 @@ class Allocator {
         // Under pimsim-nn's rules, buffers that touch conflict.
         spacing_(rest_ > 0 && capacity_ >= 4096 ? 1 : 0),
         local_(capacity_),
-        states_(code.buffers.size()) {}
+        states_(code.buffers.size()),
+        bits_(widest_elements(code)) {}
 
   CoreCode run() {
     const std::vector<std::array<int32_t, 3>> next = next_uses();
@@ -132,7 +147,7 @@ class Allocator {
     state.next_use = now_;
     if (under_pressure_) by_next_use_.emplace(now_, buffer);
     if (state.spill_address != kNoAddress)
-      add_spill_op(load_op({state.resident, 0}, state.spill_address, bytes(buffer)));
+      add_spill_op(load_op({state.resident, 0}, state.spill_address, bytes(buffer), bits_[buffer]));
     return true;
   }
 
@@ -158,7 +173,7 @@ class Allocator {
     if (std::exchange(state.dirty, false)) {
       if (state.spill_address == kNoAddress) state.spill_address = spill_area_.take(bytes(buffer));
       allocation_.spill_bytes = std::max(allocation_.spill_bytes, state.spill_address + bytes(buffer));
-      add_spill_op(store_op(state.spill_address, {state.resident, 0}, bytes(buffer)));
+      add_spill_op(store_op(state.spill_address, {state.resident, 0}, bytes(buffer), bits_[buffer]));
     }
     local_.give(footprint(buffer));
     by_next_use_.erase({state.next_use, buffer});
@@ -207,6 +222,7 @@ class Allocator {
   FreeList local_;
   FreeList spill_area_{std::numeric_limits<int64_t>::max()};
   std::vector<State> states_;
+  std::vector<int32_t> bits_;  // by buffer: the width at which it is spilled
   std::deque<std::pair<int64_t, ByteRange>> resting_;
   bool under_pressure_ = false;
   std::set<std::pair<int32_t, BufferId>> by_next_use_;

@@ -96,9 +96,11 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
       }
       const auto delivery = static_cast<int32_t>(plan.deliveries.size());
       plan.deliveries.push_back({entry->second, joint.core, joint.reader});
-      plan.parcels[entry->second].deliveries.push_back(delivery);
+      Parcel& parcel = plan.parcels[entry->second];
+      parcel.deliveries.push_back(delivery);
       for (size_t index = first; index < end; ++index) {
         const Use& use = uses[index];
+        parcel.bits = std::max(parcel.bits, module.tasks[use.reader].operands[use.operand].bits);
         plan.sources[use.reader][use.operand] = {delivery, static_cast<int32_t>(use.hull.begin - joint.hull.begin)};
       }
     }

@@ -26,6 +26,7 @@ struct Parcel {
   int32_t layer = kNoLayer;         // of a reader, for whose sake it moves
   std::vector<int32_t> deliveries;  // the most urgent first
   std::optional<int64_t> address;   // of its task's result in global memory, if each reader loads it for itself
+  int32_t bits = 0;                 // of its widest element, up to 8
 };
 
 /// Where an operand is found on its reader's core.

@@ -58,7 +58,10 @@ void eliminate_dead_tasks(SpatialModule& module) {
       continue;
     }
     task.body = bodies.keep(task.body);
-    for (Operand& operand : task.operands) operand = {ids[operand.task], selections.keep(operand.selection)};
+    for (Operand& operand : task.operands) {
+      operand.task = ids[operand.task];
+      operand.selection = selections.keep(operand.selection);
+    }
     ids[id] = static_cast<TaskId>(module.tasks.size());
     module.tasks.push_back(std::move(task));
   }

@@ -47,9 +47,9 @@ void Accumulator::settle(const Segment& empty) {
     length = run_length(first, std::ssize(pixels_) - first);
     const Pixel& head = pixels_[first];
     if (head.value.used()) {
-      if (head.value != head.home) builder_.emit(copy_op(head.home, head.value, length * pixel_bytes_));
+      if (head.value != head.home) builder_.emit(copy_op(head.home, head.value, length * pixel_bytes_, bits_));
     } else if (empty.is_fill()) {
-      builder_.fill_bytes(head.home, empty.offset, length * pixel_bytes_);
+      builder_.emit(fill_op(head.home, empty.offset, length * pixel_bytes_, bits_));
     } else {
       builder_.gather(head.home, {empty.part(0, length * channels_, 0)});
     }

@@ -143,7 +143,9 @@ class CrossbarLayer {
     const int64_t carried_pixels = box.carried_out * box.size[1];
 
     TaskBuilder builder = tiler_.at_width(bits_.input).begin_task();
-    const Ref result = builder.result_bytes(box_bytes + carried_pixels * part.block.filters * bits_.sum_bytes());
+    const ResultWidths widths{.rest = bits_.sum, .head = finishes ? bits_.output : bits_.sum, .head_bytes = box_bytes};
+    const Ref result =
+        builder.result_bytes(box_bytes + carried_pixels * part.block.filters * bits_.sum_bytes(), widths);
     const Ref home = box_bytes == sums_bytes ? result : builder.scratch_bytes(sums_bytes);
     Accumulator sums(builder, Opcode::Vvadd, part.block.filters, bits_.sum);
     sums.append(home, box.pixels());

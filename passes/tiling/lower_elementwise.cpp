@@ -95,7 +95,7 @@ class NodeEmitter {
   void unary(Opcode code, Ref dst, const Values& source, int32_t bound = 0) {
     for (const Stretch& stretch : stretches(source)) {
       if (code == Opcode::Lmv) {
-        builder_.emit(copy_op(dst, stretch.ref, builder_.bytes(stretch.count)));
+        builder_.copy(dst, stretch.ref, stretch.count);
       } else {
         builder_.vector(code, dst, stretch.ref, {}, stretch.count, bound);
       }
@@ -187,7 +187,7 @@ Tail::Tail(const Tiler& tiler, ValueId head, std::vector<ValueId> nodes)
 
 void Tail::apply(TaskBuilder& builder, const Region& region, Ref head, Ref dst) const {
   const int64_t count = element_count(region);
-  if (nodes_.empty() && head != dst) builder.emit(copy_op(dst, head, builder.bytes(count)));
+  if (nodes_.empty() && head != dst) builder.copy(dst, head, count);
   NodeEmitter emitter(builder, costs_, count);
   std::map<ValueId, Values> known{{head_, emitter.whole(head)}};
   for (const ValueId node : nodes_) {

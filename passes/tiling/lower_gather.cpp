@@ -58,7 +58,7 @@ View lower_gather(const Tiler& tiler, ValueId value) {
     for (int64_t row = 0; row < mine.count; ++row) {
       const TableRowArgs place{.index_address = static_cast<int32_t>(index_address + builder.bytes(mine.begin + row)),
                                .table_address = static_cast<int32_t>(address)};
-      builder.emit(table_row_op(result + row * row_bytes, place, row_bytes));
+      builder.emit(table_row_op(result + row * row_bytes, place, row_bytes, builder.bits()));
     }
   });
 }

@@ -17,7 +17,7 @@ struct Reduction {
 
 /// Folds `rows` rows of `width` onto themselves until one is left, at `dst`.
 void fold_rows(TaskBuilder& builder, Opcode code, Ref dst, Ref source, int64_t rows, int64_t width) {
-  if (rows == 1) return builder.emit(copy_op(dst, source, builder.bytes(width)));
+  if (rows == 1) return builder.copy(dst, source, width);
   const Ref work = rows > 3 ? builder.scratch(rows / 2 * width) : dst;
   for (; rows > 1; rows /= 2) {
     const int64_t half = rows / 2 * width;

@@ -39,6 +39,12 @@ bool same_body(const Body& a, const Body& b) {
 
 }  // namespace
 
+int64_t ResultWidths::widest_in(const Selection& selection) const {
+  const bool has_head = selection.front().begin < head_bytes;
+  const bool has_rest = selection.back().end > head_bytes;
+  return std::max(has_head ? head : 0, has_rest ? rest : 0);
+}
+
 TaskStore::TaskStore(const Chip& chip, const Plan& plan) : packs_messages_(plan.uses(Optimization::MessagePacking)) {
   module_.staged = plan.staged;
   module_.placed = !plan.refine_placement;
@@ -47,13 +53,14 @@ TaskStore::TaskStore(const Chip& chip, const Plan& plan) : packs_messages_(plan.
   module_.image.cores.resize(chip.cores);
 }
 
-int32_t TaskStore::intern(const Selection& selection) {
+Operand TaskStore::operand(TaskId task, const Selection& selection) {
   const auto [entry, is_new] = selections_.try_emplace(selection, module_.selections.size());
   if (is_new) module_.selections.push_back(selection);
-  return entry->second;
+  const int64_t bits = std::min<int64_t>(result_widths_[task].widest_in(selection), kByteBits);
+  return {task, entry->second, static_cast<int32_t>(bits)};
 }
 
-TaskId TaskStore::add(Task task, Body body) {
+TaskId TaskStore::add(Task task, Body body, ResultWidths widths) {
   ops_ += std::ssize(body.ops) + std::ssize(task.operands);
   check_op_count(static_cast<double>(ops_));
   const uint64_t hash = hash_body(body);
@@ -67,6 +74,7 @@ TaskId TaskStore::add(Task task, Body body) {
     module_.bodies.push_back(std::move(body));
   }
   module_.tasks.push_back(std::move(task));
+  result_widths_.push_back(widths);
   return static_cast<TaskId>(module_.tasks.size() - 1);
 }
 
@@ -80,7 +88,8 @@ Ref TaskBuilder::scratch_bytes(int64_t count) {
   return {kFirstLocal - static_cast<BufferId>(locals_.size() - 1), 0};
 }
 
-Ref TaskBuilder::result_bytes(int64_t count) {
+Ref TaskBuilder::result_bytes(int64_t count, ResultWidths widths) {
+  result_widths_ = widths;
   locals_[0].bytes = std::max(locals_[0].bytes, count);
   return {kFirstLocal, 0};
 }
@@ -93,15 +102,13 @@ void TaskBuilder::vector(Opcode code, Ref dst, Ref a, Ref b, int64_t count, int6
 void TaskBuilder::convert(Ref dst, Ref source, int64_t count, OpWidths widths) {
   const int64_t source_bytes = count * bytes_for_bits(widths.in);
   const Ref ones = scratch_bytes(source_bytes);
-  fill_bytes(ones, 1, source_bytes);
+  emit(fill_op(ones, 1, source_bytes, widths.in));
   emit(vector_op(Opcode::Vvmul, dst, source, ones, count, widths));
 }
 
-void TaskBuilder::fill_bytes(Ref dst, int32_t value, int64_t count) { emit(fill_op(dst, value, count)); }
-
 Ref TaskBuilder::filled(int32_t value, int64_t count) {
   const Ref ref = scratch(count);
-  fill_bytes(ref, value, bytes(count));
+  emit(fill_op(ref, value, bytes(count), bits_));
   return ref;
 }
 
@@ -110,9 +117,9 @@ void TaskBuilder::gather(Ref dst, const Segments& segments) {
     const Segment& segment = segments[index];
     const int64_t size = bytes(segment.count);
     if (segment.is_fill()) {
-      fill_bytes(dst, segment.offset, size);
+      emit(fill_op(dst, segment.offset, size, bits_));
     } else if (segment.contiguous()) {
-      emit(copy_op(dst, at(segment), size));
+      copy(dst, at(segment), segment.count);
     } else {
       vector(Opcode::Vmv, dst, at(segment), {}, segment.count, segment.stride);
     }
@@ -120,7 +127,7 @@ void TaskBuilder::gather(Ref dst, const Segments& segments) {
     int64_t repeats = 1;
     for (++index; index < segments.size() && segments[index] == segment; ++index) ++repeats;
     for (int64_t made = 1; made < repeats; made *= 2) {
-      emit(copy_op(dst + made * size, dst, std::min(made, repeats - made) * size));
+      copy(dst + made * size, dst, std::min(made, repeats - made) * segment.count);
     }
     dst = dst + repeats * size;
   }
@@ -187,7 +194,7 @@ TaskId TaskBuilder::finish(Task task) {
         place = place + range.size();
       }
       body.buffers.push_back({place.offset});
-      task.operands.push_back({source, store_.intern(selection)});
+      task.operands.push_back(store_.operand(source, selection));
     }
   }
   body.buffers.insert(body.buffers.end(), locals_.begin(), locals_.end());
@@ -204,7 +211,7 @@ TaskId TaskBuilder::finish(Task task) {
     });
   }
   body.ops = std::move(ops_);
-  return store_.add(std::move(task), std::move(body));
+  return store_.add(std::move(task), std::move(body), result_widths_);
 }
 
 }  // namespace pimcc

@@ -10,6 +10,15 @@
 
 namespace pimcc {
 
+/// The widths of the elements in a task's result: `head` in its first `head_bytes`, and `rest` after them.
+struct ResultWidths {
+  int64_t rest = kByteBits;
+  int64_t head = kByteBits;
+  int64_t head_bytes = 0;
+
+  int64_t widest_in(const Selection& selection) const;
+};
+
 /// The module under construction. Identical bodies and selections are stored once.
 class TaskStore {
  public:
@@ -19,14 +28,15 @@ class TaskStore {
   const Chip& chip() const { return module_.chip(); }
   bool packs_messages() const { return packs_messages_; }
 
-  int32_t intern(const Selection& selection);
-  TaskId add(Task task, Body body);
+  TaskId add(Task task, Body body, ResultWidths widths);
+  Operand operand(TaskId task, const Selection& selection);
 
  private:
   SpatialModule module_;
   bool packs_messages_;
   std::map<Selection, int32_t> selections_;
   std::unordered_multimap<uint64_t, int32_t> bodies_;
+  std::vector<ResultWidths> result_widths_;  // by task
   int64_t ops_ = 0;
 };
 
@@ -39,21 +49,22 @@ class TaskBuilder {
   /// For the ops and buffers from now on.
   void set_width(int64_t bits);
   static Ref result_of(TaskId task, int64_t byte = 0) { return {task, static_cast<int32_t>(byte)}; }
+  int64_t bits() const { return bits_; }
   int64_t bytes(int64_t count) const { return count * element_bytes_; }
   Ref at(const Segment& segment) const { return result_of(segment.task, bytes(segment.offset)); }
 
   Ref scratch(int64_t count) { return scratch_bytes(bytes(count)); }
   Ref scratch_bytes(int64_t count);
   /// The task's own result, of at least this size.
-  Ref result_bytes(int64_t count);
-  Ref result(int64_t count) { return result_bytes(bytes(count)); }
+  Ref result_bytes(int64_t count, ResultWidths widths = {});
+  Ref result(int64_t count) { return result_bytes(bytes(count), {.rest = bits_}); }
 
   void emit(const Op& op) { ops_.push_back(op); }
   /// `b` is unused where the instruction has one source; `scalar` is its stride or bound.
   void vector(Opcode code, Ref dst, Ref a, Ref b, int64_t count, int64_t scalar = 0);
   /// Copies elements to another width.
   void convert(Ref dst, Ref source, int64_t count, OpWidths widths);
-  void fill_bytes(Ref dst, int32_t value, int64_t count);
+  void copy(Ref dst, Ref source, int64_t count) { emit(copy_op(dst, source, bytes(count), bits_)); }
   Ref filled(int32_t value, int64_t count);
   /// Copies the segments to `dst`, back to back.
   void gather(Ref dst, const Segments& segments);
@@ -86,6 +97,7 @@ class TaskBuilder {
   int64_t bits_ = 0;
   int64_t element_bytes_ = 0;
   std::vector<Buffer> locals_{{1}};  // the result, then scratch
+  ResultWidths result_widths_;
   std::vector<Op> ops_;
   std::vector<TaskId> awaited_;
 };

@@ -81,7 +81,7 @@ View Tiler::load(int64_t address, int64_t elements, int64_t piece, const std::ve
   for (int64_t begin = 0; begin < elements; begin += piece) {
     const int64_t count = std::min(piece, elements - begin);
     TaskBuilder builder = begin_task();
-    builder.emit(load_op(builder.result(count), address + builder.bytes(begin), builder.bytes(count)));
+    builder.emit(load_op(builder.result(count), address + builder.bytes(begin), builder.bytes(count), bits_));
     Task task;
     if (!parts.empty()) task.part = parts[pieces.size() % parts.size()];
     if (!parts.empty() && pieces.size() >= parts.size()) task.after = {pieces[pieces.size() - parts.size()].task};
@@ -97,8 +97,8 @@ std::vector<TaskId> Tiler::store_at(int64_t address, const View& view) const {
     const int64_t count = std::min(piece, view.size() - begin);
     TaskBuilder builder = begin_task();
     const Ref source = builder.contiguous(view.select({{begin, count}}));
-    builder.emit(store_op(address + builder.bytes(begin), source, builder.bytes(count)));
-    builder.fill_bytes(builder.result_bytes(1), 0, 1);
+    builder.emit(store_op(address + builder.bytes(begin), source, builder.bytes(count), bits_));
+    builder.emit(fill_op(builder.result_bytes(1), 0, 1));
     tasks.push_back(builder.finish());
   }
   return tasks;

@@ -93,7 +93,7 @@ double ChipClock::run_vector(Core& core, const Op& op) const {
 template <Form kForm>
 double ChipClock::run_local_transfer(Core& core, const Op& op) const {
   const double started = start(core, op, core.transfer_free);
-  core.transfer_free = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>({.length = op.len}, chip_));
+  core.transfer_free = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>(transfer_sizes(op), chip_));
   return core.transfer_free;
 }
 
@@ -105,7 +105,7 @@ ChipClock::Trip ChipClock::begin_trip(int64_t id, const Op& op, int64_t other_en
   return {.core = core,
           .id = id,
           .other_end = other_end,
-          .sizes = {.length = op.len},
+          .sizes = transfer_sizes(op),
           .flit_out = chip_.flit_ns(id, other_end),
           .start = started,
           .now = started};

@@ -13,8 +13,11 @@ inline steps::Sizes computation_sizes(const Op& op) {
           .source_bytes = op.len * bytes_for_bits(op.in_bits),
           .result_bytes = written_range(op).size(),
           .input_bits = op.in_bits,
+          .result_bits = op.result_bits(),
           .reduces = opcode_info(op.code).has(kReduces)};
 }
+
+inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits}; }
 
 class Costs {
  public:

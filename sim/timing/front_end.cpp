@@ -17,6 +17,10 @@ void follow_layer_runs(Core& core) {
   }
 }
 
+int32_t moved_bits(const Instruction& transfer) {
+  return transfer.element_bits != 0 ? transfer.element_bits : kByteBits;
+}
+
 void restart(Core& core) {
   core.next = core.next_layer_run = 0;
   core.layer = kNoLayer;
@@ -113,7 +117,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.sizes = {.length = instruction.d,
                   .source_bytes = operands.first.bytes(),
                   .result_bytes = operands.result.bytes(),
-                  .input_bits = core.state.input_bits,
+                  .input_bits = unit == Unit::Transfer ? moved_bits(instruction) : core.state.input_bits,
+                  .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
                   .reduces = instruction.info().has(kReduces)};
   flight.layer = core.layer;
   flight.sample = core.sample;

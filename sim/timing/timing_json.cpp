@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sim/merit.h"
 #include "sim/timing.h"
 
 namespace pimcc {
@@ -96,6 +97,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
         .set("total_ns", timing.total_ns)
         .set("total_energy_pj", timing.energy_pj * static_cast<double>(timing.samples));
   }
+  json.merge(merit_of(timing, program, chip).to_json());
   Json cores = Json::array();
   for (size_t id = 0; id < timing.cores.size(); ++id) {
     if (timing.cores[id].instructions > 0) cores.push(core_to_json(timing, program, id));

@@ -67,6 +67,12 @@ TEST_CASE("the clock gives a lone op the simulator's time, under either rules") 
              load_op(kA, 0, kBytes),
              store_op(0, kA, kBytes),
              table_row_op(kA, {}, kBytes),
+             vector_op(Opcode::Vvmul, kA, kB, kC, kBytes, {2, 5}),
+             fill_op(kA, 0, kBytes, 3),
+             copy_op(kA, kB, kBytes, 3),
+             load_op(kA, 0, kBytes, 3),
+             store_op(0, kA, kBytes, 3),
+             table_row_op(kA, {}, kBytes, 3),
          }) {
       CAPTURE(opcode_info(op.code).name);
       check_clock(module_of(chip, {op}));
@@ -80,6 +86,7 @@ TEST_CASE("the clock and the closed forms give a message, a copy and a sum the s
     const CoreModule message =
         module_of(chip, {send_op(kA, kBytes, {.peer = 1})}, {receive_op(kA, kBytes, {.peer = 0})});
     check_clock(message);
+    check_clock(module_of(chip, {send_op(kA, kBytes, {.peer = 1}, 4)}, {receive_op(kA, kBytes, {.peer = 0}, 4)}));
     check_near(costs.transfer(kBytes, chip.flit_ns(0, 1)), message);
     check_near(costs.copy(kBytes), module_of(chip, {copy_op(kA, kB, kBytes)}));
     check_near(costs.vector(kBytes, 1, 2), module_of(chip, {vector_op(Opcode::Vvadd, kA, kB, kC, kBytes, kEightBits)}));

@@ -32,10 +32,11 @@ def main(pimcc, corpus):
 
     program = corpus / "program"
     shutil.rmtree(program, ignore_errors=True)  # the manifest target leaves it damaged
-    for case in sorted((DATA / "cases").iterdir()):
+    for index, case in enumerate(sorted((DATA / "cases").iterdir())):
         add("importer", case.name, (case / "model.onnx").read_bytes())
         subprocess.run([pimcc, "compile", case / "model.onnx", "-o", program, "--format", "both", "--core-count", "2",
-                        "--dump-ir", corpus / "dumps"], check=True, capture_output=True)
+                        "--set", f"precision.activation={(8, 4)[index % 2]}", "--dump-ir", corpus / "dumps"],
+                       check=True, capture_output=True)
         for dump in (corpus / "dumps").iterdir():
             add("ir_text", f"{case.name}-{dump.name}", dump.read_bytes())
         for code in program.glob("core_*"):

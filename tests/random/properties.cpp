@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "ir/graph/evaluate.h"
+#include "ir/graph/macs.h"
 #include "ir/graph/missing.h"
 #include "ir/graph/text.h"
 #include "ir/plan/plan_file.h"
@@ -9,6 +10,7 @@
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
+#include "sim/merit.h"
 #include "sim/timing.h"
 #include "sim/values.h"
 #include "tests/random/plan_checks.h"
@@ -29,6 +31,7 @@ void require(bool holds, std::string_view otherwise) {
 void require_same_program(const Program& a, const Program& b) {
   require(a.cores == b.cores, "the instructions, groups or layers differ");
   require(a.inputs == b.inputs && a.outputs == b.outputs, "the places of the tensors differ");
+  require(a.macs == b.macs, "the counts of multiply-adds differ");
   require(same_bits(a.weights.values(), b.weights.values()), "the weights differ");
   require(same_bits(a.constants.values(), b.constants.values()), "the constants differ");
 }
@@ -44,6 +47,8 @@ class Checker {
         {"it compiles, and every verifier passes", &Checker::compiles},
         {"the outputs match the evaluator", &Checker::matches},
         {"repeated samples do not deadlock", &Checker::streams},
+        {"the program has the model's multiply-adds, and fills no more cells than there are", &Checker::counts_work},
+        {"packing saves no more than the widths allow", &Checker::packs},
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
         {"the plan's text gives the same program, which the report and evaluate() describe", &Checker::replans},
         {"an edited plan is refused, or computes the same", &Checker::follows_edits},
@@ -113,6 +118,30 @@ class Checker {
 
   double time(const Program& program) const {
     return run_timing(program, subject_.chip, {.samples = 2, .critical_path = false}).total_ns;
+  }
+
+  void counts_work() {
+    const Merit merit = merit_of({}, program_, subject_.chip);
+    require(merit.macs == count_macs(subject_.model.graph), "the count differs from the graph's");
+    require(merit.cell_occupancy <= 1, "over all cells are filled");
+  }
+
+  void packs() {
+    const auto traffic = [&](bool packed) {
+      Chip chip = subject_.chip;
+      chip.rules.packed_elements = packed;
+      return run_timing(program_, chip, {.critical_path = false}).traffic;
+    };
+    const Precision& precision = subject_.chip.precision;
+    const int64_t narrowest = std::min<int64_t>({precision.activation, precision.partial_sum, kByteBits});
+    const Traffic packed = traffic(true);
+    const Traffic whole = traffic(false);
+    for (const auto count :
+         {&Traffic::message_bytes, &Traffic::load_bytes, &Traffic::store_bytes, &Traffic::local_bytes}) {
+      require(packed.*count <= whole.*count, "packing adds traffic");
+      require(packed.*count * kByteBits >= whole.*count * narrowest,
+              "elements are narrower than any width of the chip");
+    }
   }
 
   void resumes() {

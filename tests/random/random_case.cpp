@@ -18,7 +18,7 @@ Chip random_chip(Dice& dice) {
   const bool is_differential = dice.one_in(8);
   // A row holds at least one weight.
   const int64_t narrowest_cell = ceil_div(weight_bits, is_differential ? columns / 2 : columns);
-  const auto width = [&] { return dice.one_in(4) ? dice.between(4, 32) : dice.pick({8, 8, 16}); };
+  const auto width = [&] { return dice.one_in(4) ? dice.between(1, 32) : dice.pick({4, 8, 8, 16}); };
   std::vector<std::pair<std::string, int64_t>> numbers = {
       {"core.count", dice.one_in(2) ? dice.between(1, 6) : dice.between(1, 64)},
       {"core.rob_size", dice.pick<int64_t>({1, 1, 2, 3, 8, 16, dice.between(1, 2000)})},
@@ -44,6 +44,7 @@ Chip random_chip(Dice& dice) {
   chip.rules = dice.one_in(2) ? TimingRules::strict() : TimingRules::pimsim();
   if (dice.one_in(4)) chip.rules.pipelined_links = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.link_contention = dice.one_in(2);
+  if (dice.one_in(4)) chip.rules.packed_elements = dice.one_in(2);
   if (dice.one_in(2)) chip.network.global_core = dice.index(chip.cores);
   return chip;
 }

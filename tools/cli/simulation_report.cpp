@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/support/text.h"
+#include "sim/merit.h"
 #include "tools/api/chip_choice.h"
 
 namespace pimcc::cli {
@@ -112,6 +113,22 @@ std::vector<Row> timing_summary(const TimingResult& timing, const Program& progr
   return rows;
 }
 
+/// A row for each of the figures that the program allows.
+std::vector<Row> merit_summary(const Merit& merit) {
+  const auto with_unit = [](std::optional<double> figure, std::string_view before, std::string_view unit) {
+    return figure ? fmt::format("{}{:.4g} {}", before, *figure, unit) : "";
+  };
+  std::vector<Row> rows;
+  if (merit.macs)
+    rows.push_back({"work", format_count(*merit.macs) + " MACs" + with_unit(merit.tops, ", at ", "TOPS")});
+  if (merit.power_w)
+    rows.push_back({"power", with_unit(merit.power_w, "", "W") + with_unit(merit.tops_per_w, ", ", "TOPS/W")});
+  rows.push_back({"area", with_unit(merit.area_mm2, "", "mm2") + with_unit(merit.tops_per_mm2, ", ", "TOPS/mm2")});
+  if (merit.cell_occupancy)
+    rows.push_back({"cells", format_percent(*merit.cell_occupancy) + " filled, in the mapped crossbars"});
+  return rows;
+}
+
 void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
   std::vector<Row> energy;
   for (size_t i = 0; i < kComponentNames.size(); ++i) {
@@ -153,9 +170,13 @@ void print_simulation(const Console& console, const api::Simulation& simulation,
   if (simulation.timing) {
     const std::vector<Row> summary = timing_summary(*simulation.timing, program);
     rows.insert(rows.end(), summary.begin(), summary.end());
+    const std::vector<Row> merit = merit_summary(merit_of(*simulation.timing, program, simulation.chip));
+    rows.insert(rows.end(), merit.begin(), merit.end());
   }
   if (simulation.numerics)
     rows.push_back({"outputs", describe_check(simulation.check, program.outputs.size(), expected_from)});
+  if (simulation.numerics == api::Numerics::Ideal && simulation.check.checked > 0)
+    rows.push_back({"", "compared as float32 values, whatever the chip's widths"});
   for (const std::string& message : simulation.check.mismatches) Console::error("the output " + message);
   console.table({}, rows);
   if (with_breakdown && simulation.timing) print_breakdown(*simulation.timing, program, console);

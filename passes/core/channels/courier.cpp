@@ -4,6 +4,7 @@
 #include <limits>
 #include <span>
 
+#include "ir/chip/steps.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc::channels {
@@ -80,7 +81,8 @@ bool Courier::send_one(int32_t core) {
       continue;
     }
     ++tried;
-    const int64_t bytes = plan_.parcels[mail.parcel].bytes;
+    const Parcel& parcel = plan_.parcels[mail.parcel];
+    const int64_t bytes = steps::moved_bytes(parcel.bytes, parcel.bits, chip_);
     for (const int32_t index : std::span(to_push).first(std::min(to_push.size(), guess::kDeliveriesTried))) {
       const Delivery& delivery = plan_.deliveries[index];
       const double both_ready = std::max(now, timeline_.next_issue(delivery.core));
@@ -117,7 +119,7 @@ void Courier::load_constant(int32_t index, int64_t address) {
   Ref place = timeline_.add_buffer(delivery.core, parcel.bytes);
   arrivals_[index].ref = place;
   for (const ByteRange& range : parcel.selection) {
-    timeline_.append(delivery.core, load_op(place, address + range.begin, range.size()), parcel.layer);
+    timeline_.append(delivery.core, load_op(place, address + range.begin, range.size(), parcel.bits), parcel.layer);
     place = place + range.size();
   }
 }
@@ -156,7 +158,7 @@ void Courier::deliver(int32_t index, Location from) {
     return;
   }
   const Location to{delivery.core, timeline_.add_buffer(delivery.core, parcel.bytes)};
-  timeline_.append_message(from, to, parcel.bytes, parcel.layer);
+  timeline_.append_message(from, to, parcel.bytes, parcel.bits, parcel.layer);
   arrivals_[index] = {.ref = to.ref, .unread_bytes = parcel.bytes};
   unread_bytes_[to.core] += parcel.bytes;
 

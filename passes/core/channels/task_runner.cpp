@@ -96,7 +96,7 @@ Ref TaskRunner::pack(int32_t core, const Parcel& parcel) {
   const Ref packed = timeline_.add_buffer(core, parcel.bytes);
   Ref place = packed;
   for (const ByteRange& range : parcel.selection) {
-    timeline_.append(core, copy_op(place, result + range.begin, range.size()), parcel.layer);
+    timeline_.append(core, copy_op(place, result + range.begin, range.size(), parcel.bits), parcel.layer);
     place = place + range.size();
   }
   return packed;

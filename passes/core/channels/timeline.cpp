@@ -54,9 +54,9 @@ void Timeline::append(int32_t core, Op op, int32_t layer) {
   clock_.run(core, op);
 }
 
-void Timeline::append_message(Location from, Location to, int64_t bytes, int32_t layer) {
-  Op send = send_op(from.ref, bytes, {.peer = to.core, .order = messages_});
-  Op receive = receive_op(to.ref, bytes, {.peer = from.core, .order = messages_});
+void Timeline::append_message(Location from, Location to, int64_t bytes, int64_t bits, int32_t layer) {
+  Op send = send_op(from.ref, bytes, {.peer = to.core, .order = messages_}, bits);
+  Op receive = receive_op(to.ref, bytes, {.peer = from.core, .order = messages_}, bits);
   ++messages_;
   send.layer = layer;
   receive.layer = layer;

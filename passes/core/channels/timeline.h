@@ -41,7 +41,7 @@ class Timeline {
   Ref add_buffer(int32_t core, int64_t bytes) { return {code_[core].add_buffer(bytes), 0}; }
   void append(int32_t core, Op op, int32_t layer);
   /// A send and its recv, which come next in the global order of messages.
-  void append_message(Location from, Location to, int64_t bytes, int32_t layer);
+  void append_message(Location from, Location to, int64_t bytes, int64_t bits, int32_t layer);
   std::vector<CoreCode> take_code() { return std::move(code_); }
 
  private:

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "frontend/registry.h"
+#include "ir/graph/macs.h"
 #include "ir/graph/missing.h"
 #include "ir/support/files.h"
 #include "ir/text/syntax.h"
@@ -24,12 +25,10 @@ std::vector<LayerWork> measure_layers(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     LayerWork& layer = layers[node.layer];
     layer.runs = layer.runs || !node.operands.empty();
-    if (!is_product(node.prim)) continue;
-    const Shape& other = graph.shape(node.operands[1]);
-    const int64_t depth =
-        node.prim == Prim::Dot ? other.back() : element_count(other) / std::max<int64_t>(other.back(), 1);
-    layer.macs += element_count(node.type.shape) * depth;
-    if (node.prim != Prim::Dot && counted.insert(node.operands[1]).second) layer.weights += element_count(other);
+    layer.macs += count_macs(graph, node);
+    const bool has_weights = is_product(node.prim) && node.prim != Prim::Dot;
+    if (has_weights && counted.insert(node.operands[1]).second)
+      layer.weights += element_count(graph.shape(node.operands[1]));
   }
   return layers;
 }

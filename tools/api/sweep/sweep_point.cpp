@@ -7,6 +7,7 @@
 #include "ir/support/digest.h"
 #include "ir/support/error.h"
 #include "ir/support/version.h"
+#include "sim/merit.h"
 #include "sim/timing.h"
 #include "tools/api/checking.h"
 #include "tools/api/compile.h"
@@ -36,14 +37,15 @@ std::string describe(const CompileOptions& options) {
 }
 
 void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Json& row) {
-  const TimingResult timing = run_timing(program, chip, {.critical_path = false});
+  TimingResult timing = run_timing(program, chip, {.critical_path = false});
   row.set("latency_ns", timing.latency_ns)
       .set("energy_pj", timing.energy_pj)
       .set("crossbar_utilisation", timing.crossbar_utilisation);
   if (sweep.interval_samples > 1) {
-    row.set("interval_ns",
-            run_timing(program, chip, {.samples = sweep.interval_samples, .critical_path = false}).interval_ns);
+    timing = run_timing(program, chip, {.samples = sweep.interval_samples, .critical_path = false});
+    row.set("interval_ns", timing.interval_ns);
   }
+  row.merge(merit_of(timing, program, chip).to_json());
 }
 
 void add_check(const Sweep& sweep, const Graph& graph, const Program& program, const Chip& chip,

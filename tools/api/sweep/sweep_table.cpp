@@ -32,7 +32,13 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "timing_rules",
                                          "version",
                                          "reason",
-                                         "weights_missing"};
+                                         "weights_missing",
+                                         "macs",
+                                         "tops",
+                                         "power_w",
+                                         "tops_per_w",
+                                         "tops_per_mm2",
+                                         "cell_occupancy"};
 
 using Costs = std::array<double, 4>;
 

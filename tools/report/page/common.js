@@ -30,6 +30,10 @@ const formats = {
   energy: withUnit(["pJ", "nJ", "µJ", "mJ", "J"]),
   bytes: withUnit(["B", "KiB", "MiB", "GiB"], 1024),
   area: withUnit(["mm²"]),
+  power: (watts, digits) => withUnit(["µW", "mW", "W"])(watts * 1e6, digits),
+  tops: withUnit(["TOPS"]),
+  topsPerWatt: withUnit(["TOPS/W"]),
+  topsPerArea: withUnit(["TOPS/mm²"]),
   share: (value) => `${(100 * value).toFixed(1)}%`,
   count: (value) => value.toLocaleString("en-US"),
 };

@@ -18,6 +18,15 @@ function showHeadline() {
     ["Crossbars", formats.count(crossbars), `computing ${formats.share(timing.crossbar_utilisation)} of the time`],
     ["Instructions", formats.count(timing.instructions), `${formats.bytes(timing.traffic.message_bytes)} between cores`],
   ]);
+  // A program from another compiler lacks some of these.
+  const shown = (key, format) => (key in timing ? format(timing[key]) : "");
+  figures([
+    ["Speed", shown("tops", formats.tops), shown("macs", (macs) => `${formats.count(macs)} MACs`)],
+    ["Power", shown("power_w", formats.power), ""],
+    ["Efficiency", shown("tops_per_w", formats.topsPerWatt), ""],
+    ["Density", shown("tops_per_mm2", formats.topsPerArea), `on ${formats.area(timing.area_mm2)}`],
+    ["Cells filled", shown("cell_occupancy", formats.share), "in the mapped crossbars"],
+  ].filter(([, value]) => value !== ""));
 }
 
 // `describe` gives a used core's colour and text. Returns the function that repaints.

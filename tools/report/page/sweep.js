@@ -5,8 +5,14 @@ const metrics = Object.fromEntries(Object.entries({
   interval_ns: { title: "interval", format: formats.time, logarithmic: true },
   energy_pj: { title: "energy", format: formats.energy, logarithmic: true },
   area_mm2: { title: "area", format: formats.area, logarithmic: true },
+  tops: { title: "speed", format: formats.tops, logarithmic: true, higherIsBetter: true },
+  power_w: { title: "power", format: formats.power, logarithmic: true },
+  tops_per_w: { title: "efficiency", format: formats.topsPerWatt, logarithmic: true, higherIsBetter: true },
+  tops_per_mm2: { title: "density", format: formats.topsPerArea, logarithmic: true, higherIsBetter: true },
   device_accuracy: { title: "accuracy", format: formats.share, higherIsBetter: true },
   crossbar_utilisation: { title: "utilisation", format: formats.share, higherIsBetter: true },
+  cell_occupancy: { title: "cells filled", format: formats.share, higherIsBetter: true },
+  macs: { title: "MACs", format: formats.count },
   crossbars_used: { title: "crossbars", format: formats.count },
 }).filter(([key]) => measured.some((row) => row[key] !== undefined)));
 const distinct = (key, rows = data.rows) => [...new Set(rows.map((row) => row[key]))];

@@ -1,0 +1,23 @@
+#include "ir/graph/macs.h"
+
+#include <algorithm>
+
+#include "ir/support/arithmetic.h"
+
+namespace pimcc {
+
+int64_t count_macs(const Graph& graph, const Node& node) {
+  if (!is_product(node.prim)) return 0;
+  const Shape& other = graph.shape(node.operands[1]);
+  const int64_t depth =
+      node.prim == Prim::Dot ? other.back() : element_count(other) / std::max<int64_t>(other.back(), 1);
+  return checked_mul(element_count(node.type.shape), depth);
+}
+
+int64_t count_macs(const Graph& graph) {
+  int64_t macs = 0;
+  for (const Node& node : graph.nodes) macs = checked_add(macs, count_macs(graph, node));
+  return macs;
+}
+
+}  // namespace pimcc

@@ -1,0 +1,26 @@
+// The figures by which papers compare chips, for one run. docs/simulator.md defines them.
+#pragma once
+
+#include <optional>
+
+#include "sim/timing.h"
+
+namespace pimcc {
+
+/// A figure is absent if the program does not say what it needs, or if it would divide by zero.
+struct Merit {
+  std::optional<int64_t> macs;
+  std::optional<double> tops;
+  std::optional<double> power_w;
+  std::optional<double> tops_per_w;
+  double area_mm2 = 0;
+  std::optional<double> tops_per_mm2;
+  std::optional<double> cell_occupancy;
+
+  /// With the members' names as keys.
+  Json to_json() const;
+};
+
+Merit merit_of(const TimingResult& timing, const Program& program, const Chip& chip);
+
+}  // namespace pimcc

@@ -1,0 +1,75 @@
+#include "sim/merit.h"
+
+#include "ir/support/arithmetic.h"
+
+namespace pimcc {
+namespace {
+
+constexpr double kOperationsPerMac = 2;
+constexpr double kGigaPerTera = 1e3;   // operations a ns are GOPS
+constexpr double kMilliPerUnit = 1e3;  // pJ a ns are mW
+
+std::optional<double> ratio(std::optional<double> dividend, double divisor) {
+  if (!dividend || divisor <= 0) return std::nullopt;
+  return *dividend / divisor;
+}
+
+/// By group: the width at which it is multiplied.
+std::vector<int64_t> weight_bits(const CoreProgram& core, const Chip& chip) {
+  std::vector<int64_t> bits(core.groups.size(), chip.precision.weight);
+  for (const Instruction& instruction : core.code) {
+    if (instruction.code == Opcode::Mvmul) bits[instruction.c] = instruction.a;
+  }
+  return bits;
+}
+
+double filled_cells(const Program& program, const Chip& chip) {
+  double cells = 0;
+  for (const CoreProgram& core : program.cores) {
+    const std::vector<int64_t> bits = weight_bits(core, chip);
+    for (size_t index = 0; index < bits.size(); ++index) {
+      const ArrayGroup& group = core.groups[index];
+      cells += real(group.rows) * real(group.cols) * real(ceil_div(bits[index], chip.crossbar.cell_bits));
+    }
+  }
+  return program.differential ? 2 * cells : cells;
+}
+
+std::optional<double> cell_occupancy(const Program& program, const Chip& chip) {
+  if (program.timing_only) return std::nullopt;  // its groups have no sizes
+  const double cells = real(program.crossbars_used()) * real(chip.crossbar.rows) * real(chip.crossbar.columns);
+  return ratio(filled_cells(program, chip), cells).value_or(0);
+}
+
+}  // namespace
+
+Merit merit_of(const TimingResult& timing, const Program& program, const Chip& chip) {
+  const double sample_ns = timing.samples > 1 ? timing.interval_ns : timing.latency_ns;
+  Merit merit{.macs = program.macs,
+              .power_w = ratio(timing.energy_pj, sample_ns * kMilliPerUnit),
+              .area_mm2 = chip.area_mm2(),
+              .cell_occupancy = cell_occupancy(program, chip)};
+  if (!program.macs) return merit;
+  const double operations = kOperationsPerMac * real(*program.macs);
+  merit.tops = ratio(operations, sample_ns * kGigaPerTera);
+  merit.tops_per_w = ratio(operations, timing.energy_pj);
+  merit.tops_per_mm2 = ratio(merit.tops, merit.area_mm2);
+  return merit;
+}
+
+Json Merit::to_json() const {
+  Json json = Json::object();
+  const auto set = [&](const char* key, const auto& figure) {
+    if (figure) json.set(key, *figure);
+  };
+  set("macs", macs);
+  set("tops", tops);
+  set("power_w", power_w);
+  set("tops_per_w", tops_per_w);
+  json.set("area_mm2", area_mm2);
+  set("tops_per_mm2", tops_per_mm2);
+  set("cell_occupancy", cell_occupancy);
+  return json;
+}
+
+}  // namespace pimcc
