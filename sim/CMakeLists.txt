@@ -17,4 +17,5 @@ set_source_files_properties(values/matrix_product.cpp values/vector_unit.cpp dev
 
 # The engine reads what it has just written. A vector load of two fields that were stored one by one stalls.
 set_source_files_properties(timing/front_end.cpp timing/path_log.cpp timing/units.cpp
-                            PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)
+                            PROPERTIES COMPILE_OPTIONS "-fno-tree-slp-vectorize;$<$<CONFIG:Release>:-O3>"
+                                       SKIP_PRECOMPILE_HEADERS ON)

@@ -10,7 +10,8 @@ struct Range {
   int64_t begin = INT64_MAX;
   int64_t end = INT64_MIN;
 
-  bool overlaps(const Range& other) const { return (begin < other.end) & (other.begin < end); }
+  /// 1 or 0.
+  int overlaps(const Range& other) const { return int{begin < other.end} & int{other.begin < end}; }
 };
 
 struct Footprint {
@@ -19,8 +20,10 @@ struct Footprint {
   Range written;
 
   bool conflicts(const Footprint& other, bool write_after_write) const {
-    return written.overlaps(other.first) || written.overlaps(other.second) || other.written.overlaps(first) ||
-           other.written.overlaps(second) || (write_after_write && written.overlaps(other.written));
+    // Counted, without branches: a processor cannot guess which comparison fails.
+    return written.overlaps(other.first) + written.overlaps(other.second) + other.written.overlaps(first) +
+               other.written.overlaps(second) + write_after_write * written.overlaps(other.written) >
+           0;
   }
 };
 

@@ -91,8 +91,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                                          : pimsim_footprint(instruction, operands, core.state, chip_);
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
-    if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
+    if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!earlier.finished) {
       core.blocker = core.slot_of(serial);
       return false;

@@ -25,7 +25,7 @@ std::vector<uint8_t> PathLog::count_followers(const std::vector<Moment*>& live) 
   return followers;
 }
 
-bool PathLog::fold(const Step& step, int32_t last) {
+[[gnu::always_inline]] inline bool PathLog::fold(const Step& step, int32_t last) {
   Step* member = &steps_[last];
   while (member->cause != step.cause || member->link != step.link) {
     if (!member->continues_run) return false;
@@ -42,19 +42,18 @@ void PathLog::keep_only(const std::vector<Moment*>& live) {
   int32_t kept = 0;
   for (int32_t index = 0; index < size_; ++index) {
     if (followers[index] == 0) continue;
-    Step step = steps_[index];
-    if (step.previous >= 0) {
-      const bool is_only_follower = followers[step.previous] == 1;
-      step.previous = renumbered[step.previous];
-      const Step& previous = steps_[step.previous];
-      step.continues_run = is_only_follower && previous.core == step.core && previous.layer == step.layer;
+    const Step& step = steps_[index];
+    const int32_t previous = step.previous >= 0 ? renumbered[step.previous] : step.previous;
+    const bool continues_run = previous >= 0 && followers[step.previous] == 1 && steps_[previous].core == step.core &&
+                               steps_[previous].layer == step.layer;
+    if (continues_run && fold(step, previous)) {
+      renumbered[index] = previous;
+      continue;
     }
-    if (step.continues_run && fold(step, step.previous)) {
-      renumbered[index] = step.previous;
-    } else {
-      renumbered[index] = kept;
-      steps_[kept++] = step;
-    }
+    renumbered[index] = kept;
+    Step& moved = steps_[kept++] = step;
+    moved.previous = previous;
+    moved.continues_run = continues_run;
   }
   for (Moment* moment : live) {
     if (moment->step >= 0) moment->step = renumbered[moment->step];
