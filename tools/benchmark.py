@@ -3,7 +3,8 @@
 
     tools/benchmark.py                          every section, on the models of tests/data/models
     tools/benchmark.py compile values --onnxruntime venv/bin/python
-    tools/benchmark.py timing agreement --pimsim path/to/ChipTest
+    tools/benchmark.py agreement speed --pimsim path/to/ChipTest
+    tools/benchmark.py network --booksim path/to/booksim
 
 Sections that report wall time need an otherwise idle machine: compile, values, timing, run, limits, sweep, accuracy.
 """
@@ -20,6 +21,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable
+
+import network_batches as batches
 
 ROOT = Path(__file__).resolve().parents[1]
 # PIMCOMP-NN 2ed10c8 (balance replication, element pipeline), timed by pimsim-nn f7446df.
@@ -40,6 +43,7 @@ class Run:
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float = 0
 
     def __getitem__(self, key: str) -> Any:
         return json.loads(self.output)[key]
@@ -60,7 +64,7 @@ def measure(command: Iterable[object], statuses: tuple[int, ...] = (0,)) -> Run:
         errors.seek(0)
         if process.returncode not in statuses:
             raise RuntimeError(f"{' '.join(words)} ended with {process.returncode}:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read())
+        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def row(*cells: object) -> None:
@@ -111,6 +115,17 @@ class Benchmark:
     def swept(self, name: str, *options: object) -> list[dict]:
         with tempfile.TemporaryDirectory() as folder:
             return self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *options)["rows"]
+
+    def compile_for_pimsim(self, name: str, chip: str) -> Path:
+        """Returns the chip's file."""
+        file = self.scratch / "chip.json"
+        self.pimcc("chip", chip, "--format", "pimsim", "-o", file)
+        self.pimcc(*self.compiling(name, str(file)))
+        return file
+
+    def written(self, name: str, text: str) -> Path:
+        (self.scratch / name).write_text(text)
+        return self.scratch / name
 
     def latency(self) -> None:
         table("Latency of one program, compiled for `pimsim` rules", "model", "chip", "PIMCOMP-NN", "`pimsim`",
@@ -175,14 +190,52 @@ class Benchmark:
             return
         table("Against pimsim-nn", "model", "chip", "its latency", "ours differs by", "energy by", "its time", "ours")
         for name, chip in PIMCOMP_MS:
-            file = self.scratch / "chip.json"
-            self.pimcc("chip", chip, "--format", "pimsim", "-o", file)
-            self.pimcc(*self.compiling(name, str(file)))
+            file = self.compile_for_pimsim(name, chip)
             ours, peer = self.timed(), measure([self.options.pimsim, self.program, file])
             latency, energy = (float(re.findall(label + r": +(\S+)", peer.output)[-1])
                                for label in ("- latency", "average energy"))
             row(name, chip, ms(latency * 1e6), f"{ours['latency_ns'] / latency / 1e6 - 1:+.2%}",
                 f"{ours['energy_pj'] / energy - 1:+.3%}", f"{peer.seconds:.1f} s", f"{ours.seconds:.3f} s")
+
+    def speed(self) -> None:
+        if not self.options.pimsim:
+            print("\nThe speed beside pimsim-nn needs --pimsim.")
+            return
+        table("CPU time to load and time one program", "model", "chip", "pimsim-nn", "`pimsim`", "`strict`",
+              "`pimsim` is faster by", "`strict` by")
+        for name, chip in MAPPINGS:
+            file = self.compile_for_pimsim(name, chip)
+            # In turns, so that a slow minute of the machine falls on all.
+            rounds = [[measure([self.options.pimsim, self.program, file]).cpu_seconds,
+                       *(statistics.median(self.timed("--timing-rules", rules, "--threads", 1).cpu_seconds
+                                           for _ in range(5))
+                         for rules in ("pimsim", "strict"))] for _ in range(self.options.repeats)]
+            peer, *ours = (statistics.median(column) for column in zip(*rounds))
+            row(name, chip, f"{peer:.1f} s", *(f"{each:.3f} s" for each in ours),
+                *(f"{peer / each:.0f}×" for each in ours))
+
+    def network(self) -> None:
+        if not self.options.booksim:
+            print("\nThe comparison with BookSim needs --booksim.")
+            return
+
+        def booksim(settings: str) -> str:
+            file = self.written("booksim.cfg", settings)
+            return measure([self.options.booksim, file], statuses=(0, 255)).output  # it ends with -1 on success
+
+        def ours(batch: batches.Batch, block: int) -> float:
+            chip = self.written("mesh.json", json.dumps(batches.chip(block)))
+            program = self.written("batch.json", json.dumps(batches.program(batch)))
+            return self.pimcc("sim", program, "--target", chip)["latency_ns"]
+
+        table("Cycles to deliver a batch on an 8×8 mesh, and by how much ours differ from BookSim's", "pattern", "ours",
+              *batches.ROUTERS, "ours, one core a node")
+        for pattern in batches.PATTERNS:
+            batch = batches.listed_batch(booksim(batches.listing_settings(pattern)))
+            own = ours(batches.in_blocks(batch), batches.BLOCK)
+            peers = [batches.batch_cycles(booksim(batches.timing_settings(pattern, name))) for name in batches.ROUTERS]
+            row(pattern, f"{own:,.0f}", *(f"{peer:,} ({own / peer - 1:+.0%})" for peer in peers),
+                f"{ours(batch, 1):,.0f}")
 
     def compile(self) -> None:
         table("Compiling resnet18", "chip", "output", "time", "memory", "instructions")
@@ -270,8 +323,8 @@ class Benchmark:
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.doubling, Benchmark.agreement,
-    Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing, Benchmark.run, Benchmark.limits,
-    Benchmark.sweep, Benchmark.accuracy)}
+    Benchmark.network, Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing, Benchmark.speed,
+    Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
 
 
 def main() -> int:
@@ -281,6 +334,7 @@ def main() -> int:
     parser.add_argument("--earlier", type=Path, help="an earlier release's pimcc, to stand beside this one")
     parser.add_argument("--models", type=Path, help="a folder that tools/fill_models.py has filled")
     parser.add_argument("--pimsim", type=Path, help="pimsim-nn's executable")
+    parser.add_argument("--booksim", type=Path, help="BookSim 2's executable")
     parser.add_argument("--onnxruntime", type=Path, help="a Python that has onnxruntime")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; thrice for sim")
