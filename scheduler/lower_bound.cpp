@@ -57,10 +57,11 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
   const auto [mvmuls, crossbar_uses, narrowest_input, vector_ops, vector_ns, port_bytes, port_ns, loaded_bytes] =
       demand;
   const auto cores = static_cast<double>(chip.cores);
-  const double array_ns = chip.array_ns(narrowest_input.value_or(chip.precision.activation));
+  const int64_t input_bits = narrowest_input.value_or(chip.precision.activation);
+  const double array_ns = chip.array_ns(input_bits);
   const int64_t in_flight = std::min(chip.rob_size, chip.crossbar.count);
   const std::string each = format_time(array_ns);
-  return {
+  std::vector<BoundTerm> terms = {
       {"mvmuls in flight", static_cast<double>(ceil_div(mvmuls, chip.cores * in_flight)) * array_ns,
        fmt::format("{} mvmuls x {} / ({} cores x {} at a time)", format_count(mvmuls), each, chip.cores, in_flight)},
       {"crossbars", static_cast<double>(ceil_div(crossbar_uses, chip.cores * chip.crossbar.count)) * array_ns,
@@ -73,6 +74,14 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
       {"global memory", Costs(chip).global_load(loaded_bytes),
        fmt::format("{} loaded through one port", format_bytes(loaded_bytes))},
   };
+  if (chip.adc.shared_by > 1) {
+    const int64_t banks = chip.cores * chip.adc_banks();
+    const double turn_ns = chip.conversion_ns(input_bits);
+    terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,
+                     fmt::format("{} crossbar reads x {} / {} banks", format_count(crossbar_uses), format_time(turn_ns),
+                                 format_count(banks))});
+  }
+  return terms;
 }
 
 }  // namespace pimcc

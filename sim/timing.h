@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/chip/parts.h"
 #include "ir/program/program.h"
 #include "ir/support/enum_table.h"
 #include "ir/support/json.h"
@@ -120,6 +121,8 @@ struct TimingResult {
   double energy_pj = 0;
   int64_t samples = 1;
   std::array<double, kComponentNames.size()> component_pj{};  // per sample
+  ByChipPart static_pj{};                                     // per sample; adds up to Component::Static
+  ByChipPart area_mm2_by_part{};
   std::vector<CoreTiming> cores;
   std::vector<LayerTiming> layers;  // one for each of the program's, then one for instructions without a layer
   std::vector<LinkTiming> links;    // that were used, the busiest first; none unless links are contended

@@ -34,6 +34,7 @@ struct Stage {
   double cycles = 1;  // rounded up when timed; scaling an ADC can leave a fraction
   double static_mw = 0;
   double dynamic_mw = 0;
+  double use_pj = 0;  // for one conversion, sample or result; it adds to what the dynamic power gives
   bool operator==(const Stage&) const = default;
 };
 
@@ -42,6 +43,25 @@ struct Converter : Stage {
   int64_t bits = 1;
   int64_t count = 1;
   bool operator==(const Converter&) const = default;
+};
+
+struct Dac : Converter {
+  bool pulse_width = false;    // a digit of n bits is a pulse of 2^n - 1 read times, instead of a level
+  bool signed_inputs = false;  // an input's sign is the polarity of its other bits, and takes no time of its own
+  bool operator==(const Dac&) const = default;
+};
+
+struct Adc : Converter {
+  int64_t shared_by = 1;        // crossbars that take turns at one bank of `count` ADCs
+  int64_t integrated_bits = 0;  // of an input, summed as charge before one conversion; 0 converts each digit
+  bool operator==(const Adc&) const = default;
+};
+
+/// What adds up a column of a digital crossbar.
+struct AdderTree {
+  double level_ns = 0.23;
+  double adder_pj = 0.0034;  // of a one-bit adder
+  bool operator==(const AdderTree&) const = default;
 };
 
 struct Crossbar {
@@ -53,6 +73,11 @@ struct Crossbar {
   bool pipelined = true;
   double read_ns = 30;
   double read_mw = 0;
+  double read_pj = 0;     // adds to what the read power gives
+  double product_pj = 0;  // once for each mvmul, whatever its widths and its tile
+  double static_mw = 0;
+  bool digital = false;       // adder trees instead of converters
+  bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
   bool operator==(const Crossbar&) const = default;
 };
 
@@ -85,6 +110,7 @@ struct Network {
   double hop_pj = 0;                          // of a flit, for each link, if links are pipelined
   std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
   int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
+  double router_static_mw = 0;
 };
 
 /// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
@@ -99,11 +125,14 @@ struct TimingRules {
   bool scalar_load_waits = true;    // else sld takes one cycle
   bool pipelined_links =
       true;  // else each flit takes the whole path's time, and the global memory is equally far from all
-  bool link_contention = true;  // else only a message's sender is occupied
-  bool packed_elements = true;  // else an element below 8 bits costs a whole byte to move
+  bool link_contention = true;    // else only a message's sender is occupied
+  bool packed_elements = true;    // else an element below 8 bits costs a whole byte to move
+  bool skip_unused_lines = true;  // else a tile pays for the energy of all its crossbars' rows and columns
 
   static TimingRules strict() { return {}; }
-  static TimingRules pimsim() { return {false, false, false, false, false, false, false, false, false, false, false}; }
+  static TimingRules pimsim() {
+    return {false, false, false, false, false, false, false, false, false, false, false, false};
+  }
   bool operator==(const TimingRules&) const = default;
 };
 
@@ -145,11 +174,15 @@ struct Areas {
   double vector_lane = 0.0003;
   double memory_kib = 0.0013;
   double router = 0.0375;
+  double adder = 4.8e-6;  // one bit of an adder tree
+  double other = 0;       // once for the chip
   bool operator==(const Areas&) const = default;
 };
 
-/// How setting adc.bits or the crossbar's size changes the costs of those parts.
+/// How setting a part's size changes its costs.
 struct Scaling {
+  static constexpr double kByTable = 0;  // for one of the ADC's factors
+
   bool enabled = true;
   double adc_time_exponent = 1;         // time ~ bits ^ exponent
   double adc_energy_per_bit = 2;        // factor for each added bit
@@ -157,6 +190,11 @@ struct Scaling {
   double crossbar_time_exponent = 1;    // time ~ rows ^ exponent
   double crossbar_energy_exponent = 1;  // energy ~ cells ^ exponent
   double crossbar_area_exponent = 1;    // area ~ cells ^ exponent
+  double dac_energy_per_bit = 1;
+  double dac_area_per_bit = 1;
+  double memory_energy_exponent = 0;  // a local access ~ words ^ exponent
+  double memory_static_exponent = 0;  // its leakage ~ bytes ^ exponent
+  double width_exponent = 0;          // an access, a flit or a vector step ~ its width ^ exponent
   bool operator==(const Scaling&) const = default;
 };
 
@@ -171,11 +209,13 @@ struct Chip {
   int64_t rob_size = 1;
   double controller_static_mw = 0;
   double other_static_mw = 0;  // of a core's scalar and transfer units
+  bool power_gating = false;   // a core without instructions is switched off
   Crossbar crossbar;
   Stage input_buffer{0};
-  Converter dac{{}, 1, 128};
+  Dac dac{{{}, 1, 128}};
   Stage sample_hold;
-  Converter adc;
+  Adc adc;
+  AdderTree adder_tree;
   Stage shift_adder;
   Stage output_buffer;
   VectorUnit vector;
@@ -197,13 +237,32 @@ struct Chip {
   int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
   int64_t weights_per_row(int64_t weight_bits, bool differential) const;
 
-  /// The array time of one mvmul, without its memory accesses.
-  double array_ns(int64_t input_bits) const;
+  /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of
+  /// ADCs.
+  double array_ns(int64_t input_bits, int64_t sharers = 1) const;
+  /// For how much of that one crossbar needs its ADCs.
+  double conversion_ns(int64_t input_bits) const;
+  /// In each core.
+  int64_t adc_banks() const;
+  /// One-bit adders, in a digital crossbar.
+  double adders_per_cell() const;
+
+  /// The lines of a crossbar that a tile uses. The columns are a mean over its group.
+  struct ArrayUse {
+    int64_t rows;
+    double columns;
+  };
+  ArrayUse array_use(int64_t rows, int64_t weights, int64_t crossbars, int64_t weight_bits, bool differential) const;
   /// The energy of one mvmul in each crossbar of its group.
   struct ArrayEnergy {
     double crossbar, dac, adc, periphery;
+
+    double total() const { return crossbar + dac + adc + periphery; }
   };
-  ArrayEnergy array_pj(int64_t input_bits) const;
+  ArrayEnergy array_pj(int64_t input_bits, const ArrayUse& use) const;
+  ArrayEnergy array_pj(int64_t input_bits) const {
+    return array_pj(input_bits, {crossbar.rows, static_cast<double>(crossbar.columns)});
+  }
   /// The bytes that an mvmul pays to read under the chip's rules.
   int64_t mvmul_read_bytes(int64_t input_bits) const;
 
@@ -226,9 +285,14 @@ struct Chip {
   /// If it never waits.
   double message_ns(int64_t from, int64_t to, int64_t bytes) const;
 
-  /// Of the whole chip under its rules, when a program has `program_cores` cores.
-  double static_mw(int64_t program_cores) const;
-  /// Of the cores; the global memory is off the chip.
+  /// How many cores a program has, and how many of them have instructions.
+  struct CoreUse {
+    int64_t listed, working;
+  };
+  // ir/chip/parts.h splits these two.
+  /// Of the whole chip under its rules.
+  double static_mw(const CoreUse& use) const;
+  /// The global memory is off the chip.
   double area_mm2() const;
 };
 

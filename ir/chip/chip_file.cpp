@@ -1,12 +1,13 @@
 #include "ir/chip/chip_file.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <optional>
 
 #include "ir/chip/chip_keys.h"
+#include "ir/chip/cost_forms.h"
 #include "ir/chip/presets.h"
+#include "ir/chip/scaling.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -21,26 +22,6 @@ std::optional<Chip> find_preset(std::string_view name, int64_t version = kChipFo
     if (chip.name == name) return chip;
   }
   return std::nullopt;
-}
-
-void rescale(Chip& chip, const Chip& before) {
-  const Scaling& rule = chip.scaling;
-  const auto ratio = [](int64_t now, int64_t then) { return static_cast<double>(now) / static_cast<double>(then); };
-
-  const auto added_bits = static_cast<double>(chip.adc.bits - before.adc.bits);
-  const double adc_time = std::pow(ratio(chip.adc.bits, before.adc.bits), rule.adc_time_exponent);
-  const double adc_power = std::pow(rule.adc_energy_per_bit, added_bits) / adc_time;
-  chip.adc.cycles *= adc_time;
-  chip.adc.dynamic_mw *= adc_power;
-  chip.adc.static_mw *= adc_power;
-  chip.area.adc *= std::pow(rule.adc_area_per_bit, added_bits);
-
-  const double rows = ratio(chip.crossbar.rows, before.crossbar.rows);
-  const double cells = rows * ratio(chip.crossbar.columns, before.crossbar.columns);
-  const double read_time = std::pow(rows, rule.crossbar_time_exponent);
-  chip.crossbar.read_ns *= read_time;
-  chip.crossbar.read_mw *= std::pow(cells, rule.crossbar_energy_exponent) / read_time;
-  chip.area.crossbar *= std::pow(cells, rule.crossbar_area_exponent);
 }
 
 /// Replaces the keys that stand for several others.
@@ -116,6 +97,26 @@ Chip chip_from_native(const Json& json, int64_t version) {
   return *chip;
 }
 
+void validate_arrays(const Chip& chip) {
+  constexpr int64_t kWidestPulse = 16;
+  if (chip.dac.pulse_width && chip.dac.bits > kWidestPulse)
+    fail("'dac.bits' is {}, but with 'dac.pulse_width' it can be at most {}", chip.dac.bits, kWidestPulse);
+  if (chip.adc.integrated_bits > 0 && chip.adc.integrated_bits < chip.dac.bits) {
+    fail("'adc.integrated_bits' is {}, less than one digit of {} 'dac.bits'; raise it, or set it to 0",
+         chip.adc.integrated_bits, chip.dac.bits);
+  }
+  if (chip.crossbar.digital && (chip.dac.pulse_width || chip.adc.integrated_bits > 0 || chip.adc.shared_by > 1)) {
+    fail(
+        "a 'crossbar.digital' array has no converters; set 'dac.pulse_width' to false, 'adc.integrated_bits' to 0 and "
+        "'adc.shared_by' to 1");
+  }
+  for (const auto& [key, factor] : {std::pair{"scaling.adc_energy_per_bit", chip.scaling.adc_energy_per_bit},
+                                    {"scaling.adc_area_per_bit", chip.scaling.adc_area_per_bit}}) {
+    if (factor != Scaling::kByTable && factor < 1)
+      fail("'{}' is {}, but must be at least 1, or 0 to follow the table", key, factor);
+  }
+}
+
 void add_table(const Chip& chip, Json& json) {
   if (!chip.network.table) return;
   json.child("network_table")
@@ -135,6 +136,7 @@ std::vector<std::string> chip_key_names() {
   Chip any;
   std::vector<std::string> names = {"timing_rules", "crossbar.size"};
   for (const ChipKey& key : chip_keys(any)) names.push_back(key.name);
+  for (const std::string& key : bit_cost_keys()) names.push_back(key);
   return names;
 }
 
@@ -173,10 +175,11 @@ std::set<std::string> keys_set_by(const std::vector<ChipSetting>& settings) {
 void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
   Chip changed = chip;
   const std::vector<ChipKey> keys = chip_keys(changed);
+  const std::vector<std::string> names = chip_key_names();
   std::map<std::string, std::string> given;
   for (const auto& [key, value] : expand_shorthands(settings, chip)) {
-    if (std::none_of(keys.begin(), keys.end(), [&name = key](const ChipKey& known) { return known.name == name; })) {
-      const std::string suggestion = did_you_mean(key, chip_key_names());
+    if (std::ranges::find(names, key) == names.end()) {
+      const std::string suggestion = did_you_mean(key, names);
       fail("unknown chip key '{}'{}", key,
            suggestion.empty() ? "; " + command_ref("chip") + " prints every key" : suggestion);
     }
@@ -191,6 +194,7 @@ void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
   if (changed.scaling.enabled) rescale(changed, chip);
   if (changed.cores != chip.cores) build_mesh(changed);
   assign_all();  // what the user states wins over what was derived
+  reconcile_cost_forms(changed, given);
 
   Network& network = changed.network;
   const bool has_rows = given.contains("network.rows");
@@ -219,6 +223,7 @@ void validate(const Chip& chip) {
          chip.crossbar.columns, chip.crossbar.cell_bits, chip.precision.weight,
          chip.device.differential ? " differential" : "");
   }
+  validate_arrays(chip);
   if (chip.device.stuck_off + chip.device.stuck_on > 1) {
     fail("'device.stuck_off' and 'device.stuck_on' are fractions of all cells, and add up to more than 1");
   }

@@ -58,5 +58,7 @@ Chip parse_chip(std::string_view text, int64_t unstated_version = kChipFormatVer
 /// pimsim-nn's chip file, which names `network_file`, and that file.
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file);
 Json network_to_pimsim(Chip chip);
+/// The keys that change the chip's arrays, and for which that format has no place.
+std::vector<std::string> keys_lost_in_pimsim(const Chip& chip);
 
 }  // namespace pimcc

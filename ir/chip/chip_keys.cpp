@@ -36,10 +36,10 @@ void add_memory(std::vector<ChipKey>& keys, const std::string& name, Memory& mem
 void add_stage(std::vector<ChipKey>& keys, const std::string& name, Stage& stage) {
   using enum Quantity;
   const std::string pimsim = "core_config.matrix_config." + name;
-  keys.insert(keys.end(),
-              {{name + ".cycles", &stage.cycles, Plain, 0, kMostCycles, pimsim + "_latency_cycle"},
-               {name + ".static_power", &stage.static_mw, Milliwatts, 0, 1e15, pimsim + "_static_power"},
-               {name + ".dynamic_power", &stage.dynamic_mw, Milliwatts, 0, 1e15, pimsim + "_dynamic_power"}});
+  keys.insert(keys.end(), {{name + ".cycles", &stage.cycles, Plain, 0, kMostCycles, pimsim + "_latency_cycle"},
+                           {name + ".static_power", &stage.static_mw, Milliwatts, 0, 1e15, pimsim + "_static_power"},
+                           {name + ".dynamic_power", &stage.dynamic_mw, Milliwatts, 0, 1e15, pimsim + "_dynamic_power"},
+                           {name + ".energy", &stage.use_pj, Picojoules, 0, 1e15}});
 }
 
 void add_converter(std::vector<ChipKey>& keys, const std::string& name, Converter& converter) {
@@ -89,6 +89,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
       {"core.controller_static_power", &chip.controller_static_mw, Milliwatts, 0, 1e9,
        core + "controller_static_power"},
       {"core.other_static_power", &chip.other_static_mw, Milliwatts, 0, 1e9, core + "scalar_static_power"},
+      {"core.power_gating", &chip.power_gating},
       {"crossbar.count", &chip.crossbar.count, Plain, 1, 1 << 24, matrix + "xbar_array_count"},
       {"crossbar.rows", &chip.crossbar.rows, Plain, 1, 65536},
       {"crossbar.columns", &chip.crossbar.columns, Plain, 1, 65536},
@@ -97,11 +98,22 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
       {"crossbar.pipelined", &chip.crossbar.pipelined, Plain, 0, 1, matrix + "pipeline_mode"},
       {"crossbar.read_time", &chip.crossbar.read_ns, Nanoseconds, 0, 1e9, matrix + "xbar_latency"},
       {"crossbar.read_power", &chip.crossbar.read_mw, Milliwatts, 0, 1e9, matrix + "xbar_read_power"},
+      {"crossbar.read_energy", &chip.crossbar.read_pj, Picojoules},
+      {"crossbar.product_energy", &chip.crossbar.product_pj, Picojoules},
+      {"crossbar.static_power", &chip.crossbar.static_mw, Milliwatts},
+      {"crossbar.digital", &chip.crossbar.digital},
+      {"crossbar.signed_cells", &chip.crossbar.signed_cells},
   };
   add_stage(keys, "input_buffer", chip.input_buffer);
   add_converter(keys, "dac", chip.dac);
+  keys.push_back({"dac.pulse_width", &chip.dac.pulse_width});
+  keys.push_back({"dac.signed_inputs", &chip.dac.signed_inputs});
   add_stage(keys, "sample_hold", chip.sample_hold);
   add_converter(keys, "adc", chip.adc);
+  keys.push_back({"adc.shared_by", &chip.adc.shared_by, Plain, 1, 65536});
+  keys.push_back({"adc.integrated_bits", &chip.adc.integrated_bits, Bits, 0, 16});
+  keys.push_back({"adder_tree.level_time", &chip.adder_tree.level_ns, Nanoseconds});
+  keys.push_back({"adder_tree.energy", &chip.adder_tree.adder_pj, Picojoules});
   add_stage(keys, "shift_adder", chip.shift_adder);
   add_stage(keys, "output_buffer", chip.output_buffer);
   add_memory(keys, "local_memory", chip.local_memory, core + "local_memory_config.", 1, 0x1p31);
@@ -124,6 +136,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"network.flit_energy", &chip.network.flit_pj, Picojoules},
        {"network.hop_energy", &chip.network.hop_pj, Picojoules},
        {"network.global_core", &chip.network.global_core, Plain, Network::kMiddleOfFirstRow, limits::kCores - 1},
+       {"network.router_static_power", &chip.network.router_static_mw, Milliwatts},
        {"rules.exact_mvmul_read", &chip.rules.exact_mvmul_read},
        {"rules.load_reply", &chip.rules.load_reply},
        {"rules.write_after_write", &chip.rules.write_after_write},
@@ -135,6 +148,7 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"rules.pipelined_links", &chip.rules.pipelined_links},
        {"rules.link_contention", &chip.rules.link_contention},
        {"rules.packed_elements", &chip.rules.packed_elements},
+       {"rules.skip_unused_lines", &chip.rules.skip_unused_lines},
        {"precision.activation", &chip.precision.activation, Bits, 1, 32},
        {"precision.weight", &chip.precision.weight, Bits, 1, 32},
        {"precision.partial_sum", &chip.precision.partial_sum, Bits, 1, 32},
@@ -158,14 +172,27 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"area.vector_lane", &chip.area.vector_lane, Area},
        {"area.memory_kib", &chip.area.memory_kib, Area},
        {"area.router", &chip.area.router, Area},
+       {"area.adder", &chip.area.adder, Area},
+       {"area.other", &chip.area.other, Area},
        {"scaling.enabled", &chip.scaling.enabled},
        {"scaling.adc_time_exponent", &chip.scaling.adc_time_exponent, Plain, 0, 4},
-       {"scaling.adc_energy_per_bit", &chip.scaling.adc_energy_per_bit, Plain, 1, 8},
-       {"scaling.adc_area_per_bit", &chip.scaling.adc_area_per_bit, Plain, 1, 8},
+       {"scaling.adc_energy_per_bit", &chip.scaling.adc_energy_per_bit, Plain, 0, 8},
+       {"scaling.adc_area_per_bit", &chip.scaling.adc_area_per_bit, Plain, 0, 8},
+       {"scaling.dac_energy_per_bit", &chip.scaling.dac_energy_per_bit, Plain, 1, 8},
+       {"scaling.dac_area_per_bit", &chip.scaling.dac_area_per_bit, Plain, 1, 8},
+       {"scaling.memory_energy_exponent", &chip.scaling.memory_energy_exponent, Plain, 0, 4},
+       {"scaling.memory_static_exponent", &chip.scaling.memory_static_exponent, Plain, 0, 4},
+       {"scaling.width_exponent", &chip.scaling.width_exponent, Plain, 0, 4},
        {"scaling.crossbar_time_exponent", &chip.scaling.crossbar_time_exponent, Plain, 0, 4},
        {"scaling.crossbar_energy_exponent", &chip.scaling.crossbar_energy_exponent, Plain, 0, 4},
        {"scaling.crossbar_area_exponent", &chip.scaling.crossbar_area_exponent, Plain, 0, 4}});
   return keys;
+}
+
+std::vector<std::pair<std::string, Stage*>> stages_of(Chip& chip) {
+  return {{"input_buffer", &chip.input_buffer}, {"dac", &chip.dac},
+          {"sample_hold", &chip.sample_hold},   {"adc", &chip.adc},
+          {"shift_adder", &chip.shift_adder},   {"output_buffer", &chip.output_buffer}};
 }
 
 void build_mesh(Chip& chip) {

@@ -28,6 +28,9 @@ struct ChipKey {
 
 std::vector<ChipKey> chip_keys(Chip& chip);
 
+/// With the first word of their keys.
+std::vector<std::pair<std::string, Stage*>> stages_of(Chip& chip);
+
 /// The mesh closest to a square that holds the chip's cores.
 void build_mesh(Chip& chip);
 

@@ -4,9 +4,11 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "ir/chip/chip_file.h"
 #include "ir/chip/chip_keys.h"
+#include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
 #include "ir/support/text.h"
@@ -122,10 +124,46 @@ void read_network(Chip& chip, const std::filesystem::path& file, int64_t switch_
   } catch (const UserError& error) {
     fail("{}: {}", file.string(), error.what());
   }
-  if (!follows_mesh(chip, tabulated)) chip = tabulated;
+  Chip mesh = chip;
+  mesh.network.flit_pj = tabulated.flit_pj(0, kGlobalMemory);
+  chip = follows_mesh(mesh, tabulated) ? mesh : tabulated;
+}
+
+/// That format has whole cycles, and powers where pimcc also has energies. This keeps the time and the energy.
+Chip in_pimsim_terms(Chip chip) {
+  const double period_ns = chip.crossbar.period_ns;
+  for (Stage* per_round : {&chip.shift_adder, &chip.output_buffer}) {
+    const int64_t rounds = std::max<int64_t>(chip.crossbar.columns / chip.adc.count, 1);
+    per_round->use_pj *= real(chip.crossbar.columns) / real(rounds);
+  }
+  for (const auto& [name, stage] : stages_of(chip)) {
+    const double cycles = std::ceil(stage->cycles - 1e-9);
+    if (cycles > 0 && cycles != stage->cycles) stage->dynamic_mw *= stage->cycles / cycles;
+    if (cycles > 0) stage->dynamic_mw += std::exchange(stage->use_pj, 0) / (cycles * period_ns);
+    stage->cycles = std::abs(cycles);
+  }
+  if (chip.crossbar.read_ns > 0)
+    chip.crossbar.read_mw += std::exchange(chip.crossbar.read_pj, 0) / chip.crossbar.read_ns;
+  return chip;
 }
 
 }  // namespace
+
+std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
+  Chip written = in_pimsim_terms(chip);
+  Chip plain;
+  const std::vector<ChipKey> keys = chip_keys(written);
+  const std::vector<ChipKey> defaults = chip_keys(plain);
+  std::vector<std::string> lost;
+  for (size_t index = 0; index < keys.size(); ++index) {
+    const ChipKey& key = keys[index];
+    const bool is_of_arrays = key.name.starts_with("crossbar.") || key.name.starts_with("dac.") ||
+                              key.name.starts_with("adc.") || key.name.ends_with(".energy");
+    const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
+    if (is_of_arrays && !is_written && key.value() != defaults[index].value()) lost.push_back(key.name);
+  }
+  return lost;
+}
 
 Chip chip_from_pimsim(const Json& config, const std::string& folder) {
   Chip chip;
@@ -164,13 +202,7 @@ std::vector<std::string> unread_pimsim_costs(const Json& config) {
 }
 
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file) {
-  Chip copy = chip;
-  for (Stage* stage : std::initializer_list<Stage*>{&copy.input_buffer, &copy.dac, &copy.sample_hold, &copy.adc,
-                                                    &copy.shift_adder, &copy.output_buffer}) {
-    const double cycles = std::ceil(stage->cycles - 1e-9);  // that format has whole cycles; keep the energy
-    if (cycles > 0 && cycles != stage->cycles) stage->dynamic_mw *= stage->cycles / cycles;
-    stage->cycles = std::abs(cycles);
-  }
+  Chip copy = in_pimsim_terms(chip);
   Json config = Json::object();
   for (const ChipKey& key : chip_keys(copy)) {
     const bool unbounded = key.name == "global_memory.bytes" && chip.global_memory.bytes == 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/chip/adc_banks.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "scheduler/cost/costs.h"
@@ -77,8 +78,20 @@ double ChipClock::run_matrix(Core& core, const Op& op) {
   const double started = start(core, op, core.stage_free);
   core.stage_free = std::max(started, group_free) + chip_.period_ns;
   const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
-  group_free = book_early(core.port_free, started, core.stage_free, port_ns) + array_ns_;
+  const double ready = book_early(core.port_free, started, core.stage_free, port_ns);
+  group_free = chip_.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, ready);
   return group_free;
+}
+
+double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, double ready) const {
+  const int64_t crossbars =
+      ceil_div(op.matrix().results, chip_.weights_per_row(op.weight_bits, chip_.device.differential));
+  const BankSpan span(chip_, op.matrix().group * crossbars, crossbars);
+  for (int64_t bank = span.first(); bank <= span.last(); ++bank) ready = std::max(ready, entry(core.bank_free, bank));
+  const double turn_ns = chip_.conversion_ns(op.in_bits);
+  for (int64_t bank = span.first(); bank <= span.last(); ++bank)
+    core.bank_free[bank] = ready + real(span.sharers(bank)) * turn_ns;
+  return ready + chip_.array_ns(op.in_bits, span.most_sharers());
 }
 
 template <Form kForm>

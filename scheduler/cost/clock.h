@@ -6,6 +6,7 @@
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
 // - The one-flit request of a load does not wait for the core's switch, and no single flit waits for a link.
+// - Where crossbars share ADCs, all groups of a core are taken to be as wide as the one at hand.
 #pragma once
 
 #include <algorithm>
@@ -44,7 +45,8 @@ class ChipClock {
     std::vector<double> retired;  // a ring of the last rob_size instructions
     size_t oldest = 0;
     std::vector<double> group_free;
-    std::vector<double> written;  // by buffer
+    std::vector<double> bank_free;  // of shared ADCs
+    std::vector<double> written;    // by buffer
   };
 
   /// An op of the transfer unit, on its way through its steps.
@@ -77,6 +79,7 @@ class ChipClock {
   template <Form kForm>
   double run_global_transfer(int64_t id, const Op& op);
 
+  double multiply_on_shared_adcs(Core& core, const Op& op, double ready) const;
   Trip begin_trip(int64_t id, const Op& op, int64_t other_end);
   template <Form kForm, size_t kFirst = 0, size_t kEnd = steps::kSequence<kForm>.size()>
   void follow(Trip& trip);

@@ -25,6 +25,13 @@ int64_t input_pieces(const ConvShape& shape, const Tile& tile, const Block& bloc
   return pieces;
 }
 
+/// The crossbars that ask for one bank of ADCs at a time: a part's groups are neighbours, and are kept in flight
+/// together.
+int64_t adc_sharers(const WeightLayer& layer, const Chip& chip) {
+  const int64_t in_flight = ceil_div(layer.shape.filters, layer.weights_per_row(chip)) * chip.rob_size;
+  return std::clamp<int64_t>(in_flight, 1, std::min(chip.adc.shared_by, chip.crossbar.count));
+}
+
 /// What goes with one mvmul, on average.
 struct MvmulWork {
   int64_t groups = 1;    // that the task can keep busy at once
@@ -100,7 +107,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip)
       chip_(chip),
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
-      array_ns_(chip.array_ns(layer.bits.input)),
+      array_ns_(chip.array_ns(layer.bits.input, adc_sharers(layer, chip))),
       flit_ns_(chip.cores > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guess::kFarShare) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guess::kSerialWait : guess::kOverlappedWait)) {}

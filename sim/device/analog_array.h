@@ -1,4 +1,5 @@
 // One array group as hardware: weights sliced over cells, inputs sliced over passes, an ADC on every column.
+// A digital array is the same with perfect cells and exact sums.
 #pragma once
 
 #include <vector>
@@ -34,7 +35,7 @@ class AnalogArray {
   int64_t weight_slices() const { return slices_; }
 
  private:
-  /// One cycle of the DACs: a slice of the input's bits, on some of the rows.
+  /// What one conversion covers: a slice of the input's bits, on some of the rows.
   struct Pass {
     int64_t shift;
     double drive;  // the root of the summed squares of the digits
@@ -42,6 +43,10 @@ class AnalogArray {
   };
 
   void slice_weights(const float* weights, int64_t weight_bits);
+  int64_t most_pass_bits() const;
+  int64_t pass_bits(int64_t input_bits) const;
+  /// What a row with this slice of its input adds to the variance of the read noise.
+  int64_t noise_weight(int64_t value) const;
   bool sums_fit_floats() const;
   void disturb_cells(NoiseSource& noise);
   void quantise(const float* input, const InputQuantiser& quantiser, int32_t* codes) const;
@@ -54,6 +59,7 @@ class AnalogArray {
   const int64_t rows_;
   const int64_t cols_;
   const int64_t signs_;  // 2 for differential pairs
+  const bool signed_cells_;
   int64_t slices_ = 0;
   int64_t width_ = 0;  // physical columns: by sign, then slice, then column
   int64_t cell_bits_ = 0;

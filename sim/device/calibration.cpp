@@ -15,9 +15,12 @@ namespace {
 constexpr int64_t kFormatVersion = 1;
 
 std::string conditions_of(const Program& program, const Chip& chip) {
-  return fmt::format("{} instructions, {} weights, {}-bit cells, {} {}-bit DACs, {}", program.instruction_count(),
-                     program.weights.size(), chip.crossbar.cell_bits, chip.dac.count, chip.dac.bits,
-                     program.differential ? "differential" : "offset");
+  std::string conditions = fmt::format("{} instructions, {} weights, {}-bit cells, {} {}-bit DACs, {}",
+                                       program.instruction_count(), program.weights.size(), chip.crossbar.cell_bits,
+                                       chip.dac.count, chip.dac.bits, program.differential ? "differential" : "offset");
+  if (chip.crossbar.signed_cells) conditions += ", signed cells";
+  if (chip.adc.integrated_bits > 0) conditions += fmt::format(", {} bits integrated", chip.adc.integrated_bits);
+  return conditions;
 }
 
 void widen(std::span<const float> values, double& least, double& most) {

@@ -13,6 +13,20 @@ namespace timing {
 Core::Core(const Program& whole, const Chip& chip, int32_t core_id)
     : id(core_id), program(&whole.cores[core_id]), state(whole, chip, core_id), groups(program->groups.size()) {
   flights.resize(std::bit_ceil(program->code.empty() ? 1 : static_cast<size_t>(chip.rob_size)) + 1);
+  int64_t crossbars = 0;
+  for (const ArrayGroup& group : program->groups) {
+    group_costs.push_back({.first_crossbar = crossbars});
+    crossbars += group.crossbars;
+  }
+  if (chip.adc.shared_by == 1) return;
+  // Otherwise other compilers' programs may count crossbars in their own way.
+  if (crossbars > chip.crossbar.count) {
+    fail(
+        "the groups of core {} take {} crossbars, but a core has {}, which 'adc.shared_by' needs to place them; raise "
+        "'crossbar.count'",
+        id, crossbars, chip.crossbar.count);
+  }
+  bank_free.resize(ceil_div(crossbars, chip.adc.shared_by));
 }
 
 Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& options)
@@ -31,10 +45,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
       vector_steps_(chip.vector.width),
       path_(options.critical_path),
       sample_finish_(options.samples) {
-  for (int bits = 0; bits <= 64; ++bits) {
-    array_time_.push_back(to_time(chip.array_ns(bits)));
-    array_energy_.push_back(chip.array_pj(bits));
-  }
+  for (int bits = 0; bits <= 64; ++bits) array_time_.push_back(to_time(chip.array_ns(bits)));
   if (chip.rules.link_contention) {
     links_.emplace(chip, to_time(chip.flight_ns(chip.network.hop_ns)), to_time(chip.flight_ns(chip.network.global_ns)));
   }
@@ -92,6 +103,7 @@ void Engine::compact_path_log() {
                              &core.port.free, &core.link.free});
     for (Flight& flight : core.flights) live.push_back(&flight.now);
     for (Occupancy& group : core.groups) live.push_back(&group.free);
+    for (Moment& free : core.bank_free) live.push_back(&free);
     for (Core::Signal& signal : core.signals) live.push_back(&signal.arrival);
   }
   path_.keep_only(live);
@@ -117,6 +129,14 @@ void Engine::summarise_links() {
   }
 }
 
+void Engine::summarise_parts() {
+  const Chip::CoreUse use{std::ssize(cores_), program_.cores_used()};
+  result_.component_pj[static_cast<size_t>(Component::Static)] = chip_.static_mw(use) * result_.total_ns;
+  result_.static_pj = static_mw_by_part(chip_, use);
+  for (double& part : result_.static_pj) part *= result_.per_sample(result_.total_ns);
+  result_.area_mm2_by_part = area_mm2_by_part(chip_);
+}
+
 void Engine::summarise() {
   const Time wind_down = program_.instruction_count() > 0 ? 2 * cycle_ : 0;
   const auto samples = static_cast<double>(options_.samples);
@@ -124,7 +144,7 @@ void Engine::summarise() {
   result_.latency_ns = (sample_finish_.front() + wind_down) / kPerNs;
   if (options_.samples > 1) result_.interval_ns = (last_finish_.time - sample_finish_.front()) / kPerNs / (samples - 1);
 
-  result_.component_pj[static_cast<size_t>(Component::Static)] = chip_.static_mw(std::ssize(cores_)) * result_.total_ns;
+  summarise_parts();
   for (double& pj : result_.component_pj) pj /= samples;
   result_.energy_pj = std::accumulate(result_.component_pj.begin(), result_.component_pj.end(), 0.0);
 

@@ -12,6 +12,7 @@
 #include <queue>
 #include <vector>
 
+#include "ir/chip/adc_banks.h"
 #include "ir/chip/link_traffic.h"
 #include "ir/chip/steps.h"
 #include "sim/timing.h"
@@ -83,6 +84,14 @@ struct Occupancy {
   bool taken = false;  // by an instruction whose finish is unknown
 };
 
+/// Where an array group lies, and what its last mvmul cost. Most have the widths of the one before.
+struct GroupCosts {
+  int64_t first_crossbar = 0;
+  int32_t input_bits = 0;
+  int32_t weight_bits = 0;
+  Chip::ArrayEnergy energy{};  // of each crossbar
+};
+
 constexpr int32_t kNone = -1;
 
 struct Core {
@@ -111,7 +120,9 @@ struct Core {
   Occupancy transfer;
   int32_t transfer_slot = kNone;
   std::vector<Occupancy> groups;
-  int32_t staged = kNone;  // an mvmul whose group is taken
+  std::vector<GroupCosts> group_costs;
+  std::vector<Moment> bank_free;  // when an mvmul can next start on each bank of ADCs, if they are shared
+  int32_t staged = kNone;         // an mvmul whose group is taken
   Moment stage_free;
   Moment last_store;
 
@@ -183,8 +194,9 @@ class Engine {
 
   template <steps::Action kAction>
   Moment perform(Core& core, Flight& flight, Moment now, int64_t count);
-  void charge_arrays(const Core& core, Flight& flight);
+  void charge_arrays(Core& core, Flight& flight);
   Moment multiply(Core& core, Flight& flight, Moment from);
+  Moment multiply_on_shared_adcs(Core& core, Flight& flight, Moment from);
   Moment compute(const Core& core, Flight& flight, Moment from, int64_t elements);
   Moment access_global(const Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
   void meet(Core& core);
@@ -203,6 +215,7 @@ class Engine {
   void compact_path_log();
   void check_all_finished() const;
   void summarise_links();
+  void summarise_parts();
   void summarise();
 
   const Program& program_;
@@ -212,7 +225,6 @@ class Engine {
   const Port local_read_, local_write_, global_read_, global_write_;
   const Divider flits_, vector_steps_;
   std::vector<Time> array_time_;  // by input width
-  std::vector<Chip::ArrayEnergy> array_energy_;
 
   std::vector<Core> cores_;
   Resource global_port_;

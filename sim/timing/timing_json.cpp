@@ -110,6 +110,8 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
   json.set("crossbar_utilisation", timing.crossbar_utilisation)
       .set("global_port_busy_ns", timing.global_port_busy_ns)
       .set("energy_by_component_pj", by_name(kComponentNames, timing.component_pj))
+      .set("static_by_component_pj", by_name(kChipPartNames, timing.static_pj))
+      .set("area_by_component_mm2", by_name(kChipPartNames, timing.area_mm2_by_part))
       .set("critical_by_cause_ns", by_name(kCauseNames, timing.critical_ns))
       .set("traffic", Json::object()
                           .set("messages", traffic.messages)

@@ -36,6 +36,12 @@ constexpr bool precedes_transmission(const steps::Sequence& sequence, size_t ste
 template <Form kForm, Action kAction>
 constexpr size_t kStepAfter = kSequence<kForm>.find(kAction) + 1;
 
+Chip::ArrayEnergy array_energy(const Chip& chip, const ArrayGroup& group, const GroupCosts& widths, bool differential) {
+  if (group.rows == 0) return chip.array_pj(widths.input_bits);  // other compilers do not say what a tile uses
+  return chip.array_pj(widths.input_bits,
+                       chip.array_use(group.rows, group.cols, group.crossbars, widths.weight_bits, differential));
+}
+
 }  // namespace
 
 // Events.
@@ -230,9 +236,17 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   return use(core, flight, global_port_, from, accesses * port.time, Cause::GlobalMemory);
 }
 
-[[gnu::always_inline]] inline void Engine::charge_arrays(const Core& core, Flight& flight) {
-  const auto crossbars = static_cast<double>(core.program->groups[flight.instruction->c].crossbars);
-  const Chip::ArrayEnergy& energy = array_energy_[flight.sizes.input_bits];
+[[gnu::always_inline]] inline void Engine::charge_arrays(Core& core, Flight& flight) {
+  const Instruction& mvmul = *flight.instruction;
+  const ArrayGroup& group = core.program->groups[mvmul.c];
+  GroupCosts& costs = core.group_costs[mvmul.c];
+  if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != mvmul.a) {
+    costs.input_bits = flight.sizes.input_bits;
+    costs.weight_bits = mvmul.a;
+    costs.energy = array_energy(chip_, group, costs, program_.differential);
+  }
+  const auto crossbars = static_cast<double>(group.crossbars);
+  const Chip::ArrayEnergy& energy = costs.energy;
   spend(flight, Component::Crossbar, crossbars * energy.crossbar);
   spend(flight, Component::Dac, crossbars * energy.dac);
   spend(flight, Component::Adc, crossbars * energy.adc);
@@ -241,9 +255,28 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
 }
 
 [[gnu::always_inline]] inline Moment Engine::multiply(Core& core, Flight& flight, Moment from) {
-  const Moment done = work(core, flight, from, array_time_[flight.sizes.input_bits], Cause::Array);
+  const Moment done = core.bank_free.empty()
+                          ? work(core, flight, from, array_time_[flight.sizes.input_bits], Cause::Array)
+                          : multiply_on_shared_adcs(core, flight, from);
   core.matrix_busy.add(from.time, done.time);
   return done;
+}
+
+/// The mvmul starts once all its banks are free, and holds each for the conversions of its crossbars there. The local
+/// port lets mvmuls through one by one, so they come here in the order of time.
+Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) {
+  const int32_t group = flight.instruction->c;
+  const BankSpan span(chip_, core.group_costs[group].first_crossbar, core.program->groups[group].crossbars);
+  for (int64_t bank = span.first(); bank <= span.last(); ++bank) from = later(from, core.bank_free[bank]);
+  const Time turn = to_time(chip_.conversion_ns(flight.sizes.input_bits));
+  for (int64_t bank = span.first(); bank <= span.last(); ++bank) {
+    // One event may add only a few steps to the path, so neighbours that are held alike share theirs.
+    const bool as_before = bank > span.first() && span.sharers(bank) == span.sharers(bank - 1);
+    core.bank_free[bank] = as_before
+                               ? core.bank_free[bank - 1]
+                               : path_.add(from, real(span.sharers(bank)) * turn, Cause::Array, core.id, flight.layer);
+  }
+  return work(core, flight, from, to_time(chip_.array_ns(flight.sizes.input_bits, span.most_sharers())), Cause::Array);
 }
 
 [[gnu::always_inline]] inline Moment Engine::compute(const Core& core, Flight& flight, Moment from, int64_t elements) {

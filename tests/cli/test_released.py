@@ -54,6 +54,18 @@ class ReleasedTest(CliTest):
             for section, stored in json.loads((release / "chip.json").read_text()).items():
                 self.assertEqual(chip[section], {**chip[section], **stored} if isinstance(stored, dict) else stored)
 
+    def test_resuming_a_sweep_keeps_its_rows_apart(self):
+        sweep = shutil.copytree(RELEASES[0] / "sweep", self.folder / "sweep")
+        stored = json.loads((sweep / "results.json").read_text())["rows"]
+        again = ["sweep", CASE / "model.onnx", "--target", "mesh64", "--vary", "core-count=1,2", "-o", sweep]
+        self.assertIn("chip_format_1", self.pimcc(*again).stderr)
+        self.assertNotIn("chip_format_1", self.pimcc(*again).stderr)
+        self.assertEqual(json.loads((sweep / "chip_format_1" / "results.json").read_text())["rows"], stored)
+        rows = json.loads((sweep / "results.json").read_text())["rows"]
+        self.assertEqual(len(rows), len(stored))
+        self.assertFalse({row["energy_pj"] for row in rows} & {row["energy_pj"] for row in stored})
+        self.refused("sweep", "--merge", RELEASES[0] / "sweep", "-o", sweep, saying="choose another folder")
+
     def test_sweeps(self):
         for release in RELEASES:
             merged = self.json("sweep", "--merge", release / "sweep", "-o", release.name)

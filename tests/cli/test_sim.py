@@ -19,16 +19,19 @@ class Timing(CliTest):
         subprocess.run([sys.executable, DATA / "timing" / "timing_cases.py", self.folder], check=True)
         for name, expected in json.loads((DATA / "timing" / "expected.json").read_text()).items():
             chip, case = name.split("/")
-            result = self.json("sim", case, "--target", chip, "--timing-rules", "pimsim")
+            # pimsim-nn ran with the energies of its own chip files, which version 1 of the presets has.
+            target = self.write("chip.json", {"format_version": 1, "preset": chip})
+            result = self.json("sim", case, "--target", target, "--timing-rules", "pimsim")
             for key, value in expected.items():
                 self.assertAlmostEqual(result[key] / value, 1, delta=0.001, msg=f"{name} {key}")
 
     def test_reads_the_single_file_plain_or_gzipped(self):
-        expected = self.json("sim", EXAMPLE)
+        whole_crossbars = ["--set", "rules.skip_unused_lines=false"]  # that file does not say what a tile uses
+        expected = self.json("sim", EXAMPLE, *whole_crossbars)
         self.pimcc("disasm", EXAMPLE, "--pimsim", "single.gz")
         self.write("single.json", gzip.decompress((self.folder / "single.gz").read_bytes()))
         for name in "single.gz", "single.json":
-            self.assertEqual(self.json("sim", name)["energy_pj"], expected["energy_pj"])
+            self.assertEqual(self.json("sim", name, *whole_crossbars)["energy_pj"], expected["energy_pj"])
         self.refused("sim", "single.gz", "--data", EXAMPLE, saying="can only be timed")
 
     def test_samples_take_as_long_as_the_code_repeated(self):

@@ -93,6 +93,23 @@ TEST_CASE("the clock and the closed forms give a message, a copy and a sum the s
   }
 }
 
+TEST_CASE("the clock gives every kind of array the simulator's time") {
+  for (const ChipSetting& kind : std::vector<ChipSetting>{{"adc.shared_by", "2"},
+                                                          {"adc.integrated_bits", "4"},
+                                                          {"dac.pulse_width", "true"},
+                                                          {"crossbar.digital", "true"}}) {
+    CAPTURE(kind.key);
+    Chip chip = load_chip("mesh256");
+    apply_settings(chip, {kind, {"dac.bits", "2"}});
+    const auto on = [](Ref result, int32_t group) {
+      return mvmul_op(result, kB, 1, {.group = group, .results = 128}, {8, 8, 8});
+    };
+    CoreModule module = module_of(chip, {on(kA, 0), on(kC, 1)});
+    module.image.cores[0].groups.push_back({.crossbars = 1, .rows = 1, .cols = 1});
+    check_clock(module);
+  }
+}
+
 TEST_CASE("on the clock too, a load waits for the local port") {
   const Op holds_port = vector_op(Opcode::Vvdmul, kA, kB, kB, kBytes, kEightBits);
   check_clock(module_of(load_chip("mesh64"), {holds_port, load_op(kC, 0, 1), load_op(kC, 0, kBytes)}));

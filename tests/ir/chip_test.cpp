@@ -48,8 +48,8 @@ TEST_CASE("better ADCs and larger crossbars cost more") {
   const Chip base = load_chip("mesh64");
   const Chip finer = changed("mesh64", {{"adc.bits", "10"}});
   CHECK(finer.adc.cycles == 12.5);
-  CHECK(finer.array_pj(8).adc == Approx(4 * base.array_pj(8).adc));
-  CHECK(finer.area.adc == Approx(4 * base.area.adc));
+  CHECK(finer.array_pj(8).adc == Approx(2.379 / 1.67 * base.array_pj(8).adc));
+  CHECK(finer.area.adc == Approx(0.00300201));
   const Chip larger = changed("mesh64", {{"crossbar.size", "256"}, {"dac.count", "256"}});
   CHECK(larger.crossbar.read_ns == 60);
   CHECK(larger.array_pj(8).crossbar == Approx(4 * base.array_pj(8).crossbar));
@@ -69,7 +69,7 @@ TEST_CASE("both native texts restore any chip exactly") {
       {"core.period", "0.7"}, {"scaling.enabled", "off"}, {"device.read_noise", "0.01"}, {"area.adc", "0.0012"}};
   std::mt19937 random(1);
   for (int round = 0; round < 60; ++round) {
-    Chip chip = load_chip(chip_preset_names()[round % 3]);
+    Chip chip = load_chip(chip_preset_names()[round % chip_preset_names().size()]);
     for (int step = 0; step < round % 7; ++step) apply_settings(chip, {pool[random() % pool.size()]});
     const std::string full = chip_to_json(chip).dump();
     CHECK(chip_to_json(parse_chip(full)).dump() == full);

@@ -11,6 +11,18 @@
 namespace pimcc::testing {
 namespace {
 
+std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
+  if (dice.one_in(8)) return {{"crossbar.digital", "true"}};
+  std::vector<ChipSetting> settings;
+  for (const char* key : {"dac.pulse_width", "dac.signed_inputs", "crossbar.signed_cells", "core.power_gating"})
+    settings.push_back({key, dice.one_in(4) ? "true" : "false"});
+  if (dice.one_in(4)) settings.push_back({"dac.bits", dice.pick({"2", "3"})});
+  if (dice.one_in(4)) settings.push_back({"adc.integrated_bits", dice.pick({"3", "4", "8"})});
+  if (dice.one_in(4)) settings.push_back({"adc.shared_by", dice.pick({"2", "3", "8", "1000"})});
+  if (dice.one_in(8)) settings.push_back({"crossbar.product_energy", "1nJ"});
+  return settings;
+}
+
 Chip random_chip(Dice& dice) {
   const int64_t rows = dice.pick<int64_t>({4, 5, 8, 8, 16, 16, 32, 64, 128, 128, 1024, dice.between(4, 300)});
   const int64_t columns = dice.pick<int64_t>({4, 7, 8, 8, 16, 16, 32, 64, 128, 128, 512, dice.between(4, 300)});
@@ -37,6 +49,7 @@ Chip random_chip(Dice& dice) {
   for (const auto& [key, number] : numbers) settings.push_back({key, std::to_string(number)});
   Chip chip = load_chip(dice.pick({"mesh64", "isaac168", "mesh256"}));
   apply_settings(chip, settings);
+  if (dice.one_in(2)) apply_settings(chip, random_kind_of_array(dice));
   // A crossbar's product cannot be cut, and it is added to sums of the same size.
   const int64_t product_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
   if (chip.local_memory.bytes < 3 * product_bytes)
@@ -45,6 +58,7 @@ Chip random_chip(Dice& dice) {
   if (dice.one_in(4)) chip.rules.pipelined_links = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.link_contention = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.packed_elements = dice.one_in(2);
+  if (dice.one_in(4)) chip.rules.skip_unused_lines = dice.one_in(2);
   if (dice.one_in(2)) chip.network.global_core = dice.index(chip.cores);
   return chip;
 }

@@ -119,6 +119,37 @@ TEST_CASE("an ADC rounds to its levels, and the result to the partial sum's widt
   CHECK(result("8", "2") == Floats{254, 254});
 }
 
+TEST_CASE("integrating, pulsed, signed and digital arrays give the integer product") {
+  std::mt19937 random(2);
+  const ChipSetting wide_adc{"adc.bits", "32"};
+  for (const std::vector<ChipSetting>& kind :
+       std::vector<std::vector<ChipSetting>>{{{"adc.integrated_bits", "3"}, wide_adc},
+                                             {{"dac.pulse_width", "true"}, {"dac.bits", "8"}, wide_adc},
+                                             {{"crossbar.signed_cells", "true"}, wide_adc},
+                                             {{"crossbar.signed_cells", "true"}, {"crossbar.cell_bits", "3"}, wide_adc},
+                                             {{"crossbar.digital", "true"},
+                                              {"adc.bits", "1"},
+                                              {"device.read_noise", "0.5"},
+                                              {"device.stuck_on", "0.5"}}}) {
+    for (const bool signed_inputs : {false, true}) check_integer_product(kind, 8, 8, signed_inputs, random);
+  }
+}
+
+TEST_CASE("an integrating array converts once") {
+  // The inputs are 3 and 1, so the bits' sums are 254 and 127 in one column, and 159 and 127 in the other.
+  const auto result = [&](const char* integrated_bits) {
+    return Bench({{"device.differential", "true"},
+                  {"precision.activation", "2"},
+                  {"precision.partial_sum", "16"},
+                  {"adc.bits", "2"},
+                  {"adc.integrated_bits", integrated_bits}},
+                 2, {127, 127, 127, 32})
+        .run({3, 1});
+  };
+  CHECK(result("2") == Floats{508, 339});  // 413 goes to the nearest of the levels, which are 508 / 3 apart
+  CHECK(result("0") != result("2"));
+}
+
 struct Moments {
   double mean = 0;
   double deviation = 0;

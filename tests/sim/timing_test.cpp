@@ -82,8 +82,9 @@ TEST_CASE("scalar_load_waits") {
 TEST_CASE("whole_chip_static") {
   Assembler code;
   code.fill(0, 0, 0, 64);  // 7 ns, and one write of 12 pJ
-  CHECK(run_timing(code.program, mesh64()).energy_pj == Approx(12 + 7 * (64 * (1 + 64 * 2 * 0.322) + 1)));
-  const Chip lenient = mesh64({{"rules.whole_chip_static", "false"}});
+  Chip lenient = parse_chip(R"({"format_version": 1, "preset": "mesh64"})");
+  CHECK(run_timing(code.program, lenient).energy_pj == Approx(12 + 7 * (64 * (1 + 64 * 2 * 0.322) + 1)));
+  lenient.rules.whole_chip_static = false;
   CHECK(run_timing(code.program, lenient).energy_pj == Approx(12 + 7 * 2));
   CHECK(lenient.rules_name() == "custom");
 }

@@ -289,6 +289,7 @@ void add_options(OptionTable& table, ChipRequest& request) {
   table.input("chip", "NAME|FILE", request.chip.target, "The same as --target").positional();
   table.choice("format", request.format, {{"native", ChipFormat::Native}, {"pimsim", ChipFormat::Pimsim}},
                "The format to print");
+  table.flag("peak", request.peak, "Print what the chip can do at most, and its area");
   add_output(table, "FILE", request.output, "Write a file instead; pimsim-nn's network file goes beside it");
   add_chip_section(table, request.chip);
 }

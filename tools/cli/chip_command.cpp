@@ -6,17 +6,33 @@
 namespace pimcc::cli {
 namespace {
 
+std::string format_peak(std::optional<double> figure, std::string_view unit) {
+  return figure ? fmt::format("{:.4g} {}", *figure, unit) : fmt::format("unbounded {}", unit);
+}
+
 int call_and_print(const api::ChipRequest& request, Console& console) {
   const api::ChipResult result = console.call(api::chip, request);
-  if (request.output.empty()) {
+  if (request.output.empty() && !result.peak) {
     console.write(result.file.pretty());
     return kExitSuccess;
   }
   const Chip& chip = result.chip;
-  console.print("Wrote {} ({})", request.output, api::describe_chip(chip));
-  console.table({}, {{"weights", format_count(result.weights)},
-                     {"one mvmul", format_time(chip.array_ns(chip.precision.activation))},
-                     {"area", fmt::format("{:.4g} mm2", chip.area_mm2())}});
+  if (request.output.empty()) {
+    console.print("{}", api::describe_chip(chip));
+  } else {
+    console.print("Wrote {} ({})", request.output, api::describe_chip(chip));
+  }
+  std::vector<Row> rows = {{"weights", format_count(result.weights)},
+                           {"one mvmul", format_time(chip.array_ns(chip.precision.activation))},
+                           {"area", fmt::format("{:.4g} mm2", chip.area_mm2())}};
+  if (result.peak) {
+    rows.push_back(
+        {"peak", fmt::format("{}, with {}-bit inputs and {}-bit weights", format_peak(result.peak->tops, "TOPS"),
+                             chip.precision.activation, chip.precision.weight)});
+    rows.push_back(
+        {"peak efficiency", format_peak(result.peak->tops_per_w, "TOPS/W") + ", of arrays and converters only"});
+  }
+  console.table({}, rows);
   return kExitSuccess;
 }
 

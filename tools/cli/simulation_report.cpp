@@ -129,6 +129,18 @@ std::vector<Row> merit_summary(const Merit& merit) {
   return rows;
 }
 
+void print_parts(const TimingResult& timing, const Console& console) {
+  std::vector<Row> rows;
+  for (size_t i = 0; i < kChipPartNames.size(); ++i) {
+    const double area = timing.area_mm2_by_part[i];
+    rows.push_back({spaced(kChipPartNames[i]), format_energy(timing.static_pj[i]),
+                    share(timing.static_pj[i], sum(timing.static_pj)), fmt::format("{:.4g} mm2", area),
+                    share(area, sum(timing.area_mm2_by_part))});
+  }
+  console.print("\nStatic energy and area");
+  console.table({"component", "static", "share", "area", "share"}, rows);
+}
+
 void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
   std::vector<Row> energy;
   for (size_t i = 0; i < kComponentNames.size(); ++i) {
@@ -137,6 +149,7 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
   }
   console.print("\nEnergy{}", timing.samples > 1 ? " for one sample" : "");
   console.table({"component", "energy", "share"}, energy);
+  print_parts(timing, console);
   print_layers(timing, program, console);
   print_cores(timing, program, console);
   print_links(timing, console);

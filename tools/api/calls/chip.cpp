@@ -2,10 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "ir/chip/parts.h"
 #include "ir/support/files.h"
+#include "ir/support/text.h"
 #include "ir/support/wording.h"
 
 namespace pimcc::api {
+
+Json ChipResult::to_json() const {
+  if (!peak) return file;
+  const auto or_null = [](std::optional<double> figure) { return figure ? Json(*figure) : Json(); };
+  Json areas = Json::object();
+  const ByChipPart by_part = area_mm2_by_part(chip);
+  for (size_t part = 0; part < by_part.size(); ++part) areas.set(kChipPartNames[part], by_part[part]);
+  return Json::object()
+      .set("name", chip.name)
+      .set("peak_tops", or_null(peak->tops))
+      .set("peak_tops_per_w", or_null(peak->tops_per_w))
+      .set("area_mm2", chip.area_mm2())
+      .set("area_by_component_mm2", std::move(areas))
+      .set("weights", weights);
+}
 
 ChipResult chip(const ChipRequest& request, const Listener& listener) {
   Reporter reporter(listener);
@@ -13,6 +30,10 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   result.chip = request.chip.resolve(reporter);
   const Chip& chosen = result.chip;
   result.weights = chosen.cores * chosen.crossbar.count * chosen.crossbar.rows * chosen.weights_per_row();
+  if (request.peak) result.peak = peak_of(chosen);
+  if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())
+    reporter.warn(
+        fmt::format("pimsim-nn's format has no place for {}, so the file describes other arrays", join(lost, ", ")));
   const std::filesystem::path file = request.output;
   if (request.format == ChipFormat::Native) {
     result.file = chip_to_json(chosen);

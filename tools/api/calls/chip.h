@@ -1,6 +1,7 @@
 // A chip in full, in either format.
 #pragma once
 
+#include "ir/chip/peak.h"
 #include "tools/api/chip_choice.h"
 #include "tools/api/reporter.h"
 
@@ -12,14 +13,17 @@ struct ChipRequest {
   ChipChoice chip;
   ChipFormat format = ChipFormat::Native;
   std::string output;  // pimsim-nn's network file goes beside it
+  bool peak = false;
 };
 
 struct ChipResult : Remarks {
   Chip chip;
-  Json file;            // the content of its file, in the format asked for
-  int64_t weights = 0;  // that its crossbars hold
+  Json file;                 // the content of its file, in the format asked for
+  int64_t weights = 0;       // that its crossbars hold
+  std::optional<Peak> peak;  // if it was asked for
 
-  Json to_json() const { return file; }
+  /// The peak if there is one, else the file.
+  Json to_json() const;
 };
 
 ChipResult chip(const ChipRequest& request, const Listener& listener = {});

@@ -131,6 +131,12 @@ SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run) {
       }
     }
   }
+  if (const auto kept = keep_outdated_sweep(run.folder, plan); kept && run.note) {
+    run.note(
+        fmt::format("the folder's sweep was made under another version of the chip format, whose presets and rules "
+                    "differ, so every point is measured again; the earlier results are kept in '{}'",
+                    kept->string()));
+  }
   return Runner(sweep, run, std::move(plan)).run();
 }
 

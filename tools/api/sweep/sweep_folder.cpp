@@ -17,6 +17,11 @@ constexpr const char* kPlanFile = "plan.json";
 constexpr const char* kTableFile = "results.csv";
 constexpr const char* kVersionKey = "sweep_format_version";
 
+int64_t chip_version(const Json& plan) {
+  const Json* stated = plan.find(kChipVersionKey);
+  return stated != nullptr ? stated->as_int() : 1;
+}
+
 }  // namespace
 
 Json read_sweep_file(const fs::path& file) {
@@ -97,6 +102,16 @@ Json SweepFolder::write_results() const {
   return results;
 }
 
+std::optional<fs::path> keep_outdated_sweep(const fs::path& folder, const Json& plan) {
+  const std::optional<Json> earlier = SweepFolder::plan_in(folder);
+  if (!earlier || chip_version(*earlier) == chip_version(plan)) return std::nullopt;
+  const fs::path aside = folder / fmt::format("chip_format_{}", chip_version(*earlier));
+  SweepFolder kept(aside, *earlier);
+  kept.gather(folder);
+  kept.write_results();
+  return aside;
+}
+
 Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path& folder) {
   std::optional<Json> plan;
   for (const std::string& shard : shard_folders) {
@@ -109,6 +124,13 @@ Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path&
     plan = own;
   }
   if (!plan) fail("there is nothing to merge");
+  if (const std::optional<Json> earlier = SweepFolder::plan_in(folder);
+      earlier && chip_version(*earlier) != chip_version(*plan)) {
+    fail(
+        "'{}' holds a sweep made under version {} of the chip format, and these shards are of version {}; choose "
+        "another folder",
+        folder.string(), chip_version(*earlier), chip_version(*plan));
+  }
   SweepFolder merged(folder, *plan);
   for (const std::string& shard : shard_folders) merged.gather(shard);
   return merged.write_results();

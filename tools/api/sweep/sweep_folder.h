@@ -15,12 +15,18 @@ namespace pimcc {
 
 constexpr int64_t kSweepFormatVersion = 1;
 constexpr const char* kSweepResultsFile = "results.json";
+/// Of a plan: the newest chip format that the pimcc which made it knew. A plan without it had version 1.
+constexpr const char* kChipVersionKey = "chip_format_version";
 
 /// Reads plan.json or results.json, and refuses a newer version.
 Json read_sweep_file(const std::filesystem::path& file);
 
 /// The content of results.json.
 Json sweep_results(const Json& keys, int64_t points, const std::vector<Json>& rows);
+
+/// If the folder's sweep was made under another chip format than `plan`, its rows cannot join the new ones. Copies that
+/// sweep into a subfolder, which it returns.
+std::optional<std::filesystem::path> keep_outdated_sweep(const std::filesystem::path& folder, const Json& plan);
 
 class SweepFolder {
  public:

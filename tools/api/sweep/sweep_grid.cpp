@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "ir/chip/scaling.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -19,25 +20,17 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-/// The costs that follow the chip key, unless they are set themselves.
-std::vector<std::string> costs_scaled_by(const std::string& key) {
-  if (key == "adc.bits") return {"adc.cycles", "adc.dynamic_power", "adc.static_power", "area.adc"};
-  if (key == "crossbar.columns") return {"crossbar.read_power", "area.crossbar"};
-  if (key == "crossbar.size" || key == "crossbar.rows")
-    return {"crossbar.read_time", "crossbar.read_power", "area.crossbar"};
-  return {};
-}
-
 /// Whether a better value of the chip key costs time, energy or area, as it would on a real chip.
 bool has_modelled_cost(const std::string& key, const Chip& chip) {
-  if (!costs_scaled_by(key).empty()) return chip.scaling.enabled;
+  const bool has_area = key == "local_memory.bytes";
+  if (!has_area && !costs_scaled_by(key, chip.scaling).empty()) return chip.scaling.enabled;
   for (const char* prefix : {"precision.", "rules.", "area.", "scaling."}) {
     if (key.starts_with(prefix)) return true;
   }
-  return contains(
-      {"timing_rules", "core.count", "crossbar.count", "adc.count", "dac.count", "vector.width", "local_memory.bytes",
-       "network.rows", "network.columns", "device.differential", "device.seed", "device.drift_time"},
-      key);
+  return contains({"timing_rules", "core.count", "crossbar.count", "adc.count", "adc.shared_by", "adc.integrated_bits",
+                   "dac.count", "dac.pulse_width", "crossbar.digital", "vector.width", "local_memory.bytes",
+                   "network.rows", "network.columns", "device.differential", "device.seed", "device.drift_time"},
+                  key);
 }
 
 class Grid {
@@ -62,7 +55,7 @@ class Grid {
     if (axes_.empty() && !settings.front().problem.empty()) throw UserError(settings.front().problem);
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       warn_if_free(settings, axis);
-      warn_if_pinned(axis);
+      warn_if_pinned(settings.front().chip, axis);
     }
     return settings;
   }
@@ -128,8 +121,8 @@ class Grid {
         fmt::format("the cost of '{}' is not modelled, so its better values come free; {}", axes_[axis].key, remedy));
   }
 
-  void warn_if_pinned(size_t axis) const {
-    std::vector<std::string> pinned = costs_scaled_by(keys_[axis]);
+  void warn_if_pinned(const Chip& chip, size_t axis) const {
+    std::vector<std::string> pinned = costs_scaled_by(keys_[axis], chip.scaling);
     if (pinned.empty() || axes_[axis].values.size() < 2) return;
     const std::set<std::string> given = keys_set_by(request_.chip.settings);
     std::erase_if(pinned, [&](const std::string& cost) { return !given.contains(cost) && !contains(keys_, cost); });

@@ -1,4 +1,5 @@
 #include "tools/api/sweep/sweep_point.h"
+#include "tools/api/sweep/sweep_folder.h"
 
 #include "ir/chip/chip_file.h"
 #include "ir/graph/evaluate.h"
@@ -85,7 +86,11 @@ Json plan_sweep(const Sweep& sweep) {
       points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
     }
   }
-  return Json::object().set("keys", sweep.keys).set("models", std::move(models)).set("points", std::move(points));
+  return Json::object()
+      .set("keys", sweep.keys)
+      .set("models", std::move(models))
+      .set("points", std::move(points))
+      .set(kChipVersionKey, kChipFormatVersion);
 }
 
 Reference make_reference(const Graph& graph) {
