@@ -80,13 +80,14 @@ struct Traffic {
 struct LinkTiming {
   int64_t from = 0;
   int64_t to = 0;
-  int64_t messages = 0;  // with requests and grants
+  int64_t messages = 0;  // of data: control flits take no link
   double busy_ns = 0;
   double queue_ns = 0;     // for which its messages waited, together
   double critical_ns = 0;  // of the critical path's `link_queue`, for messages that waited longest here
 };
 
-/// A stretch of the critical path within one core and layer.
+/// A stretch of the critical path within one core and layer. A very long path is coarsened: within each slice of time,
+/// a layer's stretches are joined.
 struct CriticalStretch {
   int32_t core = 0;
   int32_t layer = kNoLayer;
@@ -106,7 +107,7 @@ struct TimedInstruction {
 
 struct TimingOptions {
   int64_t samples = 1;
-  /// Costs some time, and memory for each stretch of the path.
+  /// Costs some time.
   bool critical_path = true;
   /// Sees every non-scalar instruction once. Each unit's come in order, and a send comes before its recv.
   std::function<void(const TimedInstruction&)> observer;
@@ -116,7 +117,7 @@ struct TimingOptions {
 /// With several samples, latency_ns is the first one's, energy_pj is per sample, and the rest covers the whole run.
 struct TimingResult {
   double latency_ns = 0;
-  double interval_ns = 0;  // with several samples
+  double interval_ns = 0;  // with several samples: that of an endless stream, once its pace has settled
   double total_ns = 0;
   double energy_pj = 0;
   int64_t samples = 1;

@@ -5,7 +5,7 @@
 // - The register loads before an op take guess::kCyclesToIssue. A sequence's least and extra cycles are left out.
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
-// - The one-flit request of a load does not wait for the core's switch, and no single flit waits for a link.
+// - The one-flit request of a load does not wait for the core's switch.
 // - Where crossbars share ADCs, all groups of a core are taken to be as wide as the one at hand.
 #pragma once
 

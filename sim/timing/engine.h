@@ -92,6 +92,9 @@ struct GroupCosts {
   Chip::ArrayEnergy energy{};  // of each crossbar
 };
 
+/// Control flits have a virtual channel of their own, so they neither take a link nor wait for one.
+enum class Channel : uint8_t { Control, Data };
+
 constexpr int32_t kNone = -1;
 
 struct Core {
@@ -193,7 +196,7 @@ class Engine {
   void conclude(Core& core, Flight& flight, Moment now);
 
   template <steps::Action kAction>
-  Moment perform(Core& core, Flight& flight, Moment now, int64_t count);
+  Moment perform(Core& core, Flight& flight, Moment now, int64_t count, Channel channel);
   void charge_arrays(Core& core, Flight& flight);
   Moment multiply(Core& core, Flight& flight, Moment from);
   Moment multiply_on_shared_adcs(Core& core, Flight& flight, Moment from);
@@ -209,7 +212,8 @@ class Engine {
   Moment work(const Core& core, Flight& flight, Moment from, Time duration, Cause cause);
   Moment use(const Core& core, Flight& flight, Resource& resource, Moment from, Time duration, Cause cause);
   Moment access_local(Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
-  Moment transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes);
+  Moment transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes,
+                  Channel channel);
   void spend(Flight& flight, Component component, double pj);
 
   void compact_path_log();

@@ -132,7 +132,8 @@ template <Form kForm, size_t kStep>
     try_to_end_wait(core, now);
   } else {
     const int64_t count = steps::count_of(kThis.amount, flight.sizes, chip_);
-    reach<kForm, kStep + 1>(core, slot, perform<kThis.action>(core, flight, now, count));
+    constexpr Channel kChannel = kThis.amount == steps::Amount::One ? Channel::Control : Channel::Data;
+    reach<kForm, kStep + 1>(core, slot, perform<kThis.action>(core, flight, now, count, kChannel));
   }
 }
 
@@ -148,7 +149,8 @@ template <Form kForm>
 
 /// Returns when the instruction can go on.
 template <Action kAction>
-[[gnu::always_inline]] inline Moment Engine::perform(Core& core, Flight& flight, Moment now, int64_t count) {
+[[gnu::always_inline]] inline Moment Engine::perform(Core& core, Flight& flight, Moment now, int64_t count,
+                                                     Channel channel) {
   switch (kAction) {
     case Action::ReadLocal:
       return access_local(core, flight, now, local_read_, count);
@@ -161,7 +163,7 @@ template <Action kAction>
     case Action::Compute:
       return compute(core, flight, now, count);
     case Action::ToGlobal:
-      return transmit(core, flight, now, core.id, kGlobalMemory, count);
+      return transmit(core, flight, now, core.id, kGlobalMemory, count, channel);
     case Action::ReadGlobal:
       result_.traffic.load_bytes += count;
       return access_global(core, flight, now, global_read_, count);
@@ -169,9 +171,9 @@ template <Action kAction>
       result_.traffic.store_bytes += count;
       return access_global(core, flight, now, global_write_, count);
     case Action::FromGlobal:
-      return transmit(core, flight, now, kGlobalMemory, core.id, count);
+      return transmit(core, flight, now, kGlobalMemory, core.id, count, channel);
     case Action::Request:
-      return transmit(core, flight, now, core.id, flight.instruction->a, count);
+      return transmit(core, flight, now, core.id, flight.instruction->a, count, channel);
     case Action::Grant:
       return grant(core, flight, now, count);
     case Action::SendData:
@@ -215,13 +217,14 @@ template <Action kAction>
   return use(core, flight, core.port, from, accesses * port.time, Cause::LocalMemory);
 }
 
-Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes) {
+Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes,
+                        Channel channel) {
   const double flits = flits_(bytes);
   spend(flight, Component::Network, flits * chip_.flit_pj(source, target));
   const double path_ns = chip_.flit_ns(source, target);
   const Time hold = flits * to_time(chip_.flit_hold_ns(path_ns));
   Moment now = use(core, flight, source == kGlobalMemory ? global_link_ : core.link, from, hold, Cause::Network);
-  if (links_) {
+  if (links_ && channel == Channel::Data) {
     const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold}, turn_time_);
     if (delay.worst != kNoLink) now = path_.add(now, delay.total, Cause::LinkQueue, core.id, flight.layer, delay.worst);
   }
@@ -313,7 +316,7 @@ void Engine::meet(Core& core) {
 
 Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes) {
   Core& sender = cores_[flight.instruction->a];
-  const Moment arrival = transmit(receiver, flight, from, receiver.id, sender.id, bytes);
+  const Moment arrival = transmit(receiver, flight, from, receiver.id, sender.id, bytes, Channel::Control);
   pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfer_slot, arrival);
   return arrival;
 }
@@ -321,7 +324,7 @@ Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes)
 void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes) {
   Core& receiver = cores_[flight.instruction->a];
   const Time busy = flight.busy;
-  const Moment arrival = transmit(sender, flight, from, sender.id, receiver.id, bytes);
+  const Moment arrival = transmit(sender, flight, from, sender.id, receiver.id, bytes, Channel::Data);
   flight.busy = busy;  // the switch carries on without the transfer unit
   receiver.awaits_data = false;
   pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.transfer_slot, arrival);
@@ -331,7 +334,7 @@ void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes)
 }
 
 void Engine::signal(Core& core, Flight& flight, Moment from, int64_t bytes) {
-  const Moment arrival = transmit(core, flight, from, core.id, flight.instruction->a, bytes);
+  const Moment arrival = transmit(core, flight, from, core.id, flight.instruction->a, bytes, Channel::Control);
   flight.busy = kSequence<Form::Sync>.least_cycles * cycle_;
   // On pipelined links, a signal to a near core overtakes an earlier one to a far core.
   const auto later_ones = std::ranges::upper_bound(core.signals, arrival.time, {},

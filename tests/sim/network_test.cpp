@@ -58,8 +58,8 @@ TEST_CASE("eight messages through one link queue") {
   CHECK(link_queue_ns(timing) == wait);
   const LinkTiming& busiest = timing.links.front();
   CHECK(std::pair(busiest.from, busiest.to) == std::pair<int64_t, int64_t>(8, 7));
-  CHECK(busiest.messages == 16);
-  CHECK(busiest.busy_ns == 8 * (1 + kFlits));
+  CHECK(busiest.messages == 8);
+  CHECK(busiest.busy_ns == 8 * kFlits);
 
   const Chip uncontended = mesh64({{"network.rows", "1"}, {"rules.link_contention", "false"}});
   CHECK(run_timing(program, uncontended).latency_ns == alone_ns(8));
@@ -104,6 +104,18 @@ TEST_CASE("a signal to a near core overtakes one to a far core") {
   const TimingResult timing = run_timing(code.program, mesh64());
   CHECK(timing.cores[63].finish_ns == 2 + (30 + 1) + 1);
   CHECK(timing.cores[1].finish_ns == 6 + (4 + 1) + 1);
+}
+
+TEST_CASE("a control flit passes the data on its link") {
+  // Core 1 syncs with core 2 while the data from 0 to 3 holds the link between them.
+  const auto signalled_ns = [](Assembler code) {
+    for (int delay = 0; delay < kFlits / 2; ++delay) code.raw(1, {.code = Opcode::Sldi});
+    code.sync(1, 2);
+    code.wait(2, 1);
+    return run_timing(code.program, mesh64()).cores[2].finish_ns;
+  };
+  CHECK(signalled_ns(messages({})) == 2 + kFlits / 2 + (4 + 1) + 1);
+  CHECK(signalled_ns(messages({{0, 3}})) == signalled_ns(messages({})));
 }
 
 TEST_CASE("a message takes a gap before a later booking only if it fits") {
