@@ -117,7 +117,7 @@ struct TimingOptions {
 /// With several samples, latency_ns is the first one's, energy_pj is per sample, and the rest covers the whole run.
 struct TimingResult {
   double latency_ns = 0;
-  double interval_ns = 0;  // with several samples: that of an endless stream, once its pace has settled
+  double interval_ns = 0;  // with several samples: that of a long stream, once its pace has settled
   double total_ns = 0;
   double energy_pj = 0;
   int64_t samples = 1;

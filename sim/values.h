@@ -56,6 +56,10 @@ class ValueEngine {
   /// ValueOptions::sample counting up. Traces and dumps are of the first.
   std::vector<ValueResult> run_batch(std::span<const std::vector<Tensor>> samples,
                                      const ValueOptions& options = {}) const;
+  /// One sample after the other through the same memories, as the timing engine runs them: see "Streams" in
+  /// docs/program.md. Traces are of the first sample. Dumps, which the first result holds, are of the end. No probes.
+  std::vector<ValueResult> run_stream(std::span<const std::vector<Tensor>> samples,
+                                      const ValueOptions& options = {}) const;
 
  private:
   struct Prepared;

@@ -266,6 +266,13 @@ class Benchmark:
             run = self.median("sim", self.program, "--timing-only", times=3)
             row(name, chip, f"{count:,}", f"{run.seconds:.3f} s", run.cost()[1], f"{count / run.seconds / 1e6:.1f} M")
 
+    def streams(self) -> None:
+        table("`sim --timing-only --samples N` of resnet18 on mesh256", "samples", "time", "memory", "interval")
+        self.pimcc(*self.compiling("resnet18", "mesh256"))
+        for samples in 1, 4, 10, 300:
+            run = self.timed("--samples", samples)
+            row(str(samples), *run.cost(), ms(run["interval_ns"]) if samples > 1 else "")
+
     def run(self) -> None:
         table("`run --data` on mesh256", "model", "time", "memory", "instructions", "latency", "largest error")
         for name in self.names:
@@ -324,7 +331,7 @@ class Benchmark:
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.doubling, Benchmark.agreement,
     Benchmark.network, Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing, Benchmark.speed,
-    Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
+    Benchmark.streams, Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
 
 
 def main() -> int:

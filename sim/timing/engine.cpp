@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "sim/faults.h"
 
@@ -44,7 +45,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
       flits_(chip.network.bus_width),
       vector_steps_(chip.vector.width),
       path_(options.critical_path),
-      sample_finish_(options.samples) {
+      pace_(program, options.samples > 1) {
   for (int bits = 0; bits <= 64; ++bits) array_time_.push_back(to_time(chip.array_ns(bits)));
   if (chip.rules.link_contention) {
     links_.emplace(chip, to_time(chip.flight_ns(chip.network.hop_ns)), to_time(chip.flight_ns(chip.network.global_ns)));
@@ -53,6 +54,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
     cores_.emplace_back(program, chip, id).clock.time = 2 * cycle_;
   }
+  if (options.samples == 1) interval_ = 0;
   result_.samples = options.samples;
   result_.cores.resize(cores_.size());
   result_.layers.resize(program.layers.size() + 1);
@@ -61,11 +63,9 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
 TimingResult Engine::run() {
   constexpr uint64_t kTurnsBetweenReports = 1 << 16;
   for (Core& core : cores_) advance(core);
+  if (interval_is_due_) measure_interval();
   for (uint64_t taken = 1; !turns_.empty(); ++taken) {
-    const Turn turn = turns_.top();
-    turns_.pop();
-    turn_time_ = turn.time;
-    if (turn.order == cores_[turn.core].turn) take_turn(cores_[turn.core]);
+    take_next_turn();
     if (options_.progress && taken % kTurnsBetweenReports == 0) {
       double done = 0;
       for (const Core& core : cores_) done += static_cast<double>(core.sample * core.program->code.size() + core.next);
@@ -77,6 +77,13 @@ TimingResult Engine::run() {
   return std::move(result_);
 }
 
+void Engine::take_next_turn() {
+  const Turn turn = turns_.top();
+  turns_.pop();
+  turn_time_ = turn.time;
+  if (turn.order == cores_[turn.core].turn) take_turn(cores_[turn.core]);
+}
+
 void Engine::take_turn(Core& core) {
   const auto may_run_ahead = [&] {
     return !core.agenda.back().shared &&
@@ -86,6 +93,7 @@ void Engine::take_turn(Core& core) {
   do {
     handle_next_event(core);
     if (path_.is_crowded()) compact_path_log();
+    if (interval_is_due_) measure_interval();
   } while (!core.agenda.empty() && may_run_ahead());
   running_ = nullptr;
   if (!core.agenda.empty()) queue_turn(core);
@@ -94,6 +102,54 @@ void Engine::take_turn(Core& core) {
 void Engine::queue_turn(Core& core) {
   core.turn = uint64_t{core.agenda.back().rank} << 62 | ++turns_made_;
   turns_.push({core.agenda.back().time, core.turn, core.id});
+}
+
+/// By every core, and as far as the pace is recorded.
+int64_t Engine::samples_ended() const {
+  int64_t ended = Pace::kMostSamples;
+  for (const Core& core : cores_) {
+    if (core.program->code.empty()) continue;
+    ended = std::min<int64_t>(ended, core.sample);
+    for (int64_t serial = core.retired; serial < core.issued; ++serial) {
+      const Flight& flight = core.flights[core.slot_of(serial)];
+      if (!flight.finished) ended = std::min<int64_t>(ended, flight.sample);
+    }
+  }
+  return ended;
+}
+
+/// Up to now the run is that of a stream of Pace::kMostSamples. If the pace has not settled yet, a copy of the engine
+/// goes on with that stream until it has.
+void Engine::measure_interval() {
+  interval_is_due_ = false;
+  if (const int64_t ended = samples_ended(); pace_.is_settled(ended)) {
+    interval_ = pace_.interval(ended);
+    return;
+  }
+  PathLog path = std::exchange(path_, PathLog(false));
+  Engine ahead = *this;
+  path_ = std::move(path);
+  if (running_ != nullptr) ahead.running_ = &ahead.cores_[running_->id];
+  interval_ = ahead.run_until_settled();
+}
+
+Time Engine::run_until_settled() {
+  // A stream whose pace keeps changing is averaged over so many samples.
+  constexpr int64_t kLongestSettling = 96;
+  options_ = {.samples = Pace::kMostSamples, .critical_path = false};
+  interval_ = 0;  // so that this copy makes no copy
+  for (Core& core : cores_) advance(core);
+  const Core* interrupted = std::exchange(running_, nullptr);
+  if (interrupted != nullptr && !interrupted->agenda.empty()) queue_turn(cores_[interrupted->id]);
+  const int64_t turns_between_looks = std::ssize(cores_) * chip_.rob_size;
+  int64_t ended = 0;
+  do {
+    for (int64_t turn = 0; turn < turns_between_looks && !turns_.empty(); ++turn) take_next_turn();
+    const int64_t before = std::exchange(ended, samples_ended());
+    if (ended > before && pace_.is_settled(ended)) break;
+  } while (ended < kLongestSettling && !turns_.empty());
+  if (turns_.empty() && ended < kLongestSettling) check_all_finished();
+  return pace_.interval(ended);
 }
 
 void Engine::compact_path_log() {
@@ -141,8 +197,8 @@ void Engine::summarise() {
   const Time wind_down = program_.instruction_count() > 0 ? 2 * cycle_ : 0;
   const auto samples = static_cast<double>(options_.samples);
   result_.total_ns = (last_finish_.time + wind_down) / kPerNs;
-  result_.latency_ns = (sample_finish_.front() + wind_down) / kPerNs;
-  if (options_.samples > 1) result_.interval_ns = (last_finish_.time - sample_finish_.front()) / kPerNs / (samples - 1);
+  result_.latency_ns = (first_sample_finish_ + wind_down) / kPerNs;
+  result_.interval_ns = interval_.value_or(0) / kPerNs;
 
   summarise_parts();
   for (double& pj : result_.component_pj) pj /= samples;

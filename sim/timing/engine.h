@@ -17,6 +17,7 @@
 #include "ir/chip/steps.h"
 #include "sim/timing.h"
 #include "sim/timing/conflicts.h"
+#include "sim/timing/pace.h"
 #include "sim/timing/path_log.h"
 
 namespace pimcc::timing {
@@ -145,7 +146,7 @@ struct Core {
 
   Coverage matrix_busy;
   Coverage matrix_held;
-  std::vector<std::pair<int32_t, Time>> layer_busy;
+  std::vector<std::pair<int32_t, Time>> layer_busy;  // sorted by layer
 };
 
 class Engine {
@@ -177,6 +178,9 @@ class Engine {
   void leave_stage(Core& core, int32_t slot);
   void finish(Core& core, Flight& flight, Moment moment);
 
+  void record_end(const Core& core, int32_t sample, Moment moment);
+
+  void take_next_turn();
   void take_turn(Core& core);
   void queue_turn(Core& core);
   void schedule(Core& core, Event event);
@@ -216,6 +220,10 @@ class Engine {
                   Channel channel);
   void spend(Flight& flight, Component component, double pj);
 
+  int64_t samples_ended() const;
+  void measure_interval();
+  Time run_until_settled();
+
   void compact_path_log();
   void check_all_finished() const;
   void summarise_links();
@@ -224,7 +232,7 @@ class Engine {
 
   const Program& program_;
   const Chip& chip_;
-  const TimingOptions& options_;
+  TimingOptions options_;
   const Time cycle_;
   const Port local_read_, local_write_, global_read_, global_write_;
   const Divider flits_, vector_steps_;
@@ -239,7 +247,10 @@ class Engine {
   uint64_t turns_made_ = 0;
   const Core* running_ = nullptr;
   PathLog path_;
-  std::vector<Time> sample_finish_;
+  Pace pace_;
+  bool interval_is_due_ = false;  // this run is about to part from the stream that gives the interval
+  std::optional<Time> interval_;
+  Time first_sample_finish_ = 0;
   Moment last_finish_;
   double crossbar_time_ = 0;
   TimingResult result_;  // the times of units and layers are in picoseconds until summarise()

@@ -28,26 +28,28 @@ void restart(Core& core) {
 }
 
 void add_layer_time(Core& core, int32_t layer, Time busy) {
-  // Searched from the back, where the layers that the core is working on now are.
-  constexpr size_t kRecent = 64;
   auto& times = core.layer_busy;
-  const auto oldest = times.rbegin() + static_cast<std::ptrdiff_t>(std::min(times.size(), kRecent));
-  const auto found = std::find_if(times.rbegin(), oldest, [&](const auto& entry) { return entry.first == layer; });
-  (found != oldest ? *found : times.emplace_back(layer, 0)).second += busy;
+  auto found = std::ranges::lower_bound(times, layer, {}, &std::pair<int32_t, Time>::first);
+  if (found == times.end() || found->first != layer) found = times.emplace(found, layer, 0);
+  found->second += busy;
 }
 
 }  // namespace
+
+[[gnu::always_inline]] inline void Engine::record_end(const Core& core, int32_t sample, Moment moment) {
+  if (sample == 0) first_sample_finish_ = std::max(first_sample_finish_, moment.time);
+  last_finish_ = later(last_finish_, moment);
+  pace_.record(core.id, sample, moment.time);
+}
 
 void Engine::advance(Core& core) {
   const std::vector<Instruction>& code = core.program->code;
   if (code.empty() || core.in_scalar_load || core.blocker != kNone) return;
   while (core.sample < options_.samples) {
     if (core.next == code.size()) {
-      if (code.back().info().unit() == Unit::Scalar) {
-        sample_finish_[core.sample] = std::max(sample_finish_[core.sample], core.clock.time);
-        last_finish_ = later(last_finish_, core.clock);
-      }
+      if (code.back().info().unit() == Unit::Scalar) record_end(core, core.sample, core.clock);
       ++core.sample;
+      if (!interval_ && core.sample == std::min(options_.samples, Pace::kMostSamples)) interval_is_due_ = true;
       restart(core);
       continue;
     }
@@ -197,8 +199,7 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
   timing.energy_pj += flight.pj;
   add_layer_time(core, flight.layer, flight.busy);
   timing.finish_ns = std::max(timing.finish_ns, moment.time);
-  sample_finish_[flight.sample] = std::max(sample_finish_[flight.sample], moment.time);
-  last_finish_ = later(last_finish_, moment);
+  record_end(core, flight.sample, moment);
   if (options_.observer) {
     const auto index = static_cast<int32_t>(&instruction - core.program->code.data());
     options_.observer({core.id, index, flight.layer, flight.sample, flight.start / kPerNs, moment.time / kPerNs});

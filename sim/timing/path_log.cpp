@@ -1,6 +1,9 @@
 #include "sim/timing/path_log.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
 
 namespace pimcc::timing {
 namespace {
@@ -8,6 +11,9 @@ namespace {
 constexpr uint8_t kSeveral = 2;
 /// The log's room for each step or moment that a compaction has to visit again.
 constexpr size_t kRoomPerSurvivor = 3;
+/// A path is coarsened to so many slices, and then to fewer and fewer until it is short enough.
+constexpr int64_t kMostSlices = 1024;
+constexpr int64_t kFewerSlices = 4;
 
 }  // namespace
 
@@ -59,8 +65,67 @@ void PathLog::keep_only(const std::vector<Moment*>& live) {
     if (moment->step >= 0) moment->step = renumbered[moment->step];
   }
   size_ = kept;
-  const size_t survivors = kept + live.size();
+  if (size_ > coarsen_above_ + std::ssize(live)) {
+    for (int64_t slices = kMostSlices; slices > 0 && size_ > kMostFineSteps / 2 + std::ssize(live);
+         slices /= kFewerSlices)
+      coarsen(live, slices);
+    coarsen_above_ = std::max(kMostFineSteps, 2 * size_);
+  }
+  const size_t survivors = size_ + live.size();
   if (2 * survivors > steps_.size()) steps_.resize(kRoomPerSurvivor * survivors);
+}
+
+int32_t PathLog::append_sums(int32_t first, int32_t last, int32_t previous, std::vector<Step>& coarse) const {
+  std::map<std::tuple<int32_t, Cause, LinkId>, Time> sums;
+  std::map<int32_t, const Step*> longest;  // of each layer; its core stands for the others
+  for (int32_t index = last; index != first; index = steps_[index].previous) {
+    const Step& step = steps_[index];
+    const Time issuing = step.end - step.duration - (step.previous >= 0 ? steps_[step.previous].end : 0);
+    sums[{step.layer, Cause{step.cause}, LinkId{step.link}}] += step.duration;
+    if (issuing != 0) sums[{step.layer, Cause::Issue, kNoLink}] += issuing;
+    const Step*& champion = longest[step.layer];
+    if (champion == nullptr || step.duration > champion->duration) champion = &step;
+  }
+  Time end = first >= 0 ? steps_[first].end : 0;
+  for (const auto& [key, duration] : sums) {
+    const auto [layer, cause, link] = key;
+    end += duration;
+    coarse.push_back({end, duration, previous, longest[layer]->core, layer, link, cause});
+    previous = static_cast<int32_t>(coarse.size()) - 1;
+  }
+  return previous;
+}
+
+void PathLog::coarsen(const std::vector<Moment*>& live, int64_t slices) {
+  // A step stays as it is where paths part, and at the end of a slice.
+  const std::vector<uint8_t> followers = count_followers(live);
+  Time latest = 1;
+  for (int32_t index = 0; index < size_; ++index) latest = std::max(latest, steps_[index].end);
+  const auto slice_of = [&](const Step& step) { return std::ceil(step.end / latest * static_cast<double>(slices)); };
+  std::vector<bool> stays(size_);
+  for (int32_t index = 0; index < size_; ++index) {
+    const Step& step = steps_[index];
+    stays[index] = followers[index] == kSeveral;
+    if (step.previous >= 0 && slice_of(steps_[step.previous]) != slice_of(step)) stays[step.previous] = true;
+  }
+
+  std::vector<Step> coarse;
+  std::vector<int32_t> renumbered(size_);
+  for (int32_t index = 0; index < size_; ++index) {
+    if (!stays[index]) continue;
+    Step step = steps_[index];
+    int32_t first = step.previous;
+    while (first >= 0 && !stays[first]) first = steps_[first].previous;
+    step.previous = append_sums(first, step.previous, first >= 0 ? renumbered[first] : first, coarse);
+    renumbered[index] = static_cast<int32_t>(coarse.size());
+    coarse.push_back(step);
+  }
+  for (Moment* moment : live) {
+    if (moment->step >= 0) moment->step = renumbered[moment->step];
+  }
+  size_ = static_cast<int32_t>(coarse.size());
+  if (coarse.size() > steps_.size()) steps_.resize(coarse.size());
+  std::ranges::copy(coarse, steps_.begin());
 }
 
 void PathLog::explain(Moment end, TimingResult& result) const {

@@ -36,6 +36,7 @@ class PathLog {
   bool is_crowded() const { return size_ + kStepsOfAnEvent > std::ssize(steps_); }
   /// Drops the steps that lead to none of `live`, folds each run, and renumbers `live`. A run is a chain of steps in
   /// one core and layer that no other path leaves. Only its sums and its end matter, so one step a cause stands for it.
+  /// If too many steps are left, it coarsens them.
   void keep_only(const std::vector<Moment*>& live);
   /// Fills in the result's critical path and its sums by cause, layer and link. The result has every link, by its id.
   void explain(Moment end, TimingResult& result) const;
@@ -56,11 +57,20 @@ class PathLog {
   /// Adds the step to the run that ends at `last`, if the run has one of its cause and link.
   bool fold(const Step& step, int32_t last);
 
+  /// Cuts the time into slices. Within each, a chain that no other path leaves becomes one step for each layer, cause
+  /// and link. The sums stay exact, and only the order within the slice is lost.
+  void coarsen(const std::vector<Moment*>& live, int64_t slices);
+  /// Appends the sums of the steps after `first` up to `last` to `coarse`, behind its step `previous`. Returns the
+  /// last.
+  int32_t append_sums(int32_t first, int32_t last, int32_t previous, std::vector<Step>& coarse) const;
+
+  static constexpr int32_t kMostFineSteps = 1 << 15;
   static constexpr size_t kFirstCapacity = 1 << 14;
   static constexpr int32_t kStepsOfAnEvent = 16;
 
   bool enabled_;
   int32_t size_ = 0;
+  int32_t coarsen_above_ = kMostFineSteps;
   std::vector<Step> steps_;
 };
 

@@ -49,6 +49,28 @@ CoreRun::CoreRun(const Surroundings& around, const CorePlan& plan, int64_t core)
 
 bool CoreRun::run() {
   if (local_.bytes() < plan_.local_bytes) local_ = LocalMemory(plan_.local_bytes, samples_);
+  while (run_round()) {
+    if (++round_ == around_.globals.front().rounds()) {
+      if (!keeps_memory) local_ = {};
+      return true;
+    }
+    start_round();
+  }
+  return false;
+}
+
+void CoreRun::start_round() {
+  state_.restart();
+  next_ = next_mvmul_ = 0;
+  traced = false;
+  if (plan_.has_computed_addresses) {
+    contacts_.insert(contacts_.end(), plan_.contacts.begin(), plan_.contacts.end());
+  } else {
+    next_contact_ = 0;
+  }
+}
+
+bool CoreRun::run_round() {
   const std::vector<Instruction>& code = around_.program.cores[core_].code;
   while (next_ < std::ssize(code)) {
     const Instruction& instruction = code[next_];
@@ -61,7 +83,6 @@ bool CoreRun::run() {
     if (traced) trace_result(instruction);
     ++next_;
   }
-  if (!keeps_memory) local_ = {};
   return true;
 }
 
@@ -119,13 +140,13 @@ void CoreRun::access_global(const Instruction& instruction, const Operands& oper
   }
   const int64_t address = contacts()[next_contact_++].address;
   for (int64_t sample = 0; sample < samples_; ++sample) {
-    GlobalMemory& global = around_.globals[sample];
-    if (instruction.code == Opcode::St) global.write(address, instruction.d, planes(operands.first)[sample]);
-    if (instruction.code == Opcode::Ld) global.read(address, instruction.d, planes(operands.result)[sample]);
+    StreamMemory& global = around_.globals[sample];
+    if (instruction.code == Opcode::St) global.write(round_, address, instruction.d, planes(operands.first)[sample]);
+    if (instruction.code == Opcode::Ld) global.read(round_, address, instruction.d, planes(operands.result)[sample]);
   }
   if (instruction.code != Opcode::Sld) return;
   float value = 0;
-  around_.globals.front().read(address, 1, &value);  // where the value matters, there is only one sample
+  around_.globals.front().read(round_, address, 1, &value);  // where the value matters, there is only one sample
   if (is_unwritten(value))
     fail("{}: reads global address {}, which nothing wrote", around_.program.locate(core_, next_), address);
   if (!(value >= -0x1p31F && value < 0x1p31F)) {
@@ -181,7 +202,7 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
     elements.address = plan_.mvmuls[member].input;
     const Planes sources = planes(elements);
     for (int64_t sample = 0; sample < samples_; ++sample, spare += input.count) {
-      ids.push_back({around_.first_sample + sample, plan_.mvmuls[member].instruction});
+      ids.push_back({around_.first_sample + round_ + sample, plan_.mvmuls[member].instruction});
       inputs.push_back(gathered(sources[sample], elements, spare, false));
       require_written(inputs.back(), elements, ids.back().instruction);
     }

@@ -7,6 +7,7 @@
 #include "sim/values/array_model.h"
 #include "sim/values/memory.h"
 #include "sim/values/plan.h"
+#include "sim/values/stream_memory.h"
 
 namespace pimcc::values {
 
@@ -33,7 +34,7 @@ class Neighbours {
 struct Surroundings {
   const Program& program;
   const Chip& chip;
-  std::deque<GlobalMemory>& globals;  // one for each sample
+  std::deque<StreamMemory>& globals;  // one for each sample in lockstep
   ArrayModel& arrays;
   Neighbours& neighbours;
   int64_t first_sample;
@@ -52,7 +53,7 @@ class CoreRun {
 
   std::vector<float> dump(int64_t address, int64_t bytes);
   const std::string& trace() const { return trace_; }
-  /// The plan's contacts, with the addresses that came from sld.
+  /// The plan's contacts, or if addresses came from sld, those of each round in turn.
   const std::vector<Contact>& contacts() const { return plan_.has_computed_addresses ? contacts_ : plan_.contacts; }
 
  private:
@@ -61,6 +62,8 @@ class CoreRun {
     int64_t taken = 0;
   };
 
+  bool run_round();
+  void start_round();
   bool communicate(const Instruction& instruction);
   void execute(const Instruction& instruction);
   void access_global(const Instruction& instruction, const Operands& operands);
@@ -81,6 +84,7 @@ class CoreRun {
   const int64_t samples_;
   ScalarState state_;
   LocalMemory local_;
+  int64_t round_ = 0;  // through the code: one for each sample of a stream
   int64_t next_ = 0;
   int32_t next_mvmul_ = 0;
   size_t next_contact_ = 0;

@@ -24,7 +24,7 @@ constexpr int64_t kRunAhead = 1 << 16;
 class ChipRun : public Neighbours {
  public:
   ChipRun(const Program& program, const Chip& chip, const std::vector<CorePlan>& plans, ArrayModel& arrays,
-          std::deque<GlobalMemory>& globals, const ValueOptions& options, int64_t run_ahead)
+          std::deque<StreamMemory>& globals, const ValueOptions& options, int64_t run_ahead)
       : around_{program, chip, globals, arrays, *this, options.sample},
         options_(options),
         run_ahead_(run_ahead),
@@ -152,18 +152,21 @@ void deliver_trace(const ChipRun& run, const ValueOptions& options) {
   for (const int64_t core : options.traced_cores) options.trace(run.cores[core].trace());
 }
 
-std::vector<ValueResult> collect(ChipRun& run, std::deque<GlobalMemory>& globals, const Program& program,
+std::vector<ValueResult> collect(ChipRun& run, std::deque<StreamMemory>& globals, const Program& program,
                                  const ValueOptions& options) {
   std::vector<ValueResult> results;
-  for (GlobalMemory& global : globals) {
-    ValueResult& result = results.emplace_back();
-    for (const TensorPlace& place : program.outputs) result.outputs.push_back(global.collect(place));
-    for (const TensorPlace& place : options.probes) result.probes.push_back(global.probe(place));
+  for (StreamMemory& global : globals) {
+    for (int64_t round = 0; round < global.rounds(); ++round) {
+      GlobalMemory& buffers = global.buffers(round);
+      ValueResult& result = results.emplace_back();
+      for (const TensorPlace& place : program.outputs) result.outputs.push_back(buffers.collect(place));
+      for (const TensorPlace& place : options.probes) result.probes.push_back(buffers.probe(place));
+    }
   }
   for (const MemoryRange& range : options.dumps) {
-    results.front().dumps.push_back(
-        range.core == kGlobalMemory ? globals.front().probe({"", DType::F32, {range.bytes}, range.address, {1}}).floats
-                                    : run.cores[range.core].dump(range.address, range.bytes));
+    results.front().dumps.push_back(range.core == kGlobalMemory
+                                        ? globals.front().dump(range.address, range.bytes)
+                                        : run.cores[range.core].dump(range.address, range.bytes));
   }
   return results;
 }
@@ -174,30 +177,29 @@ std::vector<ValueResult> collect(ChipRun& run, std::deque<GlobalMemory>& globals
 struct ValueEngine::Prepared {
   Prepared(const Program& compiled, const Chip& target)
       : program(compiled), chip(target), plans(values::plan_cores(compiled, target)), ideal(compiled) {
-    std::vector<const std::vector<values::Contact>*> contacts;
     for (const values::CorePlan& plan : plans) {
-      contacts.push_back(&plan.contacts);
+      planned_contacts.push_back(&plan.contacts);
       has_computed_addresses |= plan.has_computed_addresses;
     }
-    ordering = values::check_ordering(program, contacts);
+    ordering = values::check_ordering(program, planned_contacts);
   }
 
-  std::vector<ValueResult> run(std::span<const std::vector<Tensor>> samples, const ValueOptions& options) {
+  /// Each `rounds` of the samples are a stream, and the streams run in lockstep.
+  std::vector<ValueResult> run(std::span<const std::vector<Tensor>> samples, int64_t rounds,
+                               const ValueOptions& options) {
+    for (const MemoryRange& range : options.dumps) values::check_dump(program, chip, range);
+    if (rounds > 1) values::check_ordering(program, planned_contacts, rounds);
     std::vector<ValueResult> results;
-    if (!options.one_thread && !ordering.has_racing_stores) results = attempt(samples, options, false);
-    return results.empty() ? attempt(samples, options, true) : std::move(results);
+    if (!options.one_thread && !ordering.has_racing_stores) results = attempt(samples, rounds, options, false);
+    return results.empty() ? attempt(samples, rounds, options, true) : std::move(results);
   }
 
   /// Empty if the run must be repeated on one thread, where it goes the same way every time.
-  std::vector<ValueResult> attempt(std::span<const std::vector<Tensor>> samples, const ValueOptions& options,
-                                   bool one_thread) {
-    std::deque<values::GlobalMemory> globals;
-    for (const std::vector<Tensor>& inputs : samples) {
-      if (inputs.size() != program.inputs.size())
-        fail("the program has {} inputs, but {} were given", program.inputs.size(), inputs.size());
-      globals.emplace_back(program.constants.values());
-      for (size_t i = 0; i < inputs.size(); ++i) globals.back().place(program.inputs[i], inputs[i]);
-    }
+  std::vector<ValueResult> attempt(std::span<const std::vector<Tensor>> samples, int64_t rounds,
+                                   const ValueOptions& options, bool one_thread) {
+    std::deque<values::StreamMemory> globals;
+    for (size_t first = 0; first < samples.size(); first += rounds)
+      globals.emplace_back(program, samples.subspan(first, rounds));
     // A receiver's stores are visible to the sender after the rendezvous, so it must be a true one where that matters.
     const bool may_run_ahead = !ordering.shares_global_memory && !has_computed_addresses;
     values::ChipRun run(program, chip, plans, options.arrays != nullptr ? *options.arrays : ideal, globals, options,
@@ -207,7 +209,7 @@ struct ValueEngine::Prepared {
       if (has_computed_addresses) {
         std::vector<const std::vector<values::Contact>*> contacts;
         for (const values::CoreRun& core : run.cores) contacts.push_back(&core.contacts());
-        if (values::check_ordering(program, contacts).has_racing_stores && !one_thread) return {};
+        if (values::check_ordering(program, contacts, rounds).has_racing_stores && !one_thread) return {};
       }
     } catch (const UserError&) {
       if (!one_thread) return {};
@@ -221,6 +223,7 @@ struct ValueEngine::Prepared {
   const Program& program;
   const Chip& chip;
   const std::vector<values::CorePlan> plans;
+  std::vector<const std::vector<values::Contact>*> planned_contacts;
   values::IdealArrays ideal;
   values::Ordering ordering;
   bool has_computed_addresses = false;
@@ -237,16 +240,21 @@ ValueResult ValueEngine::run(const std::vector<Tensor>& inputs, const ValueOptio
 
 std::vector<ValueResult> ValueEngine::run_batch(std::span<const std::vector<Tensor>> samples,
                                                 const ValueOptions& options) const {
-  for (const MemoryRange& range : options.dumps) values::check_dump(prepared_->program, prepared_->chip, range);
-  if (!samples.empty() && !prepared_->has_computed_addresses) return prepared_->run(samples, options);
+  if (!samples.empty() && !prepared_->has_computed_addresses) return prepared_->run(samples, 1, options);
   // Samples whose addresses depend on their data cannot keep in step.
   std::vector<ValueResult> results;
   for (ValueOptions own = options; results.size() < samples.size(); ++own.sample) {
-    results.push_back(std::move(prepared_->run(samples.subspan(results.size(), 1), own).front()));
+    results.push_back(std::move(prepared_->run(samples.subspan(results.size(), 1), 1, own).front()));
     own.traced_cores.clear();
     own.dumps.clear();
   }
   return results;
+}
+
+std::vector<ValueResult> ValueEngine::run_stream(std::span<const std::vector<Tensor>> samples,
+                                                 const ValueOptions& options) const {
+  if (samples.empty()) return {};
+  return prepared_->run(samples, std::ssize(samples), options);
 }
 
 }  // namespace pimcc

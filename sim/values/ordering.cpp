@@ -4,6 +4,7 @@
 #include <map>
 
 #include "sim/faults.h"
+#include "sim/values/stream_memory.h"
 
 namespace pimcc::values {
 namespace {
@@ -44,8 +45,8 @@ class StoredRegions {
   std::vector<Region> regions_;
 };
 
-/// For each core that shares memory, how many of its instructions are known to have happened.
-using Clock = std::vector<int32_t>;
+/// For each core that shares memory, how many of its contacts are known to have happened.
+using Clock = std::vector<int64_t>;
 
 void merge(Clock& into, const Clock& other) {
   for (size_t i = 0; i < into.size(); ++i) into[i] = std::max(into[i], other[i]);
@@ -53,9 +54,16 @@ void merge(Clock& into, const Clock& other) {
 
 class OrderChecker {
  public:
-  OrderChecker(const Program& program, const std::vector<const std::vector<Contact>*>& contacts)
-      : program_(program), cores_(contacts.size()), regions_(stores_of(program, contacts)) {
-    for (size_t id = 0; id < cores_.size(); ++id) cores_[id].contacts = *contacts[id];
+  OrderChecker(const Program& program, const std::vector<const std::vector<Contact>*>& contacts, int64_t rounds)
+      : program_(program), cores_(contacts.size()), regions_(stores_of(program, contacts)), host_(program) {
+    for (size_t id = 0; id < cores_.size(); ++id) {
+      Core& core = cores_[id];
+      core.contacts = *contacts[id];
+      const auto starts_over = [](const Contact& a, const Contact& b) { return b.instruction <= a.instruction; };
+      const auto last = std::ranges::adjacent_find(core.contacts, starts_over);
+      core.in_a_round = last == core.contacts.end() ? core.contacts.size() : last - core.contacts.begin() + 1;
+      core.end = core.in_a_round * rounds;
+    }
     for_each_access([&](int32_t core, const Contact& access) {
       for (StoredRegions::Region& region : regions_.touched_by(access)) region.shared |= region.core != core;
     });
@@ -73,13 +81,12 @@ class OrderChecker {
       const int32_t id = ready_.back();
       ready_.pop_back();
       Core& core = cores_[id];
-      while (core.next < core.contacts.size() && step(id)) ++core.next;
-      core.parked = core.next < core.contacts.size();
+      while (core.next < core.end && step(id)) ++core.next;
+      core.parked = core.next < core.end;
     }
     if (std::any_of(cores_.begin(), cores_.end(), [](const Core& core) { return core.parked; })) {
       std::vector<int64_t> blocked_at;
-      for (const Core& core : cores_)
-        blocked_at.push_back(core.parked ? core.contacts[core.next].instruction : kFinished);
+      for (const Core& core : cores_) blocked_at.push_back(core.parked ? core.contact().instruction : kFinished);
       fail_deadlock(program_, blocked_at);
     }
     return result_;
@@ -87,8 +94,12 @@ class OrderChecker {
 
  private:
   struct Core {
+    const Contact& contact() const { return contacts[next < contacts.size() ? next : next % contacts.size()]; }
+
     std::span<const Contact> contacts;
-    size_t next = 0;
+    size_t in_a_round = 0;
+    size_t next = 0;  // counts on through the rounds
+    size_t end = 0;
     bool parked = false;
     int32_t clock_index = -1;
     Clock clock;
@@ -97,12 +108,15 @@ class OrderChecker {
   struct Access {
     int32_t core;
     int32_t instruction;
+    int64_t contact;
+    int64_t round;
   };
-  /// Of the addresses from its key in history_ up to the next key.
+  /// Of the addresses from its key in Histories up to the next key.
   struct History {
     std::vector<Access> stores;  // that no other store is known to follow
     std::vector<Access> loads;   // since then, the latest of each core
   };
+  using Histories = std::map<int64_t, History>;
 
   static StoredRegions stores_of(const Program& program, const std::vector<const std::vector<Contact>*>& contacts) {
     std::vector<StoredRegions::Region> stores;
@@ -130,7 +144,7 @@ class OrderChecker {
     return std::any_of(touched.begin(), touched.end(), [](const auto& region) { return region.shared; });
   }
 
-  int32_t position(int32_t id) const { return cores_[id].contacts[cores_[id].next].instruction; }
+  int32_t position(int32_t id) const { return cores_[id].contact().instruction; }
   const Instruction& current(int32_t id) const { return program_.cores[id].code[position(id)]; }
 
   void wake(int32_t id) {
@@ -157,8 +171,8 @@ class OrderChecker {
         return true;
       }
       default:
-        if (core.clock_index >= 0 && core.contacts[core.next].bytes > 0 && is_shared(core.contacts[core.next])) {
-          access(id, core.contacts[core.next], instruction.code == Opcode::St);
+        if (core.clock_index >= 0 && core.contact().bytes > 0 && is_shared(core.contact())) {
+          access(id, core.contact(), instruction.code == Opcode::St);
         }
         return true;
     }
@@ -182,20 +196,29 @@ class OrderChecker {
     return true;
   }
 
-  std::map<int64_t, History>::iterator split_at(int64_t address) {
-    const auto holder = std::prev(history_.upper_bound(address));
-    return holder->first == address ? holder : history_.emplace_hint(std::next(holder), address, holder->second);
+  static Histories::iterator split_at(Histories& histories, int64_t address) {
+    if (histories.empty()) histories[0] = {};
+    const auto holder = std::prev(histories.upper_bound(address));
+    return holder->first == address ? holder : histories.emplace_hint(std::next(holder), address, holder->second);
   }
 
   void access(int32_t id, const Contact& contact, bool stores) {
     Core& core = cores_[id];
-    core.clock[core.clock_index] = contact.instruction + 1;
-    const Access own{id, contact.instruction};
+    const Access own{id, contact.instruction, static_cast<int64_t>(core.next),
+                     static_cast<int64_t>(core.next / core.in_a_round)};
+    core.clock[core.clock_index] = own.contact + 1;
+    host_.split(contact.address, contact.bytes, [&](int64_t address, int64_t bytes, bool is_hosts) {
+      access_range(own, is_hosts ? host_histories_[own.round] : histories_, address, bytes, stores);
+    });
+  }
+
+  void access_range(const Access& own, Histories& histories, int64_t address, int64_t bytes, bool stores) {
+    const Core& core = cores_[own.core];
     const auto precedes = [&](const Access& other) {
-      return other.instruction < core.clock[cores_[other.core].clock_index];
+      return other.contact < core.clock[cores_[other.core].clock_index];
     };
-    const auto stop = split_at(contact.address + contact.bytes);
-    for (auto part = split_at(contact.address); part != stop; ++part) {
+    const auto stop = split_at(histories, address + bytes);
+    for (auto part = split_at(histories, address); part != stop; ++part) {
       History& history = part->second;
       for (const Access& other : stores ? history.loads : history.stores) {
         if (!precedes(other)) fail_unordered(stores ? other : own, stores ? own : other, part->first);
@@ -203,6 +226,9 @@ class OrderChecker {
       if (stores) {
         history.loads.clear();
         std::erase_if(history.stores, precedes);
+        for (const Access& other : history.stores) {
+          if (other.round != own.round) fail_hazard(own, "writes", other, part->first);
+        }
         result_.has_racing_stores |= !history.stores.empty();
       } else {
         std::erase_if(history.loads, precedes);
@@ -211,7 +237,16 @@ class OrderChecker {
     }
   }
 
+  [[noreturn]] void fail_hazard(const Access& one, const char* verb, const Access& store, int64_t address) const {
+    fail(
+        "a hazard between samples: {} {} global address {} for sample {}, which {} writes for sample {}, and no chain "
+        "of messages or syncs orders the two; this program can only run one sample at a time",
+        program_.locate(one.core, one.instruction), verb, address, one.round,
+        program_.locate(store.core, store.instruction), store.round);
+  }
+
   [[noreturn]] void fail_unordered(const Access& load, const Access& store, int64_t address) const {
+    if (load.round != store.round) fail_hazard(load, "reads", store, address);
     fail("{} reads global address {}, which {} writes, and no chain of messages or syncs orders the two",
          program_.locate(load.core, load.instruction), address, program_.locate(store.core, store.instruction));
   }
@@ -220,14 +255,17 @@ class OrderChecker {
   std::vector<Core> cores_;
   StoredRegions regions_;
   std::vector<int32_t> ready_;
-  std::map<int64_t, History> history_ = {{0, {}}};
+  HostRanges host_;
+  Histories histories_;
+  std::map<int64_t, Histories> host_histories_;  // by round
   Ordering result_;
 };
 
 }  // namespace
 
-Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts) {
-  return OrderChecker(program, contacts).run();
+Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts,
+                        int64_t rounds) {
+  return OrderChecker(program, contacts, rounds).run();
 }
 
 }  // namespace pimcc::values

@@ -13,6 +13,9 @@ struct Ordering {
 };
 
 /// Refuses a deadlock, a message whose sizes disagree, and a ld and another core's st that nothing orders.
-Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts);
+/// In a stream of several `rounds`, the two may be of different samples, and so may two such sts. A core's contacts are
+/// those of one round, or of all rounds.
+Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts,
+                        int64_t rounds = 1);
 
 }  // namespace pimcc::values

@@ -15,6 +15,7 @@
 #include "sim/values.h"
 #include "tests/random/plan_checks.h"
 #include "tests/random/random_case.h"
+#include "tools/api/checking.h"
 #include "tools/api/compile.h"
 
 namespace pimcc::testing {
@@ -46,7 +47,7 @@ class Checker {
     const std::initializer_list<std::pair<const char*, Property>> properties = {
         {"it compiles, and every verifier passes", &Checker::compiles},
         {"the outputs match the evaluator", &Checker::matches},
-        {"repeated samples do not deadlock", &Checker::streams},
+        {"repeated samples do not deadlock, and each has the values that it has alone", &Checker::streams},
         {"the program has the model's multiply-adds, and fills no more cells than there are", &Checker::counts_work},
         {"packing saves no more than the widths allow", &Checker::packs},
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
@@ -114,7 +115,26 @@ class Checker {
     return outputs;
   }
 
-  void streams() { latency_ns_ = time(program_); }
+  void streams() {
+    latency_ns_ = time(program_);
+    const ValueEngine engine(program_, subject_.chip);
+    std::vector<std::vector<Tensor>> samples(3, subject_.model.inputs);
+    try {
+      const std::vector<Tensor> drawn = random_inputs(subject_.model.graph, 1);
+      engine.run(drawn);
+      samples[1] = drawn;
+    } catch (const UserError&) {
+      samples.pop_back();  // random values do not suit it, as where it computes indices from them
+    }
+    const std::vector<ValueResult> streamed = engine.run_stream(samples);
+    for (size_t sample = 0; sample < samples.size(); ++sample) {
+      const std::vector<Tensor> alone = engine.run(samples[sample]).outputs;
+      for (size_t i = 0; i < alone.size(); ++i) {
+        const Tensor& output = streamed[sample].outputs.at(i);
+        require(same_bits(output.floats, alone[i].floats) && output.ints == alone[i].ints, "a sample's output differs");
+      }
+    }
+  }
 
   double time(const Program& program) const {
     return run_timing(program, subject_.chip, {.samples = 2, .critical_path = false}).total_ns;

@@ -103,7 +103,7 @@ class Simulator {
       fail("there is an expected output_{}, but only {} outputs", given_.expected.size() - 1, program_.outputs.size());
     }
     reporter_.begin("simulating");
-    ValueResult values;
+    std::vector<ValueResult> values;
     parallel_for(2, [&](int64_t engine) {
       if (engine == 0 && with_values) values = compute_values();
       if (engine == 1 && !settings_.no_timing) outcome.timing = compute_timing(!with_values);
@@ -112,7 +112,7 @@ class Simulator {
   }
 
  private:
-  ValueResult compute_values() const {
+  std::vector<ValueResult> compute_values() const {
     ValueOptions options;
     options.dumps = dumps_;
     options.progress = reporter_.progress();
@@ -129,9 +129,11 @@ class Simulator {
     std::unique_ptr<ArrayModel> arrays;
     if (settings_.numerics == Numerics::Device) arrays = make_device_arrays(program_, chip_, find_calibration(engine));
     options.arrays = arrays.get();
-    ValueResult values;
+    std::vector<ValueResult> values;
+    std::vector<std::vector<Tensor>> samples = {given_.inputs};
+    for (const SimulationInputs& sample : given_.later) samples.push_back(sample.inputs);
     try {
-      values = engine.run(given_.inputs, options);
+      values = engine.run_stream(samples, options);
     } catch (const UserError&) {
       if (!trace.empty()) write_file(settings_.text_trace, trace + '\n');
       throw;
@@ -173,7 +175,9 @@ class Simulator {
     return timing;
   }
 
-  void keep_values(ValueResult values, Simulation& outcome) const {
+  void keep_values(std::vector<ValueResult> samples, Simulation& outcome) const {
+    ValueResult& values = samples.front();
+    for (size_t i = 1; i < samples.size(); ++i) outcome.later_outputs.push_back(std::move(samples[i].outputs));
     outcome.numerics = settings_.numerics;
     outcome.outputs = std::move(values.outputs);
     const std::filesystem::path folder = settings_.output_dir;
@@ -183,7 +187,7 @@ class Simulator {
       note_doubtful_integers(name, output, reporter_);
       if (!folder.empty()) write_npy(folder / fmt::format("output_{}.npy", i), output);
     }
-    outcome.check = check_outputs(program_, outcome.outputs, given_, settings_.tolerance);
+    outcome.check = check_samples(outcome, given_, settings_.tolerance);
     for (size_t i = 0; i < dumps_.size(); ++i)
       outcome.dumps.push_back({settings_.dumps[i], dumps_[i].address, std::move(values.dumps[i])});
   }
@@ -223,6 +227,40 @@ OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& out
     }
   }
   return check;
+}
+
+OutputCheck check_samples(const Simulation& simulation, const SimulationInputs& given, Tolerance tolerance,
+                          const Graph* graph) {
+  const auto check_one = [&](const std::vector<Tensor>& outputs, const SimulationInputs& sample) {
+    const OutputCheck plain = check_outputs(*simulation.program, outputs, sample, tolerance);
+    if (plain.match() || graph == nullptr) return plain;
+    return check_outputs(*simulation.program, outputs, sample, tolerance, graph, sample.is_evaluated);
+  };
+  OutputCheck all = check_one(simulation.outputs, given);
+  for (size_t i = 0; i < given.later.size(); ++i) {
+    const OutputCheck one = check_one(simulation.later_outputs[i], given.later[i]);
+    all.checked += one.checked;
+    all.max_abs_error = std::max(all.max_abs_error, one.max_abs_error);
+    const auto keep_first = [&](std::vector<std::string>& kept, const std::vector<std::string>& messages) {
+      if (!kept.empty()) return;
+      for (const std::string& message : messages) kept.push_back(fmt::format("{} (in sample {})", message, i + 1));
+    };
+    keep_first(all.mismatches, one.mismatches);
+    keep_first(all.rounding, one.rounding);
+  }
+  return all;
+}
+
+void check_stream_size(const Program& program, int64_t samples) {
+  constexpr int64_t kMostElements = 1 << 28;
+  constexpr int64_t kSmallestBuffer = 4096;  // a page of the global memory
+  int64_t elements = 0;
+  for (const auto* places : {&program.inputs, &program.outputs}) {
+    for (const TensorPlace& place : *places) elements += std::max(element_count(place.shape), kSmallestBuffer);
+  }
+  if (samples == 1 || elements <= kMostElements / samples) return;
+  fail("the values of {} samples are too many to hold; ask for at most {}, or give {}", samples,
+       std::max<int64_t>(kMostElements / elements, 1), option_ref("timing-only"));
 }
 
 Json Simulation::to_json() const {

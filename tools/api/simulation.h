@@ -59,8 +59,9 @@ struct Simulation {
   std::shared_ptr<const Program> program;
   Chip chip;
   std::optional<TimingResult> timing;
-  std::optional<Numerics> numerics;  // empty if no values were computed
-  std::vector<Tensor> outputs;       // in the order of the program's
+  std::optional<Numerics> numerics;                // empty if no values were computed
+  std::vector<Tensor> outputs;                     // in the order of the program's
+  std::vector<std::vector<Tensor>> later_outputs;  // of the samples after the first
   OutputCheck check;
   std::vector<MemoryDump> dumps;
 
@@ -72,12 +73,21 @@ struct SimulationInputs {
   std::vector<Tensor> inputs;                   // unused without values
   std::vector<std::optional<Tensor>> expected;  // may be empty
   std::filesystem::path program_folder;         // where device calibration is kept, if anywhere
+  bool is_evaluated = false;                    // the expected outputs are the model's own evaluation
+  std::vector<SimulationInputs> later;          // the stream's samples after this one
 };
 
 /// Compares a program's outputs with the expected ones. Rounding is looked into if the program's `graph` is given.
 /// It excuses a difference only if the expected outputs are that graph's own evaluation.
 OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& outputs, const SimulationInputs& given,
                           Tolerance tolerance, const Graph* graph = nullptr, bool is_evaluated = false);
+
+/// The same for every sample of a stream. Of those that differ, only the first is described.
+OutputCheck check_samples(const Simulation& simulation, const SimulationInputs& given, Tolerance tolerance,
+                          const Graph* graph = nullptr);
+
+/// Refuses a stream whose inputs and outputs are too large to hold together.
+void check_stream_size(const Program& program, int64_t samples);
 
 /// Runs both engines side by side, checks the outputs, and writes the files asked for.
 Simulation simulate(std::shared_ptr<const Program> program, const Chip& chip, const SimulationSettings& settings,

@@ -51,7 +51,9 @@ class Runner {
       } else if (imported) {
         result.checked_against = CheckedAgainst::Evaluator;
         for (Tensor& output : evaluate_model(*imported, given.inputs)) given.expected.emplace_back(std::move(output));
+        given.is_evaluated = true;
       }
+      given.later = later_samples(program, imported, given);
     }
     result.simulation = simulate(result.compilation.program, chip, settings_, given, reporter_);
     if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal)
@@ -78,7 +80,8 @@ class Runner {
     const bool can_evaluate = graph != nullptr && !settings_.timing_only;
     if (request_.find_wrong_layer && !can_evaluate)
       fail("{} needs values, and a model or graph-level IR to evaluate", option_ref("find-wrong-layer"));
-    if (can_evaluate && (request_.find_wrong_layer || data_.expected.empty() || has_gaps(*graph))) return *graph;
+    if (!can_evaluate) return std::nullopt;
+    if (request_.find_wrong_layer || settings_.samples > 1 || data_.expected.empty() || has_gaps(*graph)) return *graph;
     return std::nullopt;
   }
 
@@ -141,14 +144,35 @@ class Runner {
     return inputs;
   }
 
+  /// Each is drawn and evaluated. Where that cannot be, it repeats the first: without a model, for a model that random
+  /// values do not suit, and for device numerics, whose ranges are calibrated for the user's data.
+  std::vector<SimulationInputs> later_samples(const Program& program, const std::optional<Graph>& imported,
+                                              const SimulationInputs& first) const {
+    check_stream_size(program, settings_.samples);
+    std::vector<SimulationInputs> later(settings_.samples - 1, first);
+    if (later.empty() || !imported || settings_.numerics == Numerics::Device) return later;
+    reporter_.begin("evaluating the stream");
+    for (size_t i = 0; i < later.size(); ++i) {
+      try {
+        std::vector<Tensor> inputs = random_inputs(*imported, request_.seed + i + 1);
+        const std::vector<Tensor> outputs = evaluate(*imported, inputs);
+        later[i] = {.inputs = std::move(inputs), .expected = {outputs.begin(), outputs.end()}, .is_evaluated = true};
+      } catch (const UserError&) {
+        reporter_.note(fmt::format(
+            "random values do not suit this model, so from sample {} on the stream repeats the first", i + 1));
+        break;
+      }
+    }
+    return later;
+  }
+
   void look_into_rounding(const std::optional<Graph>& imported, const SimulationInputs& given, RunResult& result) {
     reporter_.begin("looking into the difference");
     // Reading the model again is rare, and keeping it would add to every run's memory.
     Reporter silent({});
     const Module ir = imported ? Module(*imported) : load(silent);
     Simulation& simulation = result.simulation;
-    simulation.check = check_outputs(*simulation.program, simulation.outputs, given, settings_.tolerance,
-                                     std::get_if<Graph>(&ir), result.checked_against == CheckedAgainst::Evaluator);
+    simulation.check = check_samples(simulation, given, settings_.tolerance, std::get_if<Graph>(&ir));
     for (const std::string& message : simulation.check.rounding) reporter_.note("the output " + message);
   }
 

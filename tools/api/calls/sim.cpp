@@ -32,6 +32,10 @@ void load_inputs(const Program& program, const SimulationSettings& settings, Sim
     given.inputs.push_back(std::move(*input));
   }
   given.expected = std::move(data.expected);
+  // Without the model there is no reference for other inputs, so a stream repeats these.
+  check_stream_size(program, settings.samples);
+  const SimulationInputs first = given;
+  given.later.assign(settings.samples - 1, first);
 }
 
 }  // namespace
