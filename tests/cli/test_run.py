@@ -37,6 +37,16 @@ class RunTest(ModelTest):
         self.assertEqual(outputs[0], outputs[1])
         self.assertNotEqual(outputs[0], outputs[2])
 
+    def test_each_sample_of_a_stream_has_its_own_input_and_is_checked(self):
+        model = self.model([node("MatMul", "x w")], inputs=[port("x", [1, 512])], w=reals(512, 64))
+        self.assertTrue(self.json("run", model, "--samples", 3)["match"])
+        # Zeros give an exact result, and drawn values round otherwise than the evaluator does.
+        np.save(self.folder / "zeros.npy", np.zeros((1, 512), np.float32))
+        exactly = ["run", model, "--input", "x=zeros.npy", "--rtol", 0, "--atol", 0]
+        self.assertTrue(self.json(*exactly)["match"])
+        done = self.pimcc(*exactly, "--samples", 3, status=1)
+        self.assertIn("(in sample 1)", done.stdout + done.stderr)
+
     def test_a_mismatch_names_the_output_the_index_and_both_values(self):
         wrong = X @ W
         wrong[1, 2] = 100

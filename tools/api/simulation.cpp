@@ -232,7 +232,7 @@ OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& out
 OutputCheck check_samples(const Simulation& simulation, const SimulationInputs& given, Tolerance tolerance,
                           const Graph* graph) {
   const auto check_one = [&](const std::vector<Tensor>& outputs, const SimulationInputs& sample) {
-    const OutputCheck plain = check_outputs(*simulation.program, outputs, sample, tolerance);
+    OutputCheck plain = check_outputs(*simulation.program, outputs, sample, tolerance);
     if (plain.match() || graph == nullptr) return plain;
     return check_outputs(*simulation.program, outputs, sample, tolerance, graph, sample.is_evaluated);
   };
