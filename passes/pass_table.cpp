@@ -57,7 +57,7 @@ void settle_plan(Compilation& compilation, const Graph& graph) {
   const CompileOptions& options = compilation.options;
   compilation.layers = find_weight_layers(graph, compilation.chip);
   if (options.plan) compilation.plan = complete_plan(*options.plan, graph, compilation.chip, options);
-  if (!compilation.plan) compilation.plan = plan_or_refuse(graph, compilation.chip, options);
+  if (!compilation.plan) compilation.plan = map_or_refuse(graph, compilation.chip, options).plan;
 }
 
 void tile(Compilation& compilation) {

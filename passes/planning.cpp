@@ -36,10 +36,9 @@ std::string larger_chip(const Graph& graph, const Chip& chip, const CompileOptio
 
 }  // namespace
 
-Plan plan_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions& options,
-                    const guess::StageGuesses& stages) {
+Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   try {
-    return choose_plan(graph, chip, options, stages);
+    return map_layers(graph, chip, options);
   } catch (const ChipTooSmall& error) {
     fail("{}; {}", error.what(), larger_chip(graph, chip, options));
   }

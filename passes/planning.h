@@ -6,7 +6,6 @@
 namespace pimcc {
 
 /// If the chip is too small, the UserError names a larger one, and says what else would stand in the way there.
-Plan plan_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions& options,
-                    const guess::StageGuesses& stages = {});
+Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions& options);
 
 }  // namespace pimcc

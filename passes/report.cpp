@@ -38,11 +38,12 @@ Json explain(const Compilation& compilation, size_t index) {
   const WeightLayer& layer = compilation.layers.list[index];
   const Lowering& chosen = compilation.plan->layers[index].lowering;
   const Chip& chip = compilation.chip;
-  CompileOptions options = compilation.options;
-  options.objective = compilation.plan->staged ? Objective::Throughput : Objective::Latency;
-  const CandidateLimits limits = layer_limits(std::get<Graph>(compilation.ir), layer, chip, options);
+  const CompileOptions& options = compilation.options;
+  CandidateLimits limits = layer_limits(std::get<Graph>(compilation.ir), layer, chip, options);
+  limits.recipe.staged = compilation.plan->staged;
   std::vector<Candidate> candidates = layer_candidates(layer, chip, options, limits);
-  // A user's lowering, or one with the smaller parts that a full chip needs, is not among them.
+  // A user's lowering, one that the search found, or one with the smaller parts that a full chip needs, is not among
+  // them.
   if (std::ranges::find(candidates, chosen, &Candidate::lowering) == candidates.end()) {
     candidates.push_back(planned_candidate(layer, chosen, chip));
   }

@@ -1,6 +1,7 @@
 #include "scheduler/core_choice.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/support/arithmetic.h"
 #include "scheduler/cost/guesses.h"
@@ -13,19 +14,32 @@ constexpr int32_t kReach = guess::kTaskReach;
 
 }  // namespace
 
-void CoreChoice::offer_around(int32_t home) {
+CoreChoice::CoreChoice(const TaskGraph& graph)
+    : graph_(graph), region_(graph.region), places_(graph.cores), tried_(graph.cores, -1) {
+  if (region_.empty()) {
+    region_.resize(graph.cores);
+    std::iota(region_.begin(), region_.end(), 0);
+  }
+  for (int32_t place = 0; place < std::ssize(region_); ++place) places_[region_[place]] = place;
+}
+
+void CoreChoice::offer_place(int32_t place) {
+  if (place >= 0 && place < std::ssize(region_)) offer(region_[place]);
+}
+
+void CoreChoice::offer_around(int32_t home_place) {
   const int32_t columns = graph_.mesh_columns;
   const auto corner = [](int32_t centre, int32_t size) {
     return std::max(0, std::min(centre - kReach / 2, size - kReach));
   };
-  const int32_t top = corner(home / columns, static_cast<int32_t>(ceil_div(graph_.cores, columns)));
-  const int32_t left = corner(home % columns, columns);
+  const int32_t top = corner(home_place / columns, static_cast<int32_t>(ceil_div(graph_.region_cores(), columns)));
+  const int32_t left = corner(home_place % columns, columns);
   rotation_ = (rotation_ + 1) % kReach;
-  for (int32_t row = 0; row < kReach; ++row) offer((top + row) * columns + left + (rotation_ + 5 * row) % kReach);
+  for (int32_t row = 0; row < kReach; ++row) offer_place((top + row) * columns + left + (rotation_ + 5 * row) % kReach);
 }
 
 void CoreChoice::offer(int32_t core) {
-  if (core < 0 || core >= graph_.cores || tried_[core] == calls_) return;
+  if (core == kAnyCore || tried_[core] == calls_) return;
   tried_[core] = calls_;
   candidates_.push_back(core);
 }
@@ -47,7 +61,7 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
     offer(home);
     for (const int32_t rows : {0, -1, 1}) {
       if (graph_.keep_stages) break;
-      for (const int32_t columns : {0, -1, 1}) offer(home + rows * graph_.mesh_columns + columns);
+      for (const int32_t columns : {0, -1, 1}) offer_place(places_[home] + rows * graph_.mesh_columns + columns);
     }
   }
   for (const auto* edges : {&vertex.predecessors, &vertex.successors}) {
@@ -56,13 +70,13 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
       offer(core_of[(*edges)[index].task]);
   }
   if (graph_.keep_stages && !candidates_.empty()) return candidates_;
-  if (graph_.cores > kReach * kReach && largest != nullptr) {
-    offer_around(core_of[largest->task]);
+  if (graph_.region_cores() > kReach * kReach && largest != nullptr) {
+    offer_around(places_[core_of[largest->task]]);
     return candidates_;
   }
-  const auto step = static_cast<int32_t>(ceil_div(graph_.cores, guess::kRotatingCores));
+  const auto step = static_cast<int32_t>(ceil_div(graph_.region_cores(), guess::kRotatingCores));
   rotation_ = (rotation_ + 1) % step;
-  for (int32_t core = rotation_; core < graph_.cores; core += step) offer(core);
+  for (int32_t place = rotation_; place < graph_.region_cores(); place += step) offer_place(place);
   return candidates_;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,7 +13,7 @@
 
 namespace pimcc {
 
-enum class Objective : uint8_t { Latency, Throughput };
+enum class Objective : uint8_t { Latency, Throughput, Energy };
 
 struct CompileOptions {
   SchedulerKind scheduler = SchedulerKind::Peft;
@@ -25,12 +26,19 @@ struct CompileOptions {
   Optimizations disabled;
   std::optional<Plan> plan;  // to verify and use, instead of the mapper's. Set it with follow()
   std::string export_plan;   // a file for the plan that was used
+  int64_t effort = 1;        // of the search over plans: 0 is none, 2 a long one
+  bool keeps_peft = false;   // the search may not try DCP
+  /// Hears of the share of the search that is done, and of the best cost so far, in ns or pJ.
+  std::function<void(double, double)> search_progress;
+
+  bool fixes_scheduler() const { return keeps_peft || scheduler != SchedulerKind::Peft; }
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
   void disable(Optimization optimization) { disabled.set(static_cast<size_t>(optimization)); }
   /// Takes the plan with its scheduler and switches, which may be changed afterwards.
   void follow(Plan given) {
     scheduler = given.scheduler;
+    keeps_peft = true;
     dcp_window = given.dcp_window;
     disabled |= given.disabled;
     plan = std::move(given);

@@ -90,7 +90,8 @@ Schedule schedule_peft(const TaskGraph& graph) {
   const auto release = [&](TaskId task) {
     const OptimisticCost& row = table[task];
     const bool tied = graph.tasks[task].core != kAnyCore;
-    ready.emplace(tied ? row.best : (row.best + row.elsewhere * (graph.cores - 1)) / graph.cores, -task);
+    ready.emplace(tied ? row.best : (row.best + row.elsewhere * (graph.region_cores() - 1)) / graph.region_cores(),
+                  -task);
   };
   std::vector<size_t> missing(graph.tasks.size());
   std::vector<int32_t> core_of(graph.tasks.size());

@@ -8,6 +8,7 @@
 #include <random>
 #include <utility>
 
+#include "ir/chip/region.h"
 #include "scheduler/cost/costs.h"
 #include "scheduler/cost/guesses.h"
 
@@ -84,16 +85,17 @@ void add_loads(std::vector<Item>& items, const SpatialModule& module, const Task
       squares += item.load[bin] * item.load[bin];
     }
     if (sum == 0) continue;
-    const double typical = std::max(sum / graph.cores, squares / sum);
+    const double typical = std::max(sum / graph.region_cores(), squares / sum);
     for (Item& item : items) item.load[bin] /= static_cast<float>(std::sqrt(typical));
   }
 }
 
 class Annealer {
  public:
-  Annealer(std::vector<Item>& items, const Chip& chip)
+  Annealer(std::vector<Item>& items, const Chip& chip, int64_t region_cores)
       : items_(items),
         chip_(chip),
+        region_(chip, region_cores),
         loads_(chip.cores),
         free_(chip.cores, chip.crossbar.count),
         residents_(chip.cores),
@@ -169,8 +171,10 @@ class Annealer {
     const int32_t near =
         below(guess::kMovesPerLocalMove) == 0 ? from : items_[item.links[below(std::ssize(item.links))].other].core;
     const int64_t down = below(3) - 1;
-    const auto to = static_cast<int32_t>(near + down * chip_.network.columns + below(3) - 1);
-    if (to < 0 || to >= chip_.cores || to == from) return;
+    const int64_t place = region_.place_of(near) + down * region_.chip().network.columns + below(3) - 1;
+    if (place < 0 || place >= region_.chip().cores) return;
+    const int32_t to = region_.cores()[place];
+    if (to == from) return;
     PartId other = kNoPart;
     if (free_[to] < item.crossbars || (!residents_[to].empty() && below(2) == 0)) {
       other = residents_[to][below(std::ssize(residents_[to]))];
@@ -189,6 +193,7 @@ class Annealer {
 
   std::vector<Item>& items_;
   const Chip& chip_;
+  CoreRegion region_;
   std::vector<Load> loads_;
   std::vector<int64_t> free_;
   std::vector<std::vector<PartId>> residents_;
@@ -213,7 +218,7 @@ void refine_placement(SpatialModule& module, TaskGraph& graph) {
   }
   add_traffic(items, module, graph);
   add_loads(items, module, graph);
-  Annealer(items, module.chip()).run();
+  Annealer(items, module.chip(), module.region_cores).run();
 
   for (CoreProgram& core : module.image.cores) core.groups.clear();
   for (size_t id = 0; id < items.size(); ++id) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/chip/region.h"
 #include "ir/support/error.h"
 #include "scheduler/cost/costs.h"
 #include "scheduler/cost/predict.h"
@@ -40,10 +41,12 @@ void TaskGraph::add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns) 
 
 TaskGraph build_task_graph(const SpatialModule& module) {
   const Chip& chip = module.chip();
-  const Costs costs(chip);
+  const CoreRegion region(chip, module.region_cores);
+  const Costs costs(region.chip());
   TaskGraph graph;
   graph.cores = static_cast<int32_t>(chip.cores);
-  graph.mesh_columns = static_cast<int32_t>(chip.network.columns);
+  graph.mesh_columns = static_cast<int32_t>(region.chip().network.columns);
+  graph.region = region.cores();
   // With a chip of its own, the graph can outlive the module.
   const auto kept = std::make_shared<const Chip>(chip);
   graph.transfer_ns = [kept, kept_costs = Costs(*kept)](int32_t from, int32_t to, int64_t bytes) {

@@ -28,7 +28,8 @@ struct TaskGraph {
 
   std::vector<Vertex> tasks;
   int32_t cores = 1;
-  int32_t mesh_columns = 1;
+  std::vector<int32_t> region;  // the cores for tasks that may run anywhere, row by row; empty is all
+  int32_t mesh_columns = 1;     // of the region
   /// Of `bytes` between two different cores.
   std::function<double(int32_t from, int32_t to, int64_t bytes)> transfer_ns;
   /// The part of a transfer's time that the receiving core cannot spend on anything else.
@@ -36,6 +37,7 @@ struct TaskGraph {
   /// Whether a task that may run anywhere stays on the cores of its neighbours, so that pipeline stages stay apart.
   bool keep_stages = false;
 
+  int32_t region_cores() const { return region.empty() ? cores : static_cast<int32_t>(region.size()); }
   TaskId size() const { return static_cast<TaskId>(tasks.size()); }
   void add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns);
   double delay(const Edge& edge, int32_t from, int32_t to) const {

@@ -28,6 +28,8 @@ ROOT = Path(__file__).resolve().parents[1]
 # PIMCOMP-NN 2ed10c8 (balance replication, element pipeline), timed by pimsim-nn f7446df.
 PIMCOMP_MS = {("resnet18", "mesh64"): 147.9, ("resnet18", "isaac168"): 41.2, ("squeezenet", "isaac168"): 31.1}
 MAPPINGS = [*PIMCOMP_MS, ("resnet18", "mesh256")]
+CURVES = ["core-count=16,64,256,1024,4096", "crossbar-count=32,128,512", "local_memory.bytes=32KiB,128KiB,512KiB",
+          "adc.count=2,8,32", "core.rob_size=1,4,16"]
 TIME_ONNXRUNTIME = """
 import statistics, sys, timeit, numpy, onnxruntime
 options = onnxruntime.SessionOptions()
@@ -145,12 +147,11 @@ class Benchmark:
                 "match" if all(matches) else "DIFFER")
 
     def plans(self) -> None:
-        table("Time on mesh256, with one thread", "model", "compile", "time", "earlier compile",
-              "earlier time", "`evaluate`", "of compile and time", "without the critical path")
+        table("Time on mesh256, with one thread", "model", "compile", "time", "`evaluate`", "of compile and time",
+              "without the critical path")
         for name in self.names:
-            commands = [[pimcc, *arguments, "--threads", 1]
-                        for pimcc in (self.options.pimcc, self.options.earlier or self.options.pimcc)
-                        for arguments in (self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"])]
+            commands = [[self.options.pimcc, *arguments, "--threads", 1] for arguments in
+                        (self.compiling(name, "mesh256", "--effort", 0), ["sim", self.program, "--timing-only"])]
             # In turns, so that a slow minute of the machine falls on both.
             rounds = [[measure(command).seconds for command in commands] for _ in range(self.options.repeats)]
             seconds = [statistics.median(column) for column in zip(*rounds)]
@@ -169,20 +170,31 @@ class Benchmark:
     def schedulers(self) -> None:
         table("Prediction and schedulers on mesh256", "model", "PEFT", "predicted / simulated", "DCP", "DCP / PEFT")
         for name in self.names:
-            peft, dcp = self.swept(name, "--vary", "scheduler=peft,dcp")
+            peft, dcp = self.swept(name, "--vary", "scheduler=peft,dcp", "--effort", 0)
             row(name, ms(peft["latency_ns"]), f"{peft['predicted_latency_ns'] / peft['latency_ns']:.2f}",
                 ms(dcp["latency_ns"]), f"{dcp['latency_ns'] / peft['latency_ns']:.2f}")
 
-    def doubling(self) -> None:
-        table("Doubling mesh256's cores, from the fewest that fit", "model", "cores", "latencies in ms", "worst step")
+    def curves(self) -> None:
+        table("Latencies in µs along each axis of mesh256", "model", *CURVES, "worst point")
         for name in self.names:
-            first = self.pimcc("inspect", self.model(name))["smallest_chip"]["cores"]
-            rows = self.swept(name, "--vary", f"core-count={first}..{max(self.options.most_cores, 2 * first)}:x2")
-            latencies = [point["latency_ns"] for point in rows if point["status"] == "ok"]
-            worst = max((after / before - 1 for before, after in zip(latencies, latencies[1:])), default=0)
-            row(name, f"{first} to {rows[-1]['core-count']}",
-                ", ".join(f"{point['latency_ns'] / 1e6:.3g}" if point["status"] == "ok" else point["status"]
-                          for point in rows), f"{worst:+.1%}")
+            sweeps = [self.swept(name, "--vary", axis, "--effort", self.options.effort) for axis in CURVES]
+            curves = [[point["latency_ns"] for point in sweep if point["status"] == "ok"] for sweep in sweeps]
+            worst = max(latency / min(curve[:index + 1]) - 1 for curve in curves for index, latency in enumerate(curve))
+            row(name, *(", ".join(f"{latency / 1e3:.1f}" for latency in curve) for curve in curves), f"{worst:+.0%}")
+
+    def effort(self) -> None:
+        table("CPU time to compile for mesh256, and the program's latency", "model", "earlier", "`--effort 0`",
+              "default", "earlier program", "`--effort 0`", "default")
+        ours = self.options.pimcc
+        compilers: list[tuple[Path, list[str]]] = [
+            (self.options.earlier or ours, []), (ours, ["--effort", "0"]), (ours, [])]
+        for name in self.names:
+            seconds, latencies = [], []
+            for pimcc, options in compilers:
+                command = [pimcc, *self.compiling(name, "mesh256", *options)]
+                seconds.append(statistics.median(measure(command).cpu_seconds for _ in range(self.options.repeats)))
+                latencies.append(self.timed("--target", "mesh256")["latency_ns"])
+            row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
 
     def agreement(self) -> None:
         if not self.options.pimsim:
@@ -242,7 +254,7 @@ class Benchmark:
         for chip, label, options in [("mesh64", "binary", ""), ("mesh64", "JSON", "--format json"),
                                      ("mesh64", "binary, ten times the pixels", "--shape input=1x3x708x708"),
                                      ("mesh256", "binary", "")]:
-            run = self.median(*self.compiling("resnet18", chip, *options.split()))
+            run = self.median(*self.compiling("resnet18", chip, "--effort", 0, *options.split()))
             row(chip, label, *run.cost(), f"{run['instructions']:,}")
 
     def values(self) -> None:
@@ -276,7 +288,7 @@ class Benchmark:
     def run(self) -> None:
         table("`run --data` on mesh256", "model", "time", "memory", "instructions", "latency", "largest error")
         for name in self.names:
-            run = self.pimcc("run", self.model(name), "--data", self.data(name))
+            run = self.pimcc("run", self.model(name), "--data", self.data(name), "--effort", 0)
             row(name, *run.cost(), f"{run['instructions']:,}", ms(run["latency_ns"]), f"{run['max_abs_error']:.1e}")
 
     def limits(self) -> None:
@@ -287,7 +299,7 @@ class Benchmark:
                     for name in ("v0", nodes[-1].output[0]))
             graph = helper.make_graph(nodes, "graph", [x], [y])
             save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(self.scratch / "made.onnx"))
-            return self.pimcc("compile", self.scratch / "made.onnx", "-o", self.program, *options,
+            return self.pimcc("compile", self.scratch / "made.onnx", "-o", self.program, "--effort", 0, *options,
                               statuses=(status,)).cost()
 
         def chain(length: int) -> list:
@@ -304,14 +316,14 @@ class Benchmark:
             row(f"compiling a chain of {length:,} nodes", *compiled(chain(length), [1, 16], status=0))
         for name, chip in [("yolo11n", "--set local_memory.bytes=64KiB"),
                            ("resnet18", "--core-count 1 --crossbar-count 1024")]:
-            run = self.pimcc("run", self.model(name), "--data", self.data(name), *chip.split())
+            run = self.pimcc("run", self.model(name), "--data", self.data(name), "--effort", 0, *chip.split())
             row(f"running {name} with `{chip}`", *run.cost())
 
     def sweep(self) -> None:
         table("A sweep of resnet18 over cores, crossbars and ADCs", "points", "refused", "time", "memory")
         run = self.pimcc("sweep", self.model("resnet18"), "-o", self.scratch / "sweep", "--target", "mesh64", "--vary",
                          "core-count=48,64,128,256", "--vary", "crossbar-size=64,128,256", "--vary",
-                         "adc.count=2..16:x2")
+                         "adc.count=2..16:x2", "--effort", 0)
         row(run["points"], sum(point["status"] != "ok" for point in run["rows"]), *run.cost())
 
     def accuracy(self) -> None:
@@ -329,9 +341,9 @@ class Benchmark:
 
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
-    Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.doubling, Benchmark.agreement,
-    Benchmark.network, Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing, Benchmark.speed,
-    Benchmark.streams, Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
+    Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
+    Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing,
+    Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
 
 
 def main() -> int:
@@ -345,7 +357,7 @@ def main() -> int:
     parser.add_argument("--onnxruntime", type=Path, help="a Python that has onnxruntime")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; thrice for sim")
-    parser.add_argument("--most-cores", type=int, default=512, help="where the doubling ends")
+    parser.add_argument("--effort", type=int, default=1, help="of the curves")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {', '.join(unknown)}; the sections are {', '.join(SECTIONS)}")

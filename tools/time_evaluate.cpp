@@ -8,7 +8,7 @@ int main(int argc, char** argv) try {
   using namespace pimcc;
   if (argc != 3) fail("usage: time_evaluate MODEL CHIP");
   const ThreadLimit one_thread(1);
-  const MappedModel model = map_model(load_model(argv[1]), load_chip(argv[2]));
+  const MappedModel model = map_model(load_model(argv[1]), load_chip(argv[2]), {.effort = 0});
   Json result = Json::object();
   for (const bool critical_path : {true, false}) {
     const auto start = std::chrono::steady_clock::now();

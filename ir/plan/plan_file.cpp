@@ -120,7 +120,9 @@ Json plan_to_json(const Plan& plan) {
   return Json::object()
       .set("format", kFormat)
       .set("format_version", kVersion)
+      .set("region_cores", plan.region_cores)
       .set("buffer_bytes", plan.buffer_bytes)
+      .set("task_elements", plan.task_elements)
       .set("window_tasks_per_core", plan.window_tasks_per_core)
       .set("staged", plan.staged)
       .set("refine_placement", plan.refine_placement)
@@ -135,7 +137,9 @@ Plan plan_from_json(const Json& json) {
   check_format(json);
   refuse_unknown_keys(json, plan_to_json({}));
   Plan plan{.loaders = read_cores(json, "loaders"),
+            .region_cores = json.at("region_cores").as_int(),
             .buffer_bytes = json.at("buffer_bytes").as_int(),
+            .task_elements = json.at("task_elements").as_int(),
             .window_tasks_per_core = json.at("window_tasks_per_core").as_double(),
             .staged = json.at("staged").as_bool(),
             .refine_placement = json.at("refine_placement").as_bool(),

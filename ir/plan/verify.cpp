@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "ir/chip/region.h"
 #include "ir/plan/cut.h"
 #include "ir/support/json.h"
 #include "ir/support/text.h"
@@ -136,6 +137,8 @@ void verify_settings(const Plan& plan, const Chip& chip) {
     fail("'window_tasks_per_core' is {}, but must be from 1/{} to {}", plan.window_tasks_per_core, kMostWindowTasks,
          kMostWindowTasks);
   }
+  require_range("task_elements", plan.task_elements, 1, kLargestBuffer, "the limit");
+  const CoreRegion region(chip, plan.region_cores);
   if (plan.dcp_window < 0) fail("'dcp_window' is {}, but cannot be negative", plan.dcp_window);
   if (plan.staged && plan.refine_placement)
     fail("the parts of a staged plan stay where they are; set 'refine_placement' to false");

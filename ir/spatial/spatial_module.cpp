@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/chip/region.h"
 #include "ir/core/verify_op.h"
 #include "ir/support/error.h"
 
@@ -94,6 +95,7 @@ int64_t selected_bytes(const Selection& selection) {
 
 void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
+  const CoreRegion region(module.chip(), module.region_cores);
   verify_parts(module);
   for (size_t id = 0; id < module.bodies.size(); ++id) verify_body(module, id);
   for (size_t id = 0; id < module.selections.size(); ++id) verify_selection(module.selections[id], id);

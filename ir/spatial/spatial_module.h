@@ -61,7 +61,9 @@ struct SpatialModule {
   std::vector<Task> tasks;
   bool staged = false;  // tiled for throughput: a core serves one stage of the pipeline, and later passes keep it so
   bool placed = false;  // whether the parts have their final cores
-  Schedule schedule;    // empty until scheduled
+  bool prefers_dcp = false;  // unless the user chooses the scheduler
+  int64_t region_cores = 0;  // as in the plan
+  Schedule schedule;         // empty until scheduled
 
   const Chip& chip() const { return *image.chip; }
   int32_t required_core(const Task& task) const { return task.part == kNoPart ? kAnyCore : parts[task.part].core; }

@@ -62,6 +62,8 @@ std::string print_spatial(const SpatialModule& module) {
   print_image(out, module.image);
   if (module.staged) out += "staged\n";
   if (module.placed) out += "placed\n";
+  if (module.prefers_dcp) out += "prefers_dcp\n";
+  if (module.region_cores != 0) out += fmt::format("region_cores {}\n", module.region_cores);
   for (size_t id = 0; id < module.parts.size(); ++id) {
     const Part& part = module.parts[id];
     out +=
@@ -83,6 +85,8 @@ SpatialModule parse_spatial(TextReader& reader) {
   SpatialModule module{parse_image(reader)};
   module.staged = reader.accept("staged");
   module.placed = reader.accept("placed");
+  module.prefers_dcp = reader.accept("prefers_dcp");
+  if (reader.accept("region_cores")) module.region_cores = read_int32(reader, 0);
   while (reader.accept("part")) {
     reader.integer(std::ssize(module.parts), std::ssize(module.parts));
     reader.expect("core");

@@ -5,8 +5,8 @@ namespace pimcc {
 
 void schedule_tasks(SpatialModule& module, const TaskGraph& graph, const CompileOptions& options) {
   if (options.schedule_file.empty()) {
-    module.schedule =
-        options.scheduler == SchedulerKind::Peft ? schedule_peft(graph) : schedule_dcp(graph, options.dcp_window);
+    const bool by_dcp = options.fixes_scheduler() ? options.scheduler == SchedulerKind::Dcp : module.prefers_dcp;
+    module.schedule = by_dcp ? schedule_dcp(graph, options.dcp_window) : schedule_peft(graph);
     return;
   }
   const Json json = Json::read(options.schedule_file);

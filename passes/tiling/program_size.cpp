@@ -9,8 +9,6 @@
 namespace pimcc {
 namespace {
 
-constexpr double kInstructionsPerOp = 2;  // with its register loads
-
 /// The outputs along an axis whose window is not all padding.
 int64_t fed_outputs(const ConvShape& shape, int axis) {
   return std::min(shape.out[axis], ceil_div(shape.in[axis], shape.window.strides[axis]));
@@ -38,7 +36,7 @@ double vector_ops(const Graph& graph, ValueId value, int64_t capacity) {
   return is_elementwise(node.prim) ? real(ceil_div(elements, capacity)) : 0;
 }
 
-bool exceeds_limit(double ops) { return kInstructionsPerOp * ops > limits::kInstructions; }
+bool exceeds_limit(double ops) { return guess::kInstructionsPerOp * ops > limits::kInstructions; }
 
 std::string size_refusal() {
   return fmt::format(

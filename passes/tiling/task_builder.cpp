@@ -47,6 +47,8 @@ int64_t ResultWidths::widest_in(const Selection& selection) const {
 
 TaskStore::TaskStore(const Chip& chip, const Plan& plan) : packs_messages_(plan.uses(Optimization::MessagePacking)) {
   module_.staged = plan.staged;
+  module_.prefers_dcp = plan.scheduler == SchedulerKind::Dcp;
+  module_.region_cores = plan.region_cores;
   module_.placed = !plan.refine_placement;
   module_.image.chip = chip;
   module_.image.differential = chip.device.differential;

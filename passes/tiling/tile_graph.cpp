@@ -29,7 +29,7 @@ class GraphTiler {
     SpatialModule& module = tiling_.store.module();
     placed_ = create_parts(graph_, layers_, tiling_.plan, module);
     for (const int32_t core : tiling_.plan.loaders) {
-      loaders_.push_back(static_cast<PartId>(module.parts.size()));
+      tiling_.loaders.push_back(static_cast<PartId>(module.parts.size()));
       module.parts.push_back({core, static_cast<int32_t>(module.image.cores[core].groups.size()), 0});
     }
     std::vector<bool> loaded(graph_.nodes.size());
@@ -97,8 +97,11 @@ class GraphTiler {
     const int64_t elements = element_count(shape);
     if (elements > 0) {
       const int64_t row = shape.size() == 4 ? shape[2] * shape[3] : shape.empty() ? 1 : shape.back();
-      const int64_t piece = std::min(tiler.grain(elements / guess::kInputPiecesPerGrain, row), tiler.capacity());
-      tiling_.views[value] = tiler.load(place.address, elements, piece, loaders_);
+      // A long signal is one row. In one piece, a single core would have to deal it out to all the others.
+      const bool rows_are_few = elements / row < std::ssize(tiling_.loaders) && row > guess::kLongRowElements;
+      const int64_t unit = rows_are_few ? std::min(row, guess::kLongRowElements) : row;
+      const int64_t piece = std::min(tiler.grain(elements / guess::kInputPiecesPerGrain, unit), tiler.capacity());
+      tiling_.views[value] = tiler.load(place.address, elements, piece, tiling_.loaders);
     }
     image().inputs.push_back(std::move(place));
     return value;
@@ -157,7 +160,6 @@ class GraphTiler {
   std::vector<std::vector<ValueId>> users_;
   std::vector<std::vector<ValueId>> tails_;  // by head
   std::vector<PlacedLayer> placed_;
-  std::vector<PartId> loaders_;
 };
 
 }  // namespace

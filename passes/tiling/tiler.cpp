@@ -8,7 +8,12 @@
 namespace pimcc {
 
 Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
-    : graph(source), plan(followed), store(chip, followed), constants(source), views(source.nodes.size()) {
+    : graph(source),
+      plan(followed),
+      region(chip, followed.region_cores),
+      store(chip, followed),
+      constants(source),
+      views(source.nodes.size()) {
   store.module().image.constants = constants.memory();
   store.module().image.global_bytes = constants.bytes();
   store.module().image.weights_missing = lacks_weights(source);
@@ -24,7 +29,7 @@ Tiler Tiler::at_width(int64_t bits) const {
 }
 
 int64_t Tiler::grain(int64_t total, int64_t unit) const {
-  const int64_t wanted = std::max(guess::kSmallestTaskElements, total / chip().cores);
+  const int64_t wanted = std::max(plan().task_elements, total / chip().cores);
   if (unit > capacity()) return std::min(wanted, capacity());
   return std::min(round_up(wanted, unit), capacity() / unit * unit);
 }
@@ -90,7 +95,7 @@ View Tiler::load(int64_t address, int64_t elements, int64_t piece, const std::ve
   return View(pieces);
 }
 
-std::vector<TaskId> Tiler::store_at(int64_t address, const View& view) const {
+std::vector<TaskId> Tiler::store_at(int64_t address, const View& view, PartId part) const {
   std::vector<TaskId> tasks;
   const int64_t piece = std::min(capacity(), guess::kGlobalPieceElements);
   for (int64_t begin = 0; begin < view.size(); begin += piece) {
@@ -99,7 +104,7 @@ std::vector<TaskId> Tiler::store_at(int64_t address, const View& view) const {
     const Ref source = builder.contiguous(view.select({{begin, count}}));
     builder.emit(store_op(address + builder.bytes(begin), source, builder.bytes(count), bits_));
     builder.emit(fill_op(builder.result_bytes(1), 0, 1));
-    tasks.push_back(builder.finish());
+    tasks.push_back(builder.finish({.part = part}));
   }
   return tasks;
 }

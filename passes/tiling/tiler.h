@@ -18,7 +18,8 @@ class Tiler {
 
   const Graph& graph() const { return tiling_->graph; }
   const Plan& plan() const { return tiling_->plan; }
-  const Chip& chip() const { return tiling_->store.chip(); }
+  /// With only the cores of the plan's region.
+  const Chip& chip() const { return tiling_->region.chip(); }
   int64_t bits() const { return bits_; }
   int64_t element_bytes() const { return bytes_for_bits(bits_); }
   /// The most elements that a task's buffer should hold.
@@ -36,11 +37,13 @@ class Tiler {
   /// Where a gather's constant table lies, if its elements are of this width.
   std::optional<int64_t> table_address(ValueId table) const;
   int64_t reserve_global(int64_t elements) const;
+  /// A part for tasks that need no crossbars, but have to share a core.
+  PartId first_loader() const { return tiling_->loaders.front(); }
 
   /// Tasks that load consecutive elements, `piece` at a time. `parts` take turns; with none, any core will do.
   View load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts = {}) const;
   /// Returns the tasks, whose results are tokens to await.
-  std::vector<TaskId> store_at(int64_t address, const View& view) const;
+  std::vector<TaskId> store_at(int64_t address, const View& view, PartId part = kNoPart) const;
   /// A tensor of `total` elements, made `piece` at a time by write(builder, span, result).
   View produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write) const;
   /// The same elements in consecutive pieces.

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "ir/chip/region.h"
 #include "passes/tiling/constants.h"
 #include "passes/tiling/task_builder.h"
 
@@ -15,8 +16,10 @@ struct Tiling {
 
   const Graph& graph;
   const Plan& plan;
+  CoreRegion region;
   TaskStore store;
   ConstantLayout constants;
+  std::vector<PartId> loaders;                              // parts without crossbars, on the plan's loaders
   std::vector<std::optional<View>> views;                   // by value, at its stored width
   std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
 };

@@ -17,16 +17,27 @@ constexpr int64_t kLargestRob = 1024;
 /// The pairs of cores over which the mean time of a flit is taken.
 constexpr int64_t kFlitSamples = 61;
 
-// A layer's estimate. The first four were fitted on the benchmark's models, whose latencies move by about a tenth when
-// any of them is halved or doubled.
+// A layer's estimate.
 
-/// How far a typical message goes: 0 is next door, 1 a random core.
-constexpr double kFarShare = 0.15;
-/// Array times for which a rendezvous waits for its peer: at a rob_size of 1, and above.
-constexpr double kSerialWait = 0.4;
-constexpr double kOverlappedWait = 0.1;
-/// Extra boxes along an axis that a box's input straddles.
-constexpr double kMisalignment = 0.75;
+/// The figures that the search varies. These values suit large networks, and were tuned on the benchmark's.
+struct Estimate {
+  double far_share = 0.15;       // how far a typical message goes: 0 is next door, 1 a random core
+  double serial_wait = 0.4;      // array times for which a rendezvous waits for its peer, at a rob_size of 1
+  double overlapped_wait = 0.1;  // and above
+  double misalignment = 0.75;    // extra boxes along an axis that a box's input straddles
+  double message_weight = 1;     // on the time that each message loses, whatever its size
+  // The latency is taken to be every layer's delay, plus shares of the longest span and of a core's mean work.
+  double span_weight = 0.35;
+  double work_weight = 1;
+  double task_elements = 512;  // below which a task's messages cost more than sharing the work saves
+
+  bool operator==(const Estimate&) const = default;
+};
+/// The search's first alternative, as tools/fit_estimate.cpp fits it on random small networks and chips. It takes 13%
+/// off the latency of others of that kind, but adds up to 16% to large networks.
+constexpr Estimate kFittedEstimate = {
+    .overlapped_wait = 0.04, .message_weight = 0.4, .work_weight = 0.4, .task_elements = 205};
+
 /// However many splits there are, this share of the products is added to another.
 constexpr double kLeastAddedShare = 0.3;
 /// Of an array time: what a task waits at its end for mvmuls that overlap nothing.
@@ -66,8 +77,6 @@ constexpr double kStreamDelayWeight = 0.125;
 
 // Choosing among them for latency.
 
-/// On the longest span. Less than 1, since the work and the delays already count most of it.
-constexpr double kSpanWeight = 0.35;
 /// From one bound on the span to the next.
 constexpr double kSpanBoundGrowth = 1.2;
 /// To which a crossbar's price is found, in powers of two.
@@ -84,19 +93,59 @@ struct StageGuesses {
   double delay_share = 0.1;            // the most that one layer may lag its input, as a share of a stage
   double vector_weight = 1;            // on the estimated work of nodes without weights
   double window_tasks_per_core = 1.5;  // see Plan
+
+  bool operator==(const StageGuesses&) const = default;
 };
 constexpr std::array<StageGuesses, 5> kStageTrials = {
     {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
-/// The instructions of all those trials together; the first is always made.
-constexpr int64_t kTrialInstructions = 5'000'000;
-constexpr int64_t kTrialSamples = 6;
-/// Stages have to beat the latency program by this factor, since the interval varies with the number of samples.
-constexpr double kStageMargin = 0.97;
 /// From one length of a stage to the next, and in addition when the parts did not fit along the cores.
 constexpr double kStageGrowth = 1.03;
 constexpr double kStageGrowthAfterMisfit = 1.02;
 /// Vector ops on each element that a node without weights reads.
 constexpr double kOpsPerVectorNode = 2;
+
+// The search. Its work is counted in the time that it takes to lower and time one instruction.
+
+/// An effort allows so many trials like the first, or else so much work, and at most so many trials for each layer.
+struct Effort {
+  int64_t trials;
+  int64_t least_work;
+  int64_t trials_per_layer;
+};
+constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 5'000'000, 24}, {60, 60'000'000, 300}}};
+/// The instructions of the opening trials together; the first is always made.
+constexpr int64_t kOpeningInstructions = 5'000'000;
+/// Of a trial for throughput, and how many of them take the work of one instruction to time.
+constexpr int64_t kTrialSamples = 6;
+constexpr int64_t kSamplesPerWork = 4;
+/// What else a trial takes: in itself, for each core, for the mapper's estimates, and for annealing.
+constexpr int64_t kWorkPerTrial = 1000;
+constexpr int64_t kWorkPerCore = 10;
+constexpr int64_t kEstimatesPerWork = 2;
+constexpr int64_t kAnnealingWorkPerPart = 300;
+constexpr int64_t kMostAnnealingWork = 300'000;
+/// So many refused trials take as long as one that is timed.
+constexpr int64_t kRefusalsPerTrial = 4;
+/// A trial is given up if its program is so many times larger than the first one's, and no longer small.
+constexpr int64_t kMostTrialGrowth = 2;
+constexpr int64_t kSmallProgram = 100'000;
+constexpr int64_t kInstructionsPerOp = 2;
+/// Trials that run at once. A large batch learns less from each, so it needs a budget of many.
+constexpr int64_t kSmallBatch = 2;
+constexpr int64_t kLargeBatch = 4;
+constexpr int64_t kTrialsForLargeBatches = 50;
+/// The shares of the budget within which recipes are tried: each move once, and then pairs at random.
+constexpr double kFirstRoundShare = 0.9;
+constexpr double kRecipeShare = 0.45;
+/// For energy, the work of all cores counts so much more than the time.
+constexpr double kEnergyWorkFactor = 30;
+/// What every layer is blamed for in addition, against the mean.
+constexpr double kBlamelessShare = 0.3;
+/// In one move.
+constexpr int64_t kMostLayersMoved = 6;
+constexpr int kCoresDrawn = 3;
+constexpr int kMoveAttempts = 20;
+constexpr int64_t kMostPartsForDcp = 200;
 
 // Placement.
 
@@ -125,12 +174,12 @@ constexpr int64_t kMovesPerLocalMove = 4;
 
 // The size of tasks on the vector unit. A grain is a core's share of a tensor.
 
-/// Below this, a task's messages cost more than sharing the work saves.
-constexpr int64_t kSmallestTaskElements = 512;
 /// Of one load of a constant, or one store.
 constexpr int64_t kGlobalPieceElements = 4096;
 /// Inputs arrive in finer pieces, so that the first layer can start early.
 constexpr int64_t kInputPiecesPerGrain = 4;
+/// They are whole rows, unless those are longer than this and fewer than the loaders.
+constexpr int64_t kLongRowElements = 1024;
 /// A task takes up to so many grains if that saves moving them.
 constexpr int64_t kGrainsKeptTogether = 4;
 /// Element-wise tasks follow their operand's tasks unless its segments, or those tasks' shares, are shorter on average.

@@ -7,7 +7,6 @@
 
 #include "ir/chip/steps.h"
 #include "ir/plan/cut.h"
-#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
@@ -100,17 +99,20 @@ struct LayerEstimator::TaskCost {
   double added_share = 0;  // of the products' pixels, those that need an addition
 };
 
-LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip)
+LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const guess::Estimate& guesses)
     : shape_(layer.shape),
       bits_(layer.bits),
       uses_(layer.uses),
       chip_(chip),
+      guesses_(guesses),
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
       array_ns_(chip.array_ns(layer.bits.input, adc_sharers(layer, chip))),
-      flit_ns_(chip.cores > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guess::kFarShare) : 0),
+      flit_ns_(chip.cores > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
-                  array_ns_ * (chip.rob_size == 1 ? guess::kSerialWait : guess::kOverlappedWait)) {}
+                  array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {
+  message_ns_ *= guesses.message_weight;
+}
 
 StepCost LayerEstimator::step_cost(const Lowering& lowering) const {
   const int64_t blocks = ceil_div(shape_.filters, lowering.block_filters);
@@ -160,7 +162,7 @@ LayerEstimator::BoxInput LayerEstimator::box_input(const Lowering& lowering) con
     const int64_t reached = streams ? side * stride : (side - 1) * stride + shape_.reach(axis) + 1;
     input.pixels[axis] = real(std::min(shape_.in[axis], reached));
     if (side < shape_.out[axis] && !streams) {
-      input.neighbours *= std::max(1.0, input.pixels[axis] / real(side * stride)) + guess::kMisalignment;
+      input.neighbours *= std::max(1.0, input.pixels[axis] / real(side * stride)) + guesses_.misalignment;
     }
   }
   return input;

@@ -4,6 +4,7 @@
 #include "ir/plan/layers.h"
 #include "ir/plan/plan.h"
 #include "scheduler/cost/costs.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 
@@ -38,7 +39,7 @@ struct StepCost {
 
 class LayerEstimator {
  public:
-  LayerEstimator(const WeightLayer& layer, const Chip& chip);
+  LayerEstimator(const WeightLayer& layer, const Chip& chip, const guess::Estimate& guesses = {});
 
   double array_ns() const { return array_ns_; }
   /// Depends only on the lowering's form, tile_rows and block_filters.
@@ -60,6 +61,7 @@ class LayerEstimator {
   const Widths& bits_;
   int64_t uses_;
   const Chip& chip_;
+  guess::Estimate guesses_;
   Costs costs_;
   int64_t weights_per_row_;
   double array_ns_;

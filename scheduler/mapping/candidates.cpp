@@ -23,11 +23,15 @@ namespace {
 
 class Shortlist {
  public:
-  Shortlist(const Chip& chip, Objective objective)
-      : cores_(real(chip.cores)), delay_weight_(objective == Objective::Latency ? 1 : guess::kStreamDelayWeight) {}
+  Shortlist(const Chip& chip, const Recipe& recipe)
+      : work_weight_(recipe.estimate.work_weight / real(chip.cores)),
+        delay_weight_(recipe.staged ? guess::kStreamDelayWeight : 1) {}
+
+  int64_t offers() const { return offers_; }
 
   /// Keeps the best of those with about the same crossbars and span.
   void offer(const Candidate& candidate) {
+    ++offers_;
     // The smallest gets a bucket of its own, since it decides whether the model fits.
     fewest_crossbars_ = std::min(fewest_crossbars_, candidate.crossbars);
     const bool smallest = candidate.crossbars == fewest_crossbars_;
@@ -55,11 +59,12 @@ class Shortlist {
     return static_cast<int64_t>(guess::kBucketsPerDoubling * std::log2(value + 1));
   }
   double score(const Candidate& candidate) const {
-    return delay_weight_ * candidate.delay_ns + candidate.work_ns / cores_;
+    return delay_weight_ * candidate.delay_ns + work_weight_ * candidate.work_ns;
   }
 
-  double cores_;
+  double work_weight_;
   double delay_weight_;
+  int64_t offers_ = 0;
   int64_t fewest_crossbars_ = std::numeric_limits<int64_t>::max();
   std::map<std::pair<int64_t, int64_t>, Candidate> best_;
 };
@@ -85,15 +90,16 @@ class Enumerator {
         chip_(chip),
         options_(options),
         limits_(limits),
-        estimator_(layer, chip),
-        budget_(buffer_budget(chip)),
+        estimator_(layer, chip, limits.recipe.estimate),
+        budget_(buffer_budget(chip, limits.recipe)),
         replicates_(options.uses(Optimization::Replication) || limits.replicas > 0),
-        shortlist_(chip, options.objective) {}
+        shortlist_(chip, limits.recipe) {}
 
-  std::vector<Candidate> run() {
+  std::vector<Candidate> run(int64_t* estimates) {
     const bool vector_allowed = limits_.replicas == 0 && (limits_.lowering.empty() || limits_.lowering == "vector");
     if (shape_.depthwise() && vector_allowed) shortlist_.offer(estimator_.on_vector());
     for (const WeightCut& cut : promising_cuts(layer_, chip_, options_, limits_)) vary_splits(cut.lowering, cut.step);
+    if (estimates != nullptr) *estimates += shortlist_.offers();
     return shortlist_.unbeaten();
   }
 
@@ -192,13 +198,13 @@ class Enumerator {
 
 }  // namespace
 
-int64_t buffer_budget(const Chip& chip) {
-  return std::clamp(chip.local_memory.bytes / guess::kBuffersPerMemory, kSmallestBuffer, guess::kLargestUsefulBuffer);
+int64_t buffer_budget(const Chip& chip, const Recipe& recipe) {
+  return std::clamp(chip.local_memory.bytes / guess::kBuffersPerMemory, kSmallestBuffer, recipe.buffer_bytes);
 }
 
 std::vector<Candidate> layer_candidates(const WeightLayer& layer, const Chip& chip, const CompileOptions& options,
-                                        const CandidateLimits& limits) {
-  return Enumerator(layer, chip, options, limits).run();
+                                        const CandidateLimits& limits, int64_t* estimates) {
+  return Enumerator(layer, chip, options, limits).run(estimates);
 }
 
 int64_t fewest_crossbars(const WeightLayer& layer, const Chip& chip) {

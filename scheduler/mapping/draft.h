@@ -10,6 +10,7 @@ struct Kind {
   std::vector<size_t> members;  // into WeightLayers::list
   CandidateLimits limits;
   std::vector<Candidate> candidates;
+  int64_t estimates = 0;  // that finding them took
 };
 
 /// For each kind, one of its candidates.

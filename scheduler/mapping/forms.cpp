@@ -52,7 +52,7 @@ class CutFinder {
         estimator_(layer, chip),
         weights_per_row_(layer.weights_per_row(chip)),
         tile_rows_(tile_rows(layer, chip)),
-        budget_(buffer_budget(chip)) {}
+        budget_(buffer_budget(chip, limits.recipe)) {}
 
   std::vector<WeightCut> run() const {
     std::vector<WeightCut> kept;

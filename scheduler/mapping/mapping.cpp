@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/chip/region.h"
 #include "ir/plan/cut.h"
 #include "ir/plan/verify.h"
 #include "ir/support/parallel.h"
@@ -49,11 +50,12 @@ std::vector<Kind> group_layers(const Graph& graph, const WeightLayers& layers, c
 
 /// Returns a kind that has no candidate, if there is one.
 const Kind* enumerate(std::vector<Kind>& kinds, int64_t part_crossbars, const WeightLayers& layers, const Chip& chip,
-                      const CompileOptions& options) {
+                      const CompileOptions& options, const Recipe& recipe) {
   parallel_for(std::ssize(kinds), [&](int64_t index) {
     Kind& kind = kinds[index];
     kind.limits.part_crossbars = part_crossbars;
-    kind.candidates = layer_candidates(layers.list[kind.members[0]], chip, options, kind.limits);
+    kind.limits.recipe = recipe;
+    kind.candidates = layer_candidates(layers.list[kind.members[0]], chip, options, kind.limits, &kind.estimates);
   });
   const auto empty = std::find_if(kinds.begin(), kinds.end(), [](const Kind& kind) { return kind.candidates.empty(); });
   return empty == kinds.end() ? nullptr : &*empty;
@@ -67,10 +69,10 @@ std::vector<int64_t> part_limits(const Chip& chip) {
 }
 
 std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds,
-                                     const Chip& chip, const CompileOptions& options) {
+                                     const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
   for (const double share : guess::kCrossbarShares) {
-    const auto crossbars = static_cast<int64_t>(share * real(chip.cores * chip.crossbar.count));
-    const std::optional<Choices> choices = select_for_latency(kinds, crossbars, chip);
+    const auto crossbars = static_cast<int64_t>(share * recipe.crossbar_share * real(chip.cores * chip.crossbar.count));
+    const std::optional<Choices> choices = select_for_latency(kinds, crossbars, chip, recipe.estimate);
     if (!choices) break;
     Draft draft = make_draft(layers, kinds, *choices, chip);
     if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
@@ -93,25 +95,39 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
       chip.crossbar.count));
 }
 
-Draft choose_draft(const Graph& graph, const WeightLayers& layers, const Chip& chip, const CompileOptions& options,
-                   const guess::StageGuesses& stages) {
-  const bool in_stages = options.objective == Objective::Throughput;
-  const std::vector<double> vector_ns = in_stages ? following_vector_ns(graph, layers, chip, stages.vector_weight)
-                                                  : std::vector<double>(layers.list.size());
-  std::vector<Kind> kinds = group_layers(graph, layers, vector_ns, chip, options);
+Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Kind>& kinds,
+                   const std::vector<double>& vector_ns, const Chip& chip, const CompileOptions& options,
+                   const Recipe& recipe) {
+  // Even full crossbars might not hold them; this spares a search the enumeration.
+  int64_t weights = 0;
+  int64_t weights_per_row = 1;
+  for (const WeightLayer& layer : layers.list) {
+    if (!layer.shape.depthwise()) weights += layer.shape.weights();
+    weights_per_row = std::max(weights_per_row, layer.weights_per_row(chip));
+  }
+  if (recipe.region_cores != 0 && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
+    fail("the weights do not fit a region of {} cores", chip.cores);
+  }
   for (const int64_t part_crossbars : part_limits(chip)) {
-    if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options)) {
+    if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options, recipe)) {
       if (part_crossbars < chip.crossbar.count) break;
       fail("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates",
            layers.list[impossible->members[0]].name, option_ref("lowering"), option_ref("replicas"),
            command_ref("compile", "explain"));
     }
     std::optional<Draft> draft;
-    if (in_stages) draft = map_in_stages(layers, kinds, vector_ns, chip, stages.delay_share);
-    if (!draft) draft = map_for_latency(graph, layers, kinds, chip, options);
+    if (recipe.staged) draft = map_in_stages(layers, kinds, vector_ns, chip, recipe.stages.delay_share);
+    if (!draft) draft = map_for_latency(graph, layers, kinds, chip, options, recipe);
     if (draft) return std::move(*draft);
   }
   refuse_size(graph, chip);
+}
+
+/// Replaces each core that the plan names by `change(core)`.
+template <typename Change>
+void change_cores(Plan& plan, Change change) {
+  for (LayerPlan& layer : plan.layers) std::ranges::transform(layer.cores, layer.cores.begin(), change);
+  std::ranges::transform(plan.loaders, plan.loaders.begin(), change);
 }
 
 void adopt(Plan& plan, Draft draft, const WeightLayers& layers) {
@@ -155,8 +171,6 @@ void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers
 }
 
 void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
-  const auto is_open = [](const LayerPlan& layer) { return layer.cores.empty() && !layer.lowering.on_vector; };
-  if (!plan.loaders.empty() && std::none_of(plan.layers.begin(), plan.layers.end(), is_open)) return;
   Draft draft{.loaders = plan.loaders};
   int64_t crossbars = 0;
   for (size_t index = 0; index < plan.layers.size(); ++index) {
@@ -190,28 +204,64 @@ CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const
   return limits;
 }
 
-Plan choose_plan(const Graph& graph, const Chip& chip, const CompileOptions& options,
-                 const guess::StageGuesses& stages) {
+Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOptions& options, const Recipe& recipe) {
+  const CoreRegion region(whole_chip, recipe.region_cores);
+  const Chip& chip = region.chip();
   const WeightLayers layers = find_weight_layers(graph, chip);
   check_layer_names(graph, layers, options);
-  Plan plan{.buffer_bytes = buffer_budget(chip),
-            .window_tasks_per_core = stages.window_tasks_per_core,
-            .staged = options.objective == Objective::Throughput};
-  plan.refine_placement = !plan.staged && options.uses(Optimization::Placement);
-  record_method(plan, options);
-  adopt(plan, choose_draft(graph, layers, chip, options, stages), layers);
-  return plan;
+  const std::vector<double> vector_ns = recipe.staged
+                                            ? following_vector_ns(graph, layers, chip, recipe.stages.vector_weight)
+                                            : std::vector<double>(layers.list.size());
+  std::vector<Kind> kinds = group_layers(graph, layers, vector_ns, chip, options);
+  CompileOptions narrowed = options;
+  narrowed.disabled |= recipe.avoided;
+
+  Mapping mapping{{.region_cores = recipe.region_cores,
+                   .buffer_bytes = buffer_budget(chip, recipe),
+                   .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
+                   .window_tasks_per_core = recipe.stages.window_tasks_per_core,
+                   .staged = recipe.staged,
+                   .refine_placement = !recipe.staged && options.uses(Optimization::Placement)}};
+  record_method(mapping.plan, options);
+  adopt(mapping.plan, choose_draft(graph, layers, kinds, vector_ns, chip, narrowed, recipe), layers);
+  change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
+
+  Shortlists shortlists(layers.list.size());
+  for (const Kind& kind : kinds) {
+    mapping.estimates += kind.estimates;
+    for (const size_t member : kind.members) shortlists[member] = kind.candidates;
+  }
+  mapping.shortlists = std::make_shared<const Shortlists>(std::move(shortlists));
+  return mapping;
 }
 
 std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   const WeightLayers layers = find_weight_layers(graph, chip);
   std::vector<Kind> kinds = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
-  if (enumerate(kinds, chip.crossbar.count, layers, chip, options) != nullptr) return std::nullopt;
-  const std::optional<Choices> choices = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip);
+  if (enumerate(kinds, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
+  const std::optional<Choices> choices = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip, {});
   if (!choices) return std::nullopt;
   Plan plan{.buffer_bytes = buffer_budget(chip)};
   adopt(plan, make_draft(layers, kinds, *choices, chip), layers);
   return plan;
+}
+
+void fill_plan(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  verify_plan(plan, layers, chip);
+  const auto is_open = [](const LayerPlan& layer) { return layer.cores.empty() && !layer.lowering.on_vector; };
+  if (!plan.loaders.empty() && std::none_of(plan.layers.begin(), plan.layers.end(), is_open)) return;
+  // Open parts go into the region, unless the plan has left it already.
+  const CoreRegion region(chip, plan.region_cores);
+  Plan inside = plan;
+  bool has_left = false;
+  change_cores(inside, [&](int32_t core) {
+    has_left = has_left || region.place_of(core) == CoreRegion::kOutside;
+    return region.place_of(core);
+  });
+  if (has_left) return place_open_parts(plan, graph, layers, chip);
+  place_open_parts(inside, graph, layers, region.chip());
+  change_cores(inside, [&](int32_t place) { return region.cores()[place]; });
+  plan = std::move(inside);
 }
 
 Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const CompileOptions& options) {
@@ -219,10 +269,9 @@ Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const Compil
   check_layer_names(graph, layers, options);
   try {
     order_layers(plan, layers);
-    verify_plan(plan, layers, chip);
+    fill_plan(plan, graph, layers, chip);
     check_options_hold(plan, graph, layers, chip, options);
     record_method(plan, options);
-    place_open_parts(plan, graph, layers, chip);
   } catch (const UserError& error) {
     fail("the plan is refused: {}", error.what());
   }

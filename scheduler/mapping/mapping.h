@@ -12,14 +12,24 @@ class ChipTooSmall : public UserError {
   using UserError::UserError;
 };
 
-/// Throws a UserError, which may be a ChipTooSmall, if the weights do not fit.
-Plan choose_plan(const Graph& graph, const Chip& chip, const CompileOptions& options,
-                 const guess::StageGuesses& stages = {});
+/// For each layer with weights, the candidates that its lowering was chosen from.
+using Shortlists = std::vector<std::vector<Candidate>>;
 
-/// The lowerings that choose_plan() tries first for latency, without their cores. Nothing if they cannot fit.
+struct Mapping {
+  Plan plan;
+  std::shared_ptr<const Shortlists> shortlists;
+  int64_t estimates = 0;  // that it took
+};
+
+/// Throws a UserError, which may be a ChipTooSmall, if the weights do not fit.
+Mapping map_layers(const Graph& graph, const Chip& chip, const CompileOptions& options, const Recipe& recipe = {});
+
+/// The lowerings that map_layers() tries first for latency, without their cores. Nothing if they cannot fit.
 std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options);
 
-/// Verifies a user's plan, also against the options, and chooses the cores that it leaves open.
+/// Verifies a plan, and chooses the cores that it leaves open.
+void fill_plan(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip);
+/// The same for a user's plan, whose layers may come in any order, and which the options must not contradict.
 Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const CompileOptions& options);
 
 /// What the options demand of a layer, with parts as large as a core.

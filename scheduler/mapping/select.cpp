@@ -24,8 +24,11 @@ struct Allotment {
 
 class Selector {
  public:
-  Selector(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip)
-      : kinds_(kinds), crossbars_(crossbars), cores_(real(chip.cores)) {}
+  Selector(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip, const guess::Estimate& guesses)
+      : kinds_(kinds),
+        crossbars_(crossbars),
+        span_weight_(guesses.span_weight),
+        work_weight_(guesses.work_weight / real(chip.cores)) {}
 
   std::optional<Choices> run() const {
     double tightest = 0;  // of the bounds on the span that every layer can meet
@@ -39,7 +42,7 @@ class Selector {
     for (double span_ns = tightest;; span_ns = span_ns * guess::kSpanBoundGrowth + 1) {
       std::optional<Allotment> allotment = fit(span_ns);
       if (allotment && (!best || allotment->latency_ns < best->latency_ns)) best = std::move(allotment);
-      const bool cannot_improve = best && span_ns * guess::kSpanWeight > best->latency_ns;
+      const bool cannot_improve = best && span_ns * span_weight_ > best->latency_ns;
       if (span_ns >= loosest || cannot_improve) break;
     }
     if (!best) return std::nullopt;
@@ -47,7 +50,7 @@ class Selector {
   }
 
  private:
-  double own_ns(const Candidate& candidate) const { return candidate.delay_ns + candidate.work_ns / cores_; }
+  double own_ns(const Candidate& candidate) const { return candidate.delay_ns + work_weight_ * candidate.work_ns; }
 
   const Candidate& cheapest(const Kind& kind, double span_ns, double price) const {
     const Candidate* best = nullptr;
@@ -72,7 +75,7 @@ class Selector {
       allotment.latency_ns += own_ns(choice) * real(std::ssize(kind.members));
       longest = std::max(longest, choice.span_ns);
     }
-    allotment.latency_ns += guess::kSpanWeight * longest;
+    allotment.latency_ns += span_weight_ * longest;
     return allotment;
   }
 
@@ -97,13 +100,15 @@ class Selector {
 
   const std::vector<Kind>& kinds_;
   int64_t crossbars_;
-  double cores_;
+  double span_weight_;
+  double work_weight_;
 };
 
 }  // namespace
 
-std::optional<Choices> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip) {
-  return Selector(kinds, crossbars, chip).run();
+std::optional<Choices> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
+                                          const guess::Estimate& guesses) {
+  return Selector(kinds, crossbars, chip, guesses).run();
 }
 
 }  // namespace pimcc

@@ -8,6 +8,7 @@
 namespace pimcc {
 
 /// Nothing if even the smallest candidates take more than `crossbars`.
-std::optional<Choices> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip);
+std::optional<Choices> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
+                                          const guess::Estimate& guesses);
 
 }  // namespace pimcc

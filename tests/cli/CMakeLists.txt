@@ -11,4 +11,4 @@ endforeach()
 # The memory cap leaves no room for a sanitizer's shadow memory.
 set_tests_properties(cli_limits cli_mutations PROPERTIES LABELS release_only)
 # Many compilations of a whole network take minutes without optimisation.
-set_tests_properties(cli_compile cli_latencies PROPERTIES LABELS release_only)
+set_tests_properties(cli_compile cli_latencies cli_search PROPERTIES LABELS release_only)

@@ -18,8 +18,20 @@ def cap_memory(gigabytes):
     return lambda: resource.setrlimit(resource.RLIMIT_AS, (int(gigabytes * 2 ** 30),) * 2)
 
 
+def without_search(arguments):
+    """The arguments as text. A search compiles many times, so a test has to ask for it."""
+    words = [str(argument) for argument in arguments]
+    has_model = any(word.endswith((".onnx", ".ir")) for word in words)
+    compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy")
+    if compiles and not any(word.startswith(("--effort", "effort=")) for word in words):
+        words[1:1] = ["--effort", "0"]
+    return words
+
+
 class CliTest(unittest.TestCase):
     """Each test runs in a fresh folder, self.folder."""
+
+    searches = False  # at the default effort, as for a user
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
@@ -27,7 +39,8 @@ class CliTest(unittest.TestCase):
         self.folder = Path(scratch.name)
 
     def pimcc(self, *arguments, status=0, **options):
-        done = subprocess.run([PIMCC, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True,
+        words = map(str, arguments) if self.searches else without_search(arguments)
+        done = subprocess.run([PIMCC, *words], cwd=self.folder, capture_output=True, text=True,
                               errors="replace", timeout=300, **options)
         self.assertIn(done.returncode, [status] if isinstance(status, int) else status, done.stdout + done.stderr)
         return done

@@ -109,13 +109,13 @@ class CompileTest(CliTest):
         self.assertLess(intervals[1], intervals[0])
 
     def test_throughput_gives_one_program_by_every_way(self):
-        for cores in 2, 168:  # stages lose on the first, and win on the second
+        for cores in 1, 168:  # stages lose on the first, and win on the second
             options = ["--objective", "throughput", "--core-count", cores]
             self.compile(*options)
             self.compile(*options, "--export-tasks", "tasks.json", folder="exported")
             self.compile(*options, "--schedule", "tasks.json", folder="imported")
             dump = self.folder / self.compile(*options, "--stop-after", "spatial", folder="spatial.ir")["file"]
-            self.assertEqual("\nstaged\n" in dump.read_text(), cores > 2)
+            self.assertEqual("\nstaged\n" in dump.read_text(), cores > 1)
             self.compile("--core-count", cores, folder="resumed", source=dump)
             for folder in "exported", "imported", "resumed":
                 self.assertEqual(self.code(folder), self.code("program"), folder)

@@ -24,6 +24,8 @@ STREAM_SAMPLES = 8
 
 
 class LatencyTest(CliTest):
+    searches = True
+
     def model(self, name):
         if name == "fashion_cnn":
             return ROOT / "examples" / name / "model.onnx"

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 
-from harness import DATA, PIMCC, ROOT, CliTest
+from harness import DATA, PIMCC, ROOT, CliTest, without_search
 from small_models import save_dense
 
 COMPILE = ["compile", str(ROOT / "examples/fashion_cnn/model.onnx"), "-o", "program"]
@@ -34,7 +34,7 @@ class LostWrites(CliTest):
         finished = self.snapshot()
         self.pimcc(*COMPILE, "--core-count", 2)
         before = self.snapshot()
-        process = subprocess.Popen([PIMCC, *COMPILE], cwd=self.folder,
+        process = subprocess.Popen([PIMCC, *without_search(COMPILE)], cwd=self.folder,
                                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None and not any(self.folder.glob("program/.pimcc-aside-*")):
             pass
@@ -62,7 +62,7 @@ class OneWholeProgram(CliTest):
         self.whole = []
         for seed, options in enumerate([["--core-count", "64"], ["--core-count", "100", "--format", "binary"]]):
             save_dense(self.folder / f"{seed}.onnx", 300, 200, seed=seed)
-            self.commands.append([PIMCC, "compile", f"{seed}.onnx", "-o", "p", *options])
+            self.commands.append([PIMCC, *without_search(["compile", f"{seed}.onnx", "-o", "p", *options])])
             began = time.monotonic()
             self.assertEqual(self.start(seed).wait(), 0)
             self.seconds = time.monotonic() - began

@@ -7,7 +7,7 @@ import os
 import random
 import subprocess
 
-from harness import DATA, PIMCC, CliTest, cap_memory
+from harness import DATA, PIMCC, CliTest, cap_memory, without_search
 
 COUNT = int(os.environ.get("PIMCC_MUTATIONS", 500))
 CASES = [DATA / "cases" / name for name in ("flatten_after_conv", "causal_attention", "pad_is_not_pool_padding",
@@ -40,8 +40,8 @@ class MutationTest(CliTest):
             intact = file.read_bytes()
             file.write_bytes(mutate(intact, dice))
             with self.subTest(mutation=index, file=file.name):
-                done = subprocess.run([PIMCC, *map(str, arguments)], cwd=self.folder, capture_output=True, timeout=10,
-                                      preexec_fn=cap_memory(4))
+                done = subprocess.run([PIMCC, *without_search(arguments)], cwd=self.folder, capture_output=True,
+                                      timeout=10, preexec_fn=cap_memory(4))
                 self.assertIn(done.returncode, (0, 1, 2), done.stderr)
                 statuses.add(done.returncode)
             file.write_bytes(intact)

@@ -47,6 +47,14 @@ class RunTest(ModelTest):
         done = self.pimcc(*exactly, "--samples", 3, status=1)
         self.assertIn("(in sample 1)", done.stdout + done.stderr)
 
+    def test_a_gathered_table_outlives_its_readers_in_a_stream(self):
+        model = self.model([node("Gather", "x i", "rows"), node("MatMul", "rows w")],
+                           inputs=[port("x", [32, 64]), port("i", [16], INT64)], w=reals(64, 8))
+        for bits in 8, 16:
+            result = self.json("run", model, "--samples", 3, "--target", "mesh64", "--set", "local_memory.bytes=4KiB",
+                               "--set", f"precision.activation={bits}", "--set", "precision.partial_sum=16")
+            self.assertTrue(result["match"])
+
     def test_a_mismatch_names_the_output_the_index_and_both_values(self):
         wrong = X @ W
         wrong[1, 2] = 100

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from harness import PIMCC, ROOT, CliTest
+from harness import PIMCC, ROOT, CliTest, without_search
 from small_models import save_dense
 
 GRID = ["--target", "mesh64", "--vary", "core-count=1,2,4", "--vary", "adc.bits=6..8:2", "--vary", "scheduler=peft,dcp"]
@@ -57,7 +57,8 @@ class Sweep(CliTest):
         self.pimcc("sweep", *grid, "-o", "whole")
         whole = self.table("whole")
 
-        process = subprocess.Popen([PIMCC, "sweep", *grid, "-o", "killed"], cwd=self.folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([PIMCC, *without_search(["sweep", *grid, "-o", "killed"])], cwd=self.folder,
+                                   stdout=subprocess.DEVNULL)
         while process.poll() is None and len(list(self.folder.glob("killed/rows/*.json"))) < 5:
             time.sleep(0.001)
         process.kill()

@@ -7,12 +7,14 @@ endfunction()
 
 set(data ${PROJECT_SOURCE_DIR}/tests/data)
 pimcc_cases(cases ${data}/cases)
+pimcc_cases(cases_searched ${data}/cases --effort 1 --target mesh64)
 pimcc_cases(cases_variants ${data}/variants.tar.xz)
 pimcc_cases(cases_dialects ${data}/dialects.tar.xz)
 pimcc_cases(cases_networks ${data}/networks.tar.xz --random-chips 1)
 pimcc_cases(conformance ${PIMCC_ONNX_TESTDATA}/node --list ${CMAKE_CURRENT_SOURCE_DIR}/passing.txt)
 pimcc_cases(conformance_pytorch ${PIMCC_ONNX_TESTDATA}/pytorch-converted)
-set_tests_properties(conformance conformance_pytorch cases_variants cases_dialects cases_networks PROPERTIES LABELS release_only)
+set_tests_properties(conformance conformance_pytorch cases_searched cases_variants cases_dialects cases_networks
+                     PROPERTIES LABELS release_only)
 
 # On two cores with 8x8 crossbars, nearly every layer is cut, and its partial sums cross between cores.
 foreach(bits 8 16)

@@ -20,6 +20,8 @@ from pathlib import Path
 
 def run_case(pimcc, folder, options):
     data = folder / "test_data_set_0" if (folder / "test_data_set_0").is_dir() else folder
+    if "--effort" not in options:
+        options = [*options, "--effort", "0"]
     try:
         done = subprocess.run([pimcc, "run", folder / "model.onnx", "--data", data, "--threads", "1", *options],
                               capture_output=True, text=True, errors="replace", timeout=120)

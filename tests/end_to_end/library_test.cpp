@@ -52,13 +52,17 @@ TEST_CASE("the listener hears the activities, and the notes that the result keep
   std::vector<std::string> activities;
   api::Listener listener;
   listener.note = [&](const std::string& text) { notes.push_back(text); };
-  listener.progress = [&](std::string_view activity, double) {
+  bool heard_best = false;
+  listener.progress = [&](std::string_view text, double) {
+    heard_best = heard_best || text.starts_with("compiling: the best so far");
+    const std::string_view activity = text.substr(0, text.find(':'));
     if (activities.empty() || activities.back() != activity) activities.emplace_back(activity);
   };
   const api::RunResult result = api::run({.model = kModel, .seed = 7, .chip = kChip}, listener);
   CHECK(result.match());
   CHECK(result.checked_against == api::CheckedAgainst::Evaluator);
   CHECK(activities == std::vector<std::string>{"compiling", "evaluating", "simulating"});
+  CHECK(heard_best);
   CHECK(notes == result.notes);
   CHECK(mentions(result.notes.at(0), "(option 'seed' = 7)"));
 }
@@ -99,14 +103,17 @@ TEST_CASE("a sweep's row has the figures of run and accuracy, and is reused") {
   const std::string model = example + "/model.onnx";
   const api::DataFiles data{.images = example + "/input_0.npy"};
   api::SweepRequest request{.models = {model}, .output = folder.path(), .samples = 1, .data = data, .chip = kChip};
+  request.compiler.options.effort = 0;
   api::set_option(request, "vary", "scheduler=peft,dcp");
   const api::SweepResult first = api::sweep(request);
   REQUIRE(first.count("ok") == 2);
 
   api::RunRequest alone{.model = model, .chip = kChip, .simulation = {.timing_only = true}};
+  alone.compiler = request.compiler;
   alone.compiler.options.scheduler = SchedulerKind::Dcp;
   CHECK(first.rows[1].at("latency_ns").as_double() == api::run(alone).to_json().at("latency_ns").as_double());
-  const Json scores = api::accuracy({.model = model, .data = data, .chip = kChip}).to_json();
+  const Json scores =
+      api::accuracy({.model = model, .data = data, .compiler = request.compiler, .chip = kChip}).to_json();
   CHECK(first.rows[0].at("device_accuracy") == scores.at("device_accuracy"));
 
   const api::SweepResult again = api::sweep(request);

@@ -9,7 +9,7 @@ namespace {
 MappedModel small_model() {
   Chip chip = load_chip("isaac168");
   apply_settings(chip, {{"core.count", "4"}, {"crossbar.count", "16"}, {"crossbar.size", "8x16"}});
-  return map_model(load_model(PIMCC_SOURCE_DIR "/tests/data/plan.ir"), chip);
+  return map_model(load_model(PIMCC_SOURCE_DIR "/tests/data/plan.ir"), chip, {.effort = 0});
 }
 
 TEST_CASE("evaluate gives the figures of the plan's program, without the weights' values") {

@@ -28,7 +28,7 @@ void compile_and_simulate(std::string_view bytes) {
   static const Chip chip = small_chip();
   Module ir = load(bytes);
   const bool is_graph = level_of(ir) == Level::Graph;
-  const Program program = compile(std::move(ir), chip).program;
+  const Program program = compile(std::move(ir), chip, {.effort = 0}).program;
   try {
     run_timing(program, *program.chip);
   } catch (const UserError& error) {

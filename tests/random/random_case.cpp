@@ -72,12 +72,15 @@ void give_enough_crossbars(Chip& chip, const Graph& graph, Dice& dice) {
   } while (smallest_chip(graph, chip).cores > chip.cores);
 }
 
+constexpr int64_t kCasesPerSearch = 25;  // a search compiles a case a hundred times
+
 CompileOptions random_options(Dice& dice) {
   CompileOptions options;
   options.scheduler = dice.pick({SchedulerKind::Peft, SchedulerKind::Dcp});
-  options.objective = dice.pick({Objective::Latency, Objective::Latency, Objective::Throughput});
+  options.objective = dice.pick({Objective::Latency, Objective::Latency, Objective::Throughput, Objective::Energy});
   options.dcp_window = dice.pick({0, 7, 4000});
   while (dice.one_in(4)) options.disabled.set(dice.index(options.disabled.size()));
+  options.effort = dice.one_in(kCasesPerSearch) ? 1 : 0;
   return options;
 }
 
@@ -114,6 +117,8 @@ std::string save_case(const Case& subject, const std::filesystem::path& folder) 
   if (options.scheduler == SchedulerKind::Dcp)
     command += fmt::format(" --scheduler dcp --dcp-window {}", options.dcp_window);
   if (options.objective == Objective::Throughput) command += " --objective throughput";
+  if (options.objective == Objective::Energy) command += " --objective energy";
+  command += fmt::format(" --effort {}", options.effort);
   for (size_t i = 0; i < options.disabled.size(); ++i) {
     if (options.disabled[i]) command += fmt::format(" --disable {}", kOptimizationNames[i]);
   }

@@ -22,18 +22,21 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
   return compilation;
 }
 
-/// The mapper only estimates. For throughput that is not enough, and the plan is found by timing several.
-void settle_objective(Compilation& compilation) {
+/// The mapper only estimates. Unless that is all that is asked for, the plan is found by timing several.
+void search(Compilation& compilation) {
   const CompileOptions& options = compilation.options;
-  if (options.objective == Objective::Latency || options.plan || level_of(compilation.ir) != Level::Graph) return;
-  compilation.plan = fastest_stream(compilation);
+  if (options.effort < 0 || options.effort >= std::ssize(guess::kEfforts))
+    fail("{} is {}, but must be 0, 1 or 2", option_ref("effort"), options.effort);
+  const bool only_estimates = options.effort == 0 && options.objective == Objective::Latency;
+  if (only_estimates || options.plan || level_of(compilation.ir) != Level::Graph) return;
+  compilation.plan = best_plan(compilation);
 }
 
 Compilation lower(Module ir, Level last, const Chip& chip, const CompileOptions& options,
                   const PassObserver& observer) {
   check_plan_options(options, level_of(ir), last);
   Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
-  if (last != Level::Graph) settle_objective(compilation);
+  if (last != Level::Graph) search(compilation);
   run_passes(compilation, lowering_passes(compilation.ir, last), observer);
   return compilation;
 }
@@ -75,7 +78,7 @@ Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOp
 MappedModel map_model(Graph graph, const Chip& chip, const CompileOptions& options) {
   Compilation compilation = start_compilation(std::move(graph), chip, options, {});
   MappedModel model{std::get<Graph>(compilation.ir), chip};
-  settle_objective(compilation);
+  search(compilation);
   run_passes(compilation, lowering_passes(compilation.ir, Level::Spatial));
   export_plan(compilation);
   model.plan = std::move(*compilation.plan);
@@ -90,7 +93,7 @@ TimingResult evaluate(const MappedModel& model, const Plan& plan, const TimingOp
   }
   Compilation compilation{model.graph, model.chip};
   compilation.options.follow(plan);
-  return run_trial(std::move(compilation), options).timing;
+  return time_plan(std::move(compilation), options);
 }
 
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,

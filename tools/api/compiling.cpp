@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "ir/text/syntax.h"
 #include "passes/graph/widths.h"
@@ -48,6 +49,15 @@ void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter) {
       fmt::format("the IR gives {} values other widths than the chip's precision, and they are kept; remove their "
                   "`bits` to use the chip's",
                   count));
+}
+
+CompileOptions reporting_options(const CompilerSettings& settings, Reporter& reporter) {
+  CompileOptions options = settings.options;
+  options.search_progress = [&reporter, objective = options.objective](double fraction, double cost) {
+    const std::string best = objective == Objective::Energy ? format_energy(cost) : format_time(cost);
+    reporter.advance(fmt::format("compiling: the best so far takes {}", best), fraction);
+  };
+  return options;
 }
 
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {

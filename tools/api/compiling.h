@@ -26,6 +26,9 @@ Chip chip_for(const Module& ir, const ChipChoice& choice, Reporter& reporter);
 /// If IR text sets widths that differ from the chip's.
 void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter);
 
+/// The settings' options, with the search's progress going to the reporter.
+CompileOptions reporting_options(const CompilerSettings& settings, Reporter& reporter);
+
 /// Dumps and times the passes as asked.
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter);
 

@@ -184,22 +184,32 @@ void add_chip_section(OptionTable& table, ChipChoice& choice) {
 void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
   CompileOptions& options = compiler.options;
   const Choices<SchedulerKind> schedulers = {{"peft", SchedulerKind::Peft}, {"dcp", SchedulerKind::Dcp}};
-  const Choices<Objective> objectives = {{"latency", Objective::Latency}, {"throughput", Objective::Throughput}};
+  const Choices<Objective> objectives = {
+      {"latency", Objective::Latency}, {"throughput", Objective::Throughput}, {"energy", Objective::Energy}};
+  const auto set_scheduler = [&options,
+                              set = one_of("scheduler", options.scheduler, schedulers)](const std::string& text) {
+    set(text);
+    options.keeps_peft = true;
+  };
   table.group("Compiler");
   // First, so that the rows below can change the plan's scheduler.
   table.add("plan", InputPath, "FILE", parsed(options, parse_plan),
             "Verify this mapping and use it; see --export-plan");
   table.output("export-plan", "FILE", options.export_plan, "Write the mapping that was used, as JSON");
   table
-      .add("scheduler", Choice, "peft|dcp", one_of("scheduler", options.scheduler, schedulers),
-           "How tasks are merged onto cores (default peft)")
+      .add("scheduler", Choice, "peft|dcp", set_scheduler,
+           "How tasks are merged onto cores (default peft, or what the search prefers)")
       .sweepable();
   table
       .integer("dcp-window", "N", options.dcp_window, {}, "Tasks that DCP considers at a time; 0 is all (default 4000)")
       .sweepable();
   table
-      .add("objective", Choice, "latency|throughput", one_of("objective", options.objective, objectives),
-           "The time of one sample, or between samples (default latency)")
+      .add("objective", Choice, "latency|throughput|energy", one_of("objective", options.objective, objectives),
+           "The time of one sample, the time between samples, or the energy of one (default latency)")
+      .sweepable();
+  table
+      .integer("effort", "0|1|2", options.effort, {0, 2},
+               "No search over mappings, a short one (the default), or a long one")
       .sweepable();
   table
       .add("lowering", Text, "LAYER=KIND[:YxX]", parsed(options, parse_lowering),

@@ -20,6 +20,11 @@ void Reporter::begin(std::string_view activity) {
   if (listener_.progress) listener_.progress(activity_, 0);
 }
 
+void Reporter::advance(std::string_view activity, double fraction) {
+  const std::lock_guard lock(mutex_);
+  if (listener_.progress) listener_.progress(activity, fraction);
+}
+
 std::function<void(double)> Reporter::progress() {
   return [this](double fraction) {
     const std::lock_guard lock(mutex_);

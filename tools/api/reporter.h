@@ -31,6 +31,8 @@ class Reporter {
   void note(const std::string& text);
   void warn(const std::string& text);
   void begin(std::string_view activity);
+  /// The present activity, in words that may add a colon and its state, and the fraction done.
+  void advance(std::string_view activity, double fraction);
   /// For the options of an engine: passes on the fraction done of the present activity.
   std::function<void(double)> progress();
 

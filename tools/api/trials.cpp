@@ -1,53 +1,74 @@
 #include "tools/api/trials.h"
 
-#include <algorithm>
+#include <numeric>
 
 #include "backend/emit.h"
-#include "ir/support/parallel.h"
 #include "passes/pass_table.h"
 #include "passes/planning.h"
+#include "scheduler/search/search.h"
 
 namespace pimcc {
 namespace {
 
-Trial try_stream(Compilation compilation, Objective objective, const guess::StageGuesses& stages) {
-  compilation.options.objective = objective;
-  compilation.options.explain.clear();
-  compilation.options.schedule_file.clear();  // it is for the tasks of the plan that wins
-  compilation.plan = plan_or_refuse(std::get<Graph>(compilation.ir), compilation.chip, compilation.options, stages);
-  return run_trial(std::move(compilation), {.samples = guess::kTrialSamples, .critical_path = false});
+/// The weights stay unpacked.
+Program finish_trial(Compilation& compilation) {
+  run_passes_unchecked(compilation, lowering_passes(compilation.ir, Level::Core));
+  Program program =
+      emit_program(std::get<CoreModule>(compilation.ir), compilation.options.uses(Optimization::RegisterReuse));
+  compilation.ir = {};
+  return program;
+}
+
+int64_t count_ops(const SpatialModule& module) {
+  int64_t ops = 0;
+  for (const Task& task : module.tasks) ops += std::ssize(module.bodies[task.body].ops) + std::ssize(task.operands);
+  return ops;
+}
+
+double cost_of(const TimingResult& timing, Objective objective) {
+  if (objective == Objective::Energy) return timing.energy_pj;
+  return objective == Objective::Throughput ? timing.interval_ns : timing.latency_ns;
+}
+
+Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions) {
+  const Objective objective = compilation.options.objective;
+  compilation.plan = std::move(plan);
+  std::vector<Pass> passes = lowering_passes(compilation.ir, Level::Spatial);
+  run_passes_unchecked(compilation, std::span(passes).first(1));
+  if (count_ops(std::get<SpatialModule>(compilation.ir)) * guess::kInstructionsPerOp > most_instructions)
+    fail("the trial is too large");
+  run_passes_unchecked(compilation, std::span(passes).subspan(1));
+  const Program program = finish_trial(compilation);
+
+  const int64_t samples = objective == Objective::Throughput ? guess::kTrialSamples : 1;
+  const TimingResult timing =
+      run_timing(program, compilation.chip, {.samples = samples, .critical_path = objective != Objective::Energy});
+  Verdict verdict{std::move(*compilation.plan), cost_of(timing, objective)};
+  for (size_t index = 0; index < program.layers.size(); ++index) {
+    const LayerTiming& layer = timing.layers[index];
+    const double critical_ns = std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0);
+    verdict.blame.push_back(objective == Objective::Energy ? layer.energy_pj : critical_ns);
+  }
+  verdict.instructions = program.instruction_count();
+  verdict.work = verdict.instructions + verdict.instructions * (samples - 1) / guess::kSamplesPerWork;
+  return verdict;
 }
 
 }  // namespace
 
-Trial run_trial(Compilation compilation, const TimingOptions& options) {
-  run_passes_unchecked(compilation, lowering_passes(compilation.ir, Level::Core));
-  const Program program =
-      emit_program(std::get<CoreModule>(compilation.ir), compilation.options.uses(Optimization::RegisterReuse));
-  compilation.ir = {};
-  return {std::move(*compilation.plan), program.instruction_count(), run_timing(program, compilation.chip, options)};
+TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
+  return run_timing(finish_trial(compilation), compilation.chip, options);
 }
 
-Plan fastest_stream(const Compilation& start) {
-  Trial plain = try_stream(start, Objective::Latency, {});
-  const int64_t affordable = guess::kTrialInstructions / (plain.instructions + 1);
-  std::vector<std::optional<Trial>> staged(std::clamp<int64_t>(affordable, 1, guess::kStageTrials.size()));
-  parallel_for(std::ssize(staged), [&](int64_t index) {
-    try {
-      staged[index] = try_stream(start, Objective::Throughput, guess::kStageTrials[index]);
-    } catch (const UserError&) {
-      return;  // these stages do not fit; the plain program does
-    }
-  });
-
-  Plan best = std::move(plain.plan);
-  double to_beat_ns = guess::kStageMargin * plain.timing.interval_ns;
-  for (std::optional<Trial>& trial : staged) {
-    if (!trial || trial->timing.interval_ns >= to_beat_ns) continue;
-    to_beat_ns = trial->timing.interval_ns;
-    best = std::move(trial->plan);
-  }
-  return best;
+Plan best_plan(const Compilation& start) {
+  const auto& graph = std::get<Graph>(start.ir);
+  Compilation trial = start;
+  trial.options.explain.clear();
+  trial.options.schedule_file.clear();  // it is for the tasks of the plan that wins
+  const Judge judge = [&](Plan plan, int64_t most_instructions) {
+    return judge_plan(trial, std::move(plan), most_instructions);
+  };
+  return search_plans(map_or_refuse(graph, start.chip, start.options), graph, start.chip, start.options, judge);
 }
 
 }  // namespace pimcc

@@ -6,17 +6,10 @@
 
 namespace pimcc {
 
-struct Trial {
-  Plan plan;  // with its final cores
-  int64_t instructions = 0;
-  TimingResult timing;
-};
-
 /// The compilation has been through the graph passes.
-Trial run_trial(Compilation compilation, const TimingOptions& options);
+TimingResult time_plan(Compilation compilation, const TimingOptions& options);
 
-/// The plan with the shortest interval, among several in stages and the one for latency. Stages do not always pay, on
-/// a full chip for one, and timing each way keeps the objective from ever losing.
-Plan fastest_stream(const Compilation& start);
+/// The plan that the search finds for the compilation's objective and effort.
+Plan best_plan(const Compilation& start);
 
 }  // namespace pimcc

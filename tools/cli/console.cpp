@@ -11,6 +11,8 @@
 #include <optional>
 #include <thread>
 
+#include "ir/support/text.h"
+
 namespace pimcc::cli {
 namespace {
 
@@ -45,9 +47,14 @@ class Progress {
     if (ticker_.joinable()) ticker_.join();
   }
 
-  const std::string& activity() const { return activity_; }
+  /// What follows a colon is the state of an activity, not another one.
+  bool shows(std::string_view activity) const { return split(activity, ':')[0] == split(activity_, ':')[0]; }
   /// Adds the percentage and the time left.
-  void update(double fraction) { fraction_ = fraction; }
+  void update(std::string_view activity, double fraction) {
+    const std::lock_guard lock(mutex_);
+    activity_ = activity;
+    fraction_ = fraction;
+  }
 
  private:
   void tick() {
@@ -116,8 +123,8 @@ api::Listener Console::listener() {
   const auto shown = std::make_shared<std::optional<Progress>>();
   const auto show = [shown](std::string_view activity, double fraction) {
     std::optional<Progress>& progress = *shown;
-    if (!progress || progress->activity() != activity) progress.emplace(activity);
-    progress->update(fraction);
+    if (!progress || !progress->shows(activity)) progress.emplace(activity);
+    progress->update(activity, fraction);
   };
   return {note, warning, show};
 }

@@ -19,7 +19,8 @@ std::shared_ptr<const Program> compile_for_data(const AccuracyRequest& request, 
   require_weights(graph);
   check_images(graph, data, reporter);
   const PassObserver observer = observe_passes(request.compiler, reporter);
-  CompiledProgram compiled = pimcc::compile(std::move(graph), chip, request.compiler.options, observer);
+  CompiledProgram compiled =
+      pimcc::compile(std::move(graph), chip, reporting_options(request.compiler, reporter), observer);
   return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
 }
 
@@ -35,6 +36,7 @@ void refuse_compiler_options(const AccuracyRequest& request) {
       {"weights", !request.import.weights.empty()},
       {"cut", !request.import.cut.empty()},
       {"ignore-attributes", !request.import.ignored_attributes.empty()},
+      {"effort", options.effort != usual.effort},
       {"plan", options.plan.has_value()},
       {"export-plan", !options.export_plan.empty()},
       {"scheduler", !options.plan && options.scheduler != usual.scheduler},

@@ -60,7 +60,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
   Module ir = read_module(request.model, request.import, reporter);
   const Chip chip = chip_for(ir, request.chip, reporter);
   export_ir(request, ir);
-  const CompileOptions& options = request.compiler.options;
+  const CompileOptions options = reporting_options(request.compiler, reporter);
   const PassObserver observer = observe_and_export(request, reporter);
 
   CompileResult result;

@@ -37,7 +37,8 @@ class Runner {
     RunResult result;
     reporter_.begin("compiling");
     const PassObserver observer = observe_passes(request_.compiler, reporter_);
-    CompiledProgram compiled = pimcc::compile(std::move(ir), chip, request_.compiler.options, observer);
+    CompiledProgram compiled =
+        pimcc::compile(std::move(ir), chip, reporting_options(request_.compiler, reporter_), observer);
     result.compilation = keep_compiled(std::move(compiled), request_.output, request_.format);
     if (request_.on_compiled) request_.on_compiled(result.compilation);
 
@@ -180,6 +181,7 @@ class Runner {
                                            const std::vector<Tensor>& inputs) const {
     reporter_.begin("comparing the layers");
     CompileOptions options = request_.compiler.options;
+    options.effort = 0;
     options.export_plan.clear();  // it has the plan of the model itself already
     const GraphRunner on_chip = [&](Graph probed) {
       return run_values(pimcc::compile(std::move(probed), chip, options).program, chip, inputs).outputs;

@@ -33,6 +33,7 @@ std::string describe(const CompileOptions& options) {
                                  static_cast<int>(options.objective), options.disabled.to_string());
   for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
   for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
+  if (options.effort > 0) text += fmt::format(" effort {} {}", options.effort, options.fixes_scheduler());
   if (options.plan) text += plan_to_json(*options.plan).dump();
   return text;
 }

@@ -1,0 +1,99 @@
+#include "scheduler/search/recipes.h"
+
+#include <bit>
+
+#include "scheduler/mapping/candidates.h"
+
+namespace pimcc {
+namespace {
+
+RecipeMove avoid(Optimization kind) {
+  return [kind](Recipe& recipe) { recipe.avoided.flip(static_cast<size_t>(kind)); };
+}
+
+RecipeMove scale(double guess::Estimate::*field, double factor) {
+  return [field, factor](Recipe& recipe) { recipe.estimate.*field *= factor; };
+}
+
+RecipeMove scale(double guess::StageGuesses::*field, double factor) {
+  return [field, factor](Recipe& recipe) { recipe.stages.*field *= factor; };
+}
+
+RecipeMove scale_in_stages(double guess::StageGuesses::*field, double factor) {
+  return [field, factor](Recipe& recipe) { recipe.stages.*field *= recipe.staged ? factor : 1; };
+}
+
+// Sizes are powers of two, so that chips that differ only in size try the same plans.
+
+RecipeMove shrink_region(const Chip& chip, int halvings) {
+  return [all = chip.cores, halvings](Recipe& recipe) {
+    const int64_t cores = recipe.region_cores == 0 ? all : recipe.region_cores;
+    const auto fewer = static_cast<int64_t>(std::bit_ceil<uint64_t>(cores) >> halvings);
+    if (fewer > 0) recipe.region_cores = fewer;
+  };
+}
+
+RecipeMove grow_region(const Chip& chip) {
+  return [all = chip.cores](Recipe& recipe) {
+    recipe.region_cores = 2 * recipe.region_cores < all ? 2 * recipe.region_cores : 0;
+  };
+}
+
+RecipeMove set_buffer(const Chip& chip, int64_t bytes) {
+  return [most = buffer_budget(chip), bytes](Recipe& recipe) {
+    if (bytes < most) recipe.buffer_bytes = bytes;
+  };
+}
+
+}  // namespace
+
+std::vector<Recipe> opening_recipes(Objective objective) {
+  std::vector<Recipe> recipes(1);
+  if (objective == Objective::Throughput) {
+    for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
+  } else if (objective == Objective::Energy) {
+    recipes.emplace_back().estimate.work_weight *= guess::kEnergyWorkFactor;
+    avoid(Optimization::Replication)(recipes.emplace_back());
+  }
+  return recipes;
+}
+
+std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
+  using guess::Estimate;
+  using guess::StageGuesses;
+  std::vector<RecipeMove> moves = {
+      [](Recipe& recipe) { recipe.estimate = guess::kFittedEstimate; },
+      set_buffer(chip, 8192),
+      avoid(Optimization::Pipelining),
+      set_buffer(chip, 2048),
+      avoid(Optimization::Kn2row),
+      shrink_region(chip, 1),
+      scale(&Estimate::message_weight, 3),
+      shrink_region(chip, 2),
+      scale(&Estimate::work_weight, 3),
+      shrink_region(chip, 4),
+      scale(&StageGuesses::window_tasks_per_core, 0.4),
+      scale(&Estimate::task_elements, 4),
+      scale(&Estimate::span_weight, 3),
+      scale(&Estimate::message_weight, 0.3),
+      scale(&Estimate::task_elements, 0.25),
+      scale(&Estimate::work_weight, 0.3),
+      scale(&StageGuesses::window_tasks_per_core, 2.5),
+      [](Recipe& recipe) { recipe.crossbar_share /= 2; },
+      avoid(Optimization::Packing),
+      set_buffer(chip, 512),
+      scale(&Estimate::span_weight, 0.3),
+      set_buffer(chip, 32768),
+      grow_region(chip),
+      shrink_region(chip, 6),
+  };
+  if (objective == Objective::Throughput) {
+    moves.insert(moves.begin(),
+                 {scale_in_stages(&StageGuesses::vector_weight, 2), scale_in_stages(&StageGuesses::vector_weight, 0.5),
+                  scale_in_stages(&StageGuesses::delay_share, 3), scale_in_stages(&StageGuesses::delay_share, 0.4)});
+  }
+  if (objective == Objective::Energy) moves.push_back(avoid(Optimization::Replication));
+  return moves;
+}
+
+}  // namespace pimcc
