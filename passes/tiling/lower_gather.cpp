@@ -26,6 +26,17 @@ Ref checked_indices(TaskBuilder& builder, Ref indices, int64_t count, int64_t ro
   return checked;
 }
 
+/// The core that stored the table may start the next sample, and so overwrite it, only once all its readers are done.
+void hold_table_until_read(const Tiler& tiler, const View& rows_read) {
+  TaskBuilder builder = tiler.begin_task();
+  for (const Segment& segment : rows_read.segments()) builder.await(segment.task);
+  // Only a store keeps a task from being dropped as dead.
+  const Ref token = builder.result(1);
+  builder.emit(fill_op(token, 0, builder.bytes(1)));
+  builder.emit(store_op(tiler.reserve_global(1), token, builder.bytes(1)));
+  builder.finish({.part = tiler.first_loader()});
+}
+
 }  // namespace
 
 View lower_gather(const Tiler& tiler, ValueId value) {
@@ -37,7 +48,8 @@ View lower_gather(const Tiler& tiler, ValueId value) {
 
   const std::optional<int64_t> constant = tiler.table_address(table);
   const int64_t address = constant ? *constant : tiler.reserve_global(rows * width);
-  const std::vector<TaskId> stores = constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table));
+  const std::vector<TaskId> stores =
+      constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
   const int64_t index_address = tiler.reserve_global(indices.size());
   if (index_address + indices.size() * tiler.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
     fail(
@@ -48,7 +60,7 @@ View lower_gather(const Tiler& tiler, ValueId value) {
 
   const int64_t total = indices.size() * width;
   const int64_t piece = std::max<int64_t>(1, tiler.grain(total, width) / width) * width;
-  return tiler.produce(total, piece, [&](TaskBuilder& builder, Span span, Ref result) {
+  View rows_read = tiler.produce(total, piece, [&](TaskBuilder& builder, Span span, Ref result) {
     for (const TaskId store : stores) builder.await(store);
     const Span mine{span.begin / width, span.count / width};
     const int64_t row_bytes = builder.bytes(width);
@@ -61,6 +73,8 @@ View lower_gather(const Tiler& tiler, ValueId value) {
       builder.emit(table_row_op(result + row * row_bytes, place, row_bytes, builder.bits()));
     }
   });
+  if (!constant) hold_table_until_read(tiler, rows_read);
+  return rows_read;
 }
 
 }  // namespace pimcc
