@@ -21,7 +21,7 @@ Value as_channel_constant(const Node& node) {
   if (node.prim != Prim::Constant) return {};
   const int64_t size = element_count(node.type.shape);
   if (size != 1 && (node.type.shape.empty() || node.type.shape.back() != size)) return {};
-  const Value vector = ops::relabel(ops::reshape(Value(node.data), size == 1 ? Shape{} : Shape{size}), DType::F32);
+  Value vector = ops::relabel(ops::reshape(Value(node.data), size == 1 ? Shape{} : Shape{size}), DType::F32);
   if (!vector.is_known()) return vector;
   const std::vector<float>& elements = vector.tensor().floats;
   return std::all_of(elements.begin(), elements.end(), [](float x) { return std::isfinite(x); }) ? vector : Value();
