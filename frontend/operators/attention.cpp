@@ -33,7 +33,7 @@ Value multiply_heads(const Value& a, const Value& b) {
 /// The mask as a term of the scores. From opset 24, keys beyond its end are hidden.
 Value given_mask(const Op& op, int64_t key_count) {
   const Value& mask = op.input(kMask);
-  const Value term = mask.dtype() == DType::Bool ? select(mask, 0.0, -INFINITY) : relabel(mask, DType::F32);
+  Value term = mask.dtype() == DType::Bool ? select(mask, 0.0, -INFINITY) : relabel(mask, DType::F32);
   if (op.opset < 24 || mask.rank() == 0 || mask.dim(-1) >= key_count) return term;
   Shape after(mask.rank(), 0);
   after.back() = key_count - mask.dim(-1);
@@ -108,7 +108,7 @@ Value rows_after_writing(const Value& start, int64_t length, int64_t fresh, bool
   Value distance = position - start;
   if (is_circular) distance = distance - cast(floor(distance / whole(length)), DType::I64) * whole(length);
   const Value is_written = less(whole(-1), distance) * less(distance, whole(fresh));
-  const Value rows = select(is_written, distance + whole(length), position);
+  Value rows = select(is_written, distance + whole(length), position);
   if (is_circular) return rows;
   const Value is_outside = max(less(start, whole(0)), less(whole(length - fresh), start));
   if (start.is_known() && is_outside.tensor().at(0) != 0)

@@ -67,6 +67,7 @@ TEST_CASE("eight messages through one link queue") {
 
 TEST_CASE("eight messages on separate links do not") {
   std::vector<std::pair<int, int>> pairs;
+  pairs.reserve(8);
   for (int row = 0; row < 8; ++row) pairs.emplace_back(8 * row, 8 * row + 7);
   const TimingResult timing = run_timing(messages(pairs).program, mesh64());
   CHECK(timing.latency_ns == alone_ns(7));
@@ -76,7 +77,7 @@ TEST_CASE("eight messages on separate links do not") {
 TEST_CASE("a route goes along the row first") {
   // From 0 to 9 by way of 1, whose link down core 1 takes first. By way of 8 it would have met no one.
   const TimingResult timing = run_timing(messages({{0, 9}, {1, 17}}).program, mesh64());
-  CHECK(timing.latency_ns > alone_ns(2) + kFlits / 2);
+  CHECK(timing.latency_ns > alone_ns(2) + kFlits / 2.0);
   CHECK(std::pair(timing.links.front().from, timing.links.front().to) == std::pair<int64_t, int64_t>(1, 9));
   CHECK(run_timing(messages({{0, 9}, {8, 10}}).program, mesh64()).latency_ns == alone_ns(2));
 }
