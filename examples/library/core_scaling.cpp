@@ -14,7 +14,8 @@ int main(int argc, char** argv) try {
   for (const char* cores : {"16", "32", "64"}) {
     pimcc::Chip chip = pimcc::load_chip("mesh256");
     pimcc::set_chip_key(chip, "core.count", cores);
-    const pimcc::Program program = pimcc::compile(model, chip).program;
+    const pimcc::CompileOptions first_look{.effort = 0};  // no search over mappings
+    const pimcc::Program program = pimcc::compile(model, chip, first_look).program;
 
     const pimcc::TimingResult timing = pimcc::run_timing(program, chip);
     const pimcc::Tensor output = pimcc::run_values(program, chip, {input}).outputs.front();

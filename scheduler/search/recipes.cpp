@@ -88,7 +88,7 @@ std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
       shrink_region(chip, 6),
   };
   if (objective == Objective::Throughput) {
-    moves.insert(moves.begin(),
+    moves.insert(moves.begin() + 1,
                  {scale_in_stages(&StageGuesses::vector_weight, 2), scale_in_stages(&StageGuesses::vector_weight, 0.5),
                   scale_in_stages(&StageGuesses::delay_share, 3), scale_in_stages(&StageGuesses::delay_share, 0.4)});
   }

@@ -17,9 +17,9 @@ class HostRanges {
   template <typename Visit>
   void split(int64_t address, int64_t count, Visit visit) const {
     const int64_t end = address + count;
-    for (auto edge = std::ranges::upper_bound(edges_, address); address < end; ++edge) {
-      const int64_t stop = edge == edges_.end() ? end : std::min(*edge, end);
-      visit(address, stop - address, (edge - edges_.begin()) % 2 == 1);
+    for (int64_t edge = std::ranges::upper_bound(edges_, address) - edges_.begin(); address < end; ++edge) {
+      const int64_t stop = edge == std::ssize(edges_) ? end : std::min(edges_[edge], end);
+      visit(address, stop - address, edge % 2 == 1);
       address = stop;
     }
   }

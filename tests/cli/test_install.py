@@ -19,7 +19,8 @@ class Install(CliTest):
         examples = prefix / "share/doc/pimcc/examples"
         model = examples / "fashion_cnn"
         self.assertIn("match",
-                      self.call(prefix / "bin/pimcc", "run", model / "model.onnx", "--data", model, "--core-count", 4))
+                      self.call(prefix / "bin/pimcc", "run", model / "model.onnx", "--data", model, "--core-count", 4,
+                                "--effort", 0))
         for file in prefix.rglob("*.cmake"):
             self.assertNotIn(str(ROOT), file.read_text().replace(str(prefix), ""), file)
 
