@@ -108,8 +108,11 @@ class Benchmark:
         runs = [self.pimcc(*arguments) for _ in range(times * self.options.repeats)]
         return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs), runs[0].output)
 
-    def compiling(self, name: str, chip: str, *options: object) -> list[object]:
+    def searching(self, name: str, chip: str, *options: object) -> list[object]:
         return ["compile", self.model(name), "-o", self.program, "--target", chip, "--format", "binary", *options]
+
+    def compiling(self, name: str, chip: str, *options: object) -> list[object]:
+        return self.searching(name, chip, "--effort", 0, *options)
 
     def timed(self, *options: object) -> Run:
         return self.pimcc("sim", self.program, "--timing-only", *options)
@@ -137,7 +140,7 @@ class Benchmark:
             latencies, bounds, matches = [], [], []
             for bits in 8, 16:
                 options = ["--timing-rules", "pimsim", "--set", f"precision.partial_sum={bits}"]
-                bounds.append(self.pimcc(*self.compiling(name, chip, *options))["lower_bound_ns"])
+                bounds.append(self.pimcc(*self.searching(name, chip, *options))["lower_bound_ns"])
                 checked = self.pimcc("sim", self.program, "--data", self.data(name), statuses=(0, 1))
                 latencies += [checked["latency_ns"], self.timed("--timing-rules", "strict")["latency_ns"]]
                 matches.append(checked["match"])
@@ -151,7 +154,7 @@ class Benchmark:
               "without the critical path")
         for name in self.names:
             commands = [[self.options.pimcc, *arguments, "--threads", 1] for arguments in
-                        (self.compiling(name, "mesh256", "--effort", 0), ["sim", self.program, "--timing-only"])]
+                        (self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"])]
             # In turns, so that a slow minute of the machine falls on both.
             rounds = [[measure(command).seconds for command in commands] for _ in range(self.options.repeats)]
             seconds = [statistics.median(column) for column in zip(*rounds)]
@@ -163,7 +166,7 @@ class Benchmark:
     def throughput(self) -> None:
         table("Interval between 8 samples of resnet18 on isaac168", "objective", "`pimsim`", "`strict`", "latency")
         for objective in "latency", "throughput":
-            self.pimcc(*self.compiling("resnet18", "isaac168", "--timing-rules", "pimsim", "--objective", objective))
+            self.pimcc(*self.searching("resnet18", "isaac168", "--timing-rules", "pimsim", "--objective", objective))
             runs = [self.timed("--samples", 8, "--timing-rules", rules) for rules in ("pimsim", "strict")]
             row(objective, *(ms(run["interval_ns"]) for run in runs), ms(self.timed()["latency_ns"]))
 
@@ -191,7 +194,7 @@ class Benchmark:
         for name in self.names:
             seconds, latencies = [], []
             for pimcc, options in compilers:
-                command = [pimcc, *self.compiling(name, "mesh256", *options)]
+                command = [pimcc, *self.searching(name, "mesh256", *options)]
                 seconds.append(statistics.median(measure(command).cpu_seconds for _ in range(self.options.repeats)))
                 latencies.append(self.timed("--target", "mesh256")["latency_ns"])
             row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
@@ -254,7 +257,7 @@ class Benchmark:
         for chip, label, options in [("mesh64", "binary", ""), ("mesh64", "JSON", "--format json"),
                                      ("mesh64", "binary, ten times the pixels", "--shape input=1x3x708x708"),
                                      ("mesh256", "binary", "")]:
-            run = self.median(*self.compiling("resnet18", chip, "--effort", 0, *options.split()))
+            run = self.median(*self.compiling("resnet18", chip, *options.split()))
             row(chip, label, *run.cost(), f"{run['instructions']:,}")
 
     def values(self) -> None:
@@ -336,7 +339,8 @@ class Benchmark:
                 ("lossless ADC, 16-bit sums", "device_accuracy", [*wide, "--set", "device.lossless_adc=true"]),
                 ("8-bit ADC, 16-bit sums, 0.5% noise, 3 seeds", "device_accuracy", [*wide, *noise])]:
             run = self.pimcc("accuracy", ROOT / "examples/fashion_cnn/model.onnx", "--target", "mesh64", "--images",
-                             self.scratch / "images.npy", "--labels", self.scratch / "labels.npy", *options)
+                             self.scratch / "images.npy", "--labels", self.scratch / "labels.npy", "--effort", 0,
+                             *options)
             row(label, f"{run['samples']:,}", f"{run[key]:.2%}", *run.cost())
 
 
