@@ -51,6 +51,7 @@ std::vector<Recipe> opening_recipes(Objective objective) {
   std::vector<Recipe> recipes(1);
   if (objective == Objective::Throughput) {
     for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
+    recipes.push_back({.estimate = guess::kFittedEstimate, .staged = true});
   } else if (objective == Objective::Energy) {
     recipes.emplace_back().estimate.work_weight *= guess::kEnergyWorkFactor;
     avoid(Optimization::Replication)(recipes.emplace_back());
