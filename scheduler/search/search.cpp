@@ -44,6 +44,7 @@ class Search {
     const int64_t affordable = std::max<int64_t>(1, guess::kOpeningInstructions / (best_.verdict->instructions + 1));
     openings.erase(openings.begin());
     openings.resize(std::min(affordable, std::ssize(openings)));
+    // Other objectives open with several trials, so their searches get more work too.
     const guess::Effort& effort = guess::kEfforts.at(options_.effort);
     budget_ =
         std::max(effort.least_work, effort.trials * best_.work * std::ssize(openings) / 2 + effort.trials * best_.work);
