@@ -55,6 +55,7 @@ class Emitter {
     set_widths(chip_.precision.activation, chip_.precision.activation);
     for (const Op& op : source_.ops) {
       core_.begin_layer(op.layer);
+      set_lag(op.lag);
       if (op.computes()) set_widths(op.in_bits, op.out_bits);
       core_.code.push_back(select(op));
     }
@@ -68,24 +69,37 @@ class Emitter {
     if (std::exchange(widths_, wanted) != wanted) core_.code.push_back(wanted);
   }
 
+  void set_lag(int32_t lag) {
+    if (std::exchange(lag_, lag) != lag) core_.code.push_back({.code = Opcode::Slag, .a = lag});
+  }
+
   void load(uint8_t reg, int32_t value) {
     core_.code.push_back({.code = Opcode::Sldi, .rd = reg, .a = value});
     values_[reg] = value;
   }
 
-  /// A register that holds `value`; the least recently used one makes way.
-  uint8_t holding(int32_t value) {
+  /// A register that holds what `key` stands for. If none does, the least recently used gets it by `setter`.
+  uint8_t holding(int64_t key, Instruction setter) {
     auto reg =
-        static_cast<uint8_t>(std::find(values_.begin(), values_.begin() + kCachedRegisters, value) - values_.begin());
+        static_cast<uint8_t>(std::find(values_.begin(), values_.begin() + kCachedRegisters, key) - values_.begin());
     if (reg == kCachedRegisters || !reuse_registers_) {
-      reg = uses_.oldest();
-      load(reg, value);
+      reg = setter.rd = uses_.oldest();
+      core_.code.push_back(setter);
+      values_[reg] = key;
     }
     uses_.touch(reg);
     return reg;
   }
+  uint8_t holding(int32_t value) { return holding(value, {.code = Opcode::Sldi, .a = value}); }
 
-  uint8_t local(Ref ref) { return holding(static_cast<int32_t>(source_.buffers[ref.buffer].address + ref.offset)); }
+  uint8_t local(Ref ref) {
+    const Buffer& buffer = source_.buffers[ref.buffer];
+    const auto address = static_cast<int32_t>(buffer.address + ref.offset);
+    if (buffer.slots <= 1) return holding(address);
+    // Each lag sees another slot, so it is part of the key.
+    return holding((int64_t{lag_ + 1} << 32) + address,
+                   {.code = Opcode::Sring, .a = address, .c = static_cast<int32_t>(buffer.bytes), .d = buffer.slots});
+  }
 
   uint8_t global(int64_t address) {
     const auto high = static_cast<int32_t>(address >> 32);
@@ -151,7 +165,8 @@ class Emitter {
   bool reuse_registers_;
   CoreProgram& core_;
   Instruction widths_;
-  std::array<int32_t, kRegisters> values_{};
+  int32_t lag_ = 0;
+  std::array<int64_t, kRegisters> values_{};
   UseOrder uses_;
 };
 

@@ -80,6 +80,12 @@ int64_t peak_live_bytes(const CoreCode& code) {
   std::vector<int32_t> last = last_uses(code);
   std::vector<bool> seen(code.buffers.size());
   int64_t live = 0;
+  for (size_t id = 0; id < seen.size(); ++id) {
+    if (!code.buffers[id].is_ring()) continue;
+    live += code.buffers[id].total_bytes();
+    seen[id] = true;
+    last[id] = -1;
+  }
   int64_t peak = 0;
   for (int32_t index = 0; index < std::ssize(code.ops); ++index) {
     for_each_ref(code.ops[index], [&](Ref ref) {
@@ -136,7 +142,7 @@ void report_memory_demand(Compilation& compilation) {
   std::vector<int64_t> live;
   for (const CoreCode& code : module.cores) {
     before.push_back(0);
-    for (const Buffer& buffer : code.buffers) before.back() += buffer.bytes;
+    for (const Buffer& buffer : code.buffers) before.back() += buffer.total_bytes();
     live.push_back(peak_live_bytes(code));
   }
   compilation.report.child("local_memory").set("before_coalescing", before).set("peak_live", live);
@@ -149,7 +155,8 @@ void report_program(Compilation& compilation, const Program& program) {
   std::vector<int64_t> after;
   for (const CoreCode& code : module.cores) {
     after.push_back(0);
-    for (const Buffer& buffer : code.buffers) after.back() = std::max(after.back(), buffer.address + buffer.bytes);
+    for (const Buffer& buffer : code.buffers)
+      after.back() = std::max(after.back(), buffer.address + buffer.total_bytes());
   }
   report.child("local_memory").set("after_coalescing", after).set("capacity", module.chip().local_memory.bytes);
 
@@ -163,6 +170,7 @@ void report_program(Compilation& compilation, const Program& program) {
       .set("crossbars_used", program.crossbars_used())
       .set("instructions", program.instruction_count())
       .set("peak_local_bytes", *std::max_element(after.begin(), after.end()))
+      .set("samples_in_flight", program.samples_in_flight)
       .set("global_bytes", program.global_bytes.value_or(0))
       .set("predicted_latency_ns", predict_latency(module))
       .set("lower_bound_ns", bound)

@@ -23,6 +23,7 @@ struct OptimisticCost {
 std::vector<OptimisticCost> optimistic_cost_table(const TaskGraph& graph) {
   std::vector<OptimisticCost> table(graph.tasks.size());
   const auto through = [&](const Edge& edge, int32_t core) {
+    if (edge.spans_rounds) return 0.0;
     const OptimisticCost& next = table[edge.task];
     return graph.tasks[edge.task].cost_ns + std::min(next.on(core), next.best + edge.mean_ns);
   };
@@ -42,6 +43,25 @@ std::vector<OptimisticCost> optimistic_cost_table(const TaskGraph& graph) {
     for (const Edge& edge : vertex.successors) row.best = std::max(row.best, through(edge, row.best_core));
   }
   return table;
+}
+
+/// Of a task that is tied to a core, with the receiving of its operands.
+double work_of(const TaskGraph& graph, const TaskGraph::Vertex& task) {
+  double work = task.cost_ns;
+  for (const Edge& edge : task.predecessors) {
+    const int32_t from = graph.tasks[edge.task].core;
+    work += graph.receiver_share * (from == kAnyCore ? edge.mean_ns : graph.delay(edge, from, task.core));
+  }
+  return work;
+}
+
+/// By core: the work that is tied to it. Where samples overlap, a task that may run anywhere delays all of that.
+std::vector<double> tied_work(const TaskGraph& graph) {
+  std::vector<double> work(graph.cores);
+  for (const TaskGraph::Vertex& task : graph.tasks) {
+    if (graph.overlaps_samples && task.core != kAnyCore) work[task.core] += work_of(graph, task);
+  }
+  return work;
 }
 
 /// The tasks of one core, and the gaps between them.
@@ -103,6 +123,7 @@ Schedule schedule_peft(const TaskGraph& graph) {
 
   std::vector<Timeline> timelines(graph.cores);
   std::vector<double> finish(graph.tasks.size());
+  std::vector<double> tied_ns = tied_work(graph);
   CoreChoice choice(graph);
   while (!ready.empty()) {
     const TaskId task = -ready.top().second;
@@ -119,12 +140,12 @@ Schedule schedule_peft(const TaskGraph& graph) {
       double lead = 0;
       for (const Edge& edge : vertex.predecessors) {
         const double delay = graph.delay(edge, core_of[edge.task], core);
-        arrival = std::max(arrival, finish[edge.task] + delay);
+        if (!edge.spans_rounds) arrival = std::max(arrival, finish[edge.task] + delay);
         lead += graph.receiver_share * delay;
       }
       const double start = timelines[core].earliest_start(arrival, lead, vertex.cost_ns);
       // Transfers also take the senders' time, which no timeline shows.
-      const double score = start + vertex.cost_ns + table[task].on(core) + lead;
+      const double score = start + vertex.cost_ns + table[task].on(core) + lead + tied_ns[core];
       if (score < best.score) best = {score, start, lead, core};
     };
     const bool led = graph.keep_stages && vertex.predecessors.empty() && table[task].best_core != kAnyCore;
@@ -135,6 +156,7 @@ Schedule schedule_peft(const TaskGraph& graph) {
       consider(table[task].best_core);
 
     timelines[best.core].book(task, best.start, best.lead, vertex.cost_ns);
+    if (graph.overlaps_samples && vertex.core != kAnyCore) tied_ns[best.core] -= work_of(graph, vertex);
     core_of[task] = best.core;
     finish[task] = best.start + vertex.cost_ns;
     for (const Edge& edge : vertex.successors) {

@@ -71,7 +71,8 @@ void add_loads(std::vector<Item>& items, const SpatialModule& module, const Task
   for (const Slot& slot : slots) horizon = std::max(horizon, slot.finish_ns);
   for (TaskId id = 0; id < graph.size(); ++id) {
     if (module.tasks[id].part == kNoPart) continue;
-    const auto bin = static_cast<size_t>(slots[id].start_ns / horizon * kBins);
+    // Overlapped samples keep every part busy all the time.
+    const size_t bin = graph.overlaps_samples ? 0 : static_cast<size_t>(slots[id].start_ns / horizon * kBins);
     // Times will shift once parts move, so the neighbouring stretches get a share.
     for (const size_t near : {std::max<size_t>(bin, 1) - 1, bin, bin, std::min(bin + 1, kBins - 1)}) {
       items[module.tasks[id].part].load[near] += static_cast<float>(graph.tasks[id].cost_ns / 4);

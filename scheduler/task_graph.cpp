@@ -34,9 +34,9 @@ std::vector<Slot> assign_cores(const TaskGraph& graph, const Schedule& schedule)
 
 }  // namespace
 
-void TaskGraph::add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns) {
-  tasks[to].predecessors.push_back({from, bytes, mean_ns});
-  tasks[from].successors.push_back({to, bytes, mean_ns});
+void TaskGraph::add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns, bool spans_rounds) {
+  tasks[to].predecessors.push_back({from, bytes, mean_ns, spans_rounds});
+  tasks[from].successors.push_back({to, bytes, mean_ns, spans_rounds});
 }
 
 TaskGraph build_task_graph(const SpatialModule& module) {
@@ -54,6 +54,7 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   };
   graph.receiver_share = 1;
   graph.keep_stages = module.staged;
+  graph.overlaps_samples = module.image.overlaps_samples();
 
   std::vector<double> body_costs;
   body_costs.reserve(module.bodies.size());
@@ -72,7 +73,9 @@ TaskGraph build_task_graph(const SpatialModule& module) {
     }
     for (size_t index = 0; index < task.operands.size(); ++index) {
       const int64_t bytes = module.bodies[task.body].buffers[index].bytes;
-      graph.add_edge(task.operands[index].task, id, bytes, costs.transfer(bytes, costs.mean_flit()));
+      const TaskId producer = task.operands[index].task;
+      const bool spans_rounds = module.tasks[producer].lag < task.lag;
+      graph.add_edge(producer, id, bytes, costs.transfer(bytes, costs.mean_flit()), spans_rounds);
     }
     for (const TaskId earlier : task.after) graph.add_edge(earlier, id, 0, 0);
   }
@@ -82,7 +85,8 @@ TaskGraph build_task_graph(const SpatialModule& module) {
 std::vector<Slot> verify_schedule(const TaskGraph& graph, const Schedule& schedule) {
   std::vector<Slot> slots = assign_cores(graph, schedule);
   std::vector<size_t> missing(graph.tasks.size());
-  for (TaskId task = 0; task < graph.size(); ++task) missing[task] = graph.tasks[task].predecessors.size();
+  for (TaskId task = 0; task < graph.size(); ++task)
+    missing[task] = std::ranges::count(graph.tasks[task].predecessors, false, &Edge::spans_rounds);
   std::vector<size_t> next(graph.cores);
   std::vector<double> core_free(graph.cores);
   std::vector<int32_t> awake(graph.cores);
@@ -97,13 +101,13 @@ std::vector<Slot> verify_schedule(const TaskGraph& graph, const Schedule& schedu
       double receiving = 0;
       for (const Edge& edge : graph.tasks[task].predecessors) {
         const double delay = graph.delay(edge, slots[edge.task].core, core);
-        start = std::max(start, slots[edge.task].finish_ns + delay);
+        if (!edge.spans_rounds) start = std::max(start, slots[edge.task].finish_ns + delay);
         receiving += graph.receiver_share * delay;
       }
       slots[task].start_ns = std::max(start, core_free[core] + receiving);
       core_free[core] = slots[task].finish_ns = slots[task].start_ns + graph.tasks[task].cost_ns;
       for (const Edge& edge : graph.tasks[task].successors) {
-        if (--missing[edge.task] == 0) awake.push_back(slots[edge.task].core);
+        if (!edge.spans_rounds && --missing[edge.task] == 0) awake.push_back(slots[edge.task].core);
       }
     }
   }

@@ -12,9 +12,10 @@
 namespace pimcc {
 
 struct Edge {
-  TaskId task = kNoTask;  // the other end
-  int64_t bytes = 0;      // 0: only an order
-  double mean_ns = 0;     // between two different cores
+  TaskId task = kNoTask;      // the other end
+  int64_t bytes = 0;          // 0: only an order
+  double mean_ns = 0;         // between two different cores
+  bool spans_rounds = false;  // what it carries was made in an earlier round, so nothing waits for it
 };
 
 /// Tasks are in a topological order, and cost the same on every core.
@@ -37,9 +38,12 @@ struct TaskGraph {
   /// Whether a task that may run anywhere stays on the cores of its neighbours, so that pipeline stages stay apart.
   bool keep_stages = false;
 
+  /// Whether the tasks are of several samples. Their order then matters less than an even load.
+  bool overlaps_samples = false;
+
   int32_t region_cores() const { return region.empty() ? cores : static_cast<int32_t>(region.size()); }
   TaskId size() const { return static_cast<TaskId>(tasks.size()); }
-  void add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns);
+  void add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns, bool spans_rounds = false);
   double delay(const Edge& edge, int32_t from, int32_t to) const {
     return from == to || edge.bytes == 0 ? 0 : transfer_ns(from, to, edge.bytes);
   }

@@ -33,14 +33,36 @@ struct Operands {
   Elements result;
 };
 
+/// One pass through the code, in a stream of so many samples.
+struct Round {
+  static constexpr int64_t kEndless = INT32_MAX;
+  int64_t index = 0;
+  int64_t samples = 1;
+
+  /// Counted from the first in which every lag has a sample.
+  static Round of_full_pipeline(const Program& program, int64_t index) {
+    return {index + program.samples_in_flight - 1, kEndless};
+  }
+};
+
 class ScalarState {
  public:
   ScalarState(const Program& program, const Chip& chip, int64_t core)
       : chip_(&chip), groups_(&program.cores[core].groups), differential_(program.differential) {}
 
-  void restart() {
+  void restart(Round round) {
     registers.fill(0);
     input_bits = output_bits = 8;
+    round_ = round;
+    set_lag(0);
+  }
+
+  int32_t lag() const { return lag_; }
+  /// That the core is working on.
+  int64_t sample() const { return round_.index - lag_; }
+  /// While the stream has no such sample, only the registers and widths are kept up.
+  bool skips(const Instruction& instruction) const {
+    return lacks_sample_ && (instruction.info().unit() != Unit::Scalar || instruction.code == Opcode::Sld);
   }
 
   /// Any scalar instruction but sld.
@@ -62,6 +84,12 @@ class ScalarState {
         return set(left + constant);
       case Opcode::Smuli:
         return set(left * constant);
+      case Opcode::Slag:
+        return set_lag(instruction.a);
+      case Opcode::Sring: {
+        const auto slot = static_cast<uint32_t>(lacks_sample_ ? 0 : sample() % instruction.d);
+        return set(constant + slot * static_cast<uint32_t>(instruction.c));
+      }
       case Opcode::Setbw:
         input_bits = instruction.b;
         output_bits = instruction.c;
@@ -116,6 +144,11 @@ class ScalarState {
   int32_t output_bits = 8;
 
  private:
+  void set_lag(int32_t lag) {
+    lag_ = lag;
+    lacks_sample_ = sample() < 0 || sample() >= round_.samples;
+  }
+
   Operands matrix_operands(const Instruction& mvmul) const {
     const ArrayGroup& group = (*groups_)[mvmul.c];
     const int64_t narrow = bytes_for_bits(input_bits);
@@ -145,6 +178,9 @@ class ScalarState {
   const Chip* chip_;
   const std::vector<ArrayGroup>* groups_;
   bool differential_;
+  Round round_;
+  int32_t lag_ = 0;
+  bool lacks_sample_ = false;
 };
 
 }  // namespace pimcc

@@ -107,6 +107,9 @@ struct TimedInstruction {
 
 struct TimingOptions {
   int64_t samples = 1;
+  /// Of a program that overlaps samples: times `samples` rounds from the middle of a long stream, so that the pipeline
+  /// neither fills nor drains. The result's latency is then that of a round.
+  bool full_pipeline = false;
   /// Costs some time.
   bool critical_path = true;
   /// Sees every non-scalar instruction once. Each unit's come in order, and a send comes before its recv.

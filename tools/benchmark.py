@@ -186,7 +186,7 @@ class Benchmark:
             row(name, *(", ".join(f"{latency / 1e3:.1f}" for latency in curve) for curve in curves), f"{worst:+.0%}")
 
     def effort(self) -> None:
-        table("CPU time to compile for mesh256, and the program's latency", "model", "earlier", "`--effort 0`",
+        table("Time to compile for mesh256, and the program's latency", "model", "earlier", "`--effort 0`",
               "default", "earlier program", "`--effort 0`", "default")
         ours = self.options.pimcc
         compilers: list[tuple[Path, list[str]]] = [
@@ -195,7 +195,7 @@ class Benchmark:
             seconds, latencies = [], []
             for pimcc, options in compilers:
                 command = [pimcc, *self.searching(name, "mesh256", *options)]
-                seconds.append(statistics.median(measure(command).cpu_seconds for _ in range(self.options.repeats)))
+                seconds.append(statistics.median(measure(command).seconds for _ in range(self.options.repeats)))
                 latencies.append(self.timed("--target", "mesh256")["latency_ns"])
             row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
 

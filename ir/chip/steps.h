@@ -174,6 +174,8 @@ constexpr Sequence sequence_of(Form form) {
     case Form::ScalarRegisters:
     case Form::ScalarWithConstant:
     case Form::SetWidths:
+    case Form::SetLag:
+    case Form::RingAddress:
       break;
   }
   return {};

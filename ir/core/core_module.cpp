@@ -9,9 +9,30 @@
 namespace pimcc {
 namespace {
 
+/// For each buffer, how many lags its ops span.
+std::vector<int32_t> lags_spanned(const CoreCode& code) {
+  std::vector<int32_t> least(code.buffers.size(), INT32_MAX);
+  std::vector<int32_t> spans(code.buffers.size());
+  for (const Op& op : code.ops)
+    for_each_ref(op, [&](Ref ref) { least[ref.buffer] = std::min<int32_t>(least[ref.buffer], op.lag); });
+  for (const Op& op : code.ops)
+    for_each_ref(op, [&](Ref ref) { spans[ref.buffer] = std::max(spans[ref.buffer], op.lag - least[ref.buffer] + 1); });
+  return spans;
+}
+
+void verify_rings(const CoreCode& code, size_t core, int64_t samples_in_flight) {
+  const std::vector<int32_t> spans = lags_spanned(code);
+  for (size_t id = 0; id < spans.size(); ++id) {
+    const int32_t slots = std::max(code.buffers[id].slots, 1);
+    if (slots < spans[id] || slots > samples_in_flight)
+      fail("core {}: buffer {} has {} slots, but holds {} samples at a time", core, id, slots, spans[id]);
+  }
+}
+
 void verify_ops(const CoreModule& module, size_t core) {
   const CoreCode& code = module.cores[core];
   std::vector<bool> written(code.buffers.size());
+  for (size_t id = 0; id < written.size(); ++id) written[id] = code.buffers[id].is_ring();  // by an earlier round
   for (size_t index = 0; index < code.ops.size(); ++index) {
     const Op& op = code.ops[index];
     std::string_view fault = op_fault(op, code.buffers, written, module.image);
@@ -42,8 +63,9 @@ void verify_message_order(const CoreModule& module) {
       if (is_first) continue;
       const End other = entry->second;
       if (other.op->code == op.code || other.op->message().peer != core || message.peer != other.core ||
-          other.op->len != op.len) {
-        fail("cores {} and {} disagree on the direction, peer or size of message {}", other.core, core, message.order);
+          other.op->len != op.len || other.op->lag != op.lag) {
+        fail("cores {} and {} disagree on the direction, peer, size or lag of message {}", other.core, core,
+             message.order);
       }
       unmatched.erase(entry);
     }
@@ -57,22 +79,25 @@ void verify_addresses(const CoreCode& code, size_t core, int64_t memory_bytes) {
   const std::vector<int32_t> last = last_uses(code);
   std::vector<bool> seen(code.buffers.size());
   std::map<int64_t, BufferId> live;
+  const auto enter = [&](BufferId id) {
+    if (seen[id]) return;
+    seen[id] = true;
+    const Buffer& buffer = code.buffers[id];
+    if (buffer.address < 0 || buffer.address > memory_bytes - buffer.total_bytes())
+      fail("core {}: buffer {} lies outside the local memory", core, id);
+    auto below = live.lower_bound(buffer.address + buffer.total_bytes());
+    if (below != live.begin() && (--below)->first + code.buffers[below->second].total_bytes() > buffer.address)
+      fail("core {}: the live buffers {} and {} overlap", core, below->second, id);
+    live[buffer.address] = id;
+  };
+  for (BufferId id = 0; id < std::ssize(code.buffers); ++id) {
+    if (code.buffers[id].is_ring()) enter(id);
+  }
   for (int32_t index = 0; index < std::ssize(code.ops); ++index) {
+    for_each_ref(code.ops[index], [&](Ref ref) { enter(ref.buffer); });
     for_each_ref(code.ops[index], [&](Ref ref) {
-      if (seen[ref.buffer]) return;
-      seen[ref.buffer] = true;
       const Buffer& buffer = code.buffers[ref.buffer];
-      if (buffer.address < 0 || buffer.address > memory_bytes - buffer.bytes) {
-        fail("core {}: buffer {} lies outside the local memory", core, ref.buffer);
-      }
-      auto below = live.lower_bound(buffer.address + buffer.bytes);
-      if (below != live.begin() && (--below)->first + code.buffers[below->second].bytes > buffer.address) {
-        fail("core {}, op {}: the live buffers {} and {} overlap", core, index, below->second, ref.buffer);
-      }
-      live[buffer.address] = ref.buffer;
-    });
-    for_each_ref(code.ops[index], [&](Ref ref) {
-      if (last[ref.buffer] == index) live.erase(code.buffers[ref.buffer].address);
+      if (last[ref.buffer] == index && !buffer.is_ring()) live.erase(buffer.address);
     });
   }
 }
@@ -96,11 +121,19 @@ std::vector<int32_t> last_uses(const CoreCode& code) {
   return last;
 }
 
+void mark_rings(CoreCode& code) {
+  const std::vector<int32_t> spans = lags_spanned(code);
+  for (size_t id = 0; id < spans.size(); ++id) {
+    if (spans[id] > 1) code.buffers[id].slots = spans[id];
+  }
+}
+
 void verify_core(const CoreModule& module) {
   verify_image(module.image);
   if (module.cores.size() != module.image.cores.size()) fail("the IR does not have code for each of its cores");
   for (size_t core = 0; core < module.cores.size(); ++core) {
     verify_ops(module, core);
+    if (module.image.overlaps_samples()) verify_rings(module.cores[core], core, module.image.samples_in_flight);
     if (module.coalesced) verify_addresses(module.cores[core], core, module.chip().local_memory.bytes);
   }
   verify_message_order(module);

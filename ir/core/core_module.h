@@ -1,6 +1,7 @@
 // The core level of the IR: one list of ops on buffers for each core.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "ir/core/op.h"
@@ -12,6 +13,10 @@ constexpr int64_t kNoAddress = -1;
 struct Buffer {
   int64_t bytes = 0;
   int64_t address = kNoAddress;  // in local memory, once coalesced
+  int32_t slots = 0;             // of a ring, which outlives the round: one for each sample that it holds
+
+  bool is_ring() const { return slots > 0; }
+  int64_t total_bytes() const { return bytes * std::max(slots, 1); }
 };
 
 struct CoreCode {
@@ -37,6 +42,9 @@ void set_global_bytes(Program& image, int64_t bytes);
 
 /// For each buffer, the index of the last op that touches it, or -1.
 std::vector<int32_t> last_uses(const CoreCode& code);
+
+/// Makes a ring of each buffer that ops of several lags touch.
+void mark_rings(CoreCode& code);
 
 /// Throws a UserError unless ops stay inside their buffers, groups and memories, every core's messages are a
 /// projection of one global order (which rules out deadlock), and no two live buffers overlap.

@@ -89,7 +89,8 @@ struct Op {
   uint8_t in_bits = 0;  // a transfer has the width of its elements in both, or 8 if they are wider
   uint8_t out_bits = 0;
   uint8_t weight_bits = 0;  // of an mvmul
-  int32_t layer = kNoLayer;
+  int32_t layer : 24 = kNoLayer;
+  int32_t lag : 8 = 0;  // at the core level: the rounds by which its sample is behind the newest
   Ref dst;
   Ref a;
   Ref b;

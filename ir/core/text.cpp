@@ -4,11 +4,13 @@
 
 #include "ir/chip/chip_file.h"
 #include "ir/plan/weights.h"
+#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
 
 constexpr int64_t kLargestSize = int64_t{1} << 56;
+constexpr int64_t kLargestLayer = (1 << 23) - 1;  // that an op's field holds
 
 void print_place(std::string& out, std::string_view keyword, const TensorPlace& place) {
   out += fmt::format("{} {} {} {} at {} strides {}\n", keyword, quote(place.name), dtype_name(place.dtype),
@@ -89,6 +91,7 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
   if (op.code == Opcode::Mvmul && op.weight_bits != chip.precision.weight)
     fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
+  if (op.lag != 0) fmt::format_to(text, " lag={}", op.lag);
   out += '\n';
 }
 
@@ -127,7 +130,8 @@ Op parse_op(TextReader& reader, const Chip& chip) {
   }
   if (op.code == Opcode::Mvmul)
     op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
-  if (has("layer")) op.layer = read_int32(reader);
+  if (has("layer")) op.layer = static_cast<int32_t>(reader.integer(kNoLayer, kLargestLayer));
+  if (has("lag")) op.lag = static_cast<int32_t>(reader.integer(0, limits::kSamplesInFlight - 1));
   return op;
 }
 
@@ -137,6 +141,7 @@ void print_image(std::string& out, Program image) {
   pack_weights(image);
   out += fmt::format("chip {}\nglobal_bytes {}\n", quote(chip_to_line(*image.chip)), image.global_bytes.value_or(0));
   if (image.macs) out += fmt::format("macs {}\n", *image.macs);
+  if (image.overlaps_samples()) out += fmt::format("samples_in_flight {}\n", image.samples_in_flight);
   for (const ProgramLayer& layer : image.layers)
     out += fmt::format("layer {} {}\n", quote(layer.name), quote(layer.op));
   for (const TensorPlace& place : image.inputs) print_place(out, "input", place);
@@ -169,6 +174,7 @@ Program parse_image(TextReader& reader) {
   reader.expect("global_bytes");
   image.global_bytes = reader.integer(0, kLargestSize);
   if (reader.accept("macs")) image.macs = reader.integer(0, INT64_MAX);
+  if (reader.accept("samples_in_flight")) image.samples_in_flight = reader.integer(1, limits::kSamplesInFlight);
   while (reader.accept("layer")) image.layers.push_back({reader.quoted(), reader.quoted()});
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));
@@ -186,6 +192,7 @@ void print_code(std::string& out, const std::vector<Buffer>& buffers, const std:
   for (size_t id = 0; id < buffers.size(); ++id) {
     fmt::format_to(std::back_inserter(out), "  %{} bytes {}", id, buffers[id].bytes);
     if (buffers[id].address != kNoAddress) fmt::format_to(std::back_inserter(out), " at {}", buffers[id].address);
+    if (buffers[id].is_ring()) fmt::format_to(std::back_inserter(out), " slots {}", buffers[id].slots);
     out += '\n';
   }
   for (const Op& op : ops) print_op(out, op, chip);
@@ -200,6 +207,8 @@ CoreCode parse_code(TextReader& reader, const Chip& chip) {
     reader.expect("bytes");
     const int64_t bytes = read_int32(reader, 1);
     code.add_buffer(bytes, reader.accept("at") ? reader.integer(0, INT32_MAX - bytes) : kNoAddress);
+    if (reader.accept("slots"))
+      code.buffers.back().slots = static_cast<int32_t>(reader.integer(1, limits::kSamplesInFlight));
   }
   while (!reader.accept("}")) code.ops.push_back(parse_op(reader, chip));
   return code;

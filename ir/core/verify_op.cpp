@@ -46,6 +46,7 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (op.len < 1) return "its length is not positive";
   if (op.args.index() != default_args(op.code).index()) return "it has the arguments of another instruction";
   if (op.layer < kNoLayer || op.layer >= std::ssize(image.layers)) return "its layer does not exist";
+  if (op.lag < 0 || op.lag >= image.samples_in_flight) return "its lag is not below the samples in flight";
   if (op.in_bits < 1 || op.in_bits > 32 || op.out_bits < 1 || op.out_bits > 32) {
     return "its widths are not from 1 to 32 bits";
   }

@@ -54,6 +54,7 @@ struct Plan {
   int64_t buffer_bytes = 0;          // the largest buffer that a task should make
   int64_t task_elements = 1;         // the fewest that a task on the vector unit should take
   double window_tasks_per_core = 1;  // of a pool, or of a depthwise layer on the vector unit
+  int64_t samples_in_flight = 1;     // at most: every core works on so many samples of a stream in turn
   bool staged = false;               // a core serves one stage of a pipeline, and the scheduler keeps it so
   bool refine_placement = false;     // the pass `place` is yet to move the parts
   SchedulerKind scheduler = SchedulerKind::Peft;
@@ -61,6 +62,11 @@ struct Plan {
   Optimizations disabled;
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
+  int64_t placed_parts() const {
+    int64_t parts = 0;
+    for (const LayerPlan& layer : layers) parts += std::ssize(layer.cores);
+    return parts;
+  }
   bool operator==(const Plan&) const = default;
 };
 

@@ -124,6 +124,7 @@ Json plan_to_json(const Plan& plan) {
       .set("buffer_bytes", plan.buffer_bytes)
       .set("task_elements", plan.task_elements)
       .set("window_tasks_per_core", plan.window_tasks_per_core)
+      .set("samples_in_flight", plan.samples_in_flight)
       .set("staged", plan.staged)
       .set("refine_placement", plan.refine_placement)
       .set("scheduler", kSchedulerNames[static_cast<size_t>(plan.scheduler)])
@@ -145,6 +146,7 @@ Plan plan_from_json(const Json& json) {
             .refine_placement = json.at("refine_placement").as_bool(),
             .scheduler = static_cast<SchedulerKind>(index_of(json.at("scheduler"), "scheduler", kSchedulerNames)),
             .dcp_window = json.at("dcp_window").as_int()};
+  if (const Json* flying = json.find("samples_in_flight")) plan.samples_in_flight = flying->as_int();
   for (const Json& name : json.at("disable").items()) plan.disabled.set(index_of(name, "disable", kOptimizationNames));
   for (const Json& layer : json.at("layers").items()) plan.layers.push_back(read_layer(layer));
   return plan;

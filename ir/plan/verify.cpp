@@ -7,6 +7,7 @@
 #include "ir/chip/region.h"
 #include "ir/plan/cut.h"
 #include "ir/support/json.h"
+#include "ir/support/limits.h"
 #include "ir/support/text.h"
 
 namespace pimcc {
@@ -140,6 +141,9 @@ void verify_settings(const Plan& plan, const Chip& chip) {
   require_range("task_elements", plan.task_elements, 1, kLargestBuffer, "the limit");
   const CoreRegion region(chip, plan.region_cores);
   if (plan.dcp_window < 0) fail("'dcp_window' is {}, but cannot be negative", plan.dcp_window);
+  require_range("samples_in_flight", plan.samples_in_flight, 1, limits::kSamplesInFlight, "the limit");
+  if (plan.staged && plan.samples_in_flight > 1)
+    fail("a core of a staged plan serves one sample at a time; set 'samples_in_flight' to 1, or 'staged' to false");
   if (plan.staged && plan.refine_placement)
     fail("the parts of a staged plan stay where they are; set 'refine_placement' to false");
   verify_cores("loaders", plan.loaders, chip);

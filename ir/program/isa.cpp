@@ -35,6 +35,8 @@ std::span<const Field> fields_of(Form form) {
       {Form::ScalarRegisters, {kRd, kRs1, kRs2}},
       {Form::ScalarWithConstant, {kRd, kRs1, kImm}},
       {Form::SetWidths, {{"ibiw", B}, {"obiw", C}}},
+      {Form::SetLag, {kImm}},
+      {Form::RingAddress, {kRd, kImm, {"stride", C}, {"slots", D}}},
       {Form::Matrix, {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}}},
       {Form::VectorUnary, {kRd, kRs1, kLen}},
       {Form::VectorBinary, {kRd, kRs1, kRs2, kLen}},

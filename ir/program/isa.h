@@ -20,6 +20,8 @@ enum class Form : uint8_t {
   ScalarRegisters,     // rd, rs1, rs2
   ScalarWithConstant,  // rd, rs1, imm
   SetWidths,           // ibiw, obiw
+  SetLag,              // imm
+  RingAddress,         // rd, imm, stride, slots
   Matrix,              // rd, rs1, mbiw, relu, group
   VectorUnary,         // rd, rs1, len, offset
   VectorBinary,        // rd, rs1, rs2, len, offset; $rs2 is an address
@@ -83,7 +85,9 @@ constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
   X(Vround,   69, "vround",   VectorUnary,        kNotInPimsim)    \
   X(Vvlt,     70, "vvlt",     VectorBinary,       kNotInPimsim)    \
   X(Vvdiv,    71, "vvdiv",    VectorBinary,       kNotInPimsim)    \
-  X(Vvsel,    72, "vvsel",    VectorBinary,       kNotInPimsim | kReadsResult)
+  X(Vvsel,    72, "vvsel",    VectorBinary,       kNotInPimsim | kReadsResult) \
+  X(Slag,     73, "slag",     SetLag,             kNotInPimsim)    \
+  X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)
 // clang-format on
 
 enum class Opcode : uint8_t {
@@ -114,6 +118,8 @@ inline constexpr auto kForms = enum_table<Form, FormInfo>({
     {Form::ScalarRegisters, {Unit::Scalar, kSetsRegister}},
     {Form::ScalarWithConstant, {Unit::Scalar, kSetsRegister}},
     {Form::SetWidths, {Unit::Scalar, 0}},
+    {Form::SetLag, {Unit::Scalar, 0}},
+    {Form::RingAddress, {Unit::Scalar, kSetsRegister}},
     {Form::Matrix, {Unit::Matrix, kLocalRd | kLocalRs1}},
     {Form::VectorUnary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::VectorBinary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
@@ -167,6 +173,7 @@ constexpr int32_t kOffsetRs2 = 4;
 /// | kind                       | a           | b              | c            | d           |
 /// | scalar                     | rs2 or imm  |                | offset_value |             |
 /// | setbw                      |             | ibiw           | obiw         |             |
+/// | sring                      | imm         |                | stride       | slots       |
 /// | mvmul                      | mbiw        | relu           | group        |             |
 /// | vector                     | rs2         | offset_select  | offset_value | len         |
 /// | ld st lldi lmv send recv   | core or imm | offset_select  | offset_value | size or len |

@@ -98,6 +98,7 @@ Json manifest_to_json(const Program& program) {
   if (program.differential) manifest.set("differential", true);
   if (program.weights_missing) manifest.set("weights_missing", true);
   if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
+  if (program.overlaps_samples()) manifest.set("samples_in_flight", program.samples_in_flight);
   if (program.macs) manifest.set("macs", *program.macs);
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
@@ -134,6 +135,8 @@ Program program_from_manifest(const Json& manifest) {
     if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
     program.macs = macs->as_int();
   }
+  if (const Json* flying = manifest.find("samples_in_flight"); flying != nullptr && version > 1)
+    program.samples_in_flight = flying->as_int();
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
     program.chip = chip_from_json(*chip, {}, version);
   return program;

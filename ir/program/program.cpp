@@ -45,6 +45,12 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
     fail("element_bits is {}, but only ld, st, lldi, lmv, send and recv take it, up to {}", instruction.element_bits,
          kByteBits);
   }
+  if (form == SetLag && (instruction.a < 0 || instruction.a >= program.samples_in_flight)) {
+    fail("the lag is {}, but must be from 0 to {}, one less than 'samples_in_flight'", instruction.a,
+         program.samples_in_flight - 1);
+  }
+  if (form == RingAddress && (instruction.d < 1 || instruction.d > program.samples_in_flight))
+    fail("slots is {}, but must be from 1 to 'samples_in_flight', {}", instruction.d, program.samples_in_flight);
   if (form == Matrix) check_mvmul(program, chip, program.cores[core], instruction);
   if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
     fail("the length is {}, but must be positive", instruction.d);
@@ -178,6 +184,8 @@ void validate(const Program& program, const Chip& chip) {
   if (program.instruction_count() > limits::kInstructions) {
     fail("the program has {} instructions, over the limit of {}", program.instruction_count(), limits::kInstructions);
   }
+  if (program.samples_in_flight < 1 || program.samples_in_flight > limits::kSamplesInFlight)
+    fail("'samples_in_flight' is {}, but must be from 1 to {}", program.samples_in_flight, limits::kSamplesInFlight);
   parallel_for(std::ssize(program.cores), [&](int64_t core) { check_core(program, chip, core); });
   const int64_t limit = program.global_limit(chip);
   if (program.constants.size() > limit) {

@@ -95,6 +95,8 @@ struct Program {
   std::optional<int64_t> global_bytes;
   /// The multiply-adds of the model, for one sample. Absent in programs of version 1 and from other compilers.
   std::optional<int64_t> macs;
+  /// In each pass through the code, the cores work on so many samples of a stream: see `slag` in docs/program.md.
+  int64_t samples_in_flight = 1;
   bool differential = false;
   bool timing_only = false;
   /// The model came without some of its weights. The program is whole, but has no weights and computes no values.
@@ -102,6 +104,9 @@ struct Program {
   /// The chip that it was compiled for. Absent in programs from other compilers.
   std::optional<Chip> chip;
 
+  bool overlaps_samples() const { return samples_in_flight > 1; }
+  /// The passes through the code that a stream takes.
+  int64_t rounds_for(int64_t samples) const { return samples + samples_in_flight - 1; }
   int64_t instruction_count() const;
   int64_t crossbars_used() const;
   /// The cores that have instructions.

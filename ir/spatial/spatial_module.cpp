@@ -56,11 +56,14 @@ void verify_task(const SpatialModule& module, TaskId id) {
     fail("task {}: its layer does not exist", id);
   }
   if (task.part < kNoPart || task.part >= std::ssize(module.parts)) fail("task {}: its part does not exist", id);
+  if (task.lag < 0 || task.lag >= module.image.samples_in_flight)
+    fail("task {}: its lag is not below the samples in flight", id);
   const Body& body = module.bodies[task.body];
   if (std::ssize(task.operands) != body.operands) fail("task {}: its body takes {} operands", id, body.operands);
   for (size_t index = 0; index < task.operands.size(); ++index) {
     const Operand& operand = task.operands[index];
     if (operand.task < 0 || operand.task >= id) fail("task {}: operand {} is not an earlier task", id, index);
+    if (module.tasks[operand.task].lag > task.lag) fail("task {}: operand {} has a larger lag", id, index);
     if (operand.selection < 0 || operand.selection >= std::ssize(module.selections)) {
       fail("task {}: the selection of operand {} does not exist", id, index);
     }
@@ -96,6 +99,7 @@ int64_t selected_bytes(const Selection& selection) {
 void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
   const CoreRegion region(module.chip(), module.region_cores);
+  if (module.staged && module.image.overlaps_samples()) fail("a staged module has one sample in flight");
   verify_parts(module);
   for (size_t id = 0; id < module.bodies.size(); ++id) verify_body(module, id);
   for (size_t id = 0; id < module.selections.size(); ++id) verify_selection(module.selections[id], id);

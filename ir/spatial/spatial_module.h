@@ -45,6 +45,7 @@ struct Task {
   int32_t body = 0;
   int32_t layer = kNoLayer;
   PartId part = kNoPart;  // with none, any core can run it
+  int32_t lag = 0;        // the rounds by which its sample is behind the newest
   std::vector<Operand> operands;
   std::vector<TaskId> after;  // earlier tasks of the same part that it follows without reading them
 };

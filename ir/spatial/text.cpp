@@ -22,6 +22,7 @@ void print_task(std::string& out, const SpatialModule& module, size_t id) {
   const Task& task = module.tasks[id];
   out += fmt::format("task {} body {} layer {}", id, task.body, task.layer);
   if (task.part != kNoPart) out += fmt::format(" part {}", task.part);
+  if (task.lag != 0) out += fmt::format(" lag {}", task.lag);
   for (const Operand& operand : task.operands) {
     out += fmt::format(" reads {}", operand.task);
     for (const ByteRange& range : module.selections[operand.selection])
@@ -39,6 +40,7 @@ Task parse_task(TextReader& reader, std::map<Selection, int32_t>& selections) {
   reader.expect("layer");
   task.layer = read_int32(reader, kNoLayer);
   if (reader.accept("part")) task.part = read_int32(reader, 0);
+  if (reader.accept("lag")) task.lag = read_int32(reader, 0);
   while (reader.accept("reads")) {
     const TaskId source = read_int32(reader, 0);
     Selection selection;

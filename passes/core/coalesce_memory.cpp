@@ -11,6 +11,7 @@
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
 #include "passes/core/passes.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
@@ -86,6 +87,7 @@ class Allocator {
   CoreCode run() {
     const std::vector<std::array<int32_t, 3>> next = next_uses();
     result_.ops.reserve(source_.ops.size());
+    place_rings();
     for (now_ = 0; now_ < std::ssize(source_.ops); ++now_) {
       const Op& original = source_.ops[now_];
       while (!resting_.empty() && resting_.front().first + rest_ < now_) release_oldest();
@@ -110,7 +112,27 @@ class Allocator {
     int32_t next_use = 0;
     int64_t spill_address = kNoAddress;
     bool dirty = false;
+    int32_t lag = 0;  // of its ops
   };
+
+  /// They outlive the round, so they stay where they are.
+  void place_rings() {
+    int64_t needed = 0;
+    for (const Buffer& buffer : source_.buffers) needed += buffer.is_ring() ? buffer.total_bytes() + spacing_ : 0;
+    if (real(needed) > guess::kRingMemoryShare * real(capacity_)) {
+      fail("the plan does not fit: a core would keep {} of its {} bytes for later rounds; lower 'samples_in_flight'",
+           needed, capacity_);
+    }
+    for (size_t id = 0; id < states_.size(); ++id) {
+      const Buffer& ring = source_.buffers[id];
+      if (!ring.is_ring()) continue;
+      states_[id].resident = result_.add_buffer(ring.bytes, local_.take(ring.total_bytes() + spacing_));
+      result_.buffers.back().slots = ring.slots;
+    }
+  }
+  bool may_leave(BufferId buffer) const {
+    return states_[buffer].resident != kNoBuffer && !source_.buffers[buffer].is_ring();
+  }
 
   std::vector<std::array<int32_t, 3>> next_uses() const {
     std::vector<std::array<int32_t, 3>> next(source_.ops.size());
@@ -145,9 +167,10 @@ class Allocator {
     }
     state.resident = result_.add_buffer(bytes(buffer), address);
     state.next_use = now_;
+    state.lag = source_.ops[now_].lag;
     if (under_pressure_) by_next_use_.emplace(now_, buffer);
     if (state.spill_address != kNoAddress)
-      add_spill_op(load_op({state.resident, 0}, state.spill_address, bytes(buffer), bits_[buffer]));
+      add_spill_op(load_op({state.resident, 0}, state.spill_address, bytes(buffer), bits_[buffer]), state.lag);
     return true;
   }
 
@@ -159,7 +182,7 @@ class Allocator {
     // Most cores never fill up, so the index of residents is only built when one does.
     if (!std::exchange(under_pressure_, true)) {
       for (BufferId buffer = 0; buffer < std::ssize(states_); ++buffer) {
-        if (states_[buffer].resident != kNoBuffer) by_next_use_.emplace(states_[buffer].next_use, buffer);
+        if (may_leave(buffer)) by_next_use_.emplace(states_[buffer].next_use, buffer);
       }
     }
     if (by_next_use_.empty() || by_next_use_.rbegin()->first == now_) return false;
@@ -169,18 +192,19 @@ class Allocator {
 
   void evict(BufferId buffer) {
     State& state = states_[buffer];
-    if (state.resident == kNoBuffer) return;
+    if (!may_leave(buffer)) return;
     if (std::exchange(state.dirty, false)) {
       if (state.spill_address == kNoAddress) state.spill_address = spill_area_.take(bytes(buffer));
       allocation_.spill_bytes = std::max(allocation_.spill_bytes, state.spill_address + bytes(buffer));
-      add_spill_op(store_op(state.spill_address, {state.resident, 0}, bytes(buffer), bits_[buffer]));
+      add_spill_op(store_op(state.spill_address, {state.resident, 0}, bytes(buffer), bits_[buffer]), state.lag);
     }
     local_.give(footprint(buffer));
     by_next_use_.erase({state.next_use, buffer});
     state.resident = kNoBuffer;
   }
 
-  void add_spill_op(Op op) {
+  void add_spill_op(Op op, int32_t lag) {
+    op.lag = lag;
     op.layer = source_.ops[now_].layer;
     allocation_.spill_ops.push_back(result_.ops.size());
     result_.ops.push_back(op);
@@ -188,7 +212,7 @@ class Allocator {
 
   void reschedule(BufferId buffer, int32_t next_use) {
     State& state = states_[buffer];
-    if (state.next_use != now_) return;  // the op names it twice
+    if (!may_leave(buffer) || state.next_use != now_) return;  // a ring, or the op names it twice
     if (under_pressure_) by_next_use_.erase({now_, buffer});
     state.next_use = next_use;
     if (next_use != kNever) {

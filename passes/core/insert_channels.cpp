@@ -19,6 +19,8 @@
 //
 // channels/ has the three parts: the Timeline says whose turn it is and collects the ops, the TaskRunner turns tasks
 // into ops, and the Courier moves the parcels. This file decides between computing and sending.
+#include <algorithm>
+
 #include "ir/support/error.h"
 #include "passes/core/channels/courier.h"
 #include "passes/core/channels/task_runner.h"
@@ -32,8 +34,10 @@ using namespace channels;
 
 /// Returns whether the core did anything. If not, it sleeps until a parcel wakes it.
 bool take_turn(int32_t core, Timeline& timeline, TaskRunner& runner, Courier& courier) {
-  // Others may be waiting for a message, so sending comes first.
-  if (!timeline.is_transmitting(core)) return courier.send_one(core) || runner.run_one_op(core);
+  // Others may be waiting for a message, so sending comes first, as long as it does not stall the core.
+  if (!timeline.is_transmitting(core)) {
+    return courier.send_one(core, true) || runner.run_one_op(core) || courier.send_one(core, false);
+  }
   if (!courier.has_mail(core)) return runner.run_one_op(core);
   // The mail must wait for the switch. The core computes meanwhile, but a load would hold the transfer unit for long.
   if (!runner.loads_next(core) && runner.run_one_op(core)) return true;
@@ -47,7 +51,7 @@ CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Slot>
                            const CompileOptions& options) {
   const Parcels parcels = plan_parcels(spatial, slots, options);
   Timeline timeline(spatial);
-  Courier courier(spatial.chip(), parcels, slots, timeline, options.uses(Optimization::Relays));
+  Courier courier(spatial.chip(), parcels, timeline, options.uses(Optimization::Relays));
   TaskRunner runner(spatial, parcels, timeline, courier);
 
   while (const std::optional<int32_t> core = timeline.next_turn()) {
@@ -57,7 +61,9 @@ CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Slot>
     const TaskId stuck = timeline.current_task(core);
     if (stuck != kNoTask) bug("task {} never got its operands", stuck);
   }
-  return {spatial.image, timeline.take_code()};
+  CoreModule module{spatial.image, timeline.take_code()};
+  if (module.image.overlaps_samples()) std::ranges::for_each(module.cores, mark_rings);
+  return module;
 }
 
 }  // namespace pimcc

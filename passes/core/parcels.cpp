@@ -9,12 +9,13 @@ namespace {
 
 struct Use {
   int32_t core;
+  bool is_for_later;
   int32_t scattered;  // the selection, if it has several ranges; else -1
   ByteRange hull;
   TaskId reader;
   int32_t operand;
 
-  auto key() const { return std::tie(core, scattered, hull, reader, operand); }
+  auto key() const { return std::tie(core, is_for_later, scattered, hull, reader, operand); }
 };
 
 std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, const std::vector<Slot>& slots) {
@@ -24,6 +25,7 @@ std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, cons
     for (int32_t index = 0; index < std::ssize(operands); ++index) {
       const Selection& selection = module.selections[operands[index].selection];
       uses[operands[index].task].push_back({slots[reader].core,
+                                            module.tasks[reader].lag > module.tasks[operands[index].task].lag,
                                             selection.size() > 1 ? operands[index].selection : -1,
                                             {selection.front().begin, selection.back().end},
                                             reader,
@@ -70,6 +72,8 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
     return std::tie(slots[a].start_ns, a) < std::tie(slots[b].start_ns, b);
   };
 
+  double round_ns = 0;
+  for (const Slot& slot : slots) round_ns = std::max(round_ns, slot.finish_ns);
   std::vector<std::vector<Use>> all_uses = uses_by_producer(module, slots);
   for (TaskId producer = 0; producer < std::ssize(module.tasks); ++producer) {
     std::vector<Use>& uses = all_uses[producer];
@@ -84,7 +88,9 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
       }
       for (; share && end < uses.size(); ++end) {
         const Use& use = uses[end];
-        if (use.core != joint.core || use.scattered != joint.scattered || use.hull.begin > joint.hull.end) break;
+        const bool alike =
+            use.core == joint.core && use.is_for_later == joint.is_for_later && use.scattered == joint.scattered;
+        if (!alike || use.hull.begin > joint.hull.end) break;
         joint.hull.end = std::max(joint.hull.end, use.hull.end);
         if (sooner(use.reader, joint.reader)) joint.reader = use.reader;
       }
@@ -92,10 +98,12 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
       if (is_new) {
         const Selection selection = joint.scattered < 0 ? Selection{joint.hull} : module.selections[joint.scattered];
         plan.parcels.push_back({producer, selection, selected_bytes(selection), module.tasks[joint.reader].layer, {}});
+        plan.parcels.back().lag = module.tasks[producer].lag;
         plan.made_by[producer].push_back(entry->second);
       }
       const auto delivery = static_cast<int32_t>(plan.deliveries.size());
-      plan.deliveries.push_back({entry->second, joint.core, joint.reader});
+      const double due_ns = slots[joint.reader].start_ns + (joint.is_for_later ? round_ns : 0);
+      plan.deliveries.push_back({entry->second, joint.core, joint.reader, due_ns, joint.is_for_later});
       Parcel& parcel = plan.parcels[entry->second];
       parcel.deliveries.push_back(delivery);
       for (size_t index = first; index < end; ++index) {
@@ -107,7 +115,9 @@ Parcels plan_parcels(const SpatialModule& module, const std::vector<Slot>& slots
   }
   for (Parcel& parcel : plan.parcels) {
     std::stable_sort(parcel.deliveries.begin(), parcel.deliveries.end(), [&](int32_t a, int32_t b) {
-      return sooner(plan.deliveries[a].first_reader, plan.deliveries[b].first_reader);
+      const Delivery& one = plan.deliveries[a];
+      const Delivery& other = plan.deliveries[b];
+      return std::tie(one.due_ns, one.first_reader) < std::tie(other.due_ns, other.first_reader);
     });
   }
   if (module.staged) keep_stages_apart(plan, module);

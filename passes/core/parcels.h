@@ -15,7 +15,9 @@ struct Delivery {
   int32_t parcel = 0;
   int32_t core = 0;
   TaskId first_reader = kNoTask;
-  bool late = false;  // fetched when its reader has all else, instead of sent as soon as it exists
+  double due_ns = 0;          // when that reader is to start, counted on into the next round if it lags
+  bool is_for_later = false;  // its readers lag behind the producer, and find it in a ring
+  bool late = false;          // fetched when its reader has all else, instead of sent as soon as it exists
 };
 
 /// A part of one task's result that travels, or is packed, as a unit.
@@ -26,6 +28,7 @@ struct Parcel {
   int32_t layer = kNoLayer;         // of a reader, for whose sake it moves
   std::vector<int32_t> deliveries;  // the most urgent first
   std::optional<int64_t> address;   // of its task's result in global memory, if each reader loads it for itself
+  int32_t lag = 0;                  // of its task
   int32_t bits = 0;                 // of its widest element, up to 8
 };
 

@@ -47,7 +47,7 @@ View lower_gather(const Tiler& tiler, ValueId value) {
   const View& indices = tiler.view(node.operands[1]);
 
   const std::optional<int64_t> constant = tiler.table_address(table);
-  const int64_t address = constant ? *constant : tiler.reserve_global(rows * width);
+  const int64_t address = constant ? *constant : tiler.reserve_table(rows * width);
   const std::vector<TaskId> stores =
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
   const int64_t index_address = tiler.reserve_global(indices.size());

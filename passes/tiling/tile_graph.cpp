@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "passes/tiling/lags.h"
 #include "passes/tiling/lowerings.h"
 #include "passes/tiling/program_size.h"
 #include "scheduler/cost/guesses.h"
@@ -48,6 +49,7 @@ class GraphTiler {
       }
     }
     for (const Port& output : graph_.outputs) store_output(output, loaded[output.value]);
+    if (!tiling_.stores_table) assign_lags(module, tiling_.plan.samples_in_flight);
     return std::move(module);
   }
 

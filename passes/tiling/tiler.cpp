@@ -81,6 +81,11 @@ int64_t Tiler::reserve_global(int64_t elements) const {
   return address;
 }
 
+int64_t Tiler::reserve_table(int64_t elements) const {
+  tiling_->stores_table = true;
+  return reserve_global(elements);
+}
+
 View Tiler::load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts) const {
   std::vector<View::Piece> pieces;
   for (int64_t begin = 0; begin < elements; begin += piece) {

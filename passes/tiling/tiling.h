@@ -20,6 +20,7 @@ struct Tiling {
   TaskStore store;
   ConstantLayout constants;
   std::vector<PartId> loaders;                              // parts without crossbars, on the plan's loaders
+  bool stores_table = false;                                // in the global memory, which has room for one sample's
   std::vector<std::optional<View>> views;                   // by value, at its stored width
   std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
 };

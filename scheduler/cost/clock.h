@@ -27,6 +27,7 @@ class ChipClock {
   double next_issue(int64_t core) const { return earliest_issue(cores_[core]); }
   double last_finish(int64_t core) const { return cores_[core].last_finish; }
   double switch_free(int64_t core) const { return cores_[core].switch_free; }
+  double transfer_free(int64_t core) const { return cores_[core].transfer_free; }
   /// Nothing more issues on the core before `time`.
   void hold(int64_t core, double time);
   /// Any op but a send or a receive.

@@ -29,6 +29,7 @@ struct Estimate {
   // The latency is taken to be every layer's delay, plus shares of the longest span and of a core's mean work.
   double span_weight = 0.35;
   double work_weight = 1;
+  double delay_weight = 1;
   double task_elements = 512;  // below which a task's messages cost more than sharing the work saves
 
   bool operator==(const Estimate&) const = default;
@@ -98,6 +99,12 @@ struct StageGuesses {
 };
 constexpr std::array<StageGuesses, 5> kStageTrials = {
     {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
+/// Where samples overlap, a layer's delay hardly counts: the interval is the work of the busiest core.
+constexpr Estimate kOverlappedEstimate = {.span_weight = 0.5, .work_weight = 1, .delay_weight = 0.02};
+/// The samples in flight that are tried: many, and few for a chip with little memory.
+constexpr std::array<int64_t, 2> kSamplesInFlight = {32, 4};
+/// The share of a local memory that may hold data for later rounds.
+constexpr double kRingMemoryShare = 0.75;
 /// From one length of a stage to the next, and in addition when the parts did not fit along the cores.
 constexpr double kStageGrowth = 1.03;
 constexpr double kStageGrowthAfterMisfit = 1.02;
@@ -112,12 +119,12 @@ struct Effort {
   int64_t least_work;
   int64_t trials_per_layer;
 };
-constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 5'000'000, 24}, {60, 60'000'000, 300}}};
+constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 5'000'000, 40}, {60, 60'000'000, 300}}};
 /// The instructions of the opening trials together; the first is always made.
 constexpr int64_t kOpeningInstructions = 5'000'000;
 /// Of a trial for throughput, and how many of them take the work of one instruction to time.
-constexpr int64_t kTrialSamples = 6;
-constexpr int64_t kSamplesPerWork = 4;
+constexpr int64_t kTrialSamples = 3;
+constexpr int64_t kSamplesPerWork = 2;
 /// What else a trial takes: in itself, for each core, for the mapper's estimates, and for annealing.
 constexpr int64_t kWorkPerTrial = 1000;
 constexpr int64_t kWorkPerCore = 10;
@@ -233,6 +240,10 @@ constexpr double kUnreadMemoryShare = 0.25;
 /// How far a sender looks for its next message: parcels in its outbox, and receivers of each.
 constexpr size_t kParcelsTried = 32;
 constexpr size_t kDeliveriesTried = 64;
+/// The cycles for which a sender waits for a busy receiver rather than compute. Parcels for later rounds would all be
+/// left to the end of this one, so they get more.
+constexpr double kPatience = 16;
+constexpr double kPatienceForLaterRounds = 256;
 /// A message may take 1 ns longer to get through for every 10 ns by which its reader is due earlier.
 constexpr double kUrgencyWeight = 0.1;
 

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "scheduler/cost/clock.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc {
 namespace {
@@ -23,6 +24,15 @@ class Player {
 
   /// Returns the last finish.
   double play() {
+    double end = 0;
+    for (lag_ = 0; lag_ < module_.image.samples_in_flight; ++lag_) end = std::max(end, play_round());
+    return end;
+  }
+
+ private:
+  /// A lone sample has one lag's ops in each round.
+  double play_round() {
+    std::ranges::fill(next_, 0);
     for (int64_t core = 0; core < std::ssize(module_.cores); ++core) turns_.emplace(0, core);
     double end = 0;
     while (!turns_.empty()) {
@@ -34,12 +44,13 @@ class Player {
     return end;
   }
 
- private:
   void take_turn(int64_t core) {
     const std::vector<Op>& ops = module_.cores[core].ops;
     for (; next_[core] < ops.size(); ++next_[core]) {
       const Op& op = ops[next_[core]];
-      if (op.is_message()) {
+      if (op.lag != lag_) {
+        clock_.hold(core, clock_.next_issue(core) + guess::kCyclesToIssue * module_.chip().period_ns);
+      } else if (op.is_message()) {
         parked_[core] = !meet_peer(core, op);
         if (parked_[core]) return;
       } else if (uses_global_memory(op) && !is_earliest(core)) {
@@ -73,6 +84,7 @@ class Player {
 
   const CoreModule& module_;
   ChipClock clock_;
+  int64_t lag_ = 0;
   std::vector<size_t> next_;  // by core: its next op
   std::vector<bool> parked_;  // by core: whether it waits at a message
   using Turn = std::pair<double, int64_t>;

@@ -25,7 +25,7 @@ class Shortlist {
  public:
   Shortlist(const Chip& chip, const Recipe& recipe)
       : work_weight_(recipe.estimate.work_weight / real(chip.cores)),
-        delay_weight_(recipe.staged ? guess::kStreamDelayWeight : 1) {}
+        delay_weight_(recipe.staged ? guess::kStreamDelayWeight : recipe.estimate.delay_weight) {}
 
   int64_t offers() const { return offers_; }
 

@@ -28,6 +28,7 @@ struct DraftLayer {
 struct Draft {
   std::vector<DraftLayer> layers;
   std::vector<int32_t> loaders;
+  bool overlaps_samples = false;  // all layers are busy at once
 };
 
 /// With no part placed yet.

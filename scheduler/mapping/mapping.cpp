@@ -75,6 +75,7 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
     const std::optional<Choices> choices = select_for_latency(kinds, crossbars, chip, recipe.estimate);
     if (!choices) break;
     Draft draft = make_draft(layers, kinds, *choices, chip);
+    draft.overlaps_samples = recipe.samples_in_flight > 1;
     if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
   }
   return std::nullopt;
@@ -171,7 +172,7 @@ void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers
 }
 
 void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
-  Draft draft{.loaders = plan.loaders};
+  Draft draft{.loaders = plan.loaders, .overlaps_samples = plan.samples_in_flight > 1};
   int64_t crossbars = 0;
   for (size_t index = 0; index < plan.layers.size(); ++index) {
     const WeightLayer& layer = layers.list[index];
@@ -220,6 +221,7 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
                    .buffer_bytes = buffer_budget(chip, recipe),
                    .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
                    .window_tasks_per_core = recipe.stages.window_tasks_per_core,
+                   .samples_in_flight = recipe.samples_in_flight,
                    .staged = recipe.staged,
                    .refine_placement = !recipe.staged && options.uses(Optimization::Placement)}};
   record_method(mapping.plan, options);

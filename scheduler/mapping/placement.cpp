@@ -70,6 +70,11 @@ class Placer {
         by_distance_(by_distance),
         input_ns_(input_load_ns(graph, chip)),
         activity_(expected_activity(draft, graph, layers, input_ns_)) {
+    if (draft.overlaps_samples) {
+      double interval_ns = input_ns_;
+      for (const DraftLayer& layer : draft.layers) interval_ns = std::max(interval_ns, layer.choice.span_ns);
+      for (Activity& activity : activity_) activity = {0, interval_ns, activity.reader};
+    }
     for (const Activity& activity : activity_) horizon_ = std::max(horizon_, activity.end);
   }
 
@@ -207,7 +212,8 @@ class Placer {
       if (core == kNoCore) return false;
       layer.cores.push_back(core);
       occupy(core, index, part);
-      busy[core] += std::max(duty(index), 1.0);  // parts of one layer are always busy together
+      // Within one sample, the parts of a layer are always busy together.
+      busy[core] += draft_.overlaps_samples ? duty(index) : std::max(duty(index), 1.0);
     }
     return true;
   }

@@ -28,6 +28,7 @@ class Selector {
       : kinds_(kinds),
         crossbars_(crossbars),
         span_weight_(guesses.span_weight),
+        delay_weight_(guesses.delay_weight),
         work_weight_(guesses.work_weight / real(chip.cores)) {}
 
   std::optional<Choices> run() const {
@@ -50,7 +51,9 @@ class Selector {
   }
 
  private:
-  double own_ns(const Candidate& candidate) const { return candidate.delay_ns + work_weight_ * candidate.work_ns; }
+  double own_ns(const Candidate& candidate) const {
+    return delay_weight_ * candidate.delay_ns + work_weight_ * candidate.work_ns;
+  }
 
   const Candidate& cheapest(const Kind& kind, double span_ns, double price) const {
     const Candidate* best = nullptr;
@@ -101,6 +104,7 @@ class Selector {
   const std::vector<Kind>& kinds_;
   int64_t crossbars_;
   double span_weight_;
+  double delay_weight_;
   double work_weight_;
 };
 

@@ -214,9 +214,7 @@ class Mover {
 
   void change_scheduler(Plan& plan) {
     // DCP's time grows with the square of the tasks, of which the parts are a rough count.
-    int64_t parts = 0;
-    for (const LayerPlan& layer : plan.layers) parts += std::ssize(layer.cores);
-    if (context_.options.fixes_scheduler() || parts > guess::kMostPartsForDcp) return;
+    if (context_.options.fixes_scheduler() || plan.placed_parts() > guess::kMostPartsForDcp) return;
     plan.scheduler = plan.scheduler == SchedulerKind::Peft ? SchedulerKind::Dcp : SchedulerKind::Peft;
   }
 

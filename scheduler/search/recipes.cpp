@@ -23,6 +23,12 @@ RecipeMove scale_in_stages(double guess::StageGuesses::*field, double factor) {
   return [field, factor](Recipe& recipe) { recipe.stages.*field *= recipe.staged ? factor : 1; };
 }
 
+void take_fitted_estimate(Recipe& recipe) {
+  const double delay_weight = recipe.estimate.delay_weight;
+  recipe.estimate = guess::kFittedEstimate;
+  recipe.estimate.delay_weight = delay_weight;
+}
+
 // Sizes are powers of two, so that chips that differ only in size try the same plans.
 
 RecipeMove shrink_region(const Chip& chip, int halvings) {
@@ -50,8 +56,9 @@ RecipeMove set_buffer(const Chip& chip, int64_t bytes) {
 std::vector<Recipe> opening_recipes(Objective objective) {
   std::vector<Recipe> recipes(1);
   if (objective == Objective::Throughput) {
+    for (const int64_t samples : guess::kSamplesInFlight)
+      recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});
     for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
-    recipes.push_back({.estimate = guess::kFittedEstimate, .staged = true});
   } else if (objective == Objective::Energy) {
     recipes.emplace_back().estimate.work_weight *= guess::kEnergyWorkFactor;
     avoid(Optimization::Replication)(recipes.emplace_back());
@@ -63,7 +70,7 @@ std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
   using guess::Estimate;
   using guess::StageGuesses;
   std::vector<RecipeMove> moves = {
-      [](Recipe& recipe) { recipe.estimate = guess::kFittedEstimate; },
+      take_fitted_estimate,
       set_buffer(chip, 8192),
       avoid(Optimization::Pipelining),
       set_buffer(chip, 2048),

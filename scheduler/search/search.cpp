@@ -24,9 +24,8 @@ struct Trial {
 };
 
 int64_t annealing_work(const Plan& plan) {
-  int64_t parts = 0;
-  for (const LayerPlan& layer : plan.layers) parts += std::ssize(layer.cores);
-  return plan.refine_placement ? std::min(guess::kMostAnnealingWork, parts * guess::kAnnealingWorkPerPart) : 0;
+  if (!plan.refine_placement) return 0;
+  return std::min(guess::kMostAnnealingWork, plan.placed_parts() * guess::kAnnealingWorkPerPart);
 }
 
 class Search {

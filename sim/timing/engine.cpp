@@ -53,8 +53,14 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
     cores_.emplace_back(program, chip, id).clock.time = 2 * cycle_;
+    begin_round(cores_.back());
   }
-  if (options.samples == 1) interval_ = 0;
+  if (options.samples == 1) {
+    interval_ = 0;
+  } else if (program.overlaps_samples() && !options.full_pipeline) {
+    const TimingOptions middle{.samples = 2, .full_pipeline = true, .critical_path = false};
+    interval_ = Engine(program, chip, middle).run().interval_ns * kPerNs;
+  }
   result_.samples = options.samples;
   result_.cores.resize(cores_.size());
   result_.layers.resize(program.layers.size() + 1);
@@ -68,8 +74,8 @@ TimingResult Engine::run() {
     take_next_turn();
     if (options_.progress && taken % kTurnsBetweenReports == 0) {
       double done = 0;
-      for (const Core& core : cores_) done += static_cast<double>(core.sample * core.program->code.size() + core.next);
-      options_.progress(done / static_cast<double>(program_.instruction_count() * options_.samples));
+      for (const Core& core : cores_) done += static_cast<double>(core.round * core.program->code.size() + core.next);
+      options_.progress(done / static_cast<double>(program_.instruction_count() * rounds()));
     }
   }
   check_all_finished();
@@ -109,7 +115,7 @@ int64_t Engine::samples_ended() const {
   int64_t ended = Pace::kMostSamples;
   for (const Core& core : cores_) {
     if (core.program->code.empty()) continue;
-    ended = std::min<int64_t>(ended, core.sample);
+    ended = std::min<int64_t>(ended, core.round);
     for (int64_t serial = core.retired; serial < core.issued; ++serial) {
       const Flight& flight = core.flights[core.slot_of(serial)];
       if (!flight.finished) ended = std::min<int64_t>(ended, flight.sample);
@@ -136,7 +142,7 @@ void Engine::measure_interval() {
 Time Engine::run_until_settled() {
   // A stream whose pace keeps changing is averaged over so many samples.
   constexpr int64_t kLongestSettling = 96;
-  options_ = {.samples = Pace::kMostSamples, .critical_path = false};
+  options_ = {.samples = Pace::kMostSamples, .full_pipeline = true, .critical_path = false};
   interval_ = 0;  // so that this copy makes no copy
   for (Core& core : cores_) advance(core);
   const Core* interrupted = std::exchange(running_, nullptr);
@@ -211,7 +217,7 @@ void Engine::summarise() {
                          &timing.transfer.stalled_ns})
       *time /= kPerNs;
     if (timing.instructions > 0) {
-      timing.front_end.busy_ns = static_cast<double>(timing.instructions) * samples * cycle_ / kPerNs;
+      timing.front_end.busy_ns = real(timing.instructions * rounds()) * cycle_ / kPerNs;
       timing.front_end.stalled_ns = (core.clock.time - 2 * cycle_) / kPerNs - timing.front_end.busy_ns;
     }
     for (const ArrayGroup& group : core.program->groups) timing.crossbars += group.crossbars;

@@ -111,7 +111,7 @@ struct Core {
   size_t next = 0;
   size_t next_layer_run = 0;
   int32_t layer = kNoLayer;
-  int32_t sample = 0;
+  int32_t round = 0;
   Moment clock;  // the earliest issue of the next instruction
 
   std::vector<Flight> flights;  // a ring of a power of two, and one more for sld
@@ -171,6 +171,11 @@ class Engine {
     Divider accesses;
   };
 
+  void begin_round(Core& core) const;
+  int64_t rounds() const { return options_.full_pipeline ? options_.samples : program_.rounds_for(options_.samples); }
+  int32_t sample_of(const Core& core) const {
+    return options_.full_pipeline ? core.round : static_cast<int32_t>(core.state.sample());
+  }
   void advance(Core& core);
   bool make_room(Core& core) const;
   bool issue(Core& core, const Instruction& instruction);

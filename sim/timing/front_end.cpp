@@ -21,12 +21,6 @@ int32_t moved_bits(const Instruction& transfer) {
   return transfer.element_bits != 0 ? transfer.element_bits : kByteBits;
 }
 
-void restart(Core& core) {
-  core.next = core.next_layer_run = 0;
-  core.layer = kNoLayer;
-  core.state.restart();
-}
-
 void add_layer_time(Core& core, int32_t layer, Time busy) {
   auto& times = core.layer_busy;
   auto found = std::ranges::lower_bound(times, layer, {}, &std::pair<int32_t, Time>::first);
@@ -42,15 +36,23 @@ void add_layer_time(Core& core, int32_t layer, Time busy) {
   pace_.record(core.id, sample, moment.time);
 }
 
+void Engine::begin_round(Core& core) const {
+  core.next = core.next_layer_run = 0;
+  core.layer = kNoLayer;
+  // A stream that does not overlap its samples can be carried on, to measure its interval.
+  const bool is_full = options_.full_pipeline || !program_.overlaps_samples();
+  core.state.restart(is_full ? Round::of_full_pipeline(program_, core.round) : Round{core.round, options_.samples});
+}
+
 void Engine::advance(Core& core) {
   const std::vector<Instruction>& code = core.program->code;
   if (code.empty() || core.in_scalar_load || core.blocker != kNone) return;
-  while (core.sample < options_.samples) {
+  for (const int64_t last = rounds(); core.round < last;) {
     if (core.next == code.size()) {
-      if (code.back().info().unit() == Unit::Scalar) record_end(core, core.sample, core.clock);
-      ++core.sample;
-      if (!interval_ && core.sample == std::min(options_.samples, Pace::kMostSamples)) interval_is_due_ = true;
-      restart(core);
+      if (code.back().info().unit() == Unit::Scalar) record_end(core, core.round, core.clock);
+      ++core.round;
+      if (!interval_ && core.round == std::min(options_.samples, Pace::kMostSamples)) interval_is_due_ = true;
+      begin_round(core);
       continue;
     }
     if (!make_room(core)) return;
@@ -58,6 +60,8 @@ void Engine::advance(Core& core) {
     __builtin_prefetch(&code[std::min(core.next + kPrefetchDistance, code.size() - 1)]);
     if (instruction.code == Opcode::Sldi) {  // half of a typical program
       core.state.registers[instruction.rd] = instruction.a;
+    } else if (core.state.skips(instruction)) {
+      // It still takes its cycle in the front end.
     } else if (instruction.info().unit() != Unit::Scalar) {
       if (!issue(core, instruction)) return;
     } else if (instruction.code != Opcode::Sld) {
@@ -123,7 +127,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                   .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
                   .reduces = instruction.info().has(kReduces)};
   flight.layer = core.layer;
-  flight.sample = core.sample;
+  flight.sample = sample_of(core);
   core.clock = moment;
   if (unit == Unit::Matrix) {
     core.staged = slot;
@@ -139,7 +143,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
 bool Engine::issue_scalar_load(Core& core, const Instruction& instruction) {
   if (core.transfer.taken && core.flights[core.transfer_slot].instruction->code == Opcode::St) return false;
   follow_layer_runs(core);
-  core.flights.back() = {.instruction = &instruction, .layer = core.layer, .sample = core.sample};
+  core.flights.back() = {.instruction = &instruction, .layer = core.layer, .sample = sample_of(core)};
   schedule_start(core, core.scalar_load_slot(), later(core.clock, core.last_store));
   return true;
 }

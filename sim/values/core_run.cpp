@@ -43,14 +43,12 @@ CoreRun::CoreRun(const Surroundings& around, const CorePlan& plan, int64_t core)
       core_(core),
       samples_(std::ssize(around.globals)),
       state_(around.program, around.chip, core),
-      pending_(around.program.cores[core].groups.size()) {
-  if (plan.has_computed_addresses) contacts_ = plan.contacts;
-}
+      pending_(around.program.cores[core].groups.size()) {}
 
 bool CoreRun::run() {
-  if (local_.bytes() < plan_.local_bytes) local_ = LocalMemory(plan_.local_bytes, samples_);
+  if (round_ < 0) start_round();
   while (run_round()) {
-    if (++round_ == around_.globals.front().rounds()) {
+    if (round_ + 1 == around_.program.rounds_for(around_.globals.front().rounds())) {
       if (!keeps_memory) local_ = {};
       return true;
     }
@@ -60,9 +58,11 @@ bool CoreRun::run() {
 }
 
 void CoreRun::start_round() {
-  state_.restart();
+  const Round round{++round_, around_.globals.front().rounds()};
+  if (around_.program.overlaps_samples()) own_plan_ = plan_core(around_.program, around_.chip, core_, round);
+  local_.grow(round_plan().local_bytes, samples_);
+  state_.restart(round);
   next_ = next_mvmul_ = 0;
-  traced = false;
   if (plan_.has_computed_addresses) {
     contacts_.insert(contacts_.end(), plan_.contacts.begin(), plan_.contacts.end());
   } else {
@@ -74,13 +74,18 @@ bool CoreRun::run_round() {
   const std::vector<Instruction>& code = around_.program.cores[core_].code;
   while (next_ < std::ssize(code)) {
     const Instruction& instruction = code[next_];
+    if (state_.skips(instruction)) {
+      if (next_contact_ < contacts().size() && contacts()[next_contact_].instruction == next_) ++next_contact_;
+      ++next_;
+      continue;
+    }
     if (instruction.info().has(kMeetsCore)) {
       if (!communicate(instruction)) return false;
       continue;
     }
-    if (traced) trace_sources(instruction);
+    if (traces()) trace_sources(instruction);
     execute(instruction);
-    if (traced) trace_result(instruction);
+    if (traces()) trace_result(instruction);
     ++next_;
   }
   return true;
@@ -95,7 +100,7 @@ bool CoreRun::communicate(const Instruction& instruction) {
   }
   if (instruction.code == Opcode::Wait && !neighbours.wait(core_, instruction.b, instruction.c)) return false;
   if (instruction.code == Opcode::Sync) neighbours.signal(instruction.a, instruction.b);
-  if (traced) {
+  if (traces()) {
     trace_sources(instruction);
     trace_result(instruction);
   }
@@ -137,16 +142,20 @@ void CoreRun::access_global(const Instruction& instruction, const Operands& oper
   if (contacts()[next_contact_].bytes == 0) {
     contacts_[next_contact_] =
         global_contact(around_.program, around_.chip, core_, next_, state_.global_address(instruction), true);
+    contacts_[next_contact_].lag = state_.lag();
   }
   const int64_t address = contacts()[next_contact_++].address;
   for (int64_t sample = 0; sample < samples_; ++sample) {
     StreamMemory& global = around_.globals[sample];
-    if (instruction.code == Opcode::St) global.write(round_, address, instruction.d, planes(operands.first)[sample]);
-    if (instruction.code == Opcode::Ld) global.read(round_, address, instruction.d, planes(operands.result)[sample]);
+    if (instruction.code == Opcode::St)
+      global.write(state_.sample(), address, instruction.d, planes(operands.first)[sample]);
+    if (instruction.code == Opcode::Ld)
+      global.read(state_.sample(), address, instruction.d, planes(operands.result)[sample]);
   }
   if (instruction.code != Opcode::Sld) return;
   float value = 0;
-  around_.globals.front().read(round_, address, 1, &value);  // where the value matters, there is only one sample
+  around_.globals.front().read(state_.sample(), address, 1,
+                               &value);  // where the value matters, there is only one sample
   if (is_unwritten(value))
     fail("{}: reads global address {}, which nothing wrote", around_.program.locate(core_, next_), address);
   if (!(value >= -0x1p31F && value < 0x1p31F)) {
@@ -197,12 +206,12 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
   inputs.clear();
   ids.clear();
   float* spare = scratch(kLargestBatch * samples_ * input.count);
-  for (int32_t member = next_mvmul_; member >= 0; member = plan_.mvmuls[member].next) {
+  for (int32_t member = next_mvmul_; member >= 0; member = round_plan().mvmuls[member].next) {
     Elements elements = input;
-    elements.address = plan_.mvmuls[member].input;
+    elements.address = round_plan().mvmuls[member].input;
     const Planes sources = planes(elements);
     for (int64_t sample = 0; sample < samples_; ++sample, spare += input.count) {
-      ids.push_back({around_.first_sample + round_ + sample, plan_.mvmuls[member].instruction});
+      ids.push_back({around_.first_sample + state_.sample() + sample, round_plan().mvmuls[member].instruction});
       inputs.push_back(gathered(sources[sample], elements, spare, false));
       require_written(inputs.back(), elements, ids.back().instruction);
     }
@@ -215,7 +224,7 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
 }
 
 void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {
-  const PlannedMvmul& planned = plan_.mvmuls[next_mvmul_];
+  const PlannedMvmul& planned = round_plan().mvmuls[next_mvmul_];
   if (planned.leads) compute_batch(mvmul, operands.first);
   ++next_mvmul_;
   PendingResults& pending = pending_[mvmul.c];

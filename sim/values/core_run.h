@@ -64,6 +64,8 @@ class CoreRun {
 
   bool run_round();
   void start_round();
+  const CorePlan& round_plan() const { return around_.program.overlaps_samples() ? own_plan_ : plan_; }
+  bool traces() const { return traced && state_.sample() == 0; }
   bool communicate(const Instruction& instruction);
   void execute(const Instruction& instruction);
   void access_global(const Instruction& instruction, const Operands& operands);
@@ -80,11 +82,12 @@ class CoreRun {
 
   const Surroundings& around_;
   const CorePlan& plan_;
+  CorePlan own_plan_;  // of this round, where samples overlap and so the rounds differ
   const int64_t core_;
   const int64_t samples_;
   ScalarState state_;
   LocalMemory local_;
-  int64_t round_ = 0;  // through the code: one for each sample of a stream
+  int64_t round_ = -1;  // through the code
   int64_t next_ = 0;
   int32_t next_mvmul_ = 0;
   size_t next_contact_ = 0;

@@ -137,7 +137,9 @@ std::vector<CorePlan> plan_cores(const Program& program, const Chip& chip) {
     fail("the program has no weights, so it can only be timed; use {}", option_ref("timing-only"));
   validate(program, chip);
   std::vector<CorePlan> plans(program.cores.size());
-  parallel_for(std::ssize(plans), [&](int64_t core) { plans[core] = plan_core(program, chip, core); });
+  parallel_for(std::ssize(plans), [&](int64_t core) {
+    plans[core] = plan_core(program, chip, core, Round::of_full_pipeline(program, 0));
+  });
   return plans;
 }
 

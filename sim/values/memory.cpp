@@ -50,6 +50,20 @@ LocalMemory::LocalMemory(int64_t bytes, int64_t planes)
       slots_(new float[planes * plane_stride_]),
       is_marked_(ceil_div(bytes, kPage)) {}
 
+void LocalMemory::grow(int64_t bytes, int64_t planes) {
+  if (bytes <= bytes_) return;
+  LocalMemory larger(bytes, planes);
+  for (int64_t page = 0; page < std::ssize(is_marked_); ++page) {
+    if (is_marked_[page] == 0) continue;
+    larger.mark(page);
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      std::copy_n(&slots_[plane * plane_stride_ + page * kPage], std::min(kPage, bytes_ - page * kPage),
+                  &larger.slots_[plane * larger.plane_stride_ + page * kPage]);
+    }
+  }
+  *this = std::move(larger);
+}
+
 void LocalMemory::mark(int64_t page) {
   for (int64_t plane = 0; plane < planes_; ++plane) {
     mark_unwritten(slots_.get() + plane * plane_stride_ + page * kPage, std::min(kPage, bytes_ - page * kPage));

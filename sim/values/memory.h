@@ -18,6 +18,8 @@ class LocalMemory {
   LocalMemory(int64_t bytes, int64_t planes);
 
   int64_t bytes() const { return bytes_; }
+  /// To at least that size, with what it holds.
+  void grow(int64_t bytes, int64_t planes);
   /// From a slot to the next sample's.
   int64_t plane_stride() const { return plane_stride_; }
 

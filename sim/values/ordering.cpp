@@ -55,14 +55,18 @@ void merge(Clock& into, const Clock& other) {
 class OrderChecker {
  public:
   OrderChecker(const Program& program, const std::vector<const std::vector<Contact>*>& contacts, int64_t rounds)
-      : program_(program), cores_(contacts.size()), regions_(stores_of(program, contacts)), host_(program) {
+      : program_(program),
+        cores_(contacts.size()),
+        regions_(stores_of(program, contacts)),
+        host_(program),
+        samples_(rounds) {
     for (size_t id = 0; id < cores_.size(); ++id) {
       Core& core = cores_[id];
       core.contacts = *contacts[id];
       const auto starts_over = [](const Contact& a, const Contact& b) { return b.instruction <= a.instruction; };
       const auto last = std::ranges::adjacent_find(core.contacts, starts_over);
       core.in_a_round = last == core.contacts.end() ? core.contacts.size() : last - core.contacts.begin() + 1;
-      core.end = core.in_a_round * rounds;
+      core.end = core.in_a_round * program.rounds_for(rounds);
     }
     for_each_access([&](int32_t core, const Contact& access) {
       for (StoredRegions::Region& region : regions_.touched_by(access)) region.shared |= region.core != core;
@@ -95,6 +99,8 @@ class OrderChecker {
  private:
   struct Core {
     const Contact& contact() const { return contacts[next < contacts.size() ? next : next % contacts.size()]; }
+
+    int64_t sample() const { return static_cast<int64_t>(next / in_a_round) - contact().lag; }
 
     std::span<const Contact> contacts;
     size_t in_a_round = 0;
@@ -155,6 +161,7 @@ class OrderChecker {
   /// False if the core must wait.
   bool step(int32_t id) {
     Core& core = cores_[id];
+    if (core.sample() < 0 || core.sample() >= samples_) return true;
     const Instruction& instruction = current(id);
     switch (instruction.code) {
       case Opcode::Send:
@@ -204,8 +211,7 @@ class OrderChecker {
 
   void access(int32_t id, const Contact& contact, bool stores) {
     Core& core = cores_[id];
-    const Access own{id, contact.instruction, static_cast<int64_t>(core.next),
-                     static_cast<int64_t>(core.next / core.in_a_round)};
+    const Access own{id, contact.instruction, static_cast<int64_t>(core.next), core.sample()};
     core.clock[core.clock_index] = own.contact + 1;
     host_.split(contact.address, contact.bytes, [&](int64_t address, int64_t bytes, bool is_hosts) {
       access_range(own, is_hosts ? host_histories_[own.round] : histories_, address, bytes, stores);
@@ -256,6 +262,7 @@ class OrderChecker {
   StoredRegions regions_;
   std::vector<int32_t> ready_;
   HostRanges host_;
+  int64_t samples_;
   Histories histories_;
   std::map<int64_t, Histories> host_histories_;  // by round
   Ordering result_;

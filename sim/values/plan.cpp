@@ -41,12 +41,14 @@ class WriteHistory {
 
 class Planner {
  public:
-  Planner(const Program& program, const Chip& chip, int64_t core)
+  Planner(const Program& program, const Chip& chip, int64_t core, Round round)
       : program_(program),
         chip_(chip),
         core_(core),
         state_(program, chip, core),
-        open_(program.cores[core].groups.size()) {}
+        open_(program.cores[core].groups.size()) {
+    state_.restart(round);
+  }
 
   CorePlan run() {
     const std::vector<Instruction>& code = program_.cores[core_].code;
@@ -54,11 +56,12 @@ class Planner {
       const Instruction& instruction = code[index];
       const Form form = instruction.info().form;
       if (form == Form::Load || form == Form::Store || form == Form::ScalarLoad) add_global(index, instruction);
-      if (instruction.info().has(kMeetsCore)) plan_.contacts.push_back({index});
+      if (instruction.info().has(kMeetsCore)) plan_.contacts.push_back({.instruction = index, .lag = state_.lag()});
       if (instruction.info().unit() == Unit::Scalar) {
         state_.execute(instruction);
-        if (loaded_ != 0 || form == Form::ScalarLoad) follow_loaded_values(instruction);
-      } else {
+        if (loaded_ != 0 || form == Form::ScalarLoad) follow_values(loaded_, Form::ScalarLoad, instruction);
+        if (turning_ != 0 || form == Form::RingAddress) follow_values(turning_, Form::RingAddress, instruction);
+      } else if (!state_.skips(instruction)) {
         add_local(index, instruction);
       }
     }
@@ -73,14 +76,17 @@ class Planner {
     std::array<int32_t, 3> widths{};
   };
 
-  bool is_loaded(int reg) const { return (loaded_ >> reg & 1) != 0; }
+  static bool has_bit(uint32_t registers, int reg) { return (registers >> reg & 1) != 0; }
+  bool is_loaded(int reg) const { return has_bit(loaded_, reg); }
 
-  void follow_loaded_values(const Instruction& instruction) {
+  /// Keeps up the set of registers that depend on instructions of the form `origin`.
+  static void follow_values(uint32_t& registers, Form origin, const Instruction& instruction) {
+    if (!instruction.info().has(kSetsRegister)) return;
     const Form form = instruction.info().form;
-    if (form == Form::Nop || form == Form::SetWidths) return;
-    const bool loaded = form == Form::ScalarLoad || (form != Form::ScalarImmediate && is_loaded(instruction.rs1)) ||
-                        (form == Form::ScalarRegisters && is_loaded(instruction.a));
-    loaded_ = (loaded_ & ~(1U << instruction.rd)) | (loaded ? 1U : 0U) << instruction.rd;
+    const bool reads_rs1 = form == Form::ScalarRegisters || form == Form::ScalarWithConstant;
+    const bool depends = form == origin || (reads_rs1 && has_bit(registers, instruction.rs1)) ||
+                         (form == Form::ScalarRegisters && has_bit(registers, instruction.a));
+    registers = (registers & ~(1U << instruction.rd)) | (depends ? 1U : 0U) << instruction.rd;
   }
 
   void check_no_loaded_values(int32_t index, const Instruction& instruction) const {
@@ -97,10 +103,13 @@ class Planner {
   void add_global(int32_t index, const Instruction& instruction) {
     const int low = instruction.code == Opcode::St ? instruction.rd : instruction.rs1;
     const bool computed = is_loaded(low) || is_loaded(low + 1);
+    if (has_bit(turning_, low) || has_bit(turning_, low + 1))
+      fail("{}: uses a value from sring, which may not go into global addresses", program_.locate(core_, index));
     plan_.has_computed_addresses |= computed;
     plan_.contacts.push_back(
         computed ? Contact{index}
                  : global_contact(program_, chip_, core_, index, state_.global_address(instruction), false));
+    plan_.contacts.back().lag = state_.lag();
   }
 
   void add_local(int32_t index, const Instruction& instruction) {
@@ -128,7 +137,8 @@ class Planner {
   const Chip& chip_;
   const int64_t core_;
   ScalarState state_;
-  uint32_t loaded_ = 0;  // a bit for each register that depends on sld
+  uint32_t loaded_ = 0;   // a bit for each register that depends on sld
+  uint32_t turning_ = 0;  // and on sring
   std::vector<OpenBatch> open_;
   WriteHistory history_;
   CorePlan plan_;
@@ -136,8 +146,8 @@ class Planner {
 
 }  // namespace
 
-CorePlan plan_core(const Program& program, const Chip& chip, int64_t core) {
-  return Planner(program, chip, core).run();
+CorePlan plan_core(const Program& program, const Chip& chip, int64_t core, Round round) {
+  return Planner(program, chip, core, round).run();
 }
 
 Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, int64_t address,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/program/program.h"
+#include "sim/operands.h"
 
 namespace pimcc::values {
 
@@ -22,6 +23,7 @@ struct Contact {
   int32_t instruction = 0;
   int32_t bytes = 0;  // of global memory; 0 for messages and events, and while the address is unknown
   int64_t address = 0;
+  int32_t lag = 0;
 };
 
 struct CorePlan {
@@ -31,8 +33,9 @@ struct CorePlan {
   bool has_computed_addresses = false;  // they depend on sld
 };
 
-/// Refuses addresses outside a memory, and values from sld that go anywhere but into global addresses.
-CorePlan plan_core(const Program& program, const Chip& chip, int64_t core);
+/// Refuses addresses outside a memory, values from sld that go anywhere but into global addresses, and those from sring
+/// that go there. The contacts are the same in every round.
+CorePlan plan_core(const Program& program, const Chip& chip, int64_t core, Round round = {});
 
 /// The bytes of a ld, st or sld, once they are known to be within the global memory.
 Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, int64_t address,

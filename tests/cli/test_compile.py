@@ -115,7 +115,7 @@ class CompileTest(CliTest):
             self.compile(*options, "--export-tasks", "tasks.json", folder="exported")
             self.compile(*options, "--schedule", "tasks.json", folder="imported")
             dump = self.folder / self.compile(*options, "--stop-after", "spatial", folder="spatial.ir")["file"]
-            self.assertEqual("\nstaged\n" in dump.read_text(), cores > 1)
+            self.assertTrue(cores == 1 or re.search("^(staged|samples_in_flight)", dump.read_text(), re.M))
             self.compile("--core-count", cores, folder="resumed", source=dump)
             for folder in "exported", "imported", "resumed":
                 self.assertEqual(self.code(folder), self.code("program"), folder)

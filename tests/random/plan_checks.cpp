@@ -8,6 +8,7 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
   plan.buffer_bytes = dice.between(std::max(kSmallestBuffer, plan.buffer_bytes / 4), plan.buffer_bytes);
   plan.staged = dice.one_in(4);
   plan.refine_placement = !plan.staged && dice.one_in(2);
+  plan.samples_in_flight = plan.staged ? 1 : dice.pick({1, 2, 3, 7});
   if (dice.one_in(2)) plan.loaders.clear();
   if (plan.layers.empty()) return plan;
 

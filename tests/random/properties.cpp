@@ -117,7 +117,11 @@ class Checker {
 
   void streams() {
     latency_ns_ = time(program_);
-    const ValueEngine engine(program_, subject_.chip);
+    check_stream(program_);
+  }
+
+  void check_stream(const Program& program) const {
+    const ValueEngine engine(program, subject_.chip);
     std::vector<std::vector<Tensor>> samples(3, subject_.model.inputs);
     try {
       const std::vector<Tensor> drawn = random_inputs(subject_.model.graph, 1);
@@ -205,8 +209,10 @@ class Checker {
 
   void follows_edits() {
     const CompileOptions options = following(randomly_edited(plan_, mapped_.graph, subject_.chip, dice_));
-    if (const std::optional<Program> program = compile_if_it_fits(subject_.model.graph, options))
-      checked_outputs(*program);
+    const std::optional<Program> program = compile_if_it_fits(subject_.model.graph, options);
+    if (!program) return;
+    checked_outputs(*program);
+    if (program->overlaps_samples()) check_stream(*program);
   }
 
   void keeps_widths() {

@@ -42,7 +42,8 @@ Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions
 
   const int64_t samples = objective == Objective::Throughput ? guess::kTrialSamples : 1;
   const TimingResult timing =
-      run_timing(program, compilation.chip, {.samples = samples, .critical_path = objective != Objective::Energy});
+      run_timing(program, compilation.chip,
+                 {.samples = samples, .full_pipeline = samples > 1, .critical_path = objective != Objective::Energy});
   Verdict verdict{std::move(*compilation.plan), cost_of(timing, objective)};
   for (size_t index = 0; index < program.layers.size(); ++index) {
     const LayerTiming& layer = timing.layers[index];

@@ -99,6 +99,8 @@ void print_compile_summary(const Console& console, const api::CompileResult& com
                      {"instructions", format_count(report.at("instructions").as_int())},
                      {"predicted latency", format_time(report.at("predicted_latency_ns").as_double())},
                      {"lower bound", format_time(report.at("lower_bound_ns").as_double())}});
+  if (compiled.program->overlaps_samples())
+    console.print("It works on {} samples at a time.", compiled.program->samples_in_flight);
   if (compiled.program->weights_missing) console.print("The weights are missing, so this program can only be timed.");
   print_candidates(console, report);
 }

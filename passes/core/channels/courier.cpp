@@ -9,10 +9,9 @@
 
 namespace pimcc::channels {
 
-Courier::Courier(const Chip& chip, const Parcels& plan, const std::vector<Slot>& slots, Timeline& timeline, bool relays)
+Courier::Courier(const Chip& chip, const Parcels& plan, Timeline& timeline, bool relays)
     : chip_(chip),
       plan_(plan),
-      slots_(slots),
       timeline_(timeline),
       relays_(relays),
       most_unread_bytes_(
@@ -20,7 +19,13 @@ Courier::Courier(const Chip& chip, const Parcels& plan, const std::vector<Slot>&
       transits_(plan.parcels.size()),
       arrivals_(plan.deliveries.size()),
       outboxes_(chip.cores),
-      unread_bytes_(chip.cores) {}
+      unread_bytes_(chip.cores) {
+  for (size_t index = 0; index < arrivals_.size(); ++index) {
+    const Delivery& delivery = plan.deliveries[index];
+    if (!delivery.is_for_later) continue;
+    arrivals_[index].ref = timeline.add_buffer(delivery.core, plan.parcels[delivery.parcel].bytes);
+  }
+}
 
 // Pushing.
 
@@ -30,7 +35,7 @@ void Courier::post(int32_t parcel, Location origin) {
   for (const int32_t index : plan_.parcels[parcel].deliveries) {
     const Delivery& delivery = plan_.deliveries[index];
     if (delivery.core == origin.core) {
-      arrivals_[index].ref = origin.ref;
+      hand_over(index, origin.ref);
     } else if (delivery.late) {
       timeline_.wake(delivery.core);  // it may be waiting to fetch the parcel
     } else {
@@ -46,7 +51,7 @@ bool Courier::is_needed_now(const Delivery& delivery) const {
 
 bool Courier::accepts(const Delivery& delivery) const {
   const int64_t unread = unread_bytes_[delivery.core] + plan_.parcels[delivery.parcel].bytes;
-  return unread <= most_unread_bytes_ || is_needed_now(delivery);
+  return delivery.is_for_later || unread <= most_unread_bytes_ || is_needed_now(delivery);
 }
 
 /// Afterwards, the deliveries that a sender tries are all accepted.
@@ -61,8 +66,14 @@ void Courier::drop_declined(std::vector<int32_t>& to_push) const {
   }
 }
 
+/// For how long a sender that has other work waits for the receiver.
+double Courier::patience_ns(const Delivery& delivery) const {
+  if (delivery.is_for_later) return guess::kPatienceForLaterRounds * chip_.period_ns;
+  return is_needed_now(delivery) ? std::numeric_limits<double>::infinity() : guess::kPatience * chip_.period_ns;
+}
+
 /// The best message is the one that can be through soonest, with a bonus for a reader that is due early.
-bool Courier::send_one(int32_t core) {
+bool Courier::send_one(int32_t core, bool has_work) {
   struct Choice {
     double score = std::numeric_limits<double>::infinity();
     int32_t delivery = -1;
@@ -71,6 +82,7 @@ bool Courier::send_one(int32_t core) {
   Choice best;
   std::vector<Mail>& outbox = outboxes_[core];
   const double now = timeline_.next_issue(core);
+  const double sender_ready = timeline_.next_transfer(core);
   size_t tried = 0;
   while (tried < outbox.size() && tried < guess::kParcelsTried) {
     const Mail mail = outbox[tried];
@@ -85,9 +97,11 @@ bool Courier::send_one(int32_t core) {
     const int64_t bytes = steps::moved_bytes(parcel.bytes, parcel.bits, chip_);
     for (const int32_t index : std::span(to_push).first(std::min(to_push.size(), guess::kDeliveriesTried))) {
       const Delivery& delivery = plan_.deliveries[index];
-      const double both_ready = std::max(now, timeline_.next_issue(delivery.core));
+      const double receiver_ready = timeline_.next_transfer(delivery.core);
+      if (has_work && receiver_ready > sender_ready + patience_ns(delivery)) continue;
+      const double both_ready = std::max(now, receiver_ready);
       const double through = both_ready + chip_.message_ns(core, delivery.core, bytes);
-      const double score = through + guess::kUrgencyWeight * slots_[delivery.first_reader].start_ns;
+      const double score = through + guess::kUrgencyWeight * delivery.due_ns;
       if (score < best.score) best = {score, index, mail.ref};
     }
   }
@@ -119,7 +133,8 @@ void Courier::load_constant(int32_t index, int64_t address) {
   Ref place = timeline_.add_buffer(delivery.core, parcel.bytes);
   arrivals_[index].ref = place;
   for (const ByteRange& range : parcel.selection) {
-    timeline_.append(delivery.core, load_op(place, address + range.begin, range.size(), parcel.bits), parcel.layer);
+    timeline_.append(delivery.core, load_op(place, address + range.begin, range.size(), parcel.bits),
+                     {parcel.layer, parcel.lag});
     place = place + range.size();
   }
 }
@@ -147,20 +162,34 @@ Location Courier::nearest_holder(const Delivery& delivery) const {
 
 // Either way.
 
+/// The parcel is on the delivery's core already.
+void Courier::hand_over(int32_t index, Ref origin) {
+  const Delivery& delivery = plan_.deliveries[index];
+  const Parcel& parcel = plan_.parcels[delivery.parcel];
+  Ref& place = arrivals_[index].ref;
+  if (delivery.is_for_later) {
+    timeline_.append(delivery.core, copy_op(place, origin, parcel.bytes, parcel.bits), {parcel.layer, parcel.lag});
+  } else {
+    place = origin;
+  }
+}
+
 void Courier::deliver(int32_t index, Location from) {
   const Delivery& delivery = plan_.deliveries[index];
   const Parcel& parcel = plan_.parcels[delivery.parcel];
   Transit& transit = transits_[delivery.parcel];
   std::erase(transit.to_push, index);
   if (from.core == delivery.core) {
-    arrivals_[index].ref = from.ref;
+    hand_over(index, from.ref);
     timeline_.wake(delivery.core);
     return;
   }
-  const Location to{delivery.core, timeline_.add_buffer(delivery.core, parcel.bytes)};
-  timeline_.append_message(from, to, parcel.bytes, parcel.bits, parcel.layer);
-  arrivals_[index] = {.ref = to.ref, .unread_bytes = parcel.bytes};
-  unread_bytes_[to.core] += parcel.bytes;
+  if (!delivery.is_for_later) {
+    arrivals_[index] = {.ref = timeline_.add_buffer(delivery.core, parcel.bytes), .unread_bytes = parcel.bytes};
+    unread_bytes_[delivery.core] += parcel.bytes;
+  }
+  const Location to{delivery.core, arrivals_[index].ref};
+  timeline_.append_message(from, to, parcel.bytes, parcel.bits, {parcel.layer, parcel.lag});
 
   if (relays_ && !delivery.late) transit.holders.push_back(to);
   // The sender can serve a last reader as well as a relay could.

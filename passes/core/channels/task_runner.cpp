@@ -24,7 +24,7 @@ bool TaskRunner::run_one_op(int32_t core) {
     Op op = ops[progress.ops_run];
     for_each_ref(op, [&](Ref& ref) { ref = progress.buffers[ref.buffer] + ref.offset; });
     if (op.code == Opcode::Mvmul) op.matrix().group += spatial_.parts[task.part].first_group;
-    timeline_.append(core, op, task.layer);
+    timeline_.append(core, op, {task.layer, task.lag});
     ++progress.ops_run;
   }
   if (progress.ops_run == ops.size()) end_task(core, id);
@@ -64,13 +64,19 @@ void TaskRunner::bind_buffers(int32_t core, TaskId id) {
   for (size_t operand = 0; operand < sources.size(); ++operand) {
     const Source& source = sources[operand];
     const bool in_place = source.delivery == Source::kInPlace;
-    const Ref whole = in_place ? results_[task.operands[operand].task] : courier_.collect(source.delivery);
+    const Ref whole = in_place ? result_of(core, task.operands[operand].task) : courier_.collect(source.delivery);
     buffers.push_back(whole + source.offset);
   }
-  for (size_t own = sources.size(); own < body.buffers.size(); ++own) {
+  buffers.push_back(result_of(core, id));
+  for (size_t own = buffers.size(); own < body.buffers.size(); ++own) {
     buffers.push_back(timeline_.add_buffer(core, body.buffers[own].bytes));
   }
-  results_[id] = buffers[body.result()];
+}
+
+/// Made when it is first asked for, which may be by a reader that lags behind the task.
+Ref TaskRunner::result_of(int32_t core, TaskId id) {
+  if (!results_[id].used()) results_[id] = timeline_.add_buffer(core, spatial_.result_bytes(id));
+  return results_[id];
 }
 
 void TaskRunner::end_task(int32_t core, TaskId id) {
@@ -96,7 +102,7 @@ Ref TaskRunner::pack(int32_t core, const Parcel& parcel) {
   const Ref packed = timeline_.add_buffer(core, parcel.bytes);
   Ref place = packed;
   for (const ByteRange& range : parcel.selection) {
-    timeline_.append(core, copy_op(place, result + range.begin, range.size(), parcel.bits), parcel.layer);
+    timeline_.append(core, copy_op(place, result + range.begin, range.size(), parcel.bits), {parcel.layer, parcel.lag});
     place = place + range.size();
   }
   return packed;

@@ -26,6 +26,7 @@ class TaskRunner {
 
   bool obtain_operands(int32_t core, TaskId id);
   void bind_buffers(int32_t core, TaskId id);
+  Ref result_of(int32_t core, TaskId id);
   void end_task(int32_t core, TaskId id);
   Ref pack(int32_t core, const Parcel& parcel);
 

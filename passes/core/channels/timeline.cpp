@@ -48,18 +48,19 @@ void Timeline::wake(int32_t core) {
   turns_.emplace(clock_.next_issue(core), core);
 }
 
-void Timeline::append(int32_t core, Op op, int32_t layer) {
-  op.layer = layer;
+void Timeline::append(int32_t core, Op op, Owner owner) {
+  op.layer = owner.layer;
+  op.lag = owner.lag;
   code_[core].ops.push_back(op);
   clock_.run(core, op);
 }
 
-void Timeline::append_message(Location from, Location to, int64_t bytes, int64_t bits, int32_t layer) {
+void Timeline::append_message(Location from, Location to, int64_t bytes, int64_t bits, Owner owner) {
   Op send = send_op(from.ref, bytes, {.peer = to.core, .order = messages_}, bits);
   Op receive = receive_op(to.ref, bytes, {.peer = from.core, .order = messages_}, bits);
   ++messages_;
-  send.layer = layer;
-  receive.layer = layer;
+  send.layer = receive.layer = owner.layer;
+  send.lag = receive.lag = owner.lag;
   code_[from.core].ops.push_back(send);
   code_[to.core].ops.push_back(receive);
   clock_.exchange(from.core, send, to.core, receive);

@@ -16,6 +16,12 @@ struct Location {
   Ref ref;
 };
 
+/// Whose op it is.
+struct Owner {
+  int32_t layer = kNoLayer;
+  int32_t lag = 0;
+};
+
 class Timeline {
  public:
   /// Every core begins awake.
@@ -33,15 +39,17 @@ class Timeline {
   void finish_task(int32_t core) { ++tasks_done_[core]; }
 
   double next_issue(int32_t core) const { return clock_.next_issue(core); }
+  /// When the core can take part in another message.
+  double next_transfer(int32_t core) const { return std::max(clock_.next_issue(core), clock_.transfer_free(core)); }
   /// Whether the core's switch is still busy when its next op can issue.
   bool is_transmitting(int32_t core) const { return clock_.switch_free(core) > clock_.next_issue(core); }
   void wait_for_switch(int32_t core) { clock_.hold(core, clock_.switch_free(core)); }
   void wait_for_all_ops(int32_t core) { clock_.hold(core, clock_.last_finish(core)); }
 
   Ref add_buffer(int32_t core, int64_t bytes) { return {code_[core].add_buffer(bytes), 0}; }
-  void append(int32_t core, Op op, int32_t layer);
+  void append(int32_t core, Op op, Owner owner);
   /// A send and its recv, which come next in the global order of messages.
-  void append_message(Location from, Location to, int64_t bytes, int64_t bits, int32_t layer);
+  void append_message(Location from, Location to, int64_t bytes, int64_t bits, Owner owner);
   std::vector<CoreCode> take_code() { return std::move(code_); }
 
  private:

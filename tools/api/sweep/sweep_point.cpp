@@ -44,7 +44,8 @@ void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Js
       .set("energy_pj", timing.energy_pj)
       .set("crossbar_utilisation", timing.crossbar_utilisation);
   if (sweep.interval_samples > 1) {
-    timing = run_timing(program, chip, {.samples = sweep.interval_samples, .critical_path = false});
+    timing =
+        run_timing(program, chip, {.samples = sweep.interval_samples, .full_pipeline = true, .critical_path = false});
     row.set("interval_ns", timing.interval_ns);
   }
   row.merge(merit_of(timing, program, chip).to_json());
