@@ -129,6 +129,12 @@ class Emitter {
         out.c = op.matrix().group;
         out.d = 0;
         break;
+      case Form::MatrixWrite:
+        out.a = op.weight_bits;
+        out.b = op.write().first_row;
+        out.c = op.group();
+        out.d = op.write().rows;
+        break;
       case Form::VectorBinary:
         out.a = local(op.b);
         break;

@@ -25,9 +25,12 @@ struct ImportOptions {
   std::vector<std::string> weights;             // inputs that are weights: with their samples' values, or else missing
   std::vector<std::string> ignored_attributes;  // that another tool left on standard nodes
 
+  std::optional<int64_t> batch;  // the leading dimension of every input, where it is symbolic
+
   /// Whether any is given, apart from `samples`.
   bool changes_model() const {
-    return !shapes.empty() || !constants.empty() || !cut.empty() || !weights.empty() || !ignored_attributes.empty();
+    return !shapes.empty() || !constants.empty() || !cut.empty() || !weights.empty() || !ignored_attributes.empty() ||
+           batch;
   }
 };
 

@@ -45,7 +45,7 @@ void learn_symbols(const OnnxPort& port, const Shape& shape, Symbols& symbols) {
 }
 
 void take_declared_shape(ModelInput& input, const OnnxPort& port, Symbols& symbols, std::optional<int64_t> trial_extent,
-                         std::vector<std::string>& notes) {
+                         std::optional<int64_t> batch, std::vector<std::string>& notes) {
   if (!port.shape) {
     fail("the input '{}' has no shape; give its dimensions, as in {}", port.name,
          option_ref("shape", port.name + "=NxCxHxW"));
@@ -60,8 +60,8 @@ void take_declared_shape(ModelInput& input, const OnnxPort& port, Symbols& symbo
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] >= 0) continue;
     if (axis == 0) {
-      has_open_batch = true;
-      shape[axis] = 1;
+      has_open_batch = !batch;
+      shape[axis] = batch.value_or(1);
       continue;
     }
     const std::string& symbol = (*port.shape)[axis].symbol;
@@ -141,6 +141,24 @@ std::map<std::string, Tensor> ask_for_samples(const OnnxGraph& graph, std::vecto
   return by_name;
 }
 
+void check_batch(const std::vector<ModelInput>& inputs, const std::vector<OnnxPort>& ports, int64_t batch) {
+  bool is_taken = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = inputs[i].type.shape;
+    if (shape.empty() || inputs[i].is_constant) continue;
+    is_taken = is_taken || shape[0] == batch;
+    const bool is_symbolic = ports[i].shape && ports[i].shape->front().extent < 0;
+    if (is_symbolic && shape[0] != batch) {
+      fail("{} contradicts the input '{}', which is given as {}; leave one of them out", option_ref("batch", batch),
+           inputs[i].name, format_shape(shape));
+    }
+  }
+  if (!is_taken) {
+    fail("{} has no effect: no input has a symbolic leading dimension; export the model with one, or try {}",
+         option_ref("batch", batch), option_ref("shape"));
+  }
+}
+
 }  // namespace
 
 std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOptions& options,
@@ -182,8 +200,9 @@ std::vector<ModelInput> settle_inputs(const OnnxGraph& graph, const ImportOption
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].value && !options.shapes.contains(names[i]))
-      take_declared_shape(inputs[i], ports[i], symbols, trial_extent, notes);
+      take_declared_shape(inputs[i], ports[i], symbols, trial_extent, options.batch, notes);
   }
+  if (options.batch) check_batch(inputs, ports, *options.batch);
   for (ModelInput& input : inputs) {
     if (std::ranges::find(options.weights, input.name) == options.weights.end()) continue;
     input.is_constant = true;

@@ -63,6 +63,7 @@ void settle_plan(Compilation& compilation, const Graph& graph) {
 void tile(Compilation& compilation) {
   auto& graph = std::get<Graph>(compilation.ir);
   assign_widths(graph, compilation.chip);
+  compilation.chip = with_needed_chips(graph, compilation.chip);
   settle_plan(compilation, graph);
   report_candidates(compilation);
   SpatialModule spatial = tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip);

@@ -71,6 +71,9 @@ Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Chip& c
     Json entry = Json::object().set("layer", layer.name).set("weights", layer.shape.weights());
     entry.merge(candidate_to_json(planned_candidate(layer, plan.layers[index].lowering, chip)));
     entry.set("input_bits", layer.bits.input).set("weight_bits", layer.bits.weight);
+    const std::vector<int32_t>& phases = plan.layers[index].phases;
+    const std::set<int32_t> distinct(phases.begin(), phases.end());
+    if (!phases.empty()) entry.set("phases", std::vector(distinct.begin(), distinct.end()));
     list.push(entry.set("cores", holding_cores(layer, plan.layers[index], chip)));
   }
   return list;
@@ -170,6 +173,7 @@ void report_program(Compilation& compilation, const Program& program) {
       .set("crossbars_used", program.crossbars_used())
       .set("instructions", program.instruction_count())
       .set("peak_local_bytes", *std::max_element(after.begin(), after.end()))
+      .set("chips", module.chip().chips)
       .set("samples_in_flight", program.samples_in_flight)
       .set("global_bytes", program.global_bytes.value_or(0))
       .set("predicted_latency_ns", predict_latency(module))

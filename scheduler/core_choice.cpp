@@ -24,7 +24,9 @@ CoreChoice::CoreChoice(const TaskGraph& graph)
 }
 
 void CoreChoice::offer_place(int32_t place) {
-  if (place >= 0 && place < std::ssize(region_)) offer(region_[place]);
+  if (place < 0 || place >= std::ssize(region_)) return;
+  const int32_t core = region_[place];
+  if (home_ == kAnyCore || core / graph_.cores_per_chip == home_ / graph_.cores_per_chip) offer(core);
 }
 
 void CoreChoice::offer_around(int32_t home_place) {
@@ -56,12 +58,12 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
   for (const Edge& edge : vertex.predecessors) {
     if (core_of[edge.task] != kAnyCore && (largest == nullptr || edge.bytes > largest->bytes)) largest = &edge;
   }
+  home_ = largest != nullptr ? core_of[largest->task] : kAnyCore;
   if (largest != nullptr) {
-    const int32_t home = core_of[largest->task];
-    offer(home);
+    offer(home_);
     for (const int32_t rows : {0, -1, 1}) {
       if (graph_.keep_stages) break;
-      for (const int32_t columns : {0, -1, 1}) offer_place(places_[home] + rows * graph_.mesh_columns + columns);
+      for (const int32_t columns : {0, -1, 1}) offer_place(places_[home_] + rows * graph_.mesh_columns + columns);
     }
   }
   for (const auto* edges : {&vertex.predecessors, &vertex.successors}) {
@@ -71,7 +73,7 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
   }
   if (graph_.keep_stages && !candidates_.empty()) return candidates_;
   if (graph_.region_cores() > kReach * kReach && largest != nullptr) {
-    offer_around(places_[core_of[largest->task]]);
+    offer_around(places_[home_]);
     return candidates_;
   }
   const auto step = static_cast<int32_t>(ceil_div(graph_.region_cores(), guess::kRotatingCores));

@@ -29,6 +29,7 @@ class CoreChoice {
   std::vector<int64_t> tried_;  // the call that last offered each core
   int64_t calls_ = 0;
   int32_t rotation_ = 0;
+  int32_t home_ = kAnyCore;  // of the present task's largest operand. Places on other chips are not offered
 };
 
 }  // namespace pimcc

@@ -126,7 +126,7 @@ class Annealer {
   const std::vector<float>& flits_from(int32_t core) {
     std::vector<float>& row = flit_ns_[core];
     for (auto other = std::ssize(row); other < chip_.cores; ++other)
-      row.push_back(other == core ? 0 : static_cast<float>(chip_.flit_ns(core, other)));
+      row.push_back(other == core ? 0 : static_cast<float>(distance_ns(chip_, core, other)));
     return row;
   }
 
@@ -175,7 +175,7 @@ class Annealer {
     const int64_t place = region_.place_of(near) + down * region_.chip().network.columns + below(3) - 1;
     if (place < 0 || place >= region_.chip().cores) return;
     const int32_t to = region_.cores()[place];
-    if (to == from) return;
+    if (to == from || chip_.chip_of(to) != chip_.chip_of(from)) return;  // the cut between chips stands
     PartId other = kNoPart;
     if (free_[to] < item.crossbars || (!residents_[to].empty() && below(2) == 0)) {
       other = residents_[to][below(std::ssize(residents_[to]))];

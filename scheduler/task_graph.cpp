@@ -46,11 +46,12 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   TaskGraph graph;
   graph.cores = static_cast<int32_t>(chip.cores);
   graph.mesh_columns = static_cast<int32_t>(region.chip().network.columns);
+  graph.cores_per_chip = static_cast<int32_t>(chip.cores_per_chip());
   graph.region = region.cores();
   // With a chip of its own, the graph can outlive the module.
   const auto kept = std::make_shared<const Chip>(chip);
   graph.transfer_ns = [kept, kept_costs = Costs(*kept)](int32_t from, int32_t to, int64_t bytes) {
-    return kept_costs.transfer(bytes, kept->flit_ns(from, to));
+    return kept_costs.transfer_between(from, to, bytes);
   };
   graph.receiver_share = 1;
   graph.keep_stages = module.staged;

@@ -30,7 +30,8 @@ struct TaskGraph {
   std::vector<Vertex> tasks;
   int32_t cores = 1;
   std::vector<int32_t> region;  // the cores for tasks that may run anywhere, row by row; empty is all
-  int32_t mesh_columns = 1;     // of the region
+  int32_t cores_per_chip = INT32_MAX;
+  int32_t mesh_columns = 1;  // of the region
   /// Of `bytes` between two different cores.
   std::function<double(int32_t from, int32_t to, int64_t bytes)> transfer_ns;
   /// The part of a transfer's time that the receiving core cannot spend on anything else.

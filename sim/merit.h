@@ -16,6 +16,9 @@ struct Merit {
   double area_mm2 = 0;
   std::optional<double> tops_per_mm2;
   std::optional<double> cell_occupancy;
+  int64_t chips = 1;
+  int64_t cell_writes = 0;              // in one run
+  std::optional<double> lifetime_runs;  // until the most-written cell wears out; null in the JSON if none is written
 
   /// With the members' names as keys.
   Json to_json() const;

@@ -120,6 +120,10 @@ class ScalarState {
     switch (instruction.info().form) {
       case Form::Matrix:
         return matrix_operands(instruction);
+      case Form::MatrixWrite: {
+        const int64_t width = bytes_for_bits(input_bits);
+        return {{registers[instruction.rs1], int64_t{instruction.d} * (*groups_)[instruction.c].cols, width, width}};
+      }
       case Form::VectorUnary:
       case Form::VectorBinary:
       case Form::VectorWithScalar:

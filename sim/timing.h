@@ -15,7 +15,7 @@
 namespace pimcc {
 
 /// What time is spent on: the steps of instructions.
-enum class Cause : uint8_t { Issue, Array, Vector, LocalMemory, Network, GlobalMemory, LinkQueue };
+enum class Cause : uint8_t { Issue, Array, Vector, LocalMemory, Network, GlobalMemory, LinkQueue, Write, ChipLink };
 constexpr auto kCauseNames = enum_table<Cause, std::string_view>({
     {Cause::Issue, "issue"},
     {Cause::Array, "array"},
@@ -24,9 +24,23 @@ constexpr auto kCauseNames = enum_table<Cause, std::string_view>({
     {Cause::Network, "network"},
     {Cause::GlobalMemory, "global_memory"},
     {Cause::LinkQueue, "link_queue"},
+    {Cause::Write, "crossbar_write"},
+    {Cause::ChipLink, "chip_link"},
 });
 
-enum class Component : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Static };
+enum class Component : uint8_t {
+  Crossbar,
+  Dac,
+  Adc,
+  Periphery,
+  Vector,
+  LocalMemory,
+  GlobalMemory,
+  Network,
+  Write,
+  ChipLink,
+  Static
+};
 constexpr auto kComponentNames = enum_table<Component, std::string_view>({
     {Component::Crossbar, "crossbar"},
     {Component::Dac, "dac"},
@@ -36,6 +50,8 @@ constexpr auto kComponentNames = enum_table<Component, std::string_view>({
     {Component::LocalMemory, "local_memory"},
     {Component::GlobalMemory, "global_memory"},
     {Component::Network, "network"},
+    {Component::Write, "crossbar_write"},
+    {Component::ChipLink, "chip_link"},
     {Component::Static, "static"},
 });
 
@@ -74,6 +90,7 @@ struct Traffic {
   int64_t load_bytes = 0;
   int64_t store_bytes = 0;
   int64_t local_bytes = 0;
+  int64_t link_bytes = 0;  // of messages, for each link between chips that they cross
 };
 
 /// One way between two routers, or between one and kGlobalMemory. A router has the number of its core.
@@ -84,6 +101,7 @@ struct LinkTiming {
   double busy_ns = 0;
   double queue_ns = 0;     // for which its messages waited, together
   double critical_ns = 0;  // of the critical path's `link_queue`, for messages that waited longest here
+  bool joins_chips = false;
 };
 
 /// A stretch of the critical path within one core and layer. A very long path is coarsened: within each slice of time,
@@ -131,7 +149,7 @@ struct TimingResult {
   std::vector<LayerTiming> layers;  // one for each of the program's, then one for instructions without a layer
   std::vector<LinkTiming> links;    // that were used, the busiest first; none unless links are contended
   Traffic traffic;
-  double global_port_busy_ns = 0;
+  double global_port_busy_ns = 0;   // of the chip on which it is busiest
   double crossbar_utilisation = 0;  // the share of the run in which the average mapped crossbar computes
   std::array<double, kCauseNames.size()> critical_ns{};  // adds up to total_ns
   std::vector<CriticalStretch> critical_path;

@@ -30,6 +30,8 @@ PIMCOMP_MS = {("resnet18", "mesh64"): 147.9, ("resnet18", "isaac168"): 41.2, ("s
 MAPPINGS = [*PIMCOMP_MS, ("resnet18", "mesh256")]
 CURVES = ["core-count=16,64,256,1024,4096", "crossbar-count=32,128,512", "local_memory.bytes=32KiB,128KiB,512KiB",
           "adc.count=2,8,32", "core.rob_size=1,4,16"]
+SMALL_SRAM = {"preset": "mesh256", "core.count": 16, "local_memory.bytes": "256 KiB",
+              "crossbar": {"count": 8, "rewritable": True, "write_time": "2 ns", "write_energy": "0.2 pJ"}}
 TIME_ONNXRUNTIME = """
 import statistics, sys, timeit, numpy, onnxruntime
 options = onnxruntime.SessionOptions()
@@ -199,6 +201,20 @@ class Benchmark:
                 latencies.append(self.timed("--target", "mesh256")["latency_ns"])
             row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
 
+    def rewriting(self) -> None:
+        chip = self.written("small_sram.json", json.dumps(SMALL_SRAM))
+        table("On a chip of 2 M weights", "model", "latency", "layer by layer", "gain", "cells written",
+              "a sample of 8", "cells written for 8")
+        for name in self.names:
+            def timed(*options: object) -> Run:
+                return self.pimcc("run", self.model(name), "--target", chip, "--timing-only", "--effort", 0, *options,
+                                  statuses=(0, 2))
+            one, plain, batch = timed(), timed("--disable", "prefetch,shared-phases"), timed("--batch", 8)
+            has_batch = "error" not in json.loads(batch.output)
+            row(name, ms(one["latency_ns"]), ms(plain["latency_ns"]), f"{plain['latency_ns'] / one['latency_ns']:.2f}",
+                f"{one['cell_writes'] / 1e6:.1f} M",
+                *([ms(batch["latency_ns"] / 8), f"{batch['cell_writes'] / 1e6:.1f} M"] if has_batch else ["", ""]))
+
     def agreement(self) -> None:
         if not self.options.pimsim:
             print("\nThe agreement with pimsim-nn needs --pimsim.")
@@ -346,8 +362,9 @@ class Benchmark:
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
-    Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans, Benchmark.values, Benchmark.timing,
-    Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits, Benchmark.sweep, Benchmark.accuracy)}
+    Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
+    Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
+    Benchmark.sweep, Benchmark.accuracy)}
 
 
 def main() -> int:

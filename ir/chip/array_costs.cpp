@@ -144,8 +144,7 @@ Chip::ArrayEnergy Chip::array_pj(int64_t input_bits, const ArrayUse& use) const 
 
 Chip::ArrayUse Chip::array_use(int64_t rows, int64_t weights, int64_t crossbars, int64_t weight_bits,
                                bool differential) const {
-  const int64_t cells = ceil_div(weight_bits, crossbar.cell_bits) * (differential ? 2 : 1);
-  return {rows, real(weights * cells) / real(crossbars)};
+  return {rows, real(cells_for(weights, weight_bits, differential)) / real(crossbars)};
 }
 
 }  // namespace pimcc

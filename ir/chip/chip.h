@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -78,6 +79,10 @@ struct Crossbar {
   double static_mw = 0;
   bool digital = false;       // adder trees instead of converters
   bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
+  bool rewritable = false;
+  double write_ns = 86;    // of one row
+  double write_pj = 1.3;   // of one cell
+  double endurance = 1e8;  // the writes that a cell survives
   bool operator==(const Crossbar&) const = default;
 };
 
@@ -111,6 +116,13 @@ struct Network {
   std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
   int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
   double router_static_mw = 0;
+};
+
+/// Chips stand in a line, and neighbours have a link each way.
+struct ChipLink {
+  double bytes_per_ns = 6.4;
+  double latency_ns = 20;
+  double bit_pj = 6.6;
 };
 
 /// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
@@ -204,7 +216,9 @@ constexpr int64_t kChipFormatVersion = 2;
 struct Chip {
   std::string name = "chip";
   int64_t format_version = kChipFormatVersion;  // of its file; a chip of version 1 keeps the presets and rules of then
-  int64_t cores = 1;
+  int64_t cores = 1;                            // of all chips together, numbered chip by chip
+  int64_t chips = 1;
+  bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
   double period_ns = 1;
   int64_t rob_size = 1;
   double controller_static_mw = 0;
@@ -221,12 +235,18 @@ struct Chip {
   VectorUnit vector;
   Memory local_memory;
   Memory global_memory{0};
-  Network network;
+  Network network;  // of one chip
+  ChipLink link;
   TimingRules rules;
   Precision precision;
   Device device;
   Areas area;
   Scaling scaling;
+
+  int64_t cores_per_chip() const { return cores / chips; }
+  int64_t chip_of(int64_t core) const { return chips == 1 ? 0 : core / cores_per_chip(); }
+  /// So many chips of this kind.
+  Chip with_chips(int64_t count) const;
 
   /// What `strict` means in the chip's version.
   TimingRules strict_rules() const;
@@ -237,6 +257,8 @@ struct Chip {
   int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
   int64_t weights_per_row(int64_t weight_bits, bool differential) const;
 
+  /// The cells that hold so many weights.
+  int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
   /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of
   /// ADCs.
   double array_ns(int64_t input_bits, int64_t sharers = 1) const;
@@ -270,12 +292,21 @@ struct Chip {
   /// The arithmetic of a vector instruction, without its memory accesses.
   double vector_ns(int64_t elements) const;
 
+  // Counted within a chip: the routers of its global memory, and of the links to the chips before and after it.
   int64_t global_router() const;
-  // Either end may be kGlobalMemory.
-  /// The links between routers on the way.
+  int64_t entry_router() const;
+  int64_t exit_router() const;
+  // Either end may be kGlobalMemory, which is that of the other end's chip.
+  /// The links between chips on the way.
+  int64_t crossings(int64_t from, int64_t to) const {
+    return chips == 1 || from == kGlobalMemory || to == kGlobalMemory ? 0 : std::abs(chip_of(from) - chip_of(to));
+  }
+  /// What each of them adds to a message's time.
+  double crossing_ns(int64_t bytes) const { return link.latency_ns + static_cast<double>(bytes) / link.bytes_per_ns; }
+  /// The links between routers on the way, on one chip.
   int64_t hops(int64_t from, int64_t to) const;
   int64_t flits(int64_t bytes) const { return (bytes + network.bus_width - 1) / network.bus_width; }
-  /// The latency of the path.
+  /// The latency of the path, without its crossings.
   double flit_ns(int64_t from, int64_t to) const;
   double flit_pj(int64_t from, int64_t to) const;
   /// On a path of that latency: for how long each flit holds its switch and each link, and how long after its last

@@ -9,6 +9,7 @@
 #include "ir/chip/presets.h"
 #include "ir/chip/scaling.h"
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 
@@ -91,8 +92,9 @@ Chip chip_from_native(const Json& json, int64_t version) {
   flatten(json, "", settings);
   apply_settings(*chip, settings);
   if (const Json* table = json.find("network_table")) {
-    chip->network.table = std::make_shared<NetworkTable>(
-        NetworkTable{read_costs(table->at("latency"), chip->cores), read_costs(table->at("energy"), chip->cores)});
+    chip->network.table =
+        std::make_shared<NetworkTable>(NetworkTable{read_costs(table->at("latency"), chip->cores_per_chip()),
+                                                    read_costs(table->at("energy"), chip->cores_per_chip())});
   }
   return *chip;
 }
@@ -117,6 +119,18 @@ void validate_arrays(const Chip& chip) {
   }
 }
 
+void set_chips(Chip& chip, const std::string& value) {
+  const bool as_needed = lower_case(trim(value)) == "auto";
+  int64_t count = 1;
+  try {
+    if (!as_needed) ChipKey{"chips", &count, Quantity::Plain, 1, limits::kCores}.assign(value, "chips");
+  } catch (const UserError&) {
+    fail("'chips' must be auto or a whole number from 1 to {}, not '{}'", limits::kCores, value);
+  }
+  chip = chip.with_chips(count);
+  chip.chips_as_needed = as_needed;
+}
+
 void add_table(const Chip& chip, Json& json) {
   if (!chip.network.table) return;
   json.child("network_table")
@@ -134,7 +148,7 @@ std::vector<std::string> chip_preset_names() {
 
 std::vector<std::string> chip_key_names() {
   Chip any;
-  std::vector<std::string> names = {"timing_rules", "crossbar.size"};
+  std::vector<std::string> names = {"timing_rules", "crossbar.size", "chips"};
   for (const ChipKey& key : chip_keys(any)) names.push_back(key.name);
   for (const std::string& key : bit_cost_keys()) names.push_back(key);
   return names;
@@ -173,7 +187,8 @@ std::set<std::string> keys_set_by(const std::vector<ChipSetting>& settings) {
 }
 
 void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
-  Chip changed = chip;
+  const Chip single = chip.with_chips(1);
+  Chip changed = single;
   const std::vector<ChipKey> keys = chip_keys(changed);
   const std::vector<std::string> names = chip_key_names();
   std::map<std::string, std::string> given;
@@ -191,8 +206,8 @@ void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
     }
   };
   assign_all();
-  if (changed.scaling.enabled) rescale(changed, chip);
-  if (changed.cores != chip.cores) build_mesh(changed);
+  if (changed.scaling.enabled) rescale(changed, single);
+  if (changed.cores != single.cores) build_mesh(changed);
   assign_all();  // what the user states wins over what was derived
   reconcile_cost_forms(changed, given);
 
@@ -204,13 +219,20 @@ void apply_settings(Chip& chip, const std::vector<ChipSetting>& settings) {
   for (const auto& [key, value] : given) {
     if (key.starts_with("network.") && key != "network.bus_width") network.table.reset();
   }
+  changed = changed.with_chips(chip.chips);
+  changed.chips_as_needed = chip.chips_as_needed;
+  if (given.contains("chips")) set_chips(changed, given["chips"]);
   validate(changed);
   chip = std::move(changed);
 }
 
-void validate(const Chip& chip) {
-  Chip copy = chip;
-  for (const ChipKey& key : chip_keys(copy)) key.check(key.name);
+void validate(const Chip& chips) {
+  if (chips.chips > 1 && chips.cores > limits::kCores) {
+    fail("{} chips have {} cores, over the limit of {}; use fewer 'chips', with more crossbars in a core", chips.chips,
+         chips.cores, limits::kCores);
+  }
+  Chip chip = chips.with_chips(1);
+  for (const ChipKey& key : chip_keys(chip)) key.check(key.name);
   if (chip.network.rows * chip.network.columns < chip.cores) {
     fail("'network.rows' x 'network.columns' is {} x {}, too few for {} cores", chip.network.rows, chip.network.columns,
          chip.cores);
@@ -231,7 +253,9 @@ void validate(const Chip& chip) {
 
 Json chip_to_json(const Chip& chip) {
   Json json = Json::object().set("format_version", chip.format_version).set("name", chip.name);
-  Chip copy = chip;
+  if (chip.chips_as_needed) json.set("chips", "auto");
+  if (chip.chips > 1) json.set("chips", chip.chips);
+  Chip copy = chip.with_chips(1);
   for (const ChipKey& key : chip_keys(copy)) {
     const size_t dot = key.name.find('.');
     json.child(key.name.substr(0, dot)).set(key.name.substr(dot + 1), key.value());

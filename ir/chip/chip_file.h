@@ -43,7 +43,7 @@ inline void set_chip_key(Chip& chip, const std::string& key, const std::string& 
 std::vector<std::string> chip_key_names();
 
 /// Refuses an impossible chip, by key.
-void validate(const Chip& chip);
+void validate(const Chip& chips);
 
 /// The native form with every key.
 Json chip_to_json(const Chip& chip);

@@ -103,6 +103,10 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
       {"crossbar.static_power", &chip.crossbar.static_mw, Milliwatts},
       {"crossbar.digital", &chip.crossbar.digital},
       {"crossbar.signed_cells", &chip.crossbar.signed_cells},
+      {"crossbar.rewritable", &chip.crossbar.rewritable},
+      {"crossbar.write_time", &chip.crossbar.write_ns, Nanoseconds},
+      {"crossbar.write_energy", &chip.crossbar.write_pj, Picojoules},
+      {"crossbar.endurance", &chip.crossbar.endurance, Plain, 1, 1e30},
   };
   add_stage(keys, "input_buffer", chip.input_buffer);
   add_converter(keys, "dac", chip.dac);
@@ -137,6 +141,9 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"network.hop_energy", &chip.network.hop_pj, Picojoules},
        {"network.global_core", &chip.network.global_core, Plain, Network::kMiddleOfFirstRow, limits::kCores - 1},
        {"network.router_static_power", &chip.network.router_static_mw, Milliwatts},
+       {"link.bandwidth", &chip.link.bytes_per_ns, Bandwidth, 1e-3, 1e9},
+       {"link.latency", &chip.link.latency_ns, Nanoseconds},
+       {"link.energy", &chip.link.bit_pj, Picojoules},
        {"rules.exact_mvmul_read", &chip.rules.exact_mvmul_read},
        {"rules.load_reply", &chip.rules.load_reply},
        {"rules.write_after_write", &chip.rules.write_after_write},

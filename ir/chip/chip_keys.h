@@ -26,6 +26,7 @@ struct ChipKey {
   void check(const std::string& label) const;
 };
 
+/// They describe one chip: see Chip::with_chips().
 std::vector<ChipKey> chip_keys(Chip& chip);
 
 /// With the first word of their keys.

@@ -3,6 +3,7 @@
 // A message holds each link of its route for as long as its flits take to pass, one hop later at each. It books
 // them all as it is sent, and is never split: it takes the first gap that is long enough, and the rest of its route is
 // put off by as much. A router has room for all that waits, so a message that is held up blocks no link behind it.
+// A link between chips is held for as long as the bytes take, and passes a message on only once it has all of it.
 #pragma once
 
 #include <vector>
@@ -13,14 +14,17 @@ namespace pimcc {
 
 class LinkTraffic {
  public:
-  /// The head of a message takes `hop` from one link to the next, and `global_hop` from the global memory's.
-  LinkTraffic(const Chip& chip, double hop, double global_hop);
+  /// Whether the chip has any links that messages wait for.
+  static bool is_needed(const Chip& chip) { return chip.rules.link_contention || chip.chips > 1; }
+  /// `per_ns` units of time make a nanosecond.
+  LinkTraffic(const Chip& chip, double per_ns);
 
   struct Message {
     int64_t from = 0;  // a core, or kGlobalMemory
     int64_t to = 0;
     double start = 0;
-    double hold = 0;  // of each link
+    double hold = 0;  // of each link on a chip
+    int64_t bytes = 0;
   };
   struct Delay {
     double total = 0;
@@ -51,8 +55,11 @@ class LinkTraffic {
   static double book(std::vector<Booking>& bookings, double arrival, double hold, double now);
 
   Mesh mesh_;
-  double hop_;
-  double global_hop_;
+  bool contends_on_chips_;
+  double hop_;         // that the head of a message takes from one link to the next
+  double global_hop_;  // and from the global memory's
+  double crossing_latency_;
+  double crossing_per_byte_;
   std::vector<Link> links_;
 };
 

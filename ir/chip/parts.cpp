@@ -32,7 +32,7 @@ double array_static_mw(const Chip& chip, Filter of) {
 double static_mw_of(const Chip& chip, const Chip::CoreUse& cores, Filter of) {
   const double digital = of(Other, chip.other_static_mw) + of(Vector, chip.vector.static_mw) +
                          of(LocalMemory, chip.local_memory.static_mw);
-  const double global = of(GlobalMemory, chip.global_memory.static_mw);
+  const double global = real(chip.chips) * of(GlobalMemory, chip.global_memory.static_mw);
   if (!chip.rules.whole_chip_static) return real(cores.listed) * digital + global;
   const double core =
       digital + of(Other, chip.controller_static_mw) + real(chip.crossbar.count) * array_static_mw(chip, of);
@@ -58,7 +58,7 @@ double area_mm2_of(const Chip& chip, Filter of) {
   const double core =
       real(chip.crossbar.count) * array_mm2(chip, of) + real(chip.vector.width) * of(Vector, area.vector_lane) +
       real(chip.local_memory.bytes) * of(LocalMemory, area.memory_kib / 1024) + of(Network, area.router);
-  return real(chip.cores) * core + of(Other, area.other);
+  return real(chip.cores) * core + real(chip.chips) * of(Other, area.other);
 }
 
 template <typename Cost>

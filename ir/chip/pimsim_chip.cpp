@@ -12,6 +12,7 @@
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -202,6 +203,7 @@ std::vector<std::string> unread_pimsim_costs(const Json& config) {
 }
 
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file) {
+  if (chip.chips > 1) fail("pimsim-nn's format describes one chip; leave out {}", option_ref("chips"));
   Chip copy = in_pimsim_terms(chip);
   Json config = Json::object();
   for (const ChipKey& key : chip_keys(copy)) {

@@ -143,6 +143,8 @@ Chip hermes64() {
   chip.adc.cycles = 5;  // with the pulse and the DAC's cycle, 133 ns
   chip.crossbar.read_pj = (1 - kAdcShare) * kProductPj / kLongestPulse;
   chip.adc.use_pj = kAdcShare * kProductPj / 256;
+  chip.crossbar.write_ns = 24e6 / 256;  // a core in 24 ms, with verification
+  chip.crossbar.write_pj = 1000;
   fill_core(chip, 1.2 * 1.16);
   chip.area.other = 12 * 12 - chip.area_mm2();
   return chip;
@@ -162,6 +164,8 @@ Chip neurram48() {
   chip.adc.cycles = 1326;
   chip.crossbar.read_pj = 1386;
   chip.adc.use_pj = 0.934;
+  chip.crossbar.write_ns = 56e3 * 256;  // cell by cell, with verification
+  chip.crossbar.write_pj = 500;
   chip.area.adc = 0.00127;
   fill_core(chip, kCoreMm2);
   return chip;
@@ -172,6 +176,10 @@ Chip princeton16() {
   constexpr double kArrayMm2 = 0.2626;
   Chip chip = fabricated("princeton16", 16, 1152, 256);
   chip.crossbar.cell_bits = 1;
+  chip.crossbar.rewritable = true;
+  chip.crossbar.write_ns = chip.period_ns;
+  chip.crossbar.write_pj = 0.025;
+  chip.crossbar.endurance = 1e16;
   chip.crossbar.read_ns = 24;
   chip.adc.cycles = 25;  // with the read and the DAC's cycle, 50 ns
   chip.crossbar.read_pj = (1 - kAdcShare) * kOperationPj;

@@ -57,6 +57,9 @@ constexpr UnitName kUnits[] = {
     {Milliwatts, "W", 1e3},
     {Area, "um2", 1e-6},
     {Area, "mm2", 1},
+    {Bandwidth, "MB/s", 1e-3},
+    {Bandwidth, "GB/s", 1},
+    {Bandwidth, "TB/s", 1e3},
     {Plain, "%", 0.01},
 };
 
@@ -70,6 +73,7 @@ void check_case(const std::string& typed, std::string_view known, const std::str
   if (typed[0] == 'M' && known[0] == 'm') fail("{}: a capital M means mega, not milli; write {}", where, known);
   if (typed == "mHz") fail("{}: a small m means milli, not mega; write MHz", where);
   if (typed == "kb") fail("{}: case decides here; write KB for 1,024 bytes, or kB for 1,000", where);
+  if (known.ends_with("B/s") && typed[1] == 'b') fail("{}: a small b means bits, not bytes; write {}", where, known);
   if (known.ends_with('B') && typed.ends_with('b') && (typed.size() == 1 || std::isupper(typed[0]) != 0))
     fail("{}: a small b means bits, not bytes; write {}", where, known);
 }

@@ -8,7 +8,18 @@
 namespace pimcc {
 
 /// A Period is a time that may also be given as a frequency.
-enum class Quantity : uint8_t { Plain, Bits, Bytes, Nanoseconds, Period, Seconds, Picojoules, Milliwatts, Area };
+enum class Quantity : uint8_t {
+  Plain,
+  Bits,
+  Bytes,
+  Nanoseconds,
+  Period,
+  Seconds,
+  Picojoules,
+  Milliwatts,
+  Area,
+  Bandwidth
+};
 
 struct Amount {
   double number = 0;

@@ -10,6 +10,9 @@ CoreRegion::CoreRegion(const Chip& chip, int64_t cores) : chip_(chip), places_(c
     fail("'region_cores' is {}, but the chip has {} cores; 0 is all", cores, chip.cores);
   if (cores != 0 && cores != chip.cores) {
     if (chip.network.table) fail("a network that is given as a table has no regions; set 'region_cores' to 0");
+    if (cores > chip.cores_per_chip())
+      fail("a region lies on one chip, of {} cores; set 'region_cores' lower, or to 0", chip.cores_per_chip());
+    chip_.chips = 1;
     chip_.cores = cores;
     chip_.network.global_core = Network::kMiddleOfFirstRow;
     build_mesh(chip_);
@@ -18,7 +21,7 @@ CoreRegion::CoreRegion(const Chip& chip, int64_t cores) : chip_(chip), places_(c
   const int64_t left = chip.network.columns / 2 - columns / 2;
   for (int32_t place = 0; place < chip_.cores; ++place) {
     const int64_t core = place / columns * chip.network.columns + left + place % columns;
-    if (columns > chip.network.columns || core >= chip.cores) {
+    if (columns > chip.network.columns || core >= (chip_.chips == 1 ? chip.cores_per_chip() : chip.cores)) {
       fail("a region of {} x {} cores does not fit the chip's mesh; set 'region_cores' lower, or to 0",
            chip_.network.rows, columns);
     }

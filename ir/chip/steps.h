@@ -24,6 +24,7 @@ enum class Action : uint8_t {
   WriteLocal,
   WriteRegister,  // takes as long as WriteLocal
   Multiply,
+  WriteRows,
   Compute,
 
   ToGlobal,
@@ -49,6 +50,7 @@ constexpr Holds resource_of(Action action) {
     case Action::WriteLocal:
       return Holds::LocalPort;
     case Action::Multiply:
+    case Action::WriteRows:
       return Holds::ArrayGroup;
     case Action::Compute:
       return Holds::VectorUnit;
@@ -81,7 +83,7 @@ constexpr bool transmits(Action action) {
 /// How much a step handles.
 enum class Amount : uint8_t {
   One,            // one flit, or one access
-  Elements,       // of a vector
+  Elements,       // of a vector, or the rows that are written
   Length,         // the bytes of a transfer
   Source,         // the bytes of one source
   Result,         // the bytes of the result
@@ -139,6 +141,8 @@ constexpr Sequence sequence_of(Form form) {
   switch (form) {
     case Form::Matrix:
       return {.steps = {{{ReadLocal, CrossbarInput}, {Multiply}, {WriteLocal, Result}}}};
+    case Form::MatrixWrite:
+      return {.steps = {{{ReadLocal, Source}, {WriteRows, Elements}}}};
     case Form::VectorUnary:
     case Form::VectorWithScalar:
       return {.steps = {{{ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
@@ -229,7 +233,7 @@ struct Sizes {
     case Holds::GlobalPort:
       return step.action == Action::ReadGlobal ? chip.global_memory.read_ns(count) : chip.global_memory.write_ns(count);
     case Holds::ArrayGroup:
-      return chip.array_ns(sizes.input_bits);
+      return step.action == Action::Multiply ? chip.array_ns(sizes.input_bits) : real(count) * chip.crossbar.write_ns;
     case Holds::VectorUnit:
       return chip.vector_ns(count);
     case Holds::CoreSwitch:

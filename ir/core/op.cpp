@@ -32,6 +32,8 @@ OpArgs default_args(Opcode code) {
   switch (info.form) {
     case Form::Matrix:
       return MatrixArgs{};
+    case Form::MatrixWrite:
+      return WriteArgs{};
     case Form::VectorWithScalar:
       return info.has(kStrided) ? OpArgs(StrideArgs{}) : OpArgs(ValueArgs{});
     case Form::Fill:
@@ -69,6 +71,12 @@ ByteRange read_range(const Op& op, Ref source) {
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths) {
   Op op = sized_op(Opcode::Mvmul, dst, source, {}, rows, widths);
   op.args = matrix;
+  return op;
+}
+
+Op mwrite_op(Ref source, WriteArgs rows, int64_t columns, int64_t bits) {
+  Op op = sized_op(Opcode::Mwrite, {}, source, {}, rows.rows * columns, {bits, bits, bits});
+  op.args = rows;
   return op;
 }
 

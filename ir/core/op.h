@@ -33,6 +33,14 @@ struct MatrixArgs {
   bool operator==(const MatrixArgs&) const = default;
 };
 
+/// mwrite
+struct WriteArgs {
+  static constexpr int64_t kMostRows = 1 << 15;
+  int32_t group = 0;  // as of an mvmul
+  uint16_t first_row = 0;
+  uint16_t rows = 0;
+  bool operator==(const WriteArgs&) const = default;
+};
 /// vmv, vavg
 struct StrideArgs {
   int32_t stride = 1;  // in elements
@@ -71,7 +79,8 @@ struct MessageArgs {
   bool operator==(const MessageArgs&) const = default;
 };
 
-using OpArgs = std::variant<std::monostate, MatrixArgs, StrideArgs, ValueArgs, GlobalArgs, TableRowArgs, MessageArgs>;
+using OpArgs =
+    std::variant<std::monostate, MatrixArgs, WriteArgs, StrideArgs, ValueArgs, GlobalArgs, TableRowArgs, MessageArgs>;
 
 /// The alternative that the instruction takes, with default values.
 OpArgs default_args(Opcode code);
@@ -88,13 +97,13 @@ struct Op {
   Opcode code = Opcode::Nop;
   uint8_t in_bits = 0;  // a transfer has the width of its elements in both, or 8 if they are wider
   uint8_t out_bits = 0;
-  uint8_t weight_bits = 0;  // of an mvmul
+  uint8_t weight_bits = 0;  // of an mvmul or an mwrite
   int32_t layer : 24 = kNoLayer;
   int32_t lag : 8 = 0;  // at the core level: the rounds by which its sample is behind the newest
   Ref dst;
   Ref a;
   Ref b;
-  int32_t len = 0;  // the rows of an mvmul, the elements of a vector op, the bytes of any other
+  int32_t len = 0;  // the rows of an mvmul, the elements of a vector op or an mwrite, the bytes of any other
   OpArgs args;
 
   Unit unit() const { return code == Opcode::Sld ? Unit::Transfer : opcode_info(code).unit(); }
@@ -106,6 +115,10 @@ struct Op {
   // Each throws unless the op has that format.
   MatrixArgs& matrix() { return std::get<MatrixArgs>(args); }
   const MatrixArgs& matrix() const { return std::get<MatrixArgs>(args); }
+  const WriteArgs& write() const { return std::get<WriteArgs>(args); }
+  /// Of an op of the matrix unit.
+  int32_t& group() { return code == Opcode::Mvmul ? matrix().group : std::get<WriteArgs>(args).group; }
+  int32_t group() const { return code == Opcode::Mvmul ? matrix().group : write().group; }
   int32_t stride() const { return std::get<StrideArgs>(args).stride; }
   int32_t value() const { return std::get<ValueArgs>(args).value; }
   int64_t address() const { return std::get<GlobalArgs>(args).address(); }
@@ -137,6 +150,8 @@ void for_each_ref(OpType& op, Visit&& visit) {
 }
 
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths);
+/// The source holds the rows one after the other.
+Op mwrite_op(Ref source, WriteArgs rows, int64_t columns, int64_t bits);
 /// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar = 0);
 // `bits` is the width of the widest element that is moved.

@@ -44,6 +44,7 @@ void parse_group(TextReader& reader, Program& image) {
   group.layer = field("layer", kNoLayer);
   group.tile = field("tile", 0);
   group.replica = field("replica", 0);
+  if (reader.accept("slot")) group.slot = read_int32(reader, 0);
   groups.push_back(group);
 }
 
@@ -54,9 +55,12 @@ struct ArgsText {
   bool operator==(const ArgsText&) const = default;
 };
 
+constexpr int64_t kRowsRadix = 100'000;
+
 struct ArgsToText {
   ArgsText operator()(std::monostate /*none*/) const { return {}; }
   ArgsText operator()(MatrixArgs args) const { return {args.group, args.results}; }
+  ArgsText operator()(WriteArgs args) const { return {args.group, args.first_row * kRowsRadix + args.rows}; }
   ArgsText operator()(StrideArgs args) const { return {args.stride}; }
   ArgsText operator()(ValueArgs args) const { return {args.value}; }
   ArgsText operator()(GlobalArgs args) const { return {0, args.address()}; }
@@ -70,6 +74,10 @@ struct ArgsFromText {
   int32_t narrowed() const { return static_cast<int32_t>(text.wide); }
   OpArgs operator()(std::monostate none) const { return none; }
   OpArgs operator()(MatrixArgs /*format*/) const { return MatrixArgs{text.imm, narrowed()}; }
+  OpArgs operator()(WriteArgs /*format*/) const {
+    return WriteArgs{text.imm, static_cast<uint16_t>(text.wide / kRowsRadix),
+                     static_cast<uint16_t>(text.wide % kRowsRadix)};
+  }
   OpArgs operator()(StrideArgs /*format*/) const { return StrideArgs{text.imm}; }
   OpArgs operator()(ValueArgs /*format*/) const { return ValueArgs{text.imm}; }
   OpArgs operator()(GlobalArgs /*format*/) const { return GlobalArgs(text.wide); }
@@ -88,7 +96,7 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
   if (args.imm != 0) fmt::format_to(text, " imm={}", args.imm);
   if (args.wide != 0) fmt::format_to(text, " wide={}", args.wide);
   if (op.computes() || op.in_bits != kByteBits) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
-  if (op.code == Opcode::Mvmul && op.weight_bits != chip.precision.weight)
+  if (op.unit() == Unit::Matrix && op.weight_bits != chip.precision.weight)
     fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   if (op.lag != 0) fmt::format_to(text, " lag={}", op.lag);
@@ -128,7 +136,7 @@ Op parse_op(TextReader& reader, const Chip& chip) {
   } else if (!op.computes()) {
     op.in_bits = op.out_bits = kByteBits;
   }
-  if (op.code == Opcode::Mvmul)
+  if (op.unit() == Unit::Matrix)
     op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
   if (has("layer")) op.layer = static_cast<int32_t>(reader.integer(kNoLayer, kLargestLayer));
   if (has("lag")) op.lag = static_cast<int32_t>(reader.integer(0, limits::kSamplesInFlight - 1));
@@ -148,8 +156,9 @@ void print_image(std::string& out, Program image) {
   for (const TensorPlace& place : image.outputs) print_place(out, "output", place);
   for (size_t core = 0; core < image.cores.size(); ++core) {
     for (const ArrayGroup& group : image.cores[core].groups) {
-      out += fmt::format("group core {} crossbars {} rows {} cols {} offset {} layer {} tile {} replica {}\n", core,
+      out += fmt::format("group core {} crossbars {} rows {} cols {} offset {} layer {} tile {} replica {}", core,
                          group.crossbars, group.rows, group.cols, group.offset, group.layer, group.tile, group.replica);
+      out += group.is_slot() ? fmt::format(" slot {}\n", group.slot) : "\n";
     }
   }
   if (image.weights_missing) out += "weights_missing\n";

@@ -24,6 +24,7 @@ Operands operands_of(Form form) {
     case Form::Fill:
     case Form::Receive:
       return {true, false, false};
+    case Form::MatrixWrite:
     case Form::Store:
     case Form::Send:
       return {false, true, false};
@@ -51,7 +52,7 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
     return "its widths are not from 1 to 32 bits";
   }
   if (!op.computes() && op.in_bits != op.out_bits) return "a transfer cannot change the width";
-  if (op.code == Opcode::Mvmul && (op.weight_bits < 1 || op.weight_bits > 32))
+  if (op.unit() == Unit::Matrix && (op.weight_bits < 1 || op.weight_bits > 32))
     return "its weights are not from 1 to 32 bits";
   if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {
     return "its stride is out of range";
@@ -69,10 +70,15 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
 }
 
 bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Chip& chip) {
-  const int64_t index = first_group + op.matrix().group;
+  const int64_t index = first_group + op.group();
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
   const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential);
+  if (op.code == Opcode::Mwrite) {
+    const WriteArgs& write = op.write();
+    return chip.crossbar.rewritable && group.is_slot() && write.first_row + write.rows <= group.rows &&
+           op.len == int64_t{write.rows} * group.cols && group.cols <= group.crossbars * weights_per_row;
+  }
   return op.len == group.rows && op.matrix().results == group.crossbars * weights_per_row &&
          group.cols <= op.matrix().results;
 }

@@ -14,7 +14,7 @@ namespace pimcc {
 std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const std::vector<bool>& written,
                           const Program& image);
 
-/// Whether an mvmul agrees with the group that it names, counting from `first_group`.
+/// Whether an mvmul or an mwrite agrees with the group that it names, counting from `first_group`.
 bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Chip& chip);
 
 /// Throws a UserError unless the groups fit the chip and their matrices lie within the weights.

@@ -1,6 +1,7 @@
 // The plan: everything that the mapping decides, as one value. docs/mapping.md explains its terms on an example.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -38,10 +39,16 @@ struct Lowering {
   bool operator==(const Lowering&) const = default;
 };
 
+/// A phase is a set of parts that are in the crossbars together. Parts of this one stay there for good.
+constexpr int32_t kForGood = 0;
+
 struct LayerPlan {
   std::string name;
   Lowering lowering;
-  std::vector<int32_t> cores;  // of the parts: by lane, row after row, then by block, then by split. Empty: not placed
+  std::vector<int32_t> cores;   // of the parts: by lane, row after row, then by block, then by split. Empty: not placed
+  std::vector<int32_t> phases;  // of the parts. Empty: all stay for good. Without cores, only the first counts
+
+  int32_t phase_of(size_t part) const { return phases.empty() ? kForGood : phases[part]; }
   bool operator==(const LayerPlan&) const = default;
 };
 
@@ -62,6 +69,9 @@ struct Plan {
   Optimizations disabled;
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
+  bool rewrites() const {
+    return std::ranges::any_of(layers, [](const LayerPlan& layer) { return !layer.phases.empty(); });
+  }
   int64_t placed_parts() const {
     int64_t parts = 0;
     for (const LayerPlan& layer : layers) parts += std::ssize(layer.cores);

@@ -20,7 +20,7 @@ Json layer_to_json(const LayerPlan& layer) {
   const Lowering& lowering = layer.lowering;
   Json json = Json::object().set("layer", layer.name).set("lowering", lowering.name());
   if (lowering.on_vector) return json;
-  return json.set("in_place", lowering.form.in_place)
+  json.set("in_place", lowering.form.in_place)
       .set("tile_rows", lowering.tile_rows)
       .set("block_filters", lowering.block_filters)
       .set("splits", lowering.splits)
@@ -30,6 +30,8 @@ Json layer_to_json(const LayerPlan& layer) {
       .set("batch", lowering.pacing.batch)
       .set("lag", lowering.pacing.lag)
       .set("cores", layer.cores);
+  if (!layer.phases.empty()) json.set("phases", layer.phases);
+  return json;
 }
 
 /// A misspelt key must not pass for one that was left out. `example` has every key that is known.
@@ -67,6 +69,19 @@ std::vector<int32_t> read_cores(const Json& json, std::string_view key) {
   return cores;
 }
 
+/// None if all parts stay for good.
+std::vector<int32_t> read_phases(const Json& json) {
+  constexpr int64_t kMostPhases = 1 << 30;
+  std::vector<int32_t> phases;
+  if (json.find("phases") == nullptr) return phases;
+  for (const int64_t phase : json.at("phases").as_ints()) {
+    if (phase < 0 || phase > kMostPhases) fail("'phases' has {}, but a phase is from 0 to {}", phase, kMostPhases);
+    phases.push_back(static_cast<int32_t>(phase));
+  }
+  if (std::ranges::count(phases, kForGood) == std::ssize(phases)) phases.clear();
+  return phases;
+}
+
 TileForm read_form(const Json& json) {
   const std::string& name = json.at("lowering").as_string();
   std::optional<TileForm> form = parse_form(name);
@@ -94,8 +109,8 @@ Lowering read_lowering(const Json& json) {
 LayerPlan read_layer(const Json& json) {
   const std::string& name = json.at("layer").as_string();
   try {
-    refuse_unknown_keys(json, layer_to_json({}));
-    return {name, read_lowering(json), read_cores(json, "cores")};
+    refuse_unknown_keys(json, layer_to_json({.phases = {kForGood}}));
+    return {name, read_lowering(json), read_cores(json, "cores"), read_phases(json)};
   } catch (const UserError& error) {
     fail("layer '{}': {}", name, error.what());
   }

@@ -25,11 +25,13 @@ enum class Optimization : uint8_t {
   Relays,
   Overlap,
   RegisterReuse,
+  Prefetch,
+  SharedPhases,
 };
 
-constexpr std::array<std::string_view, 11> kOptimizationNames = {
-    "fusion",          "packing",      "kn2row", "replication", "pipelining",    "placement",
-    "message-packing", "halo-sharing", "relays", "overlap",     "register-reuse"};
+constexpr std::array<std::string_view, 13> kOptimizationNames = {
+    "fusion",       "packing", "kn2row",  "replication",    "pipelining", "placement",    "message-packing",
+    "halo-sharing", "relays",  "overlap", "register-reuse", "prefetch",   "shared-phases"};
 
 using Optimizations = std::bitset<kOptimizationNames.size()>;
 

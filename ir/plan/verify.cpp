@@ -5,10 +5,12 @@
 #include <map>
 
 #include "ir/chip/region.h"
+#include "ir/plan/crossbar_room.h"
 #include "ir/plan/cut.h"
 #include "ir/support/json.h"
 #include "ir/support/limits.h"
 #include "ir/support/text.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 constexpr int64_t kLargestBuffer = int64_t{1} << 24;
 constexpr int64_t kLargestBox = int64_t{1} << 30;  // bytes; offsets within a buffer have 32 bits
 constexpr int64_t kMostOutstanding = int64_t{1} << 20;
+constexpr int64_t kMostWritten = int64_t{1} << 22;  // crossbars, for one layer
 constexpr double kMostWindowTasks = 1024;
 constexpr std::array<std::string_view, 2> kAxisNames = {"height", "width"};
 
@@ -51,9 +54,8 @@ void verify_box(const WeightLayer& layer, const Lowering& lowering, const Chip& 
   }
 }
 
-void verify_lowering(const WeightLayer& layer, const Lowering& lowering, const Chip& chip) {
+void verify_lowering(const WeightLayer& layer, const Lowering& lowering, const Chip& chip, int64_t crossbars) {
   const ConvShape& shape = layer.shape;
-  const int64_t crossbars = chip.cores * chip.crossbar.count;
   require_range("tile_rows", lowering.tile_rows, 1, chip.crossbar.rows, "a crossbar's rows");
   require_range("block_filters", lowering.block_filters, 1, shape.filters, "the layer's filters");
   if (legal_block_size(shape, lowering.block_filters) != lowering.block_filters) {
@@ -72,8 +74,7 @@ void verify_lowering(const WeightLayer& layer, const Lowering& lowering, const C
 }
 
 /// Before all blocks are cut, which takes time and memory for each part.
-void verify_size(const ConvShape& shape, const Lowering& lowering, const Chip& chip) {
-  const int64_t crossbars = chip.cores * chip.crossbar.count;
+void verify_size(const ConvShape& shape, const Lowering& lowering, int64_t crossbars) {
   const int64_t channels = filter_block(shape, lowering.block_filters, 0).channels;
   const int64_t fewest_rows = lowering.form.packed_pixels() * channels;
   if (ceil_div(fewest_rows, lowering.tile_rows) > crossbars) {
@@ -90,8 +91,8 @@ void verify_size(const ConvShape& shape, const Lowering& lowering, const Chip& c
   }
 }
 
-/// Takes the crossbars of the layer's parts from those that are `free` on each core.
-void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, std::vector<int64_t>& free) {
+/// Takes the crossbars of the layer's parts from the room.
+void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, CrossbarRoom& room) {
   const std::vector<PartCut> lane = cut_lane(layer, planned.lowering, chip);
   for (const PartCut& part : lane) {
     if (part.crossbars > chip.crossbar.count) {
@@ -107,28 +108,35 @@ void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip
         "'cores' out to have them placed",
         planned.cores.size(), lanes * std::ssize(lane), lane.size(), lanes);
   }
+  if (!planned.phases.empty() && planned.phases.size() != planned.cores.size())
+    fail("'phases' has {} entries, but the layer has {} parts", planned.phases.size(), planned.cores.size());
   verify_cores("cores", planned.cores, chip);
   for (size_t part = 0; part < planned.cores.size(); ++part) {
     const int32_t core = planned.cores[part];
     const int64_t crossbars = lane[part % lane.size()].crossbars;
-    if (crossbars > free[core]) {
+    const int64_t free = room.free(core, planned.phase_of(part));
+    if (crossbars > free) {
       fail("part {} takes {} crossbars, but core {} has only {} of its {} left; move it, or another part there", part,
-           crossbars, core, free[core], chip.crossbar.count);
+           crossbars, core, free, chip.crossbar.count);
     }
-    free[core] -= crossbars;
+    room.take(core, planned.phase_of(part), crossbars);
   }
 }
 
-void verify_layer(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, std::vector<int64_t>& free) {
+void verify_layer(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, CrossbarRoom& room) {
   if (planned.lowering.on_vector) {
     if (!layer.shape.depthwise())
       fail("only a depthwise layer can run on the vector unit; choose a lowering such as im2col");
-    if (!planned.cores.empty()) fail("a layer on the vector unit has no parts; leave 'cores' out");
+    if (!planned.cores.empty() || !planned.phases.empty())
+      fail("a layer on the vector unit has no parts; leave 'cores' out");
     return;
   }
-  verify_lowering(layer, planned.lowering, chip);
-  verify_size(layer.shape, planned.lowering, chip);
-  verify_parts(layer, planned, chip, free);
+  const int64_t crossbars = planned.phases.empty() ? chip.cores * chip.crossbar.count : kMostWritten;
+  verify_lowering(layer, planned.lowering, chip, crossbars);
+  if (!planned.phases.empty() && !chip.crossbar.rewritable)
+    fail("it has 'phases', but the crossbars cannot be written; give {}", setting_ref("crossbar.rewritable", "true"));
+  verify_size(layer.shape, planned.lowering, crossbars);
+  verify_parts(layer, planned, chip, room);
 }
 
 void verify_settings(const Plan& plan, const Chip& chip) {
@@ -146,6 +154,8 @@ void verify_settings(const Plan& plan, const Chip& chip) {
     fail("a core of a staged plan serves one sample at a time; set 'samples_in_flight' to 1, or 'staged' to false");
   if (plan.staged && plan.refine_placement)
     fail("the parts of a staged plan stay where they are; set 'refine_placement' to false");
+  if (plan.rewrites() && (plan.staged || plan.refine_placement || plan.samples_in_flight > 1))
+    fail("a plan with 'phases' has 'staged' and 'refine_placement' false, and one sample in flight");
   verify_cores("loaders", plan.loaders, chip);
 }
 
@@ -176,7 +186,8 @@ void order_layers(Plan& plan, const WeightLayers& layers) {
       fail("layer '{}': it is listed {} times instead of {}; give one entry for each of its weight matrices",
            layer.name, named.size(), wanted[key]);
     }
-    plan.layers.push_back({layer.name, named.front().lowering, std::move(named.front().cores)});
+    plan.layers.push_back(std::move(named.front()));
+    plan.layers.back().name = layer.name;
     named.pop_front();
     --wanted[key];
   }
@@ -186,10 +197,10 @@ void verify_plan(const Plan& plan, const WeightLayers& layers, const Chip& chip)
   if (plan.layers.size() != layers.list.size()) {
     fail("it has {} layers, but the model has {} with weights", plan.layers.size(), layers.list.size());
   }
-  std::vector<int64_t> free(chip.cores, chip.crossbar.count);
+  CrossbarRoom room(chip);
   for (size_t index = 0; index < plan.layers.size(); ++index) {
     try {
-      verify_layer(layers.list[index], plan.layers[index], chip, free);
+      verify_layer(layers.list[index], plan.layers[index], chip, room);
     } catch (const UserError& error) {
       fail("layer '{}': {}", layers.list[index].name, error.what());
     }

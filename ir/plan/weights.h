@@ -6,17 +6,20 @@
 
 namespace pimcc {
 
-/// The matrices that a program's groups will hold. A group's `offset` is an index into them.
+/// The matrices that a program's groups will hold. The `offset` of a group that is no slot is an index into them.
 struct UnpackedWeights {
   struct Layer {
     std::shared_ptr<const Tensor> weights;
     ConvShape shape;
     std::vector<PartCut> lane;
+    int64_t weight_bytes = 1;
   };
   struct Matrix {
     size_t layer;
     Block block;
-    const Tile* tile;  // one of the layer's
+    const Tile* tile;                // one of the layer's
+    bool stays = false;              // in some group, for good
+    std::optional<int64_t> address;  // in the global memory, from where it is written into slots
 
     int64_t columns() const { return tile->pixels() * block.filters; }
     int64_t size() const { return tile->rows * columns(); }
@@ -26,7 +29,8 @@ struct UnpackedWeights {
   std::vector<Matrix> matrices;
 };
 
-/// Fills Program::weights, with equal matrices stored once, and points the groups there. Does nothing a second time.
+/// Fills Program::weights, with equal matrices stored once, and points the groups there. The matrices of
+/// slots join the constants. Does nothing a second time.
 void pack_weights(Program& program);
 
 }  // namespace pimcc

@@ -38,6 +38,7 @@ std::span<const Field> fields_of(Form form) {
       {Form::SetLag, {kImm}},
       {Form::RingAddress, {kRd, kImm, {"stride", C}, {"slots", D}}},
       {Form::Matrix, {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}}},
+      {Form::MatrixWrite, {kRs1, {"mbiw", A}, {"first_row", B}, {"group", C}, {"rows", D}}},
       {Form::VectorUnary, {kRd, kRs1, kLen}},
       {Form::VectorBinary, {kRd, kRs1, kRs2, kLen}},
       {Form::VectorWithScalar, {kRd, kRs1, kRs2, kLen}},

@@ -23,6 +23,7 @@ enum class Form : uint8_t {
   SetLag,              // imm
   RingAddress,         // rd, imm, stride, slots
   Matrix,              // rd, rs1, mbiw, relu, group
+  MatrixWrite,         // rs1, mbiw, first_row, group, rows
   VectorUnary,         // rd, rs1, len, offset
   VectorBinary,        // rd, rs1, rs2, len, offset; $rs2 is an address
   VectorWithScalar,    // rd, rs1, rs2, len, offset; $rs2 is a stride or a bound
@@ -87,7 +88,8 @@ constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
   X(Vvdiv,    71, "vvdiv",    VectorBinary,       kNotInPimsim)    \
   X(Vvsel,    72, "vvsel",    VectorBinary,       kNotInPimsim | kReadsResult) \
   X(Slag,     73, "slag",     SetLag,             kNotInPimsim)    \
-  X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)
+  X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)    \
+  X(Mwrite,   75, "mwrite",   MatrixWrite,        kNotInPimsim)
 // clang-format on
 
 enum class Opcode : uint8_t {
@@ -121,6 +123,7 @@ inline constexpr auto kForms = enum_table<Form, FormInfo>({
     {Form::SetLag, {Unit::Scalar, 0}},
     {Form::RingAddress, {Unit::Scalar, kSetsRegister}},
     {Form::Matrix, {Unit::Matrix, kLocalRd | kLocalRs1}},
+    {Form::MatrixWrite, {Unit::Matrix, kLocalRs1}},
     {Form::VectorUnary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::VectorBinary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::VectorWithScalar, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
@@ -175,6 +178,7 @@ constexpr int32_t kOffsetRs2 = 4;
 /// | setbw                      |             | ibiw           | obiw         |             |
 /// | sring                      | imm         |                | stride       | slots       |
 /// | mvmul                      | mbiw        | relu           | group        |             |
+/// | mwrite                     | mbiw        | first_row      | group        | rows        |
 /// | vector                     | rs2         | offset_select  | offset_value | len         |
 /// | ld st lldi lmv send recv   | core or imm | offset_select  | offset_value | size or len |
 /// | wait sync                  | core        | event_register | wait_value   |             |

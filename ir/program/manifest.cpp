@@ -54,7 +54,7 @@ std::vector<TensorPlace> read_places(const Json& list) {
   return places;
 }
 
-void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
+void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
   if (list.items().size() != groups.size()) {
     fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
          groups.size());
@@ -69,6 +69,7 @@ void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
     groups[index] = {groups[index].crossbars,    as_int32(json.at("rows")), as_int32(json.at("cols")),
                      json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
                      label("replica", 0)};
+    if (const Json* slot = json.find("slot"); slot != nullptr && version > 1) groups[index].slot = as_int32(*slot);
   }
 }
 
@@ -82,13 +83,15 @@ Json manifest_to_json(const Program& program) {
     Json core_matrices = Json::array();
     for (const ArrayGroup& group : program.cores[core].groups) {
       core_counts.push(group.crossbars);
-      core_matrices.push(Json::object()
-                             .set("rows", group.rows)
-                             .set("cols", group.cols)
-                             .set("offset", group.offset)
-                             .set("layer", group.layer)
-                             .set("tile", group.tile)
-                             .set("replica", group.replica));
+      Json entry = Json::object()
+                       .set("rows", group.rows)
+                       .set("cols", group.cols)
+                       .set("offset", group.offset)
+                       .set("layer", group.layer)
+                       .set("tile", group.tile)
+                       .set("replica", group.replica);
+      if (group.is_slot()) entry.set("slot", group.slot);
+      core_matrices.push(std::move(entry));
     }
     counts.set(core_key(core), std::move(core_counts));
     matrices.set(core_key(core), std::move(core_matrices));
@@ -122,7 +125,7 @@ Program program_from_manifest(const Json& manifest) {
     if (const Json* list = counts.find(core_key(core))) {
       for (const Json& count : list->items()) groups.push_back({as_int32(count)});
     }
-    if (matrices != nullptr && !groups.empty()) read_matrices(matrices->at(core_key(core)), groups);
+    if (matrices != nullptr && !groups.empty()) read_matrices(matrices->at(core_key(core)), version, groups);
   }
   if (!program.timing_only) {
     program.inputs = read_places(manifest.at("inputs"));

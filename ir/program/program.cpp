@@ -16,7 +16,7 @@ constexpr int32_t kWidestElement = 64;
 bool is_register(int32_t index) { return index >= 0 && index < kRegisters; }
 bool is_width(int32_t bits) { return bits >= 1 && bits <= kWidestElement; }
 
-void check_mvmul(const Program& program, const Chip& chip, const CoreProgram& core, const Instruction& mvmul) {
+void check_group_use(const Program& program, const Chip& chip, const CoreProgram& core, const Instruction& mvmul) {
   if (mvmul.c < 0 || mvmul.c >= std::ssize(core.groups)) {
     fail("there is no group {}: the core has {} array groups", mvmul.c, core.groups.size());
   }
@@ -28,6 +28,15 @@ void check_mvmul(const Program& program, const Chip& chip, const CoreProgram& co
     fail("the {} x {} matrix of group {} does not fit its {} crossbars of {} x {} weights; compile for this chip",
          group.rows, group.cols, mvmul.c, group.crossbars, chip.crossbar.rows, per_row);
   }
+}
+
+void check_write(const Chip& chip, const ArrayGroup& group, const Instruction& mwrite) {
+  if (!chip.crossbar.rewritable)
+    fail("the crossbars of chip '{}' cannot be written; give {}", chip.name,
+         setting_ref("crossbar.rewritable", "true"));
+  if (!group.is_slot()) fail("group {} holds its matrix for good: it has no 'slot'", mwrite.c);
+  if (mwrite.b < 0 || mwrite.d < 1 || mwrite.d > group.rows - mwrite.b)
+    fail("{} rows from row {} are not among the {} of group {}", mwrite.d, mwrite.b, group.rows, mwrite.c);
 }
 
 void check_instruction(const Program& program, const Chip& chip, int64_t core, const Instruction& instruction) {
@@ -51,7 +60,8 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   }
   if (form == RingAddress && (instruction.d < 1 || instruction.d > program.samples_in_flight))
     fail("slots is {}, but must be from 1 to 'samples_in_flight', {}", instruction.d, program.samples_in_flight);
-  if (form == Matrix) check_mvmul(program, chip, program.cores[core], instruction);
+  if (form == Matrix || form == MatrixWrite) check_group_use(program, chip, program.cores[core], instruction);
+  if (form == MatrixWrite) check_write(chip, program.cores[core].groups[instruction.c], instruction);
   if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
     fail("the length is {}, but must be positive", instruction.d);
   }
@@ -72,19 +82,24 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
 }
 
 void check_groups(const Program& program, const Chip& chip, int64_t core) {
-  int64_t crossbars = 0;
   const std::vector<ArrayGroup>& groups = program.cores[core].groups;
+  int64_t kept = 0;  // crossbars that hold their matrix for good
+  for (const ArrayGroup& group : groups) kept += group.is_slot() ? 0 : group.crossbars;
   for (size_t index = 0; index < groups.size(); ++index) {
     const ArrayGroup& group = groups[index];
     if (group.crossbars < 1) fail("core {}, group {}: {} crossbars; it needs at least 1", core, index, group.crossbars);
-    crossbars += group.crossbars;
-    if (program.timing_only || program.unpacked || program.weights_missing) continue;
+    if (group.is_slot() && (group.slot < kept || group.rows < 1 || group.cols < 1)) {
+      fail("core {}, group {}: a slot needs rows and columns, and lies behind the {} crossbars of the other groups",
+           core, index, kept);
+    }
+    if (group.is_slot() || program.timing_only || program.unpacked || program.weights_missing) continue;
     if (group.rows < 1 || group.cols < 1 || group.offset < 0 || group.offset % 4 != 0 ||
         group.offset / 4 + int64_t{group.rows} * group.cols > program.weights.size()) {
       fail("core {}, group {}: a {} x {} matrix at byte {} is not within the {} bytes of weights.bin", core, index,
            group.rows, group.cols, group.offset, program.weights.size() * 4);
     }
   }
+  const int64_t crossbars = program.cores[core].crossbars_used();
   // Other compilers count crossbars in their own way, and pimsim-nn times their programs regardless.
   if (!program.timing_only && crossbars > chip.crossbar.count) {
     fail("the groups of core {} take {} crossbars, but a core has {}; compile for this chip", core, crossbars,
@@ -130,6 +145,28 @@ FloatBuffer::FloatBuffer(std::vector<float> values) {
   values_ = *owned;
 }
 
+std::vector<int64_t> CoreProgram::first_crossbars() const {
+  std::vector<int64_t> firsts;
+  int64_t kept = 0;
+  for (const ArrayGroup& group : groups) {
+    firsts.push_back(group.is_slot() ? group.slot : kept);
+    if (!group.is_slot()) kept += group.crossbars;
+  }
+  return firsts;
+}
+
+int64_t CoreProgram::crossbars_used() const {
+  const std::vector<int64_t> firsts = first_crossbars();
+  int64_t end = 0;
+  for (size_t index = 0; index < groups.size(); ++index) end = std::max(end, firsts[index] + groups[index].crossbars);
+  return end;
+}
+
+bool Program::has_slots() const {
+  return std::ranges::any_of(
+      cores, [](const CoreProgram& core) { return std::ranges::any_of(core.groups, &ArrayGroup::is_slot); });
+}
+
 void CoreProgram::begin_layer(int32_t layer) {
   const auto next = static_cast<int32_t>(code.size());
   if (!layer_runs.empty() && layer_runs.back().first == next) layer_runs.pop_back();
@@ -150,9 +187,7 @@ int64_t Program::instruction_count() const {
 
 int64_t Program::crossbars_used() const {
   int64_t count = 0;
-  for (const CoreProgram& core : cores) {
-    for (const ArrayGroup& group : core.groups) count += group.crossbars;
-  }
+  for (const CoreProgram& core : cores) count += core.crossbars_used();
   return count;
 }
 

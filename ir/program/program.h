@@ -33,7 +33,12 @@ class FloatBuffer {
 };
 
 /// A row of crossbars that see the same input. Timing-only programs give only `crossbars`.
+///
+/// Most groups hold their matrix for good, and lie one after the other from the core's first crossbar. A *slot* has no
+/// matrix until `mwrite` gives it one, and may share its crossbars with other slots.
 struct ArrayGroup {
+  static constexpr int32_t kNoSlot = -1;
+
   int32_t crossbars = 1;
   int32_t rows = 0;
   int32_t cols = 0;
@@ -41,6 +46,9 @@ struct ArrayGroup {
   int32_t layer = kNoLayer;
   int32_t tile = 0;
   int32_t replica = 0;
+  int32_t slot = kNoSlot;  // its first crossbar
+
+  bool is_slot() const { return slot != kNoSlot; }
   bool operator==(const ArrayGroup&) const = default;
 };
 
@@ -56,6 +64,10 @@ struct CoreProgram {
   std::vector<ArrayGroup> groups;
   std::vector<LayerRun> layer_runs;
 
+  /// By group.
+  std::vector<int64_t> first_crossbars() const;
+  /// Up to the last that any group has.
+  int64_t crossbars_used() const;
   /// The instructions appended from now on belong to `layer`.
   void begin_layer(int32_t layer);
   int32_t layer_of(int64_t instruction) const;
@@ -104,6 +116,7 @@ struct Program {
   /// The chip that it was compiled for. Absent in programs from other compilers.
   std::optional<Chip> chip;
 
+  bool has_slots() const;
   bool overlaps_samples() const { return samples_in_flight > 1; }
   /// The passes through the code that a stream takes.
   int64_t rounds_for(int64_t samples) const { return samples + samples_in_flight - 1; }

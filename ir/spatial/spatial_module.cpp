@@ -74,14 +74,17 @@ void verify_task(const SpatialModule& module, TaskId id) {
     }
   }
   for (const TaskId earlier : task.after) {
-    if (earlier < 0 || earlier >= id || task.part == kNoPart || module.tasks[earlier].part != task.part) {
+    // Parts that take turns at crossbars follow each other too. They never leave their core.
+    const bool is_earlier = earlier >= 0 && earlier < id && task.part != kNoPart;
+    const bool shares_core = is_earlier && module.required_core(module.tasks[earlier]) == module.required_core(task);
+    if (!shares_core || (module.tasks[earlier].part != task.part && !module.placed)) {
       fail("task {}: task {} is not an earlier task of the same part", id, earlier);
     }
   }
   for (const Op& op : body.ops) {
-    if (op.code != Opcode::Mvmul) continue;
+    if (op.unit() != Unit::Matrix) continue;
     const Part part = task.part == kNoPart ? Part{} : module.parts[task.part];
-    if (op.matrix().group < 0 || op.matrix().group >= part.groups ||
+    if (op.group() < 0 || op.group() >= part.groups ||
         !matches_group(op, part.first_group, module.image.cores[part.core], module.chip())) {
       fail("task {}: its part does not hold the array groups that it uses", id);
     }
@@ -100,6 +103,8 @@ void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
   const CoreRegion region(module.chip(), module.region_cores);
   if (module.staged && module.image.overlaps_samples()) fail("a staged module has one sample in flight");
+  if (module.image.has_slots() && (!module.placed || module.staged || module.image.overlaps_samples()))
+    fail("a module with slots is placed, is not staged, and has one sample in flight");
   verify_parts(module);
   for (size_t id = 0; id < module.bodies.size(); ++id) verify_body(module, id);
   for (size_t id = 0; id < module.selections.size(); ++id) verify_selection(module.selections[id], id);

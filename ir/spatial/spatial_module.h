@@ -47,7 +47,7 @@ struct Task {
   PartId part = kNoPart;  // with none, any core can run it
   int32_t lag = 0;        // the rounds by which its sample is behind the newest
   std::vector<Operand> operands;
-  std::vector<TaskId> after;  // earlier tasks of the same part that it follows without reading them
+  std::vector<TaskId> after;  // earlier tasks of its part, or of one that had its crossbars, that it follows
 };
 
 /// For each core, its tasks in order.

@@ -34,9 +34,12 @@ using namespace channels;
 
 /// Returns whether the core did anything. If not, it sleeps until a parcel wakes it.
 bool take_turn(int32_t core, Timeline& timeline, TaskRunner& runner, Courier& courier) {
-  // Others may be waiting for a message, so sending comes first, as long as it does not stall the core.
   if (!timeline.is_transmitting(core)) {
-    return courier.send_one(core, true) || runner.run_one_op(core) || courier.send_one(core, false);
+    // Others may be waiting for a message, so sending comes first, as long as it does not stall the core.
+    if (courier.send_one(core, true)) return true;
+    // Weights are fetched ahead whenever the global memory, or the core, has nothing else to do.
+    if (!timeline.is_global_memory_busy(core) && runner.prefetch(core)) return true;
+    return runner.run_one_op(core) || courier.send_one(core, false) || runner.prefetch(core);
   }
   if (!courier.has_mail(core)) return runner.run_one_op(core);
   // The mail must wait for the switch. The core computes meanwhile, but a load would hold the transfer unit for long.
@@ -52,8 +55,7 @@ CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Slot>
   const Parcels parcels = plan_parcels(spatial, slots, options);
   Timeline timeline(spatial);
   Courier courier(spatial.chip(), parcels, timeline, options.uses(Optimization::Relays));
-  TaskRunner runner(spatial, parcels, timeline, courier);
-
+  TaskRunner runner(spatial, parcels, timeline, courier, options.uses(Optimization::Prefetch));
   while (const std::optional<int32_t> core = timeline.next_turn()) {
     if (take_turn(*core, timeline, runner, courier)) timeline.wake(*core);
   }

@@ -26,16 +26,25 @@ class Compactor {
   std::vector<int32_t> ids_;
 };
 
+std::vector<bool> bodies_with(const SpatialModule& module, Opcode code) {
+  std::vector<bool> found;
+  for (const Body& body : module.bodies)
+    found.push_back(std::ranges::find(body.ops, code, &Op::code) != body.ops.end());
+  return found;
+}
+
 std::vector<bool> live_tasks(const SpatialModule& module) {
-  std::vector<bool> stores;
-  for (const Body& body : module.bodies) {
-    stores.push_back(std::any_of(body.ops.begin(), body.ops.end(), [](const Op& op) { return op.code == Opcode::St; }));
-  }
+  const std::vector<bool> stores = bodies_with(module, Opcode::St);
+  const std::vector<bool> writes = bodies_with(module, Opcode::Mwrite);
   std::vector<bool> live(module.tasks.size());
   for (auto id = std::ssize(module.tasks) - 1; id >= 0; --id) {
-    if (stores[module.tasks[id].body]) live[id] = true;
+    const Task& task = module.tasks[id];
+    if (stores[task.body]) live[id] = true;
     if (!live[id]) continue;
-    for (const Operand& operand : module.tasks[id].operands) live[operand.task] = true;
+    for (const Operand& operand : task.operands) live[operand.task] = true;
+    for (const TaskId earlier : task.after) {
+      if (writes[module.tasks[earlier].body] && module.tasks[earlier].part == task.part) live[earlier] = true;
+    }
   }
   return live;
 }
@@ -50,13 +59,15 @@ void eliminate_dead_tasks(SpatialModule& module) {
   Compactor selections(module.selections);
   for (size_t id = 0; id < tasks.size(); ++id) {
     Task& task = tasks[id];
-    for (TaskId& earlier : task.after) earlier = ids[earlier];
-    std::erase(task.after, kNoTask);
-    if (!live[id]) {
-      // Whatever followed it now follows what it followed.
-      if (!task.after.empty()) ids[id] = task.after.front();
-      continue;
+    // Whatever followed a dead task now follows what that followed.
+    std::vector<TaskId> after;
+    for (const TaskId earlier : task.after) {
+      for (const TaskId kept : live[earlier] ? std::vector{ids[earlier]} : tasks[earlier].after) {
+        if (std::ranges::find(after, kept) == after.end()) after.push_back(kept);
+      }
     }
+    task.after = std::move(after);
+    if (!live[id]) continue;
     task.body = bodies.keep(task.body);
     for (Operand& operand : task.operands) {
       operand.task = ids[operand.task];

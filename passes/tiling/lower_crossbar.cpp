@@ -7,7 +7,13 @@
 //
 // To multiply is to make the partial sums of the part's tiles (box_multiplier.h). To finish is to add up the splits,
 // bring the sums to the output's width, and apply the tail. With a single split, one task does both.
+//
+// If the parts are in several phases, all boxes go through one phase before the next is written.
+#include <map>
+#include <set>
+
 #include "passes/tiling/box_multiplier.h"
+#include "passes/tiling/rewriter.h"
 
 namespace pimcc {
 namespace {
@@ -51,8 +57,9 @@ struct BlockBox {
 
 class CrossbarLayer {
  public:
-  CrossbarLayer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail)
+  CrossbarLayer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail, Rewriter& rewriter)
       : tiler_(tiler),
+        rewriter_(rewriter),
         placed_(placed),
         shape_(placed.layer.shape),
         bits_(placed.layer.bits),
@@ -65,8 +72,28 @@ class CrossbarLayer {
         orders_(lowering_.lane_count() * lane_parts_),
         carries_(box_columns_ * lane_parts_) {}
 
-  /// Rows of boxes go to the rows of lanes in turn. Along the width, each lane has a strip.
   View run() {
+    // By phase: the first splits of the blocks that have a part in it.
+    std::map<int32_t, std::set<int64_t>> phases;
+    for (int64_t part = 0; part < std::ssize(orders_); ++part)
+      phases[placed_.planned->phase_of(part)].insert(part % lane_parts_ / lowering_.splits * lowering_.splits);
+    for (const auto& [phase, blocks] : phases) {
+      phase_ = phase;
+      rewriter_.write_phase(tiler_, placed_, phase);
+      compute_boxes(blocks);
+    }
+    return View(pieces_);
+  }
+
+ private:
+  /// The splits of one box of one block that have been multiplied, and the tasks that hold their sums.
+  struct Progress {
+    int64_t splits = 0;
+    std::vector<TaskId> partials;
+  };
+
+  /// Rows of boxes go to the rows of lanes in turn. Along the width, each lane has a strip.
+  void compute_boxes(const std::set<int64_t>& blocks) {
     int64_t box_rows = 0;  // over all images
     for (int64_t image = 0; image < shape_.batch; ++image) {
       Box box{.image = image};
@@ -76,15 +103,14 @@ class CrossbarLayer {
         for (int64_t column = 0; column < box_columns_; ++column) {
           move_along(box, 1, column * lowering_.box[1]);
           const int64_t lane_column = column * lowering_.lanes[1] / box_columns_;
-          compute_box(box, column, lane_row * lowering_.lanes[1] + lane_column);
+          for (const int64_t first_split : blocks)
+            compute_block(box, column, lane_row * lowering_.lanes[1] + lane_column, first_split);
         }
         ++box_rows;
       }
     }
-    return View(pieces_);
   }
 
- private:
   /// The steps go on past the box until every input that reaches into it has been scattered.
   void move_along(Box& box, int axis, int64_t first) const {
     box.first[axis] = first;
@@ -104,17 +130,28 @@ class CrossbarLayer {
     box.carried_out = std::min(box.end_step[0], shape_.out[0]) - (first + box.size[0]);
   }
 
-  void compute_box(const Box& box, int64_t column, int64_t lane) {
+  void compute_block(const Box& box, int64_t column, int64_t lane, int64_t first_split) {
     const Extent corner{box.image * shape_.out[0] + box.first[0], box.first[1]};
-    for (int64_t first_split = 0; first_split < lane_parts_; first_split += lowering_.splits) {
-      const Block& block = placed_.lane[first_split].block;
-      BlockBox work{box, box_region(shape_.out[1], shape_.filters, corner, box.size, block.first_filter, block.filters),
-                    column, lane, first_split};
-      std::vector<TaskId> partials;
-      for (int64_t split = 0; split < lowering_.splits; ++split) partials.push_back(multiply(work, split));
-      const TaskId finished = lowering_.splits == 1 ? partials[0] : add_up_splits(work, partials);
-      pieces_.push_back({finished, std::move(work.region)});
+    const Block& block = placed_.lane[first_split].block;
+    BlockBox work{box, box_region(shape_.out[1], shape_.filters, corner, box.size, block.first_filter, block.filters),
+                  column, lane, first_split};
+    std::vector<int64_t> splits;
+    for (int64_t split = 0; split < lowering_.splits; ++split) {
+      if (placed_.planned->phase_of(part_of(work, split)) == phase_) splits.push_back(split);
     }
+    if (splits.empty()) return;
+    const int64_t key = work.region.front().begin;
+    Progress& progress = unfinished_[key];
+    std::vector<TaskId>& partials = progress.partials;
+    for (const int64_t split : splits) partials.push_back(multiply(work, split));
+    progress.splits += std::ssize(splits);
+    if (progress.splits < lowering_.splits) {
+      if (partials.size() > 1) partials = {add_up_so_far(work, partials, splits.back())};
+      return;
+    }
+    const TaskId finished = lowering_.splits == 1 ? partials[0] : add_up_splits(work, partials, splits);
+    pieces_.push_back({finished, std::move(work.region)});
+    unfinished_.erase(key);
   }
 
   /// Counted from the layer's first.
@@ -157,13 +194,27 @@ class CrossbarLayer {
     if (finishes) finish(builder, work.region, home, result);
 
     const int64_t own = part_of(work, split);
-    const TaskId task = builder.finish({.part = part_id(own), .after = orders_[own].before_next_box()});
+    std::vector<TaskId> after = orders_[own].before_next_box();
+    rewriter_.order_use(part_id(own), after);
+    const TaskId task = builder.finish({.part = part_id(own), .after = std::move(after)});
+    rewriter_.record_use(part_id(own), task);
     orders_[own].multiplied(task);
     carry = TaskBuilder::result_of(task, box_bytes);
     return task;
   }
 
-  TaskId add_up_splits(const BlockBox& work, const std::vector<TaskId>& partials) {
+  /// So that only one box of sums waits for the next phase.
+  TaskId add_up_so_far(const BlockBox& work, const std::vector<TaskId>& partials, int64_t split) const {
+    const int64_t elements = element_count(work.region);
+    TaskBuilder builder = tiler_.at_width(bits_.sum).begin_task();
+    Accumulator sums(builder, Opcode::Vvadd, elements, bits_.sum);
+    sums.append(builder.result(elements), 1);
+    for (const TaskId partial : partials) sums.add(0, 1, TaskBuilder::result_of(partial));
+    return builder.finish({.part = part_id(part_of(work, split))});
+  }
+
+  /// `splits` are those of the present phase.
+  TaskId add_up_splits(const BlockBox& work, const std::vector<TaskId>& partials, const std::vector<int64_t>& splits) {
     const int64_t elements = element_count(work.region);
     TaskBuilder builder = tiler_.begin_task();
     const Ref result = builder.result(elements);
@@ -175,8 +226,8 @@ class CrossbarLayer {
     finish(builder, work.region, home, result);
 
     // The splits take turns, beginning with the middle one.
-    const int64_t earlier_boxes = orders_[part_of(work, 0)].boxes() - 1;
-    const int64_t own = part_of(work, (earlier_boxes + lowering_.splits / 2) % lowering_.splits);
+    const int64_t earlier_boxes = orders_[part_of(work, splits[0])].boxes() - 1;
+    const int64_t own = part_of(work, splits[(earlier_boxes + splits.size() / 2) % splits.size()]);
     const TaskId task = builder.finish({.part = part_id(own)});
     orders_[own].finished(task);
     return task;
@@ -190,6 +241,7 @@ class CrossbarLayer {
   }
 
   const Tiler& tiler_;
+  Rewriter& rewriter_;
   const PlacedLayer& placed_;
   const ConvShape& shape_;
   const Widths& bits_;
@@ -201,13 +253,16 @@ class CrossbarLayer {
   int64_t box_columns_;
   std::vector<PartOrder> orders_;  // by part
   std::vector<Ref> carries_;       // from the box above: by column of boxes, then by part of the lane
+  int32_t phase_ = kForGood;
+  std::map<int64_t, Progress> unfinished_;  // by the first element in the output
   std::vector<View::Piece> pieces_;
 };
 
 }  // namespace
 
-View lower_crossbar_layer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail) {
-  return CrossbarLayer(tiler, value, placed, tail).run();
+View lower_crossbar_layer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail,
+                          Rewriter& rewriter) {
+  return CrossbarLayer(tiler, value, placed, tail, rewriter).run();
 }
 
 }  // namespace pimcc

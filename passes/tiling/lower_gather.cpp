@@ -60,7 +60,7 @@ View lower_gather(const Tiler& tiler, ValueId value) {
 
   const int64_t total = indices.size() * width;
   const int64_t piece = std::max<int64_t>(1, tiler.grain(total, width) / width) * width;
-  View rows_read = tiler.produce(total, piece, [&](TaskBuilder& builder, Span span, Ref result) {
+  const auto read_rows = [&](TaskBuilder& builder, Span span, Ref result) {
     for (const TaskId store : stores) builder.await(store);
     const Span mine{span.begin / width, span.count / width};
     const int64_t row_bytes = builder.bytes(width);
@@ -72,7 +72,10 @@ View lower_gather(const Tiler& tiler, ValueId value) {
                                .table_address = static_cast<int32_t>(address)};
       builder.emit(table_row_op(result + row * row_bytes, place, row_bytes, builder.bits()));
     }
-  });
+  };
+  // A stored table is in one chip's global memory only.
+  View rows_read =
+      tiler.produce(total, piece, read_rows, !constant && tiler.spans_chips() ? tiler.first_loader() : kNoPart);
   if (!constant) hold_table_until_read(tiler, rows_read);
   return rows_read;
 }

@@ -7,6 +7,8 @@
 
 namespace pimcc {
 
+class Rewriter;
+
 /// The element-wise nodes that one task computes on each of its elements.
 class Tail {
  public:
@@ -35,13 +37,17 @@ struct PlacedLayer {
   const Lowering& lowering;
   std::vector<PartCut> lane;
   PartId first_part = 0;  // the others follow, in the order of LayerPlan::cores
+  const LayerPlan* planned = nullptr;
+  std::vector<int64_t>
+      addresses;  // by part of a lane: where its tiles lie in the global memory, if any lane writes them
 };
 
 /// Gives the module the parts and array groups of the plan's layers. The weights stay unpacked.
 std::vector<PlacedLayer> create_parts(const Graph& graph, const WeightLayers& layers, const Plan& plan,
                                       SpatialModule& module);
 
-View lower_crossbar_layer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail);
+View lower_crossbar_layer(const Tiler& tiler, ValueId value, const PlacedLayer& placed, const Tail& tail,
+                          Rewriter& rewriter);
 /// A pool, or a depthwise convolution on the vector unit.
 View lower_window(const Tiler& tiler, ValueId value, const Tail& tail);
 View lower_elementwise(const Tiler& tiler, ValueId last, const Tail& tail);

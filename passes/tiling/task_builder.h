@@ -96,7 +96,7 @@ class TaskBuilder {
   int32_t layer_;
   int64_t bits_ = 0;
   int64_t element_bytes_ = 0;
-  std::vector<Buffer> locals_{{1}};  // the result, then scratch
+  std::vector<Buffer> locals_ = std::vector<Buffer>(1, Buffer{1});  // the result, then scratch
   ResultWidths result_widths_;
   std::vector<Op> ops_;
   std::vector<TaskId> awaited_;

@@ -6,6 +6,7 @@
 #include "passes/tiling/lags.h"
 #include "passes/tiling/lowerings.h"
 #include "passes/tiling/program_size.h"
+#include "passes/tiling/rewriter.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -33,6 +34,7 @@ class GraphTiler {
       tiling_.loaders.push_back(static_cast<PartId>(module.parts.size()));
       module.parts.push_back({core, static_cast<int32_t>(module.image.cores[core].groups.size()), 0});
     }
+    rewriter_.emplace(module);
     std::vector<bool> loaded(graph_.nodes.size());
     for (const Port& input : graph_.inputs) loaded[load_input(input)] = true;
     for (ValueId value = 0; value < graph_.size(); ++value) {
@@ -133,7 +135,7 @@ class GraphTiler {
       return lower_elementwise(Tiler(tiling_, last), last, Tail(tiler, kNoValue, tail));
     }
     if (const int32_t index = layers_.index_of[head]; index != kNoWeights && !placed_[index].lowering.on_vector) {
-      return lower_crossbar_layer(tiler, head, placed_[index], Tail(tiler, head, tail));
+      return lower_crossbar_layer(tiler, head, placed_[index], Tail(tiler, head, tail), *rewriter_);
     }
     switch (prim) {
       case Prim::Conv:
@@ -162,6 +164,7 @@ class GraphTiler {
   std::vector<std::vector<ValueId>> users_;
   std::vector<std::vector<ValueId>> tails_;  // by head
   std::vector<PlacedLayer> placed_;
+  std::optional<Rewriter> rewriter_;
 };
 
 }  // namespace

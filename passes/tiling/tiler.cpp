@@ -10,7 +10,7 @@ namespace pimcc {
 Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
     : graph(source),
       plan(followed),
-      region(chip, followed.region_cores),
+      region(CoreRegion(chip, followed.region_cores).chip().with_chips(1)),
       store(chip, followed),
       constants(source),
       views(source.nodes.size()) {
@@ -114,13 +114,14 @@ std::vector<TaskId> Tiler::store_at(int64_t address, const View& view, PartId pa
   return tasks;
 }
 
-View Tiler::produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write) const {
+View Tiler::produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write,
+                    PartId part) const {
   std::vector<View::Piece> pieces;
   for (int64_t begin = 0; begin < total; begin += piece) {
     const Span span{begin, std::min(piece, total - begin)};
     TaskBuilder builder = begin_task();
     write(builder, span, builder.result(span.count));
-    pieces.push_back({builder.finish(), {span}});
+    pieces.push_back({builder.finish({.part = part}), {span}});
   }
   return View(pieces);
 }

@@ -18,8 +18,9 @@ class Tiler {
 
   const Graph& graph() const { return tiling_->graph; }
   const Plan& plan() const { return tiling_->plan; }
-  /// With only the cores of the plan's region.
-  const Chip& chip() const { return tiling_->region.chip(); }
+  /// With only the cores of the plan's region, on one chip.
+  const Chip& chip() const { return tiling_->region; }
+  bool spans_chips() const { return tiling_->store.chip().chips > 1; }
   int64_t bits() const { return bits_; }
   int64_t element_bytes() const { return bytes_for_bits(bits_); }
   /// The most elements that a task's buffer should hold.
@@ -46,8 +47,9 @@ class Tiler {
   View load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts = {}) const;
   /// Returns the tasks, whose results are tokens to await.
   std::vector<TaskId> store_at(int64_t address, const View& view, PartId part = kNoPart) const;
-  /// A tensor of `total` elements, made `piece` at a time by write(builder, span, result).
-  View produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write) const;
+  /// A tensor of `total` elements, made `piece` at a time by write(builder, span, result), in `part` if any.
+  View produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write,
+               PartId part = kNoPart) const;
   /// The same elements in consecutive pieces.
   View consolidate(const View& view, int64_t piece) const;
 

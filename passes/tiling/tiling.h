@@ -16,7 +16,7 @@ struct Tiling {
 
   const Graph& graph;
   const Plan& plan;
-  CoreRegion region;
+  Chip region;  // the cores that share a node's work: those of the plan's region, on one chip
   TaskStore store;
   ConstantLayout constants;
   std::vector<PartId> loaders;                              // parts without crossbars, on the plan's loaders

@@ -36,10 +36,9 @@ double& entry(std::vector<double>& times, size_t index) {
 
 }  // namespace
 
-ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(cores) {
+ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(cores), memories_(chip.chips) {
   for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, guess::kLargestRob));
-  if (chip.rules.link_contention && cores > 1)
-    links_.emplace(chip, chip.flight_ns(chip.network.hop_ns), chip.flight_ns(chip.network.global_ns));
+  if (LinkTraffic::is_needed(chip) && cores > 1) links_.emplace(chip, 1);
 }
 
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
@@ -95,6 +94,17 @@ double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, double ready
 }
 
 template <Form kForm>
+double ChipClock::run_write(Core& core, const Op& op) const {
+  const steps::Sizes sizes = computation_sizes(op);
+  double& group_free = entry(core.group_free, op.group());
+  const double started = start(core, op, core.stage_free);
+  core.stage_free = std::max(started, group_free) + chip_.period_ns;
+  const double read = book(core.port_free, core.stage_free, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
+  group_free = read + held_ns<kForm, Holds::ArrayGroup>(sizes, chip_);
+  return group_free;
+}
+
+template <Form kForm>
 double ChipClock::run_vector(Core& core, const Op& op) const {
   const steps::Sizes sizes = computation_sizes(op);
   const double started = start(core, op, core.vector_free);
@@ -131,11 +141,14 @@ void ChipClock::transmit(const steps::Step& step, Trip& trip) {
   const double hold_ns = steps::step_ns(step, trip.sizes, chip_, path_ns);
   const bool is_one_flit = step.amount == steps::Amount::One;
   const bool asks_for_load = step.action == Action::ToGlobal && is_one_flit;
-  const double sent = asks_for_load ? trip.now + hold_ns : book(free_time(resource, trip.core), trip.now, hold_ns);
+  const double sent = asks_for_load ? trip.now + hold_ns : book(free_time(resource, trip), trip.now, hold_ns);
+  const int64_t bytes = steps::count_of(step.amount, trip.sizes, chip_);
   trip.now = sent + chip_.flight_ns(path_ns);
+  if (const int64_t crossings = chip_.crossings(trip.id, trip.other_end))
+    trip.now += real(crossings) * chip_.crossing_ns(bytes);
   if (!links_ || is_one_flit) return;
   const LinkTraffic::Message message{is_reply ? trip.other_end : trip.id, is_reply ? trip.id : trip.other_end,
-                                     sent - hold_ns, hold_ns};
+                                     sent - hold_ns, hold_ns, bytes};
   trip.now += links_->send(message, trip.start).total;
 }
 
@@ -149,22 +162,22 @@ void ChipClock::take(const steps::Step& step, Trip& trip) {
   } else if (step.action == Action::WriteLocal) {
     trip.now = book_early(core.port_free, trip.start, trip.now, duration);
   } else if (step.action == Action::WriteGlobal) {
-    trip.now = book_early(global_port_free_, core.issue, trip.now, duration);
+    trip.now = book_early(free_time(resource, trip), core.issue, trip.now, duration);
   } else {
-    trip.now = book(free_time(resource, core), trip.now, duration);
+    trip.now = book(free_time(resource, trip), trip.now, duration);
   }
 }
 
-double& ChipClock::free_time(Holds resource, Core& core) {
+double& ChipClock::free_time(Holds resource, const Trip& trip) {
   switch (resource) {
     case Holds::LocalPort:
-      return core.port_free;
+      return trip.core.port_free;
     case Holds::CoreSwitch:
-      return core.switch_free;
+      return trip.core.switch_free;
     case Holds::GlobalPort:
-      return global_port_free_;
+      return memories_[chip_.chip_of(trip.id)].port_free;
     case Holds::GlobalSwitch:
-      return global_switch_free_;
+      return memories_[chip_.chip_of(trip.id)].switch_free;
     case Holds::Nothing:
     case Holds::ArrayGroup:
     case Holds::VectorUnit:
@@ -198,6 +211,8 @@ double ChipClock::run_form(int64_t id, const Op& op) {
   constexpr const steps::Sequence& kSteps = kSequence<kForm>;
   if constexpr (kSteps.has(Action::Multiply)) {
     return run_matrix<kForm>(cores_[id], op);
+  } else if constexpr (kSteps.has(Action::WriteRows)) {
+    return run_write<kForm>(cores_[id], op);
   } else if constexpr (kSteps.has(Action::Compute)) {
     return run_vector<kForm>(cores_[id], op);
   } else if constexpr (kSteps.has(Action::ToGlobal)) {

@@ -6,6 +6,7 @@
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
 // - The one-flit request of a load does not wait for the core's switch.
+// - A write does not wait for the other groups that had its crossbars.
 // - Where crossbars share ADCs, all groups of a core are taken to be as wide as the one at hand.
 #pragma once
 
@@ -28,6 +29,7 @@ class ChipClock {
   double last_finish(int64_t core) const { return cores_[core].last_finish; }
   double switch_free(int64_t core) const { return cores_[core].switch_free; }
   double transfer_free(int64_t core) const { return cores_[core].transfer_free; }
+  double global_port_free(int64_t core) const { return memories_[chip_.chip_of(core)].port_free; }
   /// Nothing more issues on the core before `time`.
   void hold(int64_t core, double time);
   /// Any op but a send or a receive.
@@ -48,6 +50,11 @@ class ChipClock {
     std::vector<double> group_free;
     std::vector<double> bank_free;  // of shared ADCs
     std::vector<double> written;    // by buffer
+  };
+
+  struct GlobalMemory {
+    double port_free = 0;
+    double switch_free = 0;
   };
 
   /// An op of the transfer unit, on its way through its steps.
@@ -74,6 +81,8 @@ class ChipClock {
   template <Form kForm>
   double run_matrix(Core& core, const Op& op);
   template <Form kForm>
+  double run_write(Core& core, const Op& op) const;
+  template <Form kForm>
   double run_vector(Core& core, const Op& op) const;
   template <Form kForm>
   double run_local_transfer(Core& core, const Op& op) const;
@@ -86,13 +95,12 @@ class ChipClock {
   void follow(Trip& trip);
   void take(const steps::Step& step, Trip& trip);
   void transmit(const steps::Step& step, Trip& trip);
-  double& free_time(steps::Holds resource, Core& core);
+  double& free_time(steps::Holds resource, const Trip& trip);
 
   const Chip& chip_;
   std::vector<Core> cores_;
-  std::optional<LinkTraffic> links_;  // if they are contended
-  double global_port_free_ = 0;
-  double global_switch_free_ = 0;
+  std::optional<LinkTraffic> links_;    // if they are contended
+  std::vector<GlobalMemory> memories_;  // by chip
   // The array time is costly to work out, and most mvmuls have the width of the one before.
   int32_t array_bits_ = 0;
   double array_ns_ = 0;

@@ -20,12 +20,13 @@ double gap_ns(const Chip& chip) {
 
 double mean_flit_ns(const Chip& chip) {
   constexpr int64_t kScatter = 7919;  // a prime, so that the pairs lie at all distances
-  if (chip.cores == 1) return 0;
+  const int64_t cores = chip.cores_per_chip();
+  if (cores == 1) return 0;
   double sum = 0;
   for (int64_t sample = 0; sample < guess::kFlitSamples; ++sample) {
-    const int64_t from = sample * chip.cores / guess::kFlitSamples;
-    const int64_t ahead = 1 + sample * kScatter % (chip.cores - 1);
-    sum += chip.flit_ns(from, (from + ahead) % chip.cores);
+    const int64_t from = sample * cores / guess::kFlitSamples;
+    const int64_t ahead = 1 + sample * kScatter % (cores - 1);
+    sum += chip.flit_ns(from, (from + ahead) % cores);
   }
   return sum / guess::kFlitSamples;
 }
@@ -54,6 +55,12 @@ double both_ends_ns(const Sizes& sizes, const Chip& chip) {
 
 }  // namespace
 
+double distance_ns(const Chip& chip, int64_t from, int64_t to) {
+  const double path_ns = chip.flit_ns(from, to);
+  if (chip.chips == 1) return path_ns;
+  return path_ns + real(chip.crossings(from, to)) * chip.crossing_ns(guess::kFlitsPerCrossing * chip.network.bus_width);
+}
+
 Costs::Costs(const Chip& chip) : chip_(chip), gap_(gap_ns(chip)), mean_flit_(mean_flit_ns(chip)) {}
 
 double Costs::copy(int64_t bytes) const {
@@ -69,6 +76,13 @@ double Costs::vector(int64_t elements, int64_t element_bytes, int sources) const
 
 double Costs::transfer(int64_t bytes, double flit_ns) const {
   return waits_for_path(bytes) * flit_ns + transfer_at_any_distance(bytes);
+}
+
+double Costs::transfer_between(int64_t from, int64_t to, int64_t bytes) const {
+  const double on_chips = transfer(bytes, chip_.flit_ns(from, to));
+  if (chip_.chips == 1) return on_chips;
+  const double request_and_grant = 2 * chip_.crossing_ns(1);
+  return on_chips + real(chip_.crossings(from, to)) * (request_and_grant + chip_.crossing_ns(bytes));
 }
 
 double Costs::waits_for_path(int64_t bytes) const {

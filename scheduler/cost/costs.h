@@ -7,9 +7,9 @@
 
 namespace pimcc {
 
-/// Of an mvmul or a vector op.
+/// Of an op of the matrix or the vector unit.
 inline steps::Sizes computation_sizes(const Op& op) {
-  return {.length = op.len,
+  return {.length = op.code == Opcode::Mwrite ? op.write().rows : op.len,
           .source_bytes = op.len * bytes_for_bits(op.in_bits),
           .result_bytes = written_range(op).size(),
           .input_bits = op.in_bits,
@@ -19,19 +19,24 @@ inline steps::Sizes computation_sizes(const Op& op) {
 
 inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits}; }
 
+/// For placement: the latency of a path, with each link between chips counted as a long stretch of mesh.
+double distance_ns(const Chip& chip, int64_t from, int64_t to);
+
 class Costs {
  public:
   explicit Costs(const Chip& chip);
 
   /// Between two instructions of one unit.
   double gap() const { return gap_; }
-  /// The mean time of a flit between two cores.
+  /// The mean time of a flit between two cores of one chip.
   double mean_flit() const { return mean_flit_; }
   double copy(int64_t bytes) const;
   /// Of an instruction with one source or two.
   double vector(int64_t elements, int64_t element_bytes, int sources) const;
   /// From the request to the end of the receiver's write.
   double transfer(int64_t bytes, double flit_ns) const;
+  /// The same between two cores, which may be on different chips.
+  double transfer_between(int64_t from, int64_t to, int64_t bytes) const;
   /// The part of that which distance does not change.
   double transfer_at_any_distance(int64_t bytes) const;
   /// What a longer path costs for each ns of its latency: the message itself, and those that it crowds on its links.

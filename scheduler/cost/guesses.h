@@ -111,6 +111,29 @@ constexpr double kStageGrowthAfterMisfit = 1.02;
 /// Vector ops on each element that a node without weights reads.
 constexpr double kOpsPerVectorNode = 2;
 
+// Rewriting.
+
+/// The most layers in one phase.
+constexpr int64_t kLongestPhase = 12;
+/// Of the time that weights take to arrive, the share that fetching ahead does not hide.
+constexpr double kExposedFetchShare = 0.5;
+/// The most weights that one load brings, and the share of a local memory that may hold them before their turn.
+constexpr int64_t kFetchedWeights = 16384;
+constexpr double kPrefetchMemoryShare = 0.3;
+/// Up to so many times the chip's size, it matters what stays for good.
+constexpr int64_t kNearChipSize = 4;
+/// Rewriting is also tried for a model that fits, unless the chip holds it so many times and so has room for replicas.
+constexpr int64_t kRoomForReplicas = 8;
+/// The sizes that are tried for the crossbars of a core that phases take turns at.
+constexpr size_t kWorkingSizesTried = 5;
+
+// Several chips.
+
+/// For placement, a link between chips is as long as the time in which it carries so many flits.
+constexpr int64_t kFlitsPerCrossing = 10;
+/// The share of the crossbars that replicas may fill. The rest gives a choice of where to cut.
+constexpr double kSeveralChipsShare = 0.85;
+
 // The search. Its work is counted in the time that it takes to lower and time one instruction.
 
 /// An effort allows so many trials like the first, or else so much work, and at most so many trials for each layer.
@@ -141,6 +164,8 @@ constexpr int64_t kInstructionsPerOp = 2;
 constexpr int64_t kSmallBatch = 2;
 constexpr int64_t kLargeBatch = 4;
 constexpr int64_t kTrialsForLargeBatches = 50;
+/// Of moves, in search of a batch of recipes that are new.
+constexpr int64_t kMostDrawsForBatch = 1000;
 /// The shares of the budget within which recipes are tried: each move once, and then pairs at random.
 constexpr double kFirstRoundShare = 0.9;
 constexpr double kRecipeShare = 0.45;

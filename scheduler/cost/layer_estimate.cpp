@@ -108,7 +108,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
       array_ns_(chip.array_ns(layer.bits.input, adc_sharers(layer, chip))),
-      flit_ns_(chip.cores > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
+      flit_ns_(chip.cores_per_chip() > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {
   message_ns_ *= guesses.message_weight;

@@ -152,7 +152,7 @@ class Enumerator {
   std::vector<Extent> affordable_lanes(const Lowering& lowering, const StepCost& step) const {
     const int64_t lane_parts = ceil_div(shape_.filters, lowering.block_filters) * lowering.splits;
     const int64_t lane_crossbars = step.layer_crossbars * lowering.copies;
-    const int64_t most = replicates_ ? std::max<int64_t>(1, chip_.cores / lane_parts) : 1;
+    const int64_t most = replicates_ ? std::max<int64_t>(1, chip_.cores_per_chip() / lane_parts) : 1;
     const auto [rows, columns] = steps(lowering.form);
     std::vector<Extent> grids;
     for (const int64_t across : even_counts(columns, most)) {

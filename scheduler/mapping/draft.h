@@ -20,6 +20,8 @@ struct DraftLayer {
   Candidate choice;
   std::vector<int64_t> part_crossbars;  // of one lane
   std::vector<int32_t> cores;           // as in LayerPlan
+  std::vector<int32_t> phases;          // likewise
+  std::vector<int32_t> chips;           // that the parts should go to. Empty: any
 
   int64_t crossbars_of(int64_t part) const { return part_crossbars[part % std::ssize(part_crossbars)]; }
 };

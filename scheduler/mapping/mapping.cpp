@@ -1,6 +1,7 @@
 #include "scheduler/mapping/mapping.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "ir/chip/region.h"
@@ -9,6 +10,9 @@
 #include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "scheduler/mapping/chip_cuts.h"
+#include "scheduler/mapping/phase_dealer.h"
+#include "scheduler/mapping/phases.h"
 #include "scheduler/mapping/placement.h"
 #include "scheduler/mapping/select.h"
 #include "scheduler/mapping/stages.h"
@@ -70,11 +74,14 @@ std::vector<int64_t> part_limits(const Chip& chip) {
 
 std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds,
                                      const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
-  for (const double share : guess::kCrossbarShares) {
+  std::vector<double> shares(guess::kCrossbarShares.begin(), guess::kCrossbarShares.end());
+  if (chip.chips > 1) shares.insert(shares.begin(), guess::kSeveralChipsShare);
+  for (const double share : shares) {
     const auto crossbars = static_cast<int64_t>(share * recipe.crossbar_share * real(chip.cores * chip.crossbar.count));
-    const std::optional<Choices> choices = select_for_latency(kinds, crossbars, chip, recipe.estimate);
-    if (!choices) break;
-    Draft draft = make_draft(layers, kinds, *choices, chip);
+    const std::optional<Allotment> allotment = select_for_latency(kinds, crossbars, chip, recipe.estimate);
+    if (!allotment) continue;
+    Draft draft = make_draft(layers, kinds, allotment->choices, chip);
+    if (chip.chips > 1) assign_chips(draft, graph, layers, chip);
     draft.overlaps_samples = recipe.samples_in_flight > 1;
     if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
   }
@@ -91,14 +98,24 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
         option_ref("lowering"), option_ref("replicas"), option_ref("disable"), available, footprint.crossbars);
   }
   throw ChipTooSmall(fmt::format(
-      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {})",
+      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {}{})",
       footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, chip.cores,
-      chip.crossbar.count));
+      chip.crossbar.count, chip.chips > 1 ? fmt::format(", on {} chips", chip.chips) : ""));
+}
+
+[[noreturn]] void refuse_overrides(const WeightLayer& layer) {
+  fail("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates", layer.name,
+       option_ref("lowering"), option_ref("replicas"), command_ref("compile", "explain"));
 }
 
 Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Kind>& kinds,
                    const std::vector<double>& vector_ns, const Chip& chip, const CompileOptions& options,
                    const Recipe& recipe) {
+  if (recipe.working_crossbars > 0) {
+    if (const Kind* impossible = enumerate(kinds, recipe.working_crossbars, layers, chip, options, recipe))
+      refuse_overrides(layers.list[impossible->members[0]]);
+    return map_in_phases(graph, layers, kinds, chip, options, recipe);
+  }
   // Even full crossbars might not hold them; this spares a search the enumeration.
   int64_t weights = 0;
   int64_t weights_per_row = 1;
@@ -112,9 +129,7 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<K
   for (const int64_t part_crossbars : part_limits(chip)) {
     if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options, recipe)) {
       if (part_crossbars < chip.crossbar.count) break;
-      fail("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates",
-           layers.list[impossible->members[0]].name, option_ref("lowering"), option_ref("replicas"),
-           command_ref("compile", "explain"));
+      refuse_overrides(layers.list[impossible->members[0]]);
     }
     std::optional<Draft> draft;
     if (recipe.staged) draft = map_in_stages(layers, kinds, vector_ns, chip, recipe.stages.delay_share);
@@ -135,7 +150,8 @@ void adopt(Plan& plan, Draft draft, const WeightLayers& layers) {
   plan.layers.clear();
   for (size_t index = 0; index < layers.list.size(); ++index) {
     DraftLayer& layer = draft.layers[index];
-    plan.layers.push_back({layers.list[index].name, layer.choice.lowering, std::move(layer.cores)});
+    plan.layers.push_back(
+        {layers.list[index].name, layer.choice.lowering, std::move(layer.cores), std::move(layer.phases)});
   }
   plan.loaders = std::move(draft.loaders);
 }
@@ -150,13 +166,13 @@ void record_method(Plan& plan, const CompileOptions& options) {
 void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip,
                         const CompileOptions& options) {
   using enum Optimization;
-  for (const Optimization optimization : {Packing, Kn2row, Replication, Pipelining, Placement}) {
+  for (const Optimization optimization : {Packing, Kn2row, Replication, Pipelining, Placement, SharedPhases}) {
     if (options.uses(optimization) || !plan.uses(optimization)) continue;
     const std::string option = option_ref("disable", kOptimizationNames[static_cast<size_t>(optimization)]);
     fail("it was made without {}; leave the option out, or export a plan with it", option);
   }
   for (size_t index = 0; index < plan.layers.size(); ++index) {
-    const auto& [name, lowering, cores] = plan.layers[index];
+    const auto& [name, lowering, cores, phases] = plan.layers[index];
     const CandidateLimits limits = layer_limits(graph, layers.list[index], chip, options);
     const std::string kind = lowering.on_vector ? lowering.name() : lowering.form.kind();
     if (!limits.lowering.empty() && limits.lowering != kind && limits.lowering != lowering.name()) {
@@ -178,11 +194,12 @@ void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers
     const WeightLayer& layer = layers.list[index];
     const Lowering& lowering = plan.layers[index].lowering;
     draft.layers.push_back({LayerEstimator(layer, chip).estimate(lowering), part_crossbars(layer, lowering, chip),
-                            plan.layers[index].cores});
+                            plan.layers[index].cores, plan.layers[index].phases});
     crossbars += draft.layers.back().choice.crossbars;
   }
-  if (place_parts(draft, graph, layers, chip, plan.uses(Optimization::Placement)))
-    return adopt(plan, std::move(draft), layers);
+  const bool is_placed = plan.rewrites() ? deal_open_layers(draft, chip)
+                                         : place_parts(draft, graph, layers, chip, plan.uses(Optimization::Placement));
+  if (is_placed) return adopt(plan, std::move(draft), layers);
   const auto unplaced = std::find_if(draft.layers.rbegin(), draft.layers.rend(), [](const DraftLayer& layer) {
     return std::ssize(layer.cores) < layer.choice.parts;
   });
@@ -226,6 +243,8 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
                    .refine_placement = !recipe.staged && options.uses(Optimization::Placement)}};
   record_method(mapping.plan, options);
   adopt(mapping.plan, choose_draft(graph, layers, kinds, vector_ns, chip, narrowed, recipe), layers);
+  mapping.plan.refine_placement = mapping.plan.refine_placement && !mapping.plan.rewrites();
+  mapping.recipe = recipe;
   change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
 
   Shortlists shortlists(layers.list.size());
@@ -241,10 +260,10 @@ std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const Comp
   const WeightLayers layers = find_weight_layers(graph, chip);
   std::vector<Kind> kinds = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
   if (enumerate(kinds, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
-  const std::optional<Choices> choices = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip, {});
-  if (!choices) return std::nullopt;
+  const std::optional<Allotment> allotment = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip, {});
+  if (!allotment) return std::nullopt;
   Plan plan{.buffer_bytes = buffer_budget(chip)};
-  adopt(plan, make_draft(layers, kinds, *choices, chip), layers);
+  adopt(plan, make_draft(layers, kinds, allotment->choices, chip), layers);
   return plan;
 }
 
@@ -287,7 +306,18 @@ Footprint smallest_footprint(const Graph& graph, const Chip& chip) {
     footprint.crossbars += fewest_crossbars(layers.list[kind.members[0]], chip) * std::ssize(kind.members);
   }
   footprint.cores = std::max<int64_t>(1, ceil_div(footprint.crossbars, chip.crossbar.count));
+  footprint.chips = ceil_div(footprint.cores, chip.cores_per_chip());
   return footprint;
+}
+
+std::vector<int64_t> working_sizes(int64_t footprint_crossbars, const Chip& chip) {
+  const int64_t count = chip.crossbar.count;
+  std::vector<int64_t> sizes{count};
+  if (footprint_crossbars > guess::kNearChipSize * chip.cores * count) return sizes;
+  // Powers of two, so that a chip with more crossbars tries what one with fewer did, and keeps more for good.
+  for (auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(count) / 2); size > 0; size /= 2) sizes.push_back(size);
+  sizes.resize(std::min(sizes.size(), guess::kWorkingSizesTried));
+  return sizes;
 }
 
 }  // namespace pimcc

@@ -19,6 +19,7 @@ struct Mapping {
   Plan plan;
   std::shared_ptr<const Shortlists> shortlists;
   int64_t estimates = 0;  // that it took
+  Recipe recipe;
 };
 
 /// Throws a UserError, which may be a ChipTooSmall, if the weights do not fit.
@@ -36,10 +37,15 @@ Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const Compil
 CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const Chip& chip,
                              const CompileOptions& options);
 
-/// What the weights need without replication, on chips like `chip` with any number of cores.
+/// The sizes worth trying for Recipe::working_crossbars, the most promising first.
+std::vector<int64_t> working_sizes(int64_t footprint_crossbars, const Chip& chip);
+
+/// What the weights need without replication, on chips like `chip` with any number of cores, or on any number of those
+/// chips.
 struct Footprint {
   int64_t crossbars = 0;
   int64_t cores = 1;
+  int64_t chips = 1;
 };
 Footprint smallest_footprint(const Graph& graph, const Chip& chip);
 

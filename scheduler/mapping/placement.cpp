@@ -106,12 +106,12 @@ class Placer {
     std::vector<int32_t> cores(chip_.cores);
     std::iota(cores.begin(), cores.end(), 0);
     std::stable_sort(cores.begin(), cores.end(), [&](int32_t a, int32_t b) { return cost[a] < cost[b]; });
-    cores.resize(std::clamp<int64_t>(chip_.cores / guess::kCoresPerLoader, 1, guess::kMostLoaders));
+    cores.resize(std::clamp<int64_t>(chip_.cores_per_chip() / guess::kCoresPerLoader, 1, guess::kMostLoaders));
     return cores;
   }
 
  private:
-  double distance(int64_t from, int64_t to) const { return from == to ? 0 : chip_.flit_ns(from, to); }
+  double distance(int64_t from, int64_t to) const { return from == to ? 0 : distance_ns(chip_, from, to); }
 
   std::pair<int64_t, int64_t> bins(const Activity& activity) const {
     const auto bin = [&](double time) { return std::min(kBins - 1, static_cast<int64_t>(time / horizon_ * kBins)); };
@@ -173,13 +173,15 @@ class Placer {
     return layer.cores[part % lane_parts == 0 ? part - lane_parts : part - 1];
   }
 
-  int32_t centre() const {
+  int32_t centre(int64_t first_core) const {
     const Network& mesh = chip_.network;
-    return static_cast<int32_t>(std::min(chip_.cores - 1, mesh.rows / 2 * mesh.columns + mesh.columns / 2));
+    return static_cast<int32_t>(first_core +
+                                std::min(chip_.cores_per_chip() - 1, mesh.rows / 2 * mesh.columns + mesh.columns / 2));
   }
 
-  /// `busy` is each core's rivalry with the layer.
-  int32_t cheapest_core(size_t index, int64_t part, const std::vector<double>& busy) const {
+  /// Among so many `cores` from the `first`. `busy` is each core's rivalry with the layer.
+  int32_t cheapest_core(size_t index, int64_t part, const std::vector<double>& busy, int64_t first,
+                        int64_t cores) const {
     const DraftLayer& layer = draft_.layers[index];
     const WeightLayer& source = layers_.list[index];
     const int64_t output_bytes = source.shape.pixels() * source.shape.filters * source.bits.output_bytes();
@@ -187,13 +189,13 @@ class Placer {
         by_distance_ ? guess::kTrafficPerOutput * real(chip_.flits(output_bytes / layer.choice.parts)) : 0;
     const int32_t neighbour = sibling(layer, part);
     int32_t reader = counterpart(index, part);
-    if (reader == kNoCore) reader = neighbour == kNoCore ? centre() : neighbour;
+    if (reader == kNoCore) reader = neighbour == kNoCore ? centre(first) : neighbour;
     const int64_t crossbars = layer.crossbars_of(part);
     const double own_ns = part_ns(index);
 
     int32_t best = kNoCore;
     double best_cost = 0;
-    for (int32_t core = 0; core < chip_.cores; ++core) {
+    for (auto core = static_cast<int32_t>(first); core < first + cores; ++core) {
       if (free_[core] < crossbars) continue;
       const double to_sibling = neighbour == kNoCore ? 0 : guess::kSiblingWeight * distance(core, neighbour);
       const double cost = busy[core] * own_ns + flits * (distance(core, reader) + to_sibling);
@@ -208,7 +210,10 @@ class Placer {
     DraftLayer& layer = draft_.layers[index];
     std::vector<double> busy = rivalry(activity_[index]);
     for (int64_t part = 0; part < layer.choice.parts; ++part) {
-      const int32_t core = cheapest_core(index, part, busy);
+      const int64_t per_chip = chip_.cores_per_chip();
+      int32_t core =
+          layer.chips.empty() ? kNoCore : cheapest_core(index, part, busy, layer.chips[part] * per_chip, per_chip);
+      if (core == kNoCore) core = cheapest_core(index, part, busy, 0, chip_.cores);
       if (core == kNoCore) return false;
       layer.cores.push_back(core);
       occupy(core, index, part);

@@ -12,6 +12,7 @@ struct Recipe {
   double crossbar_share = 1;                           // that may be spent
   Optimizations avoided;                               // kinds of lowering, as if the user had switched them off
   guess::Estimate estimate;
+  int64_t working_crossbars = 0;  // of each core, that phases take turns at; 0: nothing is rewritten
   int64_t samples_in_flight = 1;
   bool staged = false;
   guess::StageGuesses stages;

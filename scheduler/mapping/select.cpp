@@ -16,12 +16,6 @@ namespace {
 constexpr double kLowestPrice = -10;
 constexpr double kHighestPrice = 60;
 
-struct Allotment {
-  Choices choices;
-  int64_t crossbars = 0;
-  double latency_ns = 0;
-};
-
 class Selector {
  public:
   Selector(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip, const guess::Estimate& guesses)
@@ -31,7 +25,7 @@ class Selector {
         delay_weight_(guesses.delay_weight),
         work_weight_(guesses.work_weight / real(chip.cores)) {}
 
-  std::optional<Choices> run() const {
+  std::optional<Allotment> run() const {
     double tightest = 0;  // of the bounds on the span that every layer can meet
     double loosest = 0;
     for (const Kind& kind : kinds_) {
@@ -46,8 +40,7 @@ class Selector {
       const bool cannot_improve = best && span_ns * span_weight_ > best->latency_ns;
       if (span_ns >= loosest || cannot_improve) break;
     }
-    if (!best) return std::nullopt;
-    return best->choices;
+    return best;
   }
 
  private:
@@ -110,8 +103,8 @@ class Selector {
 
 }  // namespace
 
-std::optional<Choices> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
-                                          const guess::Estimate& guesses) {
+std::optional<Allotment> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
+                                            const guess::Estimate& guesses) {
   return Selector(kinds, crossbars, chip, guesses).run();
 }
 

@@ -102,6 +102,7 @@ class Mover {
         part_crossbars(layer, lowering, context_.chip) != part_crossbars(layer, planned.lowering, context_.chip)) {
       planned.cores.clear();
     }
+    if (lowering.on_vector) planned.phases.clear();
     planned.lowering = lowering;
   }
 
@@ -190,7 +191,9 @@ class Mover {
 
   void place_anew(Plan& plan) { plan.layers[pick_layer()].cores.clear(); }
 
-  void anneal(Plan& plan) { plan.refine_placement = !plan.staged && plan.uses(Optimization::Placement); }
+  void anneal(Plan& plan) {
+    plan.refine_placement = !plan.staged && !plan.rewrites() && plan.uses(Optimization::Placement);
+  }
 
   void resize_tasks(Plan& plan) {
     switch (below(3)) {

@@ -53,15 +53,18 @@ RecipeMove set_buffer(const Chip& chip, int64_t bytes) {
 
 }  // namespace
 
-std::vector<Recipe> opening_recipes(Objective objective) {
-  std::vector<Recipe> recipes(1);
-  if (objective == Objective::Throughput) {
+std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, const std::vector<int64_t>& working_sizes) {
+  std::vector<Recipe> recipes;
+  for (const int64_t size : working_sizes) {
+    if (size != own.working_crossbars) recipes.push_back({.working_crossbars = size});
+  }
+  if (objective == Objective::Throughput && own.working_crossbars == 0) {
     for (const int64_t samples : guess::kSamplesInFlight)
       recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});
     for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
   } else if (objective == Objective::Energy) {
-    recipes.emplace_back().estimate.work_weight *= guess::kEnergyWorkFactor;
-    avoid(Optimization::Replication)(recipes.emplace_back());
+    recipes.emplace_back(own).estimate.work_weight *= guess::kEnergyWorkFactor;
+    avoid(Optimization::Replication)(recipes.emplace_back(own));
   }
   return recipes;
 }

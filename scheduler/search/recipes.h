@@ -10,8 +10,8 @@
 
 namespace pimcc {
 
-/// What is tried at any effort. The first is the mapper's own, and the only one for latency.
-std::vector<Recipe> opening_recipes(Objective objective);
+/// What is tried at any effort, besides the mapper's `own`. With rewriting, those are the other `working_sizes`.
+std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, const std::vector<int64_t>& working_sizes);
 
 /// Leaves the recipe as it is where it does not apply.
 using RecipeMove = std::function<void(Recipe&)>;

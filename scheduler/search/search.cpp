@@ -33,15 +33,16 @@ class Search {
   Search(const Graph& graph, const Chip& chip, const CompileOptions& options, const Judge& judge)
       : graph_(graph), layers_(find_weight_layers(graph, chip)), chip_(chip), options_(options), judge_(judge) {}
 
-  Plan run(Mapping first) {
-    std::vector<Recipe> openings = opening_recipes(options_.objective);
-    best_.recipe = openings.front();
+  Verdict run(Mapping first) {
+    best_.recipe = first.recipe;
+    std::vector<int64_t> sizes;
+    if (first.recipe.working_crossbars > 0) sizes = working_sizes(smallest_footprint(graph_, chip_).crossbars, chip_);
+    std::vector<Recipe> openings = opening_recipes(first.recipe, options_.objective, sizes);
     judge_mapping(best_, std::move(first));
     tried_.push_back(best_.recipe);
     most_instructions_ = guess::kMostTrialGrowth * best_.verdict->instructions + guess::kSmallProgram;
 
     const int64_t affordable = std::max<int64_t>(1, guess::kOpeningInstructions / (best_.verdict->instructions + 1));
-    openings.erase(openings.begin());
     openings.resize(std::min(affordable, std::ssize(openings)));
     // Other objectives open with several trials, so their searches get more work too.
     const guess::Effort& effort = guess::kEfforts.at(options_.effort);
@@ -55,7 +56,7 @@ class Search {
       walk_recipes();
       polish();
     }
-    return std::move(best_.verdict->plan);
+    return std::move(*best_.verdict);
   }
 
  private:
@@ -123,7 +124,7 @@ class Search {
         recipes.push_back(recipe);
       };
       for (const RecipeMove& move : std::exchange(promising, {})) offer(move);
-      while (std::ssize(batch) < batch_) {
+      for (int64_t draws = 0; std::ssize(batch) < batch_ && draws < guess::kMostDrawsForBatch; ++draws) {
         if (drawn < std::ssize(moves)) {
           offer(moves[drawn]);
         } else {
@@ -136,6 +137,7 @@ class Search {
         }
         ++drawn;
       }
+      if (recipes.empty()) return;  // all that are near the best have been tried
       for (const int64_t index : try_recipes(recipes)) {
         if (recipes[index] != best_.recipe) promising.push_back(batch[index]);
       }
@@ -171,8 +173,8 @@ class Search {
 
 }  // namespace
 
-Plan search_plans(Mapping first, const Graph& graph, const Chip& chip, const CompileOptions& options,
-                  const Judge& judge) {
+Verdict search_plans(Mapping first, const Graph& graph, const Chip& chip, const CompileOptions& options,
+                     const Judge& judge) {
   return Search(graph, chip, options, judge).run(std::move(first));
 }
 

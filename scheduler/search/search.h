@@ -21,7 +21,7 @@ using Judge = std::function<Verdict(Plan plan, int64_t most_instructions)>;
 
 /// The best plan that options.effort finds, from the mapper's own. The work is counted, not timed, and trials go in
 /// batches of a fixed size, so the result is the same on any machine and thread count.
-Plan search_plans(Mapping first, const Graph& graph, const Chip& chip, const CompileOptions& options,
-                  const Judge& judge);
+Verdict search_plans(Mapping first, const Graph& graph, const Chip& chip, const CompileOptions& options,
+                     const Judge& judge);
 
 }  // namespace pimcc

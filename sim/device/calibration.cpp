@@ -52,12 +52,15 @@ class Watcher : public ArrayModel {
       ranges.output_max = std::max(ranges.output_max, -least);
       return;
     }
-    if (!watched.array) {
-      watched.array.emplace(tile.weights, tile.rows, tile.cols, tile.weight_bits, program_.differential, chip_,
-                            nullptr);
-      ranges.column_max.resize(watched.array->weight_slices());
+    std::shared_ptr<void>& programmed = batch.written != nullptr ? batch.written->programmed : watched.array;
+    if (!programmed) {
+      programmed = std::make_shared<device::AnalogArray>(
+          batch.written != nullptr ? batch.written->values.data() : tile.weights, tile.rows, tile.cols,
+          tile.weight_bits, program_.differential, chip_, nullptr);
     }
-    watched.array->observe(batch, ranges, ranges.column_max);
+    const auto& array = *static_cast<const device::AnalogArray*>(programmed.get());
+    ranges.column_max.resize(array.weight_slices());
+    array.observe(batch, ranges, ranges.column_max);
   }
 
   std::vector<TileRanges> ranges() const {
@@ -73,7 +76,7 @@ class Watcher : public ArrayModel {
   struct Watched {
     std::mutex mutex;
     TileRanges ranges;
-    std::optional<device::AnalogArray> array;
+    std::shared_ptr<void> array;
   };
 
   const Program& program_;

@@ -28,24 +28,46 @@ class DeviceArrays : public ArrayModel {
 
   void multiply(const MvmulBatch& batch) override {
     const size_t index = tiles_.of_group[batch.core][batch.group];
-    Lazy& lazy = *by_group_[batch.core][batch.group];
-    std::call_once(lazy.programmed, [&] {
-      const device::Tile& tile = tiles_.list[index];
-      device::NoiseSource noise({chip_.device.seed, batch.core, batch.group});
-      const bool perfect = !chip_.device.cells_vary() && chip_.device.drift_exponent == 0;
-      lazy.array.emplace(tile.weights, tile.rows, tile.cols, tile.weight_bits, differential_, chip_,
-                         perfect ? nullptr : &noise);
-    });
-    if (std::ssize(calibration_.tiles[index].column_max) != lazy.array->weight_slices()) {
+    const device::AnalogArray& array =
+        batch.written != nullptr ? written_array(batch, index) : kept_array(batch, index);
+    if (std::ssize(calibration_.tiles[index].column_max) != array.weight_slices()) {
       fail("the calibration of tile {} is damaged; calibrate again", index);
     }
-    lazy.array->multiply(batch, calibration_.tiles[index]);
+    array.multiply(batch, calibration_.tiles[index]);
   }
 
  private:
+  std::shared_ptr<device::AnalogArray> program(const device::Tile& tile, const float* weights,
+                                               device::NoiseSource noise) const {
+    const bool perfect = !chip_.device.cells_vary() && chip_.device.drift_exponent == 0;
+    return std::make_shared<device::AnalogArray>(weights, tile.rows, tile.cols, tile.weight_bits, differential_, chip_,
+                                                 perfect ? nullptr : &noise);
+  }
+
+  const device::AnalogArray& kept_array(const MvmulBatch& batch, size_t index) {
+    Lazy& lazy = *by_group_[batch.core][batch.group];
+    const device::Tile& tile = tiles_.list[index];
+    std::call_once(lazy.programmed, [&] {
+      lazy.array = program(tile, tile.weights, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+    });
+    return *lazy.array;
+  }
+
+  /// Each write draws its cells' errors anew.
+  const device::AnalogArray& written_array(const MvmulBatch& batch, size_t index) const {
+    const WrittenMatrix& matrix = *batch.written;
+    if (!matrix.programmed) {
+      const auto [sample, instruction] = matrix.last_write;
+      matrix.programmed =
+          program(tiles_.list[index], matrix.values.data(),
+                  device::NoiseSource{chip_.device.seed, batch.core, batch.group, sample, instruction, 2});
+    }
+    return *static_cast<const device::AnalogArray*>(matrix.programmed.get());
+  }
+
   struct Lazy {
     std::once_flag programmed;
-    std::optional<device::AnalogArray> array;
+    std::shared_ptr<device::AnalogArray> array;
   };
 
   const Chip chip_;

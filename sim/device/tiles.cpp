@@ -12,8 +12,10 @@ Tiles::Tiles(const Program& program) {
     const CoreProgram& core = program.cores[id];
     std::vector<size_t>& tiles = of_group.emplace_back();
     for (const ArrayGroup& group : core.groups) {
-      const auto [entry, is_new] = known.try_emplace({group.layer, group.offset, group.rows, group.cols}, list.size());
-      if (is_new) list.push_back({&program.weights.values()[group.offset / 4], group.rows, group.cols});
+      const int64_t matrix = group.is_slot() ? -1 - int64_t{group.tile} : group.offset;
+      const float* weights = group.is_slot() ? nullptr : &program.weights.values()[group.offset / 4];
+      const auto [entry, is_new] = known.try_emplace({group.layer, matrix, group.rows, group.cols}, list.size());
+      if (is_new) list.push_back({weights, group.rows, group.cols});
       tiles.push_back(entry->second);
     }
     for (int64_t index = 0; index < std::ssize(core.code); ++index) {

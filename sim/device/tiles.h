@@ -1,4 +1,5 @@
-// A program's distinct tiles: array groups of one layer with the same matrix are replicas of one tile.
+// A program's distinct tiles: array groups of one layer with the same matrix are replicas of one tile. So are
+// slots of one layer with the same number.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,7 @@
 namespace pimcc::device {
 
 struct Tile {
-  const float* weights;
+  const float* weights;  // null in slots
   int32_t rows;
   int32_t cols;
   int32_t weight_bits = 0;  // 0 if no mvmul uses it

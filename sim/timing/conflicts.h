@@ -27,6 +27,13 @@ struct Footprint {
   }
 };
 
+/// A slot's crossbars conflict as memory does. They stand below every address.
+inline void add_slot(Footprint& footprint, const ArrayGroup& group, bool is_written) {
+  constexpr int64_t kFirstCrossbar = INT64_MIN / 2;
+  footprint.second = {kFirstCrossbar + group.slot, kFirstCrossbar + group.slot + group.crossbars};
+  if (is_written) footprint.written = footprint.second;
+}
+
 inline Footprint exact_footprint(const Operands& operands) {
   const auto range = [](const Elements& elements) {
     return elements.count == 0 ? Range{} : Range{elements.begin(), elements.end()};

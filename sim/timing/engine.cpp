@@ -12,14 +12,15 @@ namespace pimcc {
 namespace timing {
 
 Core::Core(const Program& whole, const Chip& chip, int32_t core_id)
-    : id(core_id), program(&whole.cores[core_id]), state(whole, chip, core_id), groups(program->groups.size()) {
+    : id(core_id),
+      chip_index(static_cast<int32_t>(chip.chip_of(core_id))),
+      program(&whole.cores[core_id]),
+      state(whole, chip, core_id),
+      groups(program->groups.size()) {
   flights.resize(std::bit_ceil(program->code.empty() ? 1 : static_cast<size_t>(chip.rob_size)) + 1);
-  int64_t crossbars = 0;
-  for (const ArrayGroup& group : program->groups) {
-    group_costs.push_back({.first_crossbar = crossbars});
-    crossbars += group.crossbars;
-  }
+  for (const int64_t first : program->first_crossbars()) group_costs.push_back({.first_crossbar = first});
   if (chip.adc.shared_by == 1) return;
+  const int64_t crossbars = program->crossbars_used();
   // Otherwise other compilers' programs may count crossbars in their own way.
   if (crossbars > chip.crossbar.count) {
     fail(
@@ -44,12 +45,11 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
                     Divider(chip.global_memory.width)},
       flits_(chip.network.bus_width),
       vector_steps_(chip.vector.width),
+      memories_(chip.chips),
       path_(options.critical_path),
       pace_(program, options.samples > 1) {
   for (int bits = 0; bits <= 64; ++bits) array_time_.push_back(to_time(chip.array_ns(bits)));
-  if (chip.rules.link_contention) {
-    links_.emplace(chip, to_time(chip.flight_ns(chip.network.hop_ns)), to_time(chip.flight_ns(chip.network.global_ns)));
-  }
+  if (LinkTraffic::is_needed(chip)) links_.emplace(chip, kPerNs);
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
     cores_.emplace_back(program, chip, id).clock.time = 2 * cycle_;
@@ -159,7 +159,8 @@ Time Engine::run_until_settled() {
 }
 
 void Engine::compact_path_log() {
-  std::vector<Moment*> live = {&global_port_.free, &global_link_.free, &last_finish_};
+  std::vector<Moment*> live = {&last_finish_};
+  for (GlobalMemory& memory : memories_) live.insert(live.end(), {&memory.port.free, &memory.link.free});
   for (Core& core : cores_) {
     live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfer.free, &core.stage_free, &core.last_store,
                              &core.port.free, &core.link.free});
@@ -188,6 +189,7 @@ void Engine::summarise_links() {
     const LinkTraffic::Use& use = links_->use(link);
     const Mesh::Ends ends = links_->mesh().ends(link);
     result_.links.push_back({ends.from, ends.to, use.messages, use.busy / kPerNs, use.waited / kPerNs});
+    result_.links.back().joins_chips = links_->mesh().joins_chips(link);
   }
 }
 
@@ -220,7 +222,7 @@ void Engine::summarise() {
       timing.front_end.busy_ns = real(timing.instructions * rounds()) * cycle_ / kPerNs;
       timing.front_end.stalled_ns = (core.clock.time - 2 * cycle_) / kPerNs - timing.front_end.busy_ns;
     }
-    for (const ArrayGroup& group : core.program->groups) timing.crossbars += group.crossbars;
+    timing.crossbars = core.program->crossbars_used();
     timing.matrix = {core.matrix_busy.length / kPerNs, (core.matrix_held.length - core.matrix_busy.length) / kPerNs};
     timing.port_busy_ns = core.port.busy / kPerNs;
     timing.switch_busy_ns = core.link.busy / kPerNs;
@@ -231,7 +233,8 @@ void Engine::summarise() {
   for (LayerTiming& layer : result_.layers) {
     for (double* time : {&layer.busy_ns, &layer.first_ns, &layer.last_ns}) *time /= kPerNs;
   }
-  result_.global_port_busy_ns = global_port_.busy / kPerNs;
+  for (const GlobalMemory& memory : memories_)
+    result_.global_port_busy_ns = std::max(result_.global_port_busy_ns, memory.port.busy / kPerNs);
   if (crossbar_time_ > 0) {
     result_.crossbar_utilisation =
         crossbar_time_ / kPerNs / result_.total_ns / static_cast<double>(program_.crossbars_used());

@@ -106,6 +106,7 @@ struct Core {
   int32_t scalar_load_slot() const { return static_cast<int32_t>(flights.size() - 1); }
 
   int32_t id;
+  int32_t chip_index;
   const CoreProgram* program;
   ScalarState state;
   size_t next = 0;
@@ -164,6 +165,10 @@ class Engine {
     bool operator<(const Turn& other) const { return time != other.time ? time > other.time : order > other.order; }
   };
 
+  struct GlobalMemory {
+    Resource port;
+    Resource link;
+  };
   /// A memory's costs for one access.
   struct Port {
     Time time;
@@ -209,6 +214,7 @@ class Engine {
   void charge_arrays(Core& core, Flight& flight);
   Moment multiply(Core& core, Flight& flight, Moment from);
   Moment multiply_on_shared_adcs(Core& core, Flight& flight, Moment from);
+  Moment write_rows(Core& core, Flight& flight, Moment from, int64_t rows);
   Moment compute(const Core& core, Flight& flight, Moment from, int64_t elements);
   Moment access_global(const Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
   void meet(Core& core);
@@ -223,6 +229,7 @@ class Engine {
   Moment access_local(Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
   Moment transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes,
                   Channel channel);
+  Moment cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes, Channel channel);
   void spend(Flight& flight, Component component, double pj);
 
   int64_t samples_ended() const;
@@ -244,10 +251,9 @@ class Engine {
   std::vector<Time> array_time_;  // by input width
 
   std::vector<Core> cores_;
-  Resource global_port_;
-  Resource global_link_;
-  std::optional<LinkTraffic> links_;  // if they are contended
-  Time turn_time_ = 0;                // no event is earlier
+  std::vector<GlobalMemory> memories_;  // by chip
+  std::optional<LinkTraffic> links_;    // if they are contended
+  Time turn_time_ = 0;                  // no event is earlier
   std::priority_queue<Turn> turns_;
   uint64_t turns_made_ = 0;
   const Core* running_ = nullptr;

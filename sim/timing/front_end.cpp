@@ -95,6 +95,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   if (chip_.rob_size > 1)
     footprint = chip_.rules.exact_ranges ? exact_footprint(operands)
                                          : pimsim_footprint(instruction, operands, core.state, chip_);
+  if (unit == Unit::Matrix && core.program->groups[instruction.c].is_slot())
+    add_slot(footprint, core.program->groups[instruction.c], instruction.code == Opcode::Mwrite);
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
@@ -176,7 +178,7 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
       ++core.next;
       break;
     case Unit::Matrix:
-      ++layer.mvmuls;
+      layer.mvmuls += instruction.code == Opcode::Mvmul ? 1 : 0;
       core.matrix_held.add(flight.start, moment.time);
       core.groups[instruction.c] = {moment + cycle_, false};
       if (core.staged != kNone && core.flights[core.staged].instruction->c == instruction.c)
@@ -191,7 +193,7 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
       break;
   }
   // A layer's constants are loaded, and its recvs posted, long before it begins.
-  const bool computes = instruction.info().unit() == Unit::Matrix || instruction.info().unit() == Unit::Vector;
+  const bool computes = instruction.code == Opcode::Mvmul || instruction.info().unit() == Unit::Vector;
   if (computes || layer.computations == 0) {
     const bool is_first = (computes ? layer.computations++ : layer.instructions) == 0;
     layer.first_ns = is_first ? flight.start : std::min(layer.first_ns, flight.start);

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <map>
+
 #include "sim/merit.h"
 
 #include "ir/support/arithmetic.h"
@@ -37,8 +40,32 @@ double filled_cells(const Program& program, const Chip& chip) {
 
 std::optional<double> cell_occupancy(const Program& program, const Chip& chip) {
   if (program.timing_only) return std::nullopt;  // its groups have no sizes
-  const double cells = real(program.crossbars_used()) * real(chip.crossbar.rows) * real(chip.crossbar.columns);
+  int64_t crossbars = 0;                         // each slot counts, though it shares them
+  for (const CoreProgram& core : program.cores) {
+    for (const ArrayGroup& group : core.groups) crossbars += group.crossbars;
+  }
+  const double cells = real(crossbars) * real(chip.crossbar.rows) * real(chip.crossbar.columns);
   return ratio(filled_cells(program, chip), cells).value_or(0);
+}
+
+/// Every write covers a crossbar's first column, so the most-written cell is in the most-written row.
+void add_wear(const Program& program, const Chip& chip, Merit& merit) {
+  int64_t most = 0;
+  for (const CoreProgram& core : program.cores) {
+    std::map<std::pair<int64_t, int64_t>, int64_t> changes;  // of the count, by crossbar and row
+    for (const Instruction& mwrite : core.code) {
+      if (mwrite.code != Opcode::Mwrite) continue;
+      const ArrayGroup& group = core.groups[mwrite.c];
+      merit.cell_writes += chip.cells_for(int64_t{mwrite.d} * group.cols, mwrite.a, program.differential);
+      for (int64_t crossbar = group.slot; crossbar < group.slot + group.crossbars; ++crossbar) {
+        ++changes[{crossbar, mwrite.b}];
+        --changes[{crossbar, mwrite.b + mwrite.d}];
+      }
+    }
+    int64_t writes = 0;
+    for (const auto& [row, change] : changes) most = std::max(most, writes += change);
+  }
+  if (most > 0) merit.lifetime_runs = std::floor(chip.crossbar.endurance / real(most));
 }
 
 }  // namespace
@@ -48,7 +75,9 @@ Merit merit_of(const TimingResult& timing, const Program& program, const Chip& c
   Merit merit{.macs = program.macs,
               .power_w = ratio(timing.energy_pj, sample_ns * kMilliPerUnit),
               .area_mm2 = chip.area_mm2(),
-              .cell_occupancy = cell_occupancy(program, chip)};
+              .cell_occupancy = cell_occupancy(program, chip),
+              .chips = chip.chips};
+  if (program.has_slots()) add_wear(program, chip, merit);
   if (!program.macs) return merit;
   const double operations = kOperationsPerMac * real(*program.macs);
   merit.tops = ratio(operations, sample_ns * kGigaPerTera);
@@ -69,6 +98,9 @@ Json Merit::to_json() const {
   json.set("area_mm2", area_mm2);
   set("tops_per_mm2", tops_per_mm2);
   set("cell_occupancy", cell_occupancy);
+  json.set("chips", chips)
+      .set("cell_writes", cell_writes)
+      .set("lifetime_runs", lifetime_runs ? Json(*lifetime_runs) : Json());
   return json;
 }
 

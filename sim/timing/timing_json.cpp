@@ -61,6 +61,7 @@ Json links_to_json(const TimingResult& timing) {
     links.push(Json::object()
                    .set("from", end(link.from))
                    .set("to", end(link.to))
+                   .set("between_chips", link.joins_chips)
                    .set("messages", link.messages)
                    .set("busy_ns", link.busy_ns)
                    .set("queue_ns", link.queue_ns)
@@ -118,7 +119,8 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
                           .set("message_bytes", traffic.message_bytes)
                           .set("load_bytes", traffic.load_bytes)
                           .set("store_bytes", traffic.store_bytes)
-                          .set("local_bytes", traffic.local_bytes))
+                          .set("local_bytes", traffic.local_bytes)
+                          .set("link_bytes", traffic.link_bytes))
       .set("busiest_links", links_to_json(timing))
       .set("layers", std::move(layers))
       .set("cores", std::move(cores));

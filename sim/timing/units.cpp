@@ -61,7 +61,7 @@ void Engine::schedule_start(Core& core, int32_t slot, Moment moment) {
   flight.now = moment;
   const Form form = flight.instruction->info().form;
   const bool shared = links_ && kTransmits[static_cast<size_t>(form)];
-  const uint8_t rank = form == Form::Matrix ? 2 : 1;
+  const uint8_t rank = flight.instruction->info().unit() == Unit::Matrix ? 2 : 1;
   schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = shared});
 }
 
@@ -160,6 +160,8 @@ template <Action kAction>
       return work(core, flight, now, local_write_.time, Cause::LocalMemory);
     case Action::Multiply:
       return multiply(core, flight, now);
+    case Action::WriteRows:
+      return write_rows(core, flight, now, count);
     case Action::Compute:
       return compute(core, flight, now, count);
     case Action::ToGlobal:
@@ -217,17 +219,27 @@ template <Action kAction>
   return use(core, flight, core.port, from, accesses * port.time, Cause::LocalMemory);
 }
 
+Moment Engine::cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes,
+                           Channel channel) {
+  spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
+  if (channel == Channel::Data) result_.traffic.link_bytes += crossings * bytes;
+  return work(core, flight, from, to_time(real(crossings) * chip_.crossing_ns(bytes)), Cause::ChipLink);
+}
+
 Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes,
                         Channel channel) {
   const double flits = flits_(bytes);
   spend(flight, Component::Network, flits * chip_.flit_pj(source, target));
   const double path_ns = chip_.flit_ns(source, target);
   const Time hold = flits * to_time(chip_.flit_hold_ns(path_ns));
-  Moment now = use(core, flight, source == kGlobalMemory ? global_link_ : core.link, from, hold, Cause::Network);
+  Moment now = use(core, flight, source == kGlobalMemory ? memories_[core.chip_index].link : core.link, from, hold,
+                   Cause::Network);
   if (links_ && channel == Channel::Data) {
-    const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold}, turn_time_);
+    const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold, bytes}, turn_time_);
     if (delay.worst != kNoLink) now = path_.add(now, delay.total, Cause::LinkQueue, core.id, flight.layer, delay.worst);
   }
+  if (const int64_t crossings = chip_.crossings(source, target))
+    now = cross_chips(core, flight, now, crossings, bytes, channel);
   const Time in_flight = to_time(chip_.flight_ns(path_ns));
   return in_flight > 0 ? work(core, flight, now, in_flight, Cause::Network) : now;
 }
@@ -236,7 +248,7 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
                                                            const Port& port, int64_t bytes) {
   const double accesses = port.accesses(bytes);
   spend(flight, Component::GlobalMemory, accesses * port.pj);
-  return use(core, flight, global_port_, from, accesses * port.time, Cause::GlobalMemory);
+  return use(core, flight, memories_[core.chip_index].port, from, accesses * port.time, Cause::GlobalMemory);
 }
 
 [[gnu::always_inline]] inline void Engine::charge_arrays(Core& core, Flight& flight) {
@@ -261,6 +273,16 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   const Moment done = core.bank_free.empty()
                           ? work(core, flight, from, array_time_[flight.sizes.input_bits], Cause::Array)
                           : multiply_on_shared_adcs(core, flight, from);
+  core.matrix_busy.add(from.time, done.time);
+  return done;
+}
+
+/// The crossbars of a group are written side by side.
+Moment Engine::write_rows(Core& core, Flight& flight, Moment from, int64_t rows) {
+  const Instruction& mwrite = *flight.instruction;
+  const int64_t cells = chip_.cells_for(rows * core.program->groups[mwrite.c].cols, mwrite.a, program_.differential);
+  spend(flight, Component::Write, real(cells) * chip_.crossbar.write_pj);
+  const Moment done = work(core, flight, from, real(rows) * to_time(chip_.crossbar.write_ns), Cause::Write);
   core.matrix_busy.add(from.time, done.time);
   return done;
 }

@@ -2,13 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <vector>
 
 namespace pimcc {
 
 struct MvmulId {
   int64_t sample = 0;
   int32_t instruction = 0;
+};
+
+/// What mwrites have put into a slot.
+struct WrittenMatrix {
+  std::vector<float> values;
+  MvmulId last_write;
+  /// What an ArrayModel has made of the values, such as programmed cells. The next write drops it.
+  mutable std::shared_ptr<void> programmed;
 };
 
 /// Several mvmuls of one array group.
@@ -19,8 +29,9 @@ struct MvmulBatch {
   int32_t weight_bits = 8;
   int32_t output_bits = 8;
   std::span<const MvmulId> ids;
-  std::span<const float* const> inputs;  // `rows` adjacent values each
-  float* outputs = nullptr;              // `cols` values each, one after the other
+  std::span<const float* const> inputs;    // `rows` adjacent values each
+  float* outputs = nullptr;                // `cols` values each, one after the other
+  const WrittenMatrix* written = nullptr;  // if the group is a slot
 };
 
 class ArrayModel {

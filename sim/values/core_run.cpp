@@ -43,6 +43,7 @@ CoreRun::CoreRun(const Surroundings& around, const CorePlan& plan, int64_t core)
       core_(core),
       samples_(std::ssize(around.globals)),
       state_(around.program, around.chip, core),
+      slots_(around.program.cores[core]),
       pending_(around.program.cores[core].groups.size()) {}
 
 bool CoreRun::run() {
@@ -116,6 +117,8 @@ void CoreRun::execute(const Instruction& instruction) {
   switch (form) {
     case Form::Matrix:
       return multiply(instruction, operands);
+    case Form::MatrixWrite:
+      return write_rows(instruction, operands.first);
     case Form::ScalarLoad:
     case Form::Load:
     case Form::Store:
@@ -200,6 +203,21 @@ void CoreRun::compute(const Instruction& instruction, const Operands& operands) 
   }
 }
 
+void CoreRun::write_rows(const Instruction& mwrite, const Elements& source) {
+  float* rows = slots_.write(mwrite, {around_.first_sample + state_.sample(), static_cast<int32_t>(next_)});
+  gathered(planes(source)[0], source, rows, true);
+  require_written(rows, source, next_);
+}
+
+const WrittenMatrix* CoreRun::written_matrix(const Instruction& mvmul) const {
+  if (!around_.program.cores[core_].groups[mvmul.c].is_slot()) return nullptr;
+  try {
+    return &slots_.read(mvmul);
+  } catch (const UserError& error) {
+    fail("{}: {}", around_.program.locate(core_, next_), error.what());
+  }
+}
+
 void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
   thread_local std::vector<const float*> inputs;
   thread_local std::vector<MvmulId> ids;
@@ -219,8 +237,8 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
   PendingResults& pending = pending_[mvmul.c];
   pending.values.reset(new float[inputs.size() * around_.program.cores[core_].groups[mvmul.c].cols]);
   pending.taken = 0;
-  around_.arrays.multiply(
-      {core_, mvmul.c, state_.input_bits, mvmul.a, state_.output_bits, ids, inputs, pending.values.get()});
+  around_.arrays.multiply({core_, mvmul.c, state_.input_bits, mvmul.a, state_.output_bits, ids, inputs,
+                           pending.values.get(), written_matrix(mvmul)});
 }
 
 void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {

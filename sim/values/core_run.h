@@ -7,6 +7,7 @@
 #include "sim/values/array_model.h"
 #include "sim/values/memory.h"
 #include "sim/values/plan.h"
+#include "sim/values/slots.h"
 #include "sim/values/stream_memory.h"
 
 namespace pimcc::values {
@@ -70,6 +71,8 @@ class CoreRun {
   void execute(const Instruction& instruction);
   void access_global(const Instruction& instruction, const Operands& operands);
   void multiply(const Instruction& mvmul, const Operands& operands);
+  void write_rows(const Instruction& mwrite, const Elements& source);
+  const WrittenMatrix* written_matrix(const Instruction& mvmul) const;
   void compute_batch(const Instruction& mvmul, const Elements& input);
   void compute(const Instruction& instruction, const Operands& operands);
   Planes planes(const Elements& elements) {
@@ -86,6 +89,7 @@ class CoreRun {
   const int64_t core_;
   const int64_t samples_;
   ScalarState state_;
+  Slots slots_;  // programs with slots run one sample at a time
   LocalMemory local_;
   int64_t round_ = -1;  // through the code
   int64_t next_ = 0;

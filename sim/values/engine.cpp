@@ -183,14 +183,14 @@ struct ValueEngine::Prepared {
       planned_contacts.push_back(&plan.contacts);
       has_computed_addresses |= plan.has_computed_addresses;
     }
-    ordering = values::check_ordering(program, planned_contacts);
+    ordering = values::check_ordering(program, chip, planned_contacts);
   }
 
   /// Each `rounds` of the samples are a stream, and the streams run in lockstep.
   std::vector<ValueResult> run(std::span<const std::vector<Tensor>> samples, int64_t rounds,
                                const ValueOptions& options) {
     for (const MemoryRange& range : options.dumps) values::check_dump(program, chip, range);
-    if (rounds > 1) values::check_ordering(program, planned_contacts, rounds);
+    if (rounds > 1) values::check_ordering(program, chip, planned_contacts, rounds);
     std::vector<ValueResult> results;
     if (!options.one_thread && !ordering.has_racing_stores) results = attempt(samples, rounds, options, false);
     return results.empty() ? attempt(samples, rounds, options, true) : std::move(results);
@@ -211,7 +211,7 @@ struct ValueEngine::Prepared {
       if (has_computed_addresses) {
         std::vector<const std::vector<values::Contact>*> contacts;
         for (const values::CoreRun& core : run.cores) contacts.push_back(&core.contacts());
-        if (values::check_ordering(program, contacts, rounds).has_racing_stores && !one_thread) return {};
+        if (values::check_ordering(program, chip, contacts, rounds).has_racing_stores && !one_thread) return {};
       }
     } catch (const UserError&) {
       if (!one_thread) return {};
@@ -242,8 +242,9 @@ ValueResult ValueEngine::run(const std::vector<Tensor>& inputs, const ValueOptio
 
 std::vector<ValueResult> ValueEngine::run_batch(std::span<const std::vector<Tensor>> samples,
                                                 const ValueOptions& options) const {
-  if (!samples.empty() && !prepared_->has_computed_addresses) return prepared_->run(samples, 1, options);
-  // Samples whose addresses depend on their data cannot keep in step.
+  if (!samples.empty() && !prepared_->has_computed_addresses && !prepared_->program.has_slots())
+    return prepared_->run(samples, 1, options);
+  // Samples whose addresses, or matrices, depend on their data cannot keep in step.
   std::vector<ValueResult> results;
   for (ValueOptions own = options; results.size() < samples.size(); ++own.sample) {
     results.push_back(std::move(prepared_->run(samples.subspan(results.size(), 1), 1, own).front()));

@@ -5,11 +5,15 @@
 
 namespace pimcc::values {
 
-IdealArrays::IdealArrays(const Program& program) {
+IdealArrays::IdealArrays(const Program& program) : program_(program) {
   std::map<std::tuple<int64_t, int32_t, int32_t>, SharedMatrix*> known;
   for (const CoreProgram& core : program.cores) {
     std::vector<SharedMatrix*>& groups = by_group_.emplace_back();
     for (const ArrayGroup& group : core.groups) {
+      if (group.is_slot()) {
+        groups.push_back(nullptr);
+        continue;
+      }
       SharedMatrix*& shared = known[{group.offset, group.rows, group.cols}];
       if (shared == nullptr) {
         shared = &matrices_.emplace_back(Matrix(&program.weights.values()[group.offset / 4], group.rows, group.cols));
@@ -17,12 +21,16 @@ IdealArrays::IdealArrays(const Program& program) {
       groups.push_back(shared);
     }
     for (const Instruction& instruction : core.code) {
-      if (instruction.code == Opcode::Mvmul) ++groups[instruction.c]->uses;
+      if (instruction.code == Opcode::Mvmul && groups[instruction.c] != nullptr) ++groups[instruction.c]->uses;
     }
   }
 }
 
 void IdealArrays::multiply(const MvmulBatch& batch) {
+  if (batch.written != nullptr) {
+    const ArrayGroup& group = program_.cores[batch.core].groups[batch.group];
+    return Matrix(batch.written->values.data(), group.rows, group.cols).multiply(batch.inputs, batch.outputs);
+  }
   SharedMatrix& shared = *by_group_[batch.core][batch.group];
   // Packing reads and writes the whole matrix, which a few products cannot repay.
   constexpr int64_t kUsesWorthPacking = 32;

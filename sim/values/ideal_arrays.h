@@ -24,9 +24,10 @@ class IdealArrays : public ArrayModel {
     std::once_flag packed;
   };
 
+  const Program& program_;
   Arena arena_;
   std::deque<SharedMatrix> matrices_;                 // replicas share one
-  std::vector<std::vector<SharedMatrix*>> by_group_;  // by core, then group
+  std::vector<std::vector<SharedMatrix*>> by_group_;  // by core, then group; null for a slot
 };
 
 }  // namespace pimcc::values

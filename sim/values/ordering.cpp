@@ -54,8 +54,10 @@ void merge(Clock& into, const Clock& other) {
 
 class OrderChecker {
  public:
-  OrderChecker(const Program& program, const std::vector<const std::vector<Contact>*>& contacts, int64_t rounds)
+  OrderChecker(const Program& program, const Chip& chip, const std::vector<const std::vector<Contact>*>& contacts,
+               int64_t rounds)
       : program_(program),
+        chip_(chip),
         cores_(contacts.size()),
         regions_(stores_of(program, contacts)),
         host_(program),
@@ -227,6 +229,10 @@ class OrderChecker {
     for (auto part = split_at(histories, address); part != stop; ++part) {
       History& history = part->second;
       for (const Access& other : stores ? history.loads : history.stores) {
+        if (!stores && chip_.chip_of(other.core) != chip_.chip_of(own.core)) {
+          fail("{} reads global address {}, which {} wrote on another chip; each chip has its own global memory",
+               program_.locate(own.core, own.instruction), part->first, program_.locate(other.core, other.instruction));
+        }
         if (!precedes(other)) fail_unordered(stores ? other : own, stores ? own : other, part->first);
       }
       if (stores) {
@@ -258,6 +264,7 @@ class OrderChecker {
   }
 
   const Program& program_;
+  const Chip& chip_;
   std::vector<Core> cores_;
   StoredRegions regions_;
   std::vector<int32_t> ready_;
@@ -270,9 +277,9 @@ class OrderChecker {
 
 }  // namespace
 
-Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts,
-                        int64_t rounds) {
-  return OrderChecker(program, contacts, rounds).run();
+Ordering check_ordering(const Program& program, const Chip& chip,
+                        const std::vector<const std::vector<Contact>*>& contacts, int64_t rounds) {
+  return OrderChecker(program, chip, contacts, rounds).run();
 }
 
 }  // namespace pimcc::values

@@ -12,10 +12,11 @@ struct Ordering {
   bool has_racing_stores = false;     // which is no error, but the winner must not vary
 };
 
-/// Refuses a deadlock, a message whose sizes disagree, and a ld and another core's st that nothing orders.
+/// Refuses a deadlock, a message whose sizes disagree, a ld of what another chip stored, and a ld and another
+/// core's st that nothing orders.
 /// In a stream of several `rounds`, the two may be of different samples, and so may two such sts. A core's contacts are
 /// those of one round, or of all rounds.
-Ordering check_ordering(const Program& program, const std::vector<const std::vector<Contact>*>& contacts,
-                        int64_t rounds = 1);
+Ordering check_ordering(const Program& program, const Chip& chip,
+                        const std::vector<const std::vector<Contact>*>& contacts, int64_t rounds = 1);
 
 }  // namespace pimcc::values

@@ -73,7 +73,7 @@ class Planner {
     int32_t last = 0;
     int32_t size = 0;
     int32_t since = 0;
-    std::array<int32_t, 3> widths{};
+    std::array<int32_t, 4> conditions{};  // the widths, and for a slot the writes so far
   };
 
   static bool has_bit(uint32_t registers, int reg) { return (registers >> reg & 1) != 0; }
@@ -119,18 +119,20 @@ class Planner {
     plan_.local_bytes =
         std::max({plan_.local_bytes, operands.first.end(), operands.second.end(), operands.result.end()});
     if (instruction.code == Opcode::Mvmul) add_mvmul(index, instruction, operands.first);
+    if (instruction.code == Opcode::Mwrite) ++writes_;
     if (operands.result.count > 0 && !open_.empty()) history_.record(operands.result);
   }
 
   void add_mvmul(int32_t index, const Instruction& mvmul, const Elements& input) {
     OpenBatch& batch = open_[mvmul.c];
-    const std::array<int32_t, 3> widths = {state_.input_bits, state_.output_bits, mvmul.a};
+    const bool is_slot = program_.cores[core_].groups[mvmul.c].is_slot();
+    const std::array<int32_t, 4> conditions = {state_.input_bits, state_.output_bits, mvmul.a, is_slot ? writes_ : 0};
     const auto position = static_cast<int32_t>(plan_.mvmuls.size());
-    const bool joins = batch.size > 0 && batch.size < kLargestBatch && batch.widths == widths &&
+    const bool joins = batch.size > 0 && batch.size < kLargestBatch && batch.conditions == conditions &&
                        !history_.written_since(input, batch.since);
     plan_.mvmuls.push_back({index, static_cast<int32_t>(input.address), -1, !joins});
     if (joins) plan_.mvmuls[batch.last].next = position;
-    batch = {position, joins ? batch.size + 1 : 1, joins ? batch.since : history_.now(), widths};
+    batch = {position, joins ? batch.size + 1 : 1, joins ? batch.since : history_.now(), conditions};
   }
 
   const Program& program_;
@@ -139,6 +141,7 @@ class Planner {
   ScalarState state_;
   uint32_t loaded_ = 0;   // a bit for each register that depends on sld
   uint32_t turning_ = 0;  // and on sring
+  int32_t writes_ = 0;
   std::vector<OpenBatch> open_;
   WriteHistory history_;
   CorePlan plan_;

@@ -9,6 +9,11 @@ CASE = DATA / "cases" / "flatten_after_conv"
 RELEASES = sorted((DATA / "released").iterdir())
 
 
+def known_part(result, stored):
+    """Later releases may add keys."""
+    return {key: known_part(result[key], stored[key]) for key in stored} if isinstance(stored, dict) else result
+
+
 class ReleasedTest(CliTest):
     def test_programs_in_either_form(self):
         for release in RELEASES:
@@ -28,7 +33,7 @@ class ReleasedTest(CliTest):
                     ["run", release / "ir" / "18-coalesce.ir", "--timing-only"]]
             for command in runs:
                 result = self.json(*command)
-                self.assertEqual({key: result[key] for key in stored}, stored, command)
+                self.assertEqual(known_part(result, stored), stored, command)
 
     def test_only_a_chip_file_of_version_1_keeps_its_presets_and_rules(self):
         old = self.json("chip", self.write("old.json", {"format_version": 1, "preset": "mesh64"}))

@@ -11,7 +11,9 @@ namespace {
 
 Chip small_chip() {
   Chip chip = load_chip("isaac168");
-  apply_settings(chip, {{"core.count", "3"}, {"crossbar.rows", "16"}, {"local_memory.bytes", "4096"}});
+  apply_settings(
+      chip,
+      {{"core.count", "3"}, {"crossbar.rows", "16"}, {"local_memory.bytes", "4096"}, {"crossbar.rewritable", "true"}});
   return chip;
 }
 

@@ -12,7 +12,7 @@ namespace {
 /// The one that make_seeds.py plans for.
 Chip small_chip() {
   Chip chip = load_chip("isaac168");
-  apply_settings(chip, {{"core.count", "3"}, {"crossbar.size", "16"}});
+  apply_settings(chip, {{"core.count", "3"}, {"crossbar.size", "16"}, {"crossbar.rewritable", "true"}, {"chips", "2"}});
   return chip;
 }
 

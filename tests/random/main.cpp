@@ -1,4 +1,4 @@
-// random_cases [--cases N] [--first-seed N] [--most-failures N] [--keep DIR]
+// random_cases [--cases N] [--first-seed N] [--most-failures N] [--keep DIR] [--beyond-one-chip 1]
 // Compiles random graphs for random chips. Each failure is shrunk, and saved below DIR.
 #include <unistd.h>
 
@@ -23,10 +23,11 @@ void name_the_seed(int number) {
   std::raise(number);
 }
 
-bool passes(uint64_t seed, const std::filesystem::path& scratch, const std::filesystem::path& keep) {
+bool passes(uint64_t seed, bool beyond_one_chip, const std::filesystem::path& scratch,
+            const std::filesystem::path& keep) {
   last_words = fmt::format("seed {} crashed or hung\n", seed);
   ::alarm(kSecondsForACase);
-  Case subject = random_case(seed);
+  Case subject = random_case(seed, beyond_one_chip);
   std::optional<Failure> failure = check_case(subject, scratch);
   if (!failure) return true;
   Case smallest = subject;
@@ -45,11 +46,14 @@ bool passes(uint64_t seed, const std::filesystem::path& scratch, const std::file
 }
 
 int run(std::span<char*> arguments) {
-  std::map<std::string, std::string> options{
-      {"--cases", "300"}, {"--first-seed", "1"}, {"--most-failures", "5"}, {"--keep", "random_failures"}};
+  std::map<std::string, std::string> options{{"--cases", "300"},
+                                             {"--first-seed", "1"},
+                                             {"--most-failures", "5"},
+                                             {"--keep", "random_failures"},
+                                             {"--beyond-one-chip", "0"}};
   for (size_t i = 1; i < arguments.size(); i += 2) {
     if (!options.contains(arguments[i]) || i + 1 == arguments.size()) {
-      fail("usage: random_cases [--cases N] [--first-seed N] [--most-failures N] [--keep DIR]");
+      fail("usage: random_cases [--cases N] [--first-seed N] [--most-failures N] [--keep DIR] [--beyond-one-chip 1]");
     }
     options[arguments[i]] = arguments[i + 1];
   }
@@ -58,7 +62,9 @@ int run(std::span<char*> arguments) {
   const uint64_t first = std::stoull(options["--first-seed"]);
   uint64_t passed = 0, failed = 0;
   while (passed + failed < std::stoull(options["--cases"]) && failed < std::stoull(options["--most-failures"])) {
-    ++(passes(first + passed + failed, scratch.path(), options["--keep"]) ? passed : failed);
+    ++(passes(first + passed + failed, options["--beyond-one-chip"] == "1", scratch.path(), options["--keep"])
+           ? passed
+           : failed);
   }
   fmt::print("{} passed, {} failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

@@ -15,6 +15,11 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
   const int64_t index = dice.index(plan.layers.size());
   const ConvShape shape = find_weight_layers(graph, chip).list[index].shape;
   plan.layers[index].cores.clear();
+  if (chip.crossbar.rewritable) {
+    plan.layers[index].phases = {static_cast<int32_t>(dice.between(1, 6))};
+    plan.staged = plan.refine_placement = false;
+    plan.samples_in_flight = 1;
+  }
   Lowering& lowering = plan.layers[index].lowering;
   lowering.on_vector = false;
   lowering.tile_rows = dice.one_in(2) ? chip.crossbar.rows : dice.between(1, chip.crossbar.rows);

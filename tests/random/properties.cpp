@@ -157,7 +157,8 @@ class Checker {
       return run_timing(program_, chip, {.critical_path = false}).traffic;
     };
     const Precision& precision = subject_.chip.precision;
-    const int64_t narrowest = std::min<int64_t>({precision.activation, precision.partial_sum, kByteBits});
+    const int64_t narrowest = std::min<int64_t>(
+        {precision.activation, precision.partial_sum, program_.has_slots() ? precision.weight : kByteBits, kByteBits});
     const Traffic packed = traffic(true);
     const Traffic whole = traffic(false);
     for (const auto count :
@@ -217,7 +218,7 @@ class Checker {
 
   void keeps_widths() {
     const Graph graph = with_random_widths(mapped_.graph, subject_.chip, dice_);
-    const std::optional<Program> program = compile_if_it_fits(graph, {});
+    const std::optional<Program> program = compile_if_it_fits(graph, {.effort = 0});
     if (!program) return;
     checked_outputs(*program);
     require(multiplies_at_widths_of(*program, graph), "an mvmul has other widths than its layer's values");
@@ -230,7 +231,7 @@ class Checker {
       if (!node.data || node.data->size() == 0 || dice_.one_in(3)) continue;
       node.data = std::make_shared<const Tensor>(missing_input(node.type, std::to_string(value)));
     }
-    const std::optional<Program> program = compile_if_it_fits(parse_graph(print_graph(graph), "graph"), {});
+    const std::optional<Program> program = compile_if_it_fits(parse_graph(print_graph(graph), "graph"), {.effort = 0});
     if (!program) return;
     time(*program);
     if (program->weights_missing) {

@@ -72,6 +72,23 @@ void give_enough_crossbars(Chip& chip, const Graph& graph, Dice& dice) {
   } while (smallest_chip(graph, chip).cores > chip.cores);
 }
 
+void use_several_chips(Chip& chip, Dice& dice) {
+  apply_settings(chip, {{"chips", dice.pick({"2", "2", "3", "5"})},
+                        {"link.bandwidth", dice.pick({"0.1", "6.4", "1000"})},
+                        {"link.latency", dice.pick({"0", "20", "1000"})}});
+}
+
+void make_too_small(Chip& chip, const Graph& graph, Dice& dice) {
+  const int64_t share = dice.between(1, std::max<int64_t>(smallest_chip(graph, chip).crossbars, 1));
+  if (chip.cores > share) {
+    const int64_t cores = std::max<int64_t>(share / chip.chips / dice.between(1, 3), 1);
+    apply_settings(chip, {{"core.count", std::to_string(cores)}, {"network.global_core", "-1"}});
+  }
+  apply_settings(chip, {{"crossbar.count", std::to_string(std::max<int64_t>(share / chip.cores, 1))},
+                        {"crossbar.rewritable", "true"},
+                        {"crossbar.write_time", dice.pick({"0", "2", "86", "10000"})}});
+}
+
 constexpr int64_t kCasesPerSearch = 25;  // a search compiles a case a hundred times
 
 CompileOptions random_options(Dice& dice) {
@@ -98,10 +115,13 @@ void override_some_layers(CompileOptions& options, const Graph& graph, Dice& dic
 
 }  // namespace
 
-Case random_case(uint64_t seed) {
+Case random_case(uint64_t seed, bool beyond_one_chip) {
   Dice dice(seed);
   Case subject{random_graph(dice.seed()), random_chip(dice), random_options(dice)};
+  const int64_t kind = dice.between(beyond_one_chip ? 1 : -3, 4);
+  if (kind >= 3) use_several_chips(subject.chip, dice);
   give_enough_crossbars(subject.chip, subject.model.graph, dice);
+  if (kind >= 1 && kind <= 3) make_too_small(subject.chip, subject.model.graph, dice);
   if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, dice);
   return subject;
 }

@@ -18,8 +18,9 @@ struct Case {
   CompileOptions options;
 };
 
-/// The chip has enough crossbars and local memory for the graph, often only just.
-Case random_case(uint64_t seed);
+/// The chip has enough local memory for the graph, often only just. So it has crossbars, unless they are rewritable or
+/// there are several chips; with `beyond_one_chip`, one of these always holds.
+Case random_case(uint64_t seed, bool beyond_one_chip = false);
 
 struct Failure {
   std::string property;

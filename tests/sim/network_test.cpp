@@ -120,7 +120,7 @@ TEST_CASE("a control flit passes the data on its link") {
 }
 
 TEST_CASE("a message takes a gap before a later booking only if it fits") {
-  LinkTraffic traffic(mesh64(), 2, 15);
+  LinkTraffic traffic(mesh64(), 1);
   CHECK(traffic.send({.from = 0, .to = 1, .start = 100, .hold = 50}, 0).total == 0);
   CHECK(traffic.send({.from = 0, .to = 1, .start = 10, .hold = 90}, 0).total == 0);
   CHECK(traffic.send({.from = 0, .to = 1, .start = 0, .hold = 11}, 0).total == 150);

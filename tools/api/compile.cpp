@@ -4,6 +4,7 @@
 #include "ir/plan/plan_file.h"
 #include "ir/plan/weights.h"
 #include "ir/support/wording.h"
+#include "passes/planning.h"
 #include "passes/report.h"
 #include "scheduler/mapping/mapping.h"
 #include "tools/api/trials.h"
@@ -19,6 +20,7 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
   const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
   Compilation compilation{std::move(ir), target, options};
   run_passes(compilation, remaining_passes(compilation.ir, Level::Graph), observer);
+  if (const auto* graph = std::get_if<Graph>(&compilation.ir)) compilation.chip = with_needed_chips(*graph, target);
   return compilation;
 }
 
@@ -77,7 +79,7 @@ Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOp
 
 MappedModel map_model(Graph graph, const Chip& chip, const CompileOptions& options) {
   Compilation compilation = start_compilation(std::move(graph), chip, options, {});
-  MappedModel model{std::get<Graph>(compilation.ir), chip};
+  MappedModel model{std::get<Graph>(compilation.ir), compilation.chip};
   search(compilation);
   run_passes(compilation, lowering_passes(compilation.ir, Level::Spatial));
   export_plan(compilation);
@@ -105,7 +107,7 @@ void write_compiled(const CompiledProgram& compiled, const std::filesystem::path
 SmallestChip smallest_chip(Graph graph, const Chip& chip) {
   const Footprint footprint =
       smallest_footprint(std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip)), chip);
-  return {footprint.crossbars, footprint.cores};
+  return {footprint.crossbars, footprint.cores, footprint.chips};
 }
 
 }  // namespace pimcc

@@ -51,6 +51,7 @@ void write_compiled(const CompiledProgram& compiled, const std::filesystem::path
 struct SmallestChip {
   int64_t crossbars = 0;
   int64_t cores = 1;
+  int64_t chips = 1;  // as many cores as that, in chips of the given size
 };
 SmallestChip smallest_chip(Graph graph, const Chip& chip);
 

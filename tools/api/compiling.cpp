@@ -35,7 +35,9 @@ Module read_module(const std::string& file, const ImportOptions& import, Reporte
 Chip chip_for(const Module& ir, const ChipChoice& choice, Reporter& reporter) {
   const Chip* own = chip_of(ir);
   if (own == nullptr) return choice.resolve(reporter);
-  if (choice.given() && chip_to_line(choice.resolve(*own)) != chip_to_line(*own)) {
+  Chip chosen = choice.resolve(*own);
+  if (chosen.chips_as_needed) chosen = chosen.with_chips(own->chips);
+  if (choice.given() && chip_to_line(chosen) != chip_to_line(*own)) {
     fail("this IR is already tiled for another chip ({}); leave out the chip options, or start from the graph level",
          describe_chip(*own));
   }

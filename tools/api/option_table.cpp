@@ -153,6 +153,8 @@ void add_model_section(OptionTable& table, ImportOptions& import) {
       .add("constant", Text, "NAME=FILE|NUMBER", parsed(import, parse_constant),
            "Bind an input to a constant (.npy, .npz, .pb or a number)")
       .repeated();
+  table.integer("batch", "N", import.batch, kFromOne, "The leading dimension of every input, where it is symbolic")
+      .sweepable();
   table.list("cut", "TENSOR", import.cut, "End the model at these tensors, which become its outputs");
   table.list("weights", "INPUT", import.weights,
              "Make an input a layer's weights; without a file it can only be timed");
@@ -172,6 +174,7 @@ void add_chip_section(OptionTable& table, ChipChoice& choice) {
   table.group("Chip");
   table.input("target", "NAME|FILE", choice.target, target_help).sweepable();
   shorthand("core-count", "N", "core.count", "Cores, on the most nearly square mesh");
+  shorthand("chips", "N|auto", "chips", "That many chips, or the fewest that hold the weights");
   shorthand("crossbar-count", "N", "crossbar.count", "Crossbars in each core");
   shorthand("crossbar-size", "R[xC]", "crossbar.size", "Rows and columns of a crossbar");
   shorthand("timing-rules", "pimsim|strict", "timing_rules", "Default pimsim for a pimsim-nn chip file, else strict");

@@ -1,6 +1,7 @@
 #include "tools/api/program_chip.h"
 
 #include "ir/chip/chip_keys.h"
+#include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -45,6 +46,8 @@ Chip chip_for_foreign(const Program& program, const ChipChoice& choice, Reporter
     reporter.note(
         fmt::format("the program names no chip, so {} is used; choose one with {}", chip.name, option_ref("target")));
   }
+  if (chip.chips_as_needed)
+    chip = chip.with_chips(std::max<int64_t>(ceil_div(std::ssize(program.cores), chip.cores), 1));
   Chip unchanged;
   unchanged.device.differential = program.differential;
   const std::set<std::string> set = keys_set_by(choice.settings);
@@ -64,9 +67,11 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
   Chip chip = choice.resolve(reporter, program.chip);
   const std::set<std::string> set = keys_set_by(choice.settings);
   const std::set<std::string> stated = target_facts(choice.target).stated_keys;
+  if (chip.chips_as_needed || (!set.contains("chips") && !stated.contains("chips")))
+    chip = chip.with_chips(program.chip->chips);
   std::vector<std::string> refused;
   std::vector<std::string> kept;
-  for (const auto& [key, compiled, chosen] : differences(*program.chip, chip)) {
+  for (const auto& [key, compiled, chosen] : differences(program.chip->with_chips(1), chip.with_chips(1))) {
     const bool is_fixed = is_encoding(key) || is_tiling(key);
     if (is_fixed && (set.contains(key) || stated.contains(key))) {
       refused.push_back(fmt::format("{}={} (it has {})", key, chosen, compiled));

@@ -69,7 +69,18 @@ Plan best_plan(const Compilation& start) {
   const Judge judge = [&](Plan plan, int64_t most_instructions) {
     return judge_plan(trial, std::move(plan), most_instructions);
   };
-  return search_plans(map_or_refuse(graph, start.chip, start.options), graph, start.chip, start.options, judge);
+  const Chip& chip = start.chip;
+  Verdict best = search_plans(map_or_refuse(graph, chip, start.options), graph, chip, start.options, judge);
+  if (!chip.crossbar.rewritable || best.plan.rewrites() || start.options.effort == 0) return std::move(best.plan);
+  // A model that only just fits has no room for replicas, and may be faster in phases.
+  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.cores * chip.crossbar.count)
+    return std::move(best.plan);
+  try {
+    Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
+    return std::move(rewriting.cost < best.cost ? rewriting.plan : best.plan);
+  } catch (const UserError&) {
+    return std::move(best.plan);
+  }
 }
 
 }  // namespace pimcc

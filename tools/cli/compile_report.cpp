@@ -12,7 +12,7 @@ std::string core_ranges(const std::vector<int64_t>& cores) {
   constexpr size_t kMostRanges = 6;
   std::vector<std::string> ranges;
   for (size_t first = 0, last = 0; first < cores.size(); first = last + 1) {
-    if (ranges.size() == kMostRanges) return fmt::format("{},... ({} cores)", join(ranges, ","), cores.size());
+    if (ranges.size() == kMostRanges) return fmt::format("{},... ({} in all)", join(ranges, ","), cores.size());
     for (last = first; last + 1 < cores.size() && cores[last + 1] == cores[last] + 1;) ++last;
     ranges.push_back(last == first ? std::to_string(cores[first]) : fmt::format("{}-{}", cores[first], cores[last]));
   }
@@ -41,6 +41,7 @@ void print_mapping(const Console& console, const Json& mapping) {
   for (const Json& layer : mapping.items()) {
     rows.push_back(candidate_row(layer.at("layer").as_string(), layer));
     rows.back().push_back(core_ranges(layer.at("cores").as_ints()));
+    if (const Json* phases = layer.find("phases")) rows.back().push_back("phases " + core_ranges(phases->as_ints()));
   }
   Row header = candidate_header("layer");
   header.emplace_back("cores");

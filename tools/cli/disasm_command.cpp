@@ -13,7 +13,8 @@ void print_listing(const Console& console, const Program& program, const api::Co
   console.print("core {}: {} instructions", listing.core, format_count(std::ssize(core.code)));
   for (size_t index = 0; index < core.groups.size(); ++index) {
     const ArrayGroup& group = core.groups[index];
-    console.print("  ; group {}: {} crossbars{}", index, group.crossbars,
+    console.print("  ; group {}: {} crossbars{}{}", index, group.crossbars,
+                  group.is_slot() ? fmt::format(", a slot at {}", group.slot) : "",
                   program.timing_only ? ""
                                       : fmt::format(", {} x {}, {}, tile {}, replica {}", group.rows, group.cols,
                                                     program.layer_name(group.layer), group.tile, group.replica));

@@ -44,7 +44,11 @@ void print_smallest_chip(const Console& console, const api::InspectResult& resul
       "All are supported.\n\nThe smallest chip that fits: {} crossbars of {}x{}, at {} a core (--core-count {}).",
       format_count(result.smallest.crossbars), chip.crossbar.rows, chip.crossbar.columns, chip.crossbar.count,
       result.smallest.cores);
-  console.print("{} has {} cores, so the model {}.", chip.name, chip.cores, result.fits() ? "fits" : "does not fit");
+  const char* verdict = result.fits_at_once() ? "fits" : result.fits() ? "runs with rewriting" : "does not fit";
+  console.print("{} has {} cores, so the model {}.", chip.name, chip.cores, verdict);
+  if (result.fits_at_once()) return;
+  console.print("It fits at once on {0} chips (--chips {0}){1}.", result.smallest.chips,
+                result.fits() ? "" : ", or on this one by rewriting (--set crossbar.rewritable=true)");
 }
 
 int call_and_print(const api::InspectRequest& request, Console& console) {

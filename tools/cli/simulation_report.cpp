@@ -73,7 +73,7 @@ std::string link_name(const LinkTiming& link) {
   const auto end = [](int64_t router) {
     return router == kGlobalMemory ? "global memory" : fmt::format("core {}", router);
   };
-  return end(link.from) + " to " + end(link.to);
+  return end(link.from) + " to " + end(link.to) + (link.joins_chips ? ", between chips" : "");
 }
 
 void print_links(const TimingResult& timing, const Console& console) {
@@ -105,6 +105,7 @@ std::vector<Row> timing_summary(const TimingResult& timing, const Program& progr
   rows.push_back({"traffic", fmt::format("{} in {} messages, {} loaded, {} stored", format_bytes(traffic.message_bytes),
                                          format_count(traffic.messages), format_bytes(traffic.load_bytes),
                                          format_bytes(traffic.store_bytes))});
+  if (traffic.link_bytes > 0) rows.push_back({"", format_bytes(traffic.link_bytes) + " between chips"});
   if (!timing.links.empty()) {
     const LinkTiming& busiest = timing.links.front();
     rows.push_back({"busiest link",
@@ -126,6 +127,10 @@ std::vector<Row> merit_summary(const Merit& merit) {
   rows.push_back({"area", with_unit(merit.area_mm2, "", "mm2") + with_unit(merit.tops_per_mm2, ", ", "TOPS/mm2")});
   if (merit.cell_occupancy)
     rows.push_back({"cells", format_percent(*merit.cell_occupancy) + " filled, in the mapped crossbars"});
+  if (merit.lifetime_runs) {
+    rows.push_back({"writes", fmt::format("{} cells a run; the first wears out after {:.3g} runs",
+                                          format_count(merit.cell_writes), *merit.lifetime_runs)});
+  }
   return rows;
 }
 

@@ -10,7 +10,10 @@ namespace {
 
 Row table_row(const Json& row, const std::vector<std::string>& keys) {
   Row cells = {row.at("model").as_string()};
-  for (const std::string& key : keys) cells.push_back(row.at(key).as_string());
+  for (const std::string& key : keys) {
+    const Json& value = row.at(key);  // a varied 'chips' gives way to the count that was used
+    cells.push_back(value.is_string() ? value.as_string() : value.dump());
+  }
   const auto cell = [&](const char* key, auto format) {
     cells.push_back(row.find(key) != nullptr ? format(row.at(key).as_double()) : "");
   };

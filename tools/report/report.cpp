@@ -135,6 +135,7 @@ std::string program_page(const std::string& title, const Program& program, const
           .set("chip", Json::object()
                            .set("name", chip.name)
                            .set("cores", chip.cores)
+                           .set("chips", chip.chips)
                            .set("columns", chip.network.columns)
                            .set("crossbars", chip.crossbar.count)
                            .set("crossbar_size", fmt::format("{}×{}", chip.crossbar.rows, chip.crossbar.columns))

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "ir/chip/steps.h"
+#include "scheduler/cost/costs.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc::channels {
@@ -156,7 +157,7 @@ Location Courier::nearest_holder(const Delivery& delivery) const {
   // A late delivery spares the producer if it can: that core belongs to an earlier stage.
   if (delivery.late && holders.size() > 1) holders = holders.subspan(1);
   return *std::min_element(holders.begin(), holders.end(), [&](const Location& a, const Location& b) {
-    return chip_.flit_ns(a.core, delivery.core) < chip_.flit_ns(b.core, delivery.core);
+    return distance_ns(chip_, a.core, delivery.core) < distance_ns(chip_, b.core, delivery.core);
   });
 }
 

@@ -1,20 +1,56 @@
 #include "passes/core/channels/task_runner.h"
+#include "scheduler/cost/guesses.h"
 
 namespace pimcc::channels {
 
-TaskRunner::TaskRunner(const SpatialModule& spatial, const Parcels& plan, Timeline& timeline, Courier& courier)
+TaskRunner::TaskRunner(const SpatialModule& spatial, const Parcels& plan, Timeline& timeline, Courier& courier,
+                       bool prefetches)
     : spatial_(spatial),
       plan_(plan),
       timeline_(timeline),
       courier_(courier),
       progress_(spatial.chip().cores),
-      results_(spatial.tasks.size()) {}
+      was_prefetched_(spatial.tasks.size()),
+      most_bytes_ahead_(static_cast<int64_t>(guess::kPrefetchMemoryShare * real(spatial.chip().local_memory.bytes))),
+      results_(spatial.tasks.size()) {
+  for (size_t core = 0; core < progress_.size() && prefetches; ++core) {
+    for (const TaskId id : spatial.schedule[core]) {
+      const Task& task = spatial.tasks[id];
+      const std::vector<Op>& ops = spatial.bodies[task.body].ops;
+      const bool has_crossbars = task.part != kNoPart && spatial.parts[task.part].groups > 0;
+      if (has_crossbars && task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld)
+        progress_[core].fetches.push_back(id);
+    }
+  }
+}
+
+bool TaskRunner::prefetch(int32_t core) {
+  Progress& progress = progress_[core];
+  if (progress.fetches.empty()) return false;
+  const TaskId id = progress.fetches.front();
+  if (progress.bytes_ahead + spatial_.result_bytes(id) > most_bytes_ahead_) return false;
+  progress.fetches.pop_front();
+  progress.bytes_ahead += spatial_.result_bytes(id);
+  was_prefetched_[id] = true;
+  const Task& task = spatial_.tasks[id];
+  Op load = spatial_.bodies[task.body].ops[0];
+  load.dst = result_of(core, id) + load.dst.offset;
+  timeline_.append(core, load, {task.layer, task.lag});
+  post_parcels(core, id);
+  return true;
+}
 
 bool TaskRunner::run_one_op(int32_t core) {
   const TaskId id = timeline_.current_task(core);
   if (id == kNoTask) return false;
   Progress& progress = progress_[core];
+  if (was_prefetched_[id]) {
+    progress.bytes_ahead -= spatial_.result_bytes(id);
+    timeline_.finish_task(core);
+    return true;
+  }
   if (progress.buffers.empty()) {
+    if (!progress.fetches.empty() && progress.fetches.front() == id) progress.fetches.pop_front();
     if (!obtain_operands(core, id)) return false;
     bind_buffers(core, id);
   }
@@ -23,7 +59,7 @@ bool TaskRunner::run_one_op(int32_t core) {
   if (progress.ops_run < ops.size()) {
     Op op = ops[progress.ops_run];
     for_each_ref(op, [&](Ref& ref) { ref = progress.buffers[ref.buffer] + ref.offset; });
-    if (op.code == Opcode::Mvmul) op.matrix().group += spatial_.parts[task.part].first_group;
+    if (op.unit() == Unit::Matrix) op.group() += spatial_.parts[task.part].first_group;
     timeline_.append(core, op, {task.layer, task.lag});
     ++progress.ops_run;
   }
@@ -79,14 +115,17 @@ Ref TaskRunner::result_of(int32_t core, TaskId id) {
   return results_[id];
 }
 
-void TaskRunner::end_task(int32_t core, TaskId id) {
-  const std::vector<int32_t>& parcels = plan_.made_by[id];
-  for (const int32_t parcel : parcels) {
+void TaskRunner::post_parcels(int32_t core, TaskId id) {
+  for (const int32_t parcel : plan_.made_by[id]) {
     const Ref packed = pack(core, plan_.parcels[parcel]);
     courier_.post(parcel, {core, packed});
   }
+}
+
+void TaskRunner::end_task(int32_t core, TaskId id) {
+  post_parcels(core, id);
   // Receivers should not be interrupted before the result exists.
-  if (!parcels.empty()) timeline_.wait_for_all_ops(core);
+  if (!plan_.made_by[id].empty()) timeline_.wait_for_all_ops(core);
 
   timeline_.finish_task(core);
   Progress& progress = progress_[core];

@@ -43,6 +43,8 @@ class Timeline {
   double next_transfer(int32_t core) const { return std::max(clock_.next_issue(core), clock_.transfer_free(core)); }
   /// Whether the core's switch is still busy when its next op can issue.
   bool is_transmitting(int32_t core) const { return clock_.switch_free(core) > clock_.next_issue(core); }
+  /// Whether a load would have to wait for others.
+  bool is_global_memory_busy(int32_t core) const { return clock_.global_port_free(core) > clock_.next_issue(core); }
   void wait_for_switch(int32_t core) { clock_.hold(core, clock_.switch_free(core)); }
   void wait_for_all_ops(int32_t core) { clock_.hold(core, clock_.last_finish(core)); }
 

@@ -34,6 +34,7 @@ void refuse_compiler_options(const AccuracyRequest& request) {
       {"shape", !request.import.shapes.empty()},
       {"constant", !request.import.constants.empty()},
       {"weights", !request.import.weights.empty()},
+      {"batch", request.import.batch.has_value()},
       {"cut", !request.import.cut.empty()},
       {"ignore-attributes", !request.import.ignored_attributes.empty()},
       {"effort", options.effort != usual.effort},
@@ -71,7 +72,7 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
   result.program = is_compiled ? std::make_shared<const Program>(read_program(request.model))
                                : compile_for_data(request, data, reporter);
   const Program& program = *result.program;
-  result.chip = is_compiled ? chip_for_program(program, request.chip, reporter) : request.chip.resolve();
+  result.chip = is_compiled ? chip_for_program(program, request.chip, reporter) : *program.chip;
 
   AccuracyOptions options = accuracy_options(request.scoring, result.chip);
   if (is_compiled) check_images(program, data, reporter);

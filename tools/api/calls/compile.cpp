@@ -78,8 +78,8 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
 Json CompileResult::to_json() const {
   if (ir) return Json::object().set("level", level_name(level_of(*ir))).set("file", written);
   Json json = Json::object();
-  for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
-                          "lower_bound_ns", "timing_rules"}) {
+  for (const char* key : {"chips", "cores_used", "crossbars_used", "instructions", "peak_local_bytes",
+                          "predicted_latency_ns", "lower_bound_ns", "timing_rules"}) {
     json.set(key, report.at(key));
   }
   if (program->weights_missing) json.set("weights_missing", true);

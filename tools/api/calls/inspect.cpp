@@ -117,6 +117,7 @@ InspectResult inspect(const InspectRequest& request, const Listener& listener) {
   if (survey.refusal.empty()) {
     result.outputs = summarise_ports(survey.graph, survey.graph.outputs);
     result.smallest = smallest_chip(std::move(survey.graph), result.chip);
+    if (result.chip.chips_as_needed) result.chip = result.chip.with_chips(result.smallest.chips);
   }
   return reporter.finish(std::move(result));
 }
@@ -137,7 +138,7 @@ Json InspectResult::to_json() const {
   json.set("supported", refusal.empty()).set("unsupported", std::move(problems));
   if (!refusal.empty()) return json;
   json.set("smallest_chip", Json::object().set("cores", smallest.cores).set("crossbars", smallest.crossbars));
-  json.set("fits", fits());
+  json.set("chips_needed", smallest.chips).set("fits", fits()).set("needs_rewriting", !fits_at_once());
   return json;
 }
 

@@ -42,7 +42,8 @@ struct InspectResult : Remarks {
   Chip chip;
   SmallestChip smallest;  // unless it is refused
 
-  bool fits() const { return refusal.empty() && smallest.cores <= chip.cores; }
+  bool fits_at_once() const { return smallest.cores <= chip.cores; }
+  bool fits() const { return refusal.empty() && (fits_at_once() || chip.crossbar.rewritable); }
   Json to_json() const;
 };
 

@@ -56,7 +56,7 @@ class Runner {
       }
       given.later = later_samples(program, imported, given);
     }
-    result.simulation = simulate(result.compilation.program, chip, settings_, given, reporter_);
+    result.simulation = simulate(result.compilation.program, *program.chip, settings_, given, reporter_);
     if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal)
       look_into_rounding(imported, given, result);
     if (request_.find_wrong_layer && imported) {
@@ -184,7 +184,8 @@ class Runner {
     options.effort = 0;
     options.export_plan.clear();  // it has the plan of the model itself already
     const GraphRunner on_chip = [&](Graph probed) {
-      return run_values(pimcc::compile(std::move(probed), chip, options).program, chip, inputs).outputs;
+      const Program program = pimcc::compile(std::move(probed), chip, options).program;
+      return run_values(program, *program.chip, inputs).outputs;
     };
     return find_first_wrong_layer(graph, inputs, on_chip, settings_.tolerance);
   }

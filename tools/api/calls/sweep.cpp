@@ -47,13 +47,20 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   prepared.settings = expand_grid(request, reporter);
   if (request.data.given()) prepared.data = request.data.load();
   for (const std::string& file : request.models) {
-    Graph graph = read_graph(file, request.import, reporter);
+    SweepModel model{model_name(file, prepared.models)};
+    for (const SweepSetting& setting : prepared.settings) {
+      if (model.graphs.contains(setting.batch)) continue;
+      ImportOptions options = request.import;
+      options.batch = setting.batch;
+      const Graph& graph = model.graphs[setting.batch] = read_graph(file, options, reporter);
+      if (prepared.check || prepared.data) require_weights(graph);
+      if (prepared.data) check_images(graph, *prepared.data, reporter);
+    }
+    const Graph& graph = model.graphs.begin()->second;
     const auto overridden = std::ranges::find_if(
         prepared.settings, [&](const SweepSetting& setting) { return count_own_widths(graph, setting.chip) > 0; });
     if (overridden != prepared.settings.end()) note_own_widths(graph, overridden->chip, reporter);
-    if (prepared.check || prepared.data) require_weights(graph);
-    if (prepared.data) check_images(graph, *prepared.data, reporter);
-    prepared.models.push_back({model_name(file, prepared.models), std::move(graph)});
+    prepared.models.push_back(std::move(model));
   }
   return prepared;
 }

@@ -14,7 +14,7 @@ namespace pimcc {
 
 struct SweepModel {
   std::string name;
-  Graph graph;
+  std::map<std::optional<int64_t>, Graph> graphs;  // by SweepSetting::batch
 };
 
 /// One combination of the varied values. Every model is measured under every setting.
@@ -22,6 +22,7 @@ struct SweepSetting {
   std::vector<std::string> values;  // one for each key
   Chip chip;
   CompileOptions options;
+  std::optional<int64_t> batch;
   std::string problem;  // why these values make no chip, if they do not
 };
 

@@ -27,10 +27,11 @@ bool has_modelled_cost(const std::string& key, const Chip& chip) {
   for (const char* prefix : {"precision.", "rules.", "area.", "scaling."}) {
     if (key.starts_with(prefix)) return true;
   }
-  return contains({"timing_rules", "core.count", "crossbar.count", "adc.count", "adc.shared_by", "adc.integrated_bits",
-                   "dac.count", "dac.pulse_width", "crossbar.digital", "vector.width", "local_memory.bytes",
-                   "network.rows", "network.columns", "device.differential", "device.seed", "device.drift_time"},
-                  key);
+  return contains(
+      {"timing_rules", "chips", "core.count", "crossbar.count", "adc.count", "adc.shared_by", "adc.integrated_bits",
+       "dac.count", "dac.pulse_width", "crossbar.digital", "vector.width", "local_memory.bytes", "network.rows",
+       "network.columns", "device.differential", "device.seed", "device.drift_time"},
+      key);
 }
 
 class Grid {
@@ -80,6 +81,7 @@ class Grid {
     }
     point_.compiler = request_.compiler;
     point_.chip = request_.chip;
+    point_.import.batch = request_.import.batch;
     ChipChoice& chip = point_.chip;
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       if (const Option* option = options_.find(keys_[axis])) {
@@ -89,6 +91,7 @@ class Grid {
       }
     }
     setting.options = point_.compiler.options;
+    setting.batch = point_.import.batch;
     if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve(reporter_);
     setting.chip = targets_[chip.target];
     try {

@@ -78,13 +78,17 @@ Json plan_sweep(const Sweep& sweep) {
   Json models = Json::object();
   Json points = Json::array();
   for (const SweepModel& model : sweep.models) {
-    const std::string model_digest = digest_of(model.graph);
-    models.set(model.name, model_digest);
+    std::map<std::optional<int64_t>, std::string> digests;
+    for (const auto& [batch, graph] : model.graphs) digests[batch] = digest_of(graph);
+    models.set(model.name, digests.at(sweep.settings.front().batch));
     for (const SweepSetting& setting : sweep.settings) {
       Json values = Json::object().set("model", model.name);
       for (size_t key = 0; key < sweep.keys.size(); ++key) values.set(sweep.keys[key], setting.values[key]);
       Digest id = common;
-      id.add(model_digest).add(chip_to_json(setting.chip).dump()).add(describe(setting.options)).add(setting.problem);
+      id.add(digests.at(setting.batch))
+          .add(chip_to_json(setting.chip).dump())
+          .add(describe(setting.options))
+          .add(setting.problem);
       points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
     }
   }
@@ -103,23 +107,24 @@ Reference make_reference(const Graph& graph) {
 
 Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,
                    const Reference& reference) {
-  const Chip& chip = setting.chip;
+  const Graph& graph = model.graphs.at(setting.batch);
   Json row = Json::object()
                  .set("status", "ok")
-                 .set("chip", chip.name)
-                 .set("timing_rules", chip.rules_name())
+                 .set("chip", setting.chip.name)
+                 .set("timing_rules", setting.chip.rules_name())
                  .set("version", version());
   if (!setting.problem.empty()) return row.set("status", "refused").set("reason", setting.problem);
-  row.set("area_mm2", chip.area_mm2());
+  row.set("area_mm2", setting.chip.area_mm2());
   try {
-    const CompiledProgram compiled = compile(model.graph, chip, setting.options);
+    const CompiledProgram compiled = compile(graph, setting.chip, setting.options);
+    const Chip& chip = *compiled.program.chip;
     for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
                             "lower_bound_ns"}) {
       row.set(key, compiled.report.at(key));
     }
     if (compiled.program.weights_missing) row.set("weights_missing", true);
     add_timing(sweep, compiled.program, chip, row);
-    if (sweep.check) add_check(sweep, model.graph, compiled.program, chip, reference, row);
+    if (sweep.check) add_check(sweep, graph, compiled.program, chip, reference, row);
     if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);
   } catch (const UserError& error) {
     row.set("status", "refused").set("reason", error.what());

@@ -38,7 +38,10 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "power_w",
                                          "tops_per_w",
                                          "tops_per_mm2",
-                                         "cell_occupancy"};
+                                         "cell_occupancy",
+                                         "chips",
+                                         "cell_writes",
+                                         "lifetime_runs"};
 
 using Costs = std::array<double, 4>;
 
