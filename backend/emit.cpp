@@ -44,8 +44,8 @@ class UseOrder {
 
 class Emitter {
  public:
-  Emitter(const CoreCode& source, const Chip& chip, bool reuse_registers, CoreProgram& core)
-      : source_(source), chip_(chip), reuse_registers_(reuse_registers), core_(core) {}
+  Emitter(const CoreCode& source, const Program& image, bool reuse_registers, CoreProgram& core)
+      : source_(source), chip_(*image.chip), windows_(image.windows), reuse_registers_(reuse_registers), core_(core) {}
 
   void run() {
     if (source_.ops.empty()) return;
@@ -57,7 +57,10 @@ class Emitter {
       core_.begin_layer(op.layer);
       set_lag(op.lag);
       if (op.computes()) set_widths(op.in_bits, op.out_bits);
-      core_.code.push_back(select(op));
+      if (op.code == Opcode::Sld || opcode_info(op.code).follows_window()) set_window(op.window);
+      Instruction instruction = select(op);
+      if (op.window != kNoWindow) fit_to_window(instruction, op);
+      core_.code.push_back(instruction);
     }
     core_.code.shrink_to_fit();
   }
@@ -71,6 +74,33 @@ class Emitter {
 
   void set_lag(int32_t lag) {
     if (std::exchange(lag_, lag) != lag) core_.code.push_back({.code = Opcode::Slag, .a = lag});
+  }
+
+  void set_window(int32_t id) {
+    Instruction wanted{.code = Opcode::Swin};
+    if (id != kNoWindow) {
+      const RowWindow& window = windows_[id - 1];
+      wanted = {.code = Opcode::Swin, .a = window.first, .c = window.count, .d = window.rows};
+    }
+    if (std::exchange(window_, wanted) != wanted) core_.code.push_back(wanted);
+  }
+
+  /// Under a window, an instruction has the size of one row.
+  void fit_to_window(Instruction& instruction, const Op& op) {
+    const RowWindow& window = windows_[op.window - 1];
+    const auto first_row = [&](uint8_t reg, int64_t address, int64_t bytes) {
+      const auto stride = static_cast<int32_t>(bytes / window.most_rows());
+      core_.code.push_back({.code = Opcode::Srow, .rd = reg, .a = static_cast<int32_t>(address), .c = stride});
+      return reg;
+    };
+    const auto address_of = [&](Ref ref) { return source_.buffers[ref.buffer].address + ref.offset; };
+    (instruction.info().form == Form::VectorRows ? instruction.b : instruction.d) /= window.most_rows();
+    if (window.moves == RowWindow::Moves::Result && op.dst.used())
+      instruction.rd = first_row(kRowRegister, address_of(op.dst), written_range(op).size());
+    if (window.moves == RowWindow::Moves::SecondSource && op.b.used())
+      instruction.a = first_row(kRowRegister, address_of(op.b), read_range(op, &Op::b).size());
+    if (window.moves == RowWindow::Moves::GlobalAddress && op.code == Opcode::St)
+      first_row(kGlobalLow, op.address(), op.len);
   }
 
   void load(uint8_t reg, int32_t value) {
@@ -138,6 +168,10 @@ class Emitter {
       case Form::VectorBinary:
         out.a = local(op.b);
         break;
+      case Form::VectorRows:
+        out.a = local(op.b);
+        out.b = op.rows();
+        break;
       case Form::VectorWithScalar:
         out.a = holding(opcode_info(op.code).has(kStrided) ? op.stride() : op.value());
         break;
@@ -168,9 +202,11 @@ class Emitter {
 
   const CoreCode& source_;
   const Chip& chip_;
+  const std::vector<RowWindow>& windows_;
   bool reuse_registers_;
   CoreProgram& core_;
   Instruction widths_;
+  Instruction window_{.code = Opcode::Swin};
   int32_t lag_ = 0;
   std::array<int64_t, kRegisters> values_{};
   UseOrder uses_;
@@ -181,8 +217,9 @@ class Emitter {
 Program emit_program(const CoreModule& module, bool reuse_registers) {
   if (!module.coalesced) bug("instructions were asked for before buffers had addresses");
   Program program = module.image;
+  program.windows.clear();
   parallel_for(std::ssize(module.cores), [&](int64_t core) {
-    Emitter(module.cores[core], module.chip(), reuse_registers, program.cores[core]).run();
+    Emitter(module.cores[core], module.image, reuse_registers, program.cores[core]).run();
   });
   if (program.instruction_count() > limits::kInstructions) {
     fail("the program has {} instructions, and the limit is {}; use a smaller input or batch",

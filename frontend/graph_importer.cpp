@@ -198,6 +198,7 @@ class GraphImporter {
 
     if (std::ssize(op.inputs) > entry->most_inputs)
       fail("it has {} inputs, but takes at most {}", op.inputs.size(), entry->most_inputs);
+    if (options_.replace_constant) offer_constants(op, node, scope.prefix);
     op.call = [&](const OnnxGraph& graph, const std::vector<Value>& arguments) {
       Scope inner{graph, scope.opset, &scope, scope.arguments, prefix, scope.depth + 1};
       if (arguments.size() != graph.inputs.size())
@@ -211,6 +212,17 @@ class GraphImporter {
     Results results = entry->import(op);
     note_stray_attributes(op.unconsumed_attributes(), surveyed);
     return results;
+  }
+
+  void offer_constants(Op& op, const OnnxNode& node, const std::string& prefix) {
+    if (std::ranges::all_of(op.inputs, [](const Value& input) { return !input || input.is_constant(); })) return;
+    const auto offer = [this](const std::string& name, const Value& value) {
+      return value.is_constant() ? options_.replace_constant(name, value, builder_) : value;
+    };
+    for (size_t i = 0; i < op.inputs.size(); ++i) op.inputs[i] = offer(prefix + node.inputs[i], op.inputs[i]);
+    op.by_position = [offer, name = prefix + node.name + "/positions"](const Value& value) {
+      return offer(name, value);
+    };
   }
 
   Results call_function(const OnnxFunction& function, const Op& op, const std::string& prefix, int64_t depth,

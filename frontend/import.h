@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph/graph.h"
+#include "ir/graph/builder.h"
 
 namespace pimcc {
 
@@ -27,7 +27,10 @@ struct ImportOptions {
 
   std::optional<int64_t> batch;  // the leading dimension of every input, where it is symbolic
 
-  /// Whether any is given, apart from `samples`.
+  /// Sees each constant that meets a run-time value, by its tensor's name, and returns what is to take its place.
+  std::function<Value(const std::string& name, const Value& constant, Builder& builder)> replace_constant;
+
+  /// Whether any is given, apart from the two functions.
   bool changes_model() const {
     return !shapes.empty() || !constants.empty() || !cut.empty() || !weights.empty() || !ignored_attributes.empty() ||
            batch;

@@ -56,6 +56,9 @@ class Op {
   /// Imports a subgraph of this node on the given inputs.
   std::function<std::vector<Value>(const OnnxGraph&, const std::vector<Value>&)> call;
 
+  /// For positions that the node works out itself. A generation replaces them by those of each run.
+  std::function<Value(const Value&)> by_position = [](const Value& positions) { return positions; };
+
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   /// A tensor or a sequence, for an operator that only passes it on.
   const Value& any_input(size_t index) const;
@@ -133,6 +136,7 @@ OperatorFamily signal_operators();
 OperatorFamily retired_operators();
 OperatorFamily onnxruntime_quantized_operators();
 OperatorFamily onnxruntime_fused_operators();
+OperatorFamily onnxruntime_decoder_operators();
 OperatorFamily qonnx_operators();
 OperatorFamily qonnx_channels_last_operators();
 OperatorFamily classical_operators();

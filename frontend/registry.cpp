@@ -29,6 +29,7 @@ std::vector<OperatorFamily> families() {
           retired_operators(),
           onnxruntime_quantized_operators(),
           onnxruntime_fused_operators(),
+          onnxruntime_decoder_operators(),
           qonnx_operators(),
           qonnx_channels_last_operators(),
           classical_operators()};

@@ -15,6 +15,7 @@
 #include "passes/spatial/passes.h"
 #include "passes/tiling/tile_graph.h"
 #include "scheduler/mapping/mapping.h"
+#include "scheduler/mapping/state_blocks.h"
 #include "scheduler/refine_placement.h"
 
 namespace pimcc {
@@ -44,6 +45,10 @@ void split_rows(Compilation& compilation) {
   legalise_keeping_widths(graph_to_change(compilation), chip, [&](Graph& graph) { split_gathers(graph, longest_row); });
 }
 
+void attention(Compilation& compilation) {
+  if (compilation.options.uses(Optimization::RowProducts)) optimise<fuse_attention>(compilation);
+}
+
 void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change(compilation)); }
 
 void widths(Compilation& compilation) { assign_widths(std::get<Graph>(compilation.ir), compilation.chip); }
@@ -58,6 +63,7 @@ void settle_plan(Compilation& compilation, const Graph& graph) {
   compilation.layers = find_weight_layers(graph, compilation.chip);
   if (options.plan) compilation.plan = complete_plan(*options.plan, graph, compilation.chip, options);
   if (!compilation.plan) compilation.plan = map_or_refuse(graph, compilation.chip, options).plan;
+  choose_state_cores(*compilation.plan, graph, compilation.layers, compilation.chip);
 }
 
 void tile(Compilation& compilation) {
@@ -66,7 +72,8 @@ void tile(Compilation& compilation) {
   compilation.chip = with_needed_chips(graph, compilation.chip);
   settle_plan(compilation, graph);
   report_candidates(compilation);
-  SpatialModule spatial = tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip);
+  SpatialModule spatial =
+      tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip, compilation.options.stores_outputs);
   spatial.image.macs = compilation.macs;
   compilation.ir = std::move(spatial);
 }
@@ -105,6 +112,7 @@ constexpr std::array kPasses = {
     Pass{"fold-constants",      Level::Graph,   Level::Graph,   legalise<fold_constants>,                  "Compute what does not depend on an input"},
     Pass{"split-gathers",       Level::Graph,   Level::Graph,   split_rows,                                "Cut table rows that no buffer holds into pieces"},
     Pass{"cse",                 Level::Graph,   Level::Graph,   optimise<eliminate_common_subexpressions>, "Merge equal nodes"},
+    Pass{"fuse-attention",      Level::Graph,   Level::Graph,   attention,                                 "Join the two products and the softmax of attention"},
     Pass{"channels-last",       Level::Graph,   Level::Graph,   optimise<to_channels_last>,                "Sink and cancel transposes, so that a pixel is contiguous"},
     Pass{"constant-division",   Level::Graph,   Level::Graph,   optimise<replace_constant_division>,       "Multiply by the reciprocal of a constant divisor"},
     Pass{"fold-pads",           Level::Graph,   Level::Graph,   optimise<fold_pads>,                       "Fold padding into the window that reads it"},

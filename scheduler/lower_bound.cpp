@@ -34,6 +34,7 @@ void add_steps(Demand& demand, const Op& op, const Chip& chip) {
 }
 
 void add_op(Demand& demand, const Op& op, const Chip& chip) {
+  if (op.window != kNoWindow) return;  // at some position it may have nothing to do
   if (op.code == Opcode::Ld) demand.loaded_bytes += steps::moved_bytes(op.len, op.in_bits, chip);
   if (op.code == Opcode::Mwrite) {
     demand.rows_written += op.write().rows;
@@ -43,6 +44,9 @@ void add_op(Demand& demand, const Op& op, const Chip& chip) {
     demand.crossbar_uses += op.matrix().results / chip.weights_per_row(op.weight_bits, chip.device.differential);
     demand.narrowest_input = std::min<int64_t>(demand.narrowest_input.value_or(op.in_bits), op.in_bits);
     add_steps<Form::Matrix>(demand, op, chip);
+  } else if (opcode_info(op.code).form == Form::VectorRows) {
+    ++demand.vector_ops;
+    add_steps<Form::VectorRows>(demand, op, chip);
   } else if (op.unit() == Unit::Vector) {
     ++demand.vector_ops;
     const auto add = op.b.used() ? add_steps<Form::VectorBinary> : add_steps<Form::VectorUnary>;

@@ -31,6 +31,9 @@ struct CompileOptions {
   /// Hears of the share of the search that is done, and of the best cost so far, in ns or pJ.
   std::function<void(double, double)> search_progress;
 
+  StatePorts states;
+  bool stores_outputs = true;  // else the program only adds to its state, and does nothing that the outputs alone need
+
   bool fixes_scheduler() const { return keeps_peft || scheduler != SchedulerKind::Peft; }
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
@@ -41,6 +44,7 @@ struct CompileOptions {
     keeps_peft = true;
     dcp_window = given.dcp_window;
     disabled |= given.disabled;
+    states.insert(given.states.begin(), given.states.end());
     plan = std::move(given);
   }
 };

@@ -26,6 +26,7 @@ struct Link {
 
 struct Item {
   int32_t core = 0;
+  bool is_fixed = false;
   int64_t crossbars = 0;
   Load load{};
   std::vector<Link> links;
@@ -167,7 +168,7 @@ class Annealer {
   /// Moves the part to a core near one that it talks to, or swaps it with a part there.
   void attempt(PartId part, double temperature) {
     const Item& item = items_[part];
-    if (item.links.empty()) return;
+    if (item.links.empty() || item.is_fixed) return;
     const int32_t from = item.core;
     const int32_t near =
         below(guess::kMovesPerLocalMove) == 0 ? from : items_[item.links[below(std::ssize(item.links))].other].core;
@@ -180,7 +181,7 @@ class Annealer {
     if (free_[to] < item.crossbars || (!residents_[to].empty() && below(2) == 0)) {
       other = residents_[to][below(std::ssize(residents_[to]))];
       const int64_t gained = item.crossbars - items_[other].crossbars;
-      if (free_[to] < gained || free_[from] < -gained) return;
+      if (items_[other].is_fixed || free_[to] < gained || free_[from] < -gained) return;
     }
     double change = move(part, to);
     if (other != kNoPart) change += move(other, from);
@@ -214,7 +215,7 @@ void refine_placement(SpatialModule& module, TaskGraph& graph) {
   };
   std::vector<Item> items;
   for (const Part& part : module.parts) {
-    items.push_back({part.core});
+    items.push_back({part.core, part.keeps_state});
     for (const ArrayGroup& group : groups_of(part)) items.back().crossbars += group.crossbars;
   }
   add_traffic(items, module, graph);
@@ -225,7 +226,8 @@ void refine_placement(SpatialModule& module, TaskGraph& graph) {
   for (size_t id = 0; id < items.size(); ++id) {
     const std::span<const ArrayGroup> moved = groups_of(module.parts[id]);
     std::vector<ArrayGroup>& groups = module.image.cores[items[id].core].groups;
-    module.parts[id] = {items[id].core, static_cast<int32_t>(groups.size()), module.parts[id].groups};
+    module.parts[id].core = items[id].core;
+    module.parts[id].first_group = static_cast<int32_t>(groups.size());
     groups.insert(groups.end(), moved.begin(), moved.end());
   }
   for (TaskId id = 0; id < graph.size(); ++id) graph.tasks[id].core = module.required_core(module.tasks[id]);

@@ -61,14 +61,14 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   body_costs.reserve(module.bodies.size());
   for (const Body& body : module.bodies) body_costs.push_back(body_ns(body, chip));
 
-  const auto loaders = static_cast<double>(
-      std::count_if(module.parts.begin(), module.parts.end(), [](const Part& part) { return part.groups == 0; }));
+  const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.keeps_state; };
+  const auto loaders = static_cast<double>(std::ranges::count_if(module.parts, is_loader));
   graph.tasks.resize(module.tasks.size());
   for (TaskId id = 0; id < graph.size(); ++id) {
     const Task& task = module.tasks[id];
     graph.tasks[id].cost_ns = body_costs[task.body];
     graph.tasks[id].core = module.required_core(task);
-    if (task.part != kNoPart && module.parts[task.part].groups == 0) {
+    if (task.part != kNoPart && is_loader(module.parts[task.part])) {
       // The cores that load the inputs share one port.
       graph.tasks[id].cost_ns = std::max(body_costs[task.body], loaders * costs.global_load(module.result_bytes(id)));
     }

@@ -30,6 +30,10 @@ struct Calibration {
 /// Each sample is the program's inputs. The engine is that of the same program and chip.
 Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine,
                       const std::vector<std::vector<Tensor>>& samples);
+/// The same for runs that the caller makes, twice over, with the arrays that it is given.
+Calibration calibrate(const Program& program, const Chip& chip, int64_t samples,
+                      const std::function<void(ArrayModel&)>& run_all);
+
 bool calibration_applies(const Calibration& calibration, const Program& program, const Chip& chip);
 Json calibration_to_json(const Calibration& calibration);
 Calibration calibration_from_json(const Json& json);

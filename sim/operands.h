@@ -38,10 +38,11 @@ struct Round {
   static constexpr int64_t kEndless = INT32_MAX;
   int64_t index = 0;
   int64_t samples = 1;
+  int64_t position = 0;  // of the run's first token, which windows follow
 
   /// Counted from the first in which every lag has a sample.
-  static Round of_full_pipeline(const Program& program, int64_t index) {
-    return {index + program.samples_in_flight - 1, kEndless};
+  static Round of_full_pipeline(const Program& program, int64_t index, int64_t position) {
+    return {index + program.samples_in_flight - 1, kEndless, position};
   }
 };
 
@@ -54,15 +55,25 @@ class ScalarState {
     registers.fill(0);
     input_bits = output_bits = 8;
     round_ = round;
+    set_window({});
     set_lag(0);
   }
 
   int32_t lag() const { return lag_; }
   /// That the core is working on.
   int64_t sample() const { return round_.index - lag_; }
-  /// While the stream has no such sample, only the registers and widths are kept up.
+  /// While the stream has no such sample, only the registers and widths are kept up. An empty window leaves nothing to
+  /// do either.
   bool skips(const Instruction& instruction) const {
+    if (window_rows_ == 0 && instruction.info().follows_window()) return true;
     return lacks_sample_ && (instruction.info().unit() != Unit::Scalar || instruction.code == Opcode::Sld);
+  }
+
+  /// Its `len` or `size` under the window; of a vdots or a vmix, its rows.
+  int64_t extent(const Instruction& instruction) const {
+    const int64_t own = instruction.info().form == Form::VectorRows ? instruction.b : instruction.d;
+    return window_rows_ == 1 || !instruction.info().follows_window() ? own
+                                                                     : std::min(own * window_rows_, kBeyondMemory);
   }
 
   /// Any scalar instruction but sld.
@@ -90,6 +101,10 @@ class ScalarState {
         const auto slot = static_cast<uint32_t>(lacks_sample_ ? 0 : sample() % instruction.d);
         return set(constant + slot * static_cast<uint32_t>(instruction.c));
       }
+      case Opcode::Swin:
+        return set_window(instruction);
+      case Opcode::Srow:
+        return set(constant + static_cast<uint32_t>(window_first_) * static_cast<uint32_t>(instruction.c));
       case Opcode::Setbw:
         input_bits = instruction.b;
         output_bits = instruction.c;
@@ -115,7 +130,7 @@ class ScalarState {
 
   [[gnu::always_inline]] Operands operands(const Instruction& instruction) const {
     const auto bytes_at = [&](int reg, int32_t selector) {
-      return Elements{registers[reg] + offset(instruction, selector), instruction.d};
+      return Elements{registers[reg] + offset(instruction, selector), extent(instruction)};
     };
     switch (instruction.info().form) {
       case Form::Matrix:
@@ -128,6 +143,8 @@ class ScalarState {
       case Form::VectorBinary:
       case Form::VectorWithScalar:
         return vector_operands(instruction);
+      case Form::VectorRows:
+        return rows_operands(instruction);
       case Form::Load:
       case Form::Fill:
       case Form::Receive:
@@ -148,6 +165,24 @@ class ScalarState {
   int32_t output_bits = 8;
 
  private:
+  static constexpr int64_t kBeyondMemory = (int64_t{1} << 31) + 1;
+
+  void set_window(const Instruction& swin) {
+    const int64_t first = round_.position + swin.a;
+    window_first_ = std::clamp<int64_t>(first, 0, swin.d);
+    window_rows_ = swin.d == 0 ? 1 : std::clamp<int64_t>(first + swin.c, 0, swin.d) - window_first_;
+  }
+
+  Operands rows_operands(const Instruction& instruction) const {
+    const int64_t narrow = bytes_for_bits(input_bits);
+    const int64_t wide = bytes_for_bits(output_bits);
+    const int64_t rows = extent(instruction);
+    const bool dots = instruction.code == Opcode::Vdots;
+    return {{registers[instruction.rs1], dots ? instruction.d : rows, narrow, narrow},
+            {registers[instruction.a], std::min(rows * instruction.d, kBeyondMemory), narrow, narrow},
+            {registers[instruction.rd], dots ? rows : instruction.d, wide, wide}};
+  }
+
   void set_lag(int32_t lag) {
     lag_ = lag;
     lacks_sample_ = sample() < 0 || sample() >= round_.samples;
@@ -168,7 +203,7 @@ class ScalarState {
     const int64_t narrow = bytes_for_bits(input_bits);
     const int64_t wide = info.has(kKeepsWidth) ? narrow : bytes_for_bits(output_bits);
     const auto elements_at = [&](int reg, int32_t selector, int64_t width) {
-      return Elements{registers[reg] + offset(instruction, selector) * width, instruction.d, width, width};
+      return Elements{registers[reg] + offset(instruction, selector) * width, extent(instruction), width, width};
     };
     Operands operands{
         elements_at(instruction.rs1, kOffsetRs1, narrow), {}, elements_at(instruction.rd, kOffsetRd, wide)};
@@ -185,6 +220,8 @@ class ScalarState {
   Round round_;
   int32_t lag_ = 0;
   bool lacks_sample_ = false;
+  int64_t window_first_ = 0;
+  int64_t window_rows_ = 1;
 };
 
 }  // namespace pimcc

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -133,6 +134,8 @@ struct TimingOptions {
   /// Sees every non-scalar instruction once. Each unit's come in order, and a send comes before its recv.
   std::function<void(const TimedInstruction&)> observer;
   std::function<void(double)> progress;
+  /// Of a language model: the tokens before the run's. By default, the run fills the cache.
+  std::optional<int64_t> position;
 };
 
 /// With several samples, latency_ns is the first one's, energy_pj is per sample, and the rest covers the whole run.

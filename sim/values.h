@@ -19,6 +19,12 @@ struct MemoryRange {
   int64_t bytes = 0;
 };
 
+/// What a chip keeps from one run to the next. Empty, it stands for the zeros of a chip that has just been loaded.
+struct ChipState {
+  std::vector<std::vector<float>> local;  // by core, a value for each address
+  std::vector<float> global;
+};
+
 struct ValueOptions {
   /// Computes the mvmuls; null for ideal numerics. See sim/device.h.
   ArrayModel* arrays = nullptr;
@@ -34,6 +40,10 @@ struct ValueOptions {
   std::function<void(std::string_view)> trace;
   /// Gets the fraction done, from any thread.
   std::function<void(double)> progress;
+  /// The run begins with this state, and leaves its own there unless it fails. Without one, it begins with zeros.
+  ChipState* state = nullptr;
+  /// Of a language model: the tokens before the run's.
+  int64_t position = 0;
 };
 
 struct ValueResult {

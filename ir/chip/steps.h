@@ -87,6 +87,8 @@ enum class Amount : uint8_t {
   Length,         // the bytes of a transfer
   Source,         // the bytes of one source
   Result,         // the bytes of the result
+  RowSources,     // the bytes of one source of each row's product, in whole accesses
+  RowElements,    // the elements of all rows, each in whole steps of the vector unit
   CrossbarInput,  // the bytes that feed all rows of a crossbar
 };
 
@@ -148,6 +150,9 @@ constexpr Sequence sequence_of(Form form) {
       return {.steps = {{{ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
     case Form::VectorBinary:
       return {.steps = {{{ReadLocal, Source}, {ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
+    case Form::VectorRows:
+      return {
+          .steps = {{{ReadLocal, RowSources}, {ReadLocal, RowSources}, {Compute, RowElements}, {WriteLocal, Result}}}};
     case Form::Fill:
       return {.steps = {{{WriteLocal, Length}}}, .least_cycles = 2};
     case Form::Move:
@@ -180,6 +185,8 @@ constexpr Sequence sequence_of(Form form) {
     case Form::SetWidths:
     case Form::SetLag:
     case Form::RingAddress:
+    case Form::SetWindow:
+    case Form::RowAddress:
       break;
   }
   return {};
@@ -196,6 +203,7 @@ struct Sizes {
   int32_t input_bits = 8;  // of the sources' elements, or of those that a transfer moves
   int32_t result_bits = 8;
   bool reduces = false;
+  int32_t rows = 1;  // of a vdots or a vmix, whose length and source are those of one row
 };
 
 /// The bytes that memories and links move for so many addresses, which hold elements of that width.
@@ -217,6 +225,10 @@ struct Sizes {
       return sizes.reduces && !chip.rules.one_element_results
                  ? moved_bytes(sizes.source_bytes, sizes.input_bits, chip)
                  : moved_bytes(sizes.result_bytes, sizes.result_bits, chip);
+    case Amount::RowSources:
+      return sizes.rows * round_up(moved_bytes(sizes.source_bytes, sizes.input_bits, chip), chip.local_memory.width);
+    case Amount::RowElements:
+      return sizes.rows * round_up(sizes.length, chip.vector.width);
     case Amount::CrossbarInput:
       return moved_bytes(chip.mvmul_read_bytes(sizes.input_bits), sizes.input_bits, chip);
   }

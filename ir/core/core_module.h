@@ -15,6 +15,7 @@ struct Buffer {
   int64_t address = kNoAddress;  // in local memory, once coalesced
   int32_t slots = 0;             // of a ring, which outlives the round: one for each sample that it holds
 
+  /// A ring that has its address from the start lies in the core's state.
   bool is_ring() const { return slots > 0; }
   int64_t total_bytes() const { return bytes * std::max(slots, 1); }
 };

@@ -36,6 +36,8 @@ OpArgs default_args(Opcode code) {
       return WriteArgs{};
     case Form::VectorWithScalar:
       return info.has(kStrided) ? OpArgs(StrideArgs{}) : OpArgs(ValueArgs{});
+    case Form::VectorRows:
+      return RowsArgs{};
     case Form::Fill:
       return ValueArgs{};
     case Form::Load:
@@ -55,16 +57,22 @@ ByteRange written_range(const Op& op) {
   int64_t bytes = op.len;
   if (op.computes()) {
     const OpcodeInfo& info = opcode_info(op.code);
-    const int64_t elements = op.code == Opcode::Mvmul ? op.matrix().results : info.has(kReduces) ? 1 : op.len;
+    int64_t elements = info.has(kReduces) ? 1 : op.len;
+    if (op.code == Opcode::Mvmul) elements = op.matrix().results;
+    if (op.code == Opcode::Vdots) elements = op.rows();
     bytes = elements * bytes_for_bits(op.result_bits());
   }
   return {op.dst.offset, op.dst.offset + bytes};
 }
 
-ByteRange read_range(const Op& op, Ref source) {
+ByteRange read_range(const Op& op, OpSource which) {
+  const Ref source = op.*which;
+  int64_t count = op.len;
+  if (opcode_info(op.code).form == Form::VectorRows && which == &Op::b) count *= op.rows();
+  if (op.code == Opcode::Vmix && which == &Op::a) count = op.rows();
   const int64_t width = op.computes() ? bytes_for_bits(op.in_bits) : 1;
   const int64_t stride = opcode_info(op.code).has(kStrided) ? op.stride() : 1;
-  const int64_t last = (int64_t{op.len} - 1) * stride * width;
+  const int64_t last = (count - 1) * stride * width;
   return {source.offset + std::min<int64_t>(last, 0), source.offset + std::max<int64_t>(last, 0) + width};
 }
 
@@ -88,6 +96,12 @@ Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widt
   } else if (info.form == Form::VectorWithScalar) {
     op.args = ValueArgs{static_cast<int32_t>(scalar)};
   }
+  return op;
+}
+
+Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits) {
+  Op op = sized_op(code, dst, vector, matrix, columns, {bits, bits});
+  op.args = RowsArgs{static_cast<int32_t>(rows)};
   return op;
 }
 

@@ -47,6 +47,12 @@ struct StrideArgs {
   bool operator==(const StrideArgs&) const = default;
 };
 
+/// vdots, vmix
+struct RowsArgs {
+  int32_t rows = 1;  // of the matrix at `b`
+  bool operator==(const RowsArgs&) const = default;
+};
+
 /// vrsu, vrsl, lldi
 struct ValueArgs {
   int32_t value = 0;  // the bound, or what is filled in
@@ -79,8 +85,8 @@ struct MessageArgs {
   bool operator==(const MessageArgs&) const = default;
 };
 
-using OpArgs =
-    std::variant<std::monostate, MatrixArgs, WriteArgs, StrideArgs, ValueArgs, GlobalArgs, TableRowArgs, MessageArgs>;
+using OpArgs = std::variant<std::monostate, MatrixArgs, WriteArgs, StrideArgs, RowsArgs, ValueArgs, GlobalArgs,
+                            TableRowArgs, MessageArgs>;
 
 /// The alternative that the instruction takes, with default values.
 OpArgs default_args(Opcode code);
@@ -91,6 +97,8 @@ struct OpWidths {
   int64_t out = 0;
   int64_t weight = 0;  // of an mvmul
 };
+
+constexpr int32_t kNoWindow = 0;
 
 /// `dst` is written; `a` and `b` are read. The functions at the end of this file make ops.
 struct Op {
@@ -105,6 +113,7 @@ struct Op {
   Ref b;
   int32_t len = 0;  // the rows of an mvmul, the elements of a vector op or an mwrite, the bytes of any other
   OpArgs args;
+  int32_t window = kNoWindow;  // of Program::windows. The op's sizes are those of a full window
 
   Unit unit() const { return code == Opcode::Sld ? Unit::Transfer : opcode_info(code).unit(); }
   /// Whether the op depends on the element widths.
@@ -120,6 +129,7 @@ struct Op {
   int32_t& group() { return code == Opcode::Mvmul ? matrix().group : std::get<WriteArgs>(args).group; }
   int32_t group() const { return code == Opcode::Mvmul ? matrix().group : write().group; }
   int32_t stride() const { return std::get<StrideArgs>(args).stride; }
+  int32_t rows() const { return std::get<RowsArgs>(args).rows; }
   int32_t value() const { return std::get<ValueArgs>(args).value; }
   int64_t address() const { return std::get<GlobalArgs>(args).address(); }
   const TableRowArgs& table_row() const { return std::get<TableRowArgs>(args); }
@@ -127,7 +137,7 @@ struct Op {
 
   bool operator==(const Op&) const = default;
 };
-static_assert(sizeof(Op) == 48, "programs have millions of ops");
+static_assert(sizeof(Op) == 52, "programs have millions of ops");
 
 struct ByteRange {
   int64_t begin = 0;
@@ -138,8 +148,10 @@ struct ByteRange {
 };
 
 ByteRange written_range(const Op& op);
-/// `source` is op.a or op.b.
-ByteRange read_range(const Op& op, Ref source);
+/// One of an op's sources: &Op::a or &Op::b.
+using OpSource = Ref Op::*;
+constexpr std::array<OpSource, 2> kOpSources = {&Op::a, &Op::b};
+ByteRange read_range(const Op& op, OpSource which);
 
 /// Calls visit(ref) on each buffer operand, sources first.
 template <typename OpType, typename Visit>
@@ -154,6 +166,8 @@ Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths width
 Op mwrite_op(Ref source, WriteArgs rows, int64_t columns, int64_t bits);
 /// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar = 0);
+/// A vdots or a vmix, with a matrix of `rows` x `columns`.
+Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits);
 // `bits` is the width of the widest element that is moved.
 Op fill_op(Ref dst, int32_t value, int64_t bytes, int64_t bits = kByteBits);
 Op copy_op(Ref dst, Ref source, int64_t bytes, int64_t bits = kByteBits);

@@ -48,6 +48,43 @@ void parse_group(TextReader& reader, Program& image) {
   groups.push_back(group);
 }
 
+void print_state(std::string& out, const Program& image) {
+  if (image.context > 0) out += fmt::format("context {} tokens_per_run {}\n", image.context, image.tokens_per_run);
+  if (const auto [address, bytes] = image.global_state; bytes > 0)
+    out += fmt::format("global_state {} at {}\n", bytes, address);
+  for (size_t core = 0; core < image.cores.size(); ++core) {
+    if (const int64_t bytes = image.cores[core].state_bytes; bytes > 0)
+      out += fmt::format("state core {} bytes {}\n", core, bytes);
+  }
+  for (const auto& [first, count, rows, moves] : image.windows)
+    out += fmt::format("window {} count {} rows {} moves {}\n", first, count, rows, static_cast<int>(moves));
+}
+
+void parse_state(TextReader& reader, Program& image) {
+  const auto field = [&](std::string_view name, int64_t least, int64_t most) {
+    reader.expect(name);
+    return reader.integer(least, most);
+  };
+  if (reader.accept("context")) {
+    image.context = reader.integer(1, limits::kContext);
+    image.tokens_per_run = field("tokens_per_run", 1, image.context);
+  }
+  if (reader.accept("global_state")) {
+    image.global_state.bytes = reader.integer(1, kLargestSize);
+    image.global_state.address = field("at", 0, kLargestSize);
+  }
+  while (reader.accept("state")) {
+    CoreProgram& core = image.cores[field("core", 0, std::ssize(image.cores) - 1)];
+    core.state_bytes = field("bytes", 1, INT32_MAX);
+  }
+  while (reader.accept("window")) {
+    RowWindow& window = image.windows.emplace_back(RowWindow{read_int32(reader)});
+    window.count = static_cast<int32_t>(field("count", 1, INT32_MAX));
+    window.rows = static_cast<int32_t>(field("rows", 1, INT32_MAX));
+    window.moves = static_cast<RowWindow::Moves>(field("moves", 0, static_cast<int>(RowWindow::Moves::GlobalAddress)));
+  }
+}
+
 /// The text writes the arguments of every format as two numbers, which docs/ir.md explains.
 struct ArgsText {
   int32_t imm = 0;
@@ -62,6 +99,7 @@ struct ArgsToText {
   ArgsText operator()(MatrixArgs args) const { return {args.group, args.results}; }
   ArgsText operator()(WriteArgs args) const { return {args.group, args.first_row * kRowsRadix + args.rows}; }
   ArgsText operator()(StrideArgs args) const { return {args.stride}; }
+  ArgsText operator()(RowsArgs args) const { return {args.rows}; }
   ArgsText operator()(ValueArgs args) const { return {args.value}; }
   ArgsText operator()(GlobalArgs args) const { return {0, args.address()}; }
   ArgsText operator()(TableRowArgs args) const { return {args.index_address, args.table_address}; }
@@ -79,6 +117,7 @@ struct ArgsFromText {
                      static_cast<uint16_t>(text.wide % kRowsRadix)};
   }
   OpArgs operator()(StrideArgs /*format*/) const { return StrideArgs{text.imm}; }
+  OpArgs operator()(RowsArgs /*format*/) const { return RowsArgs{text.imm}; }
   OpArgs operator()(ValueArgs /*format*/) const { return ValueArgs{text.imm}; }
   OpArgs operator()(GlobalArgs /*format*/) const { return GlobalArgs(text.wide); }
   OpArgs operator()(TableRowArgs /*format*/) const { return TableRowArgs{text.imm, narrowed()}; }
@@ -100,6 +139,7 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
     fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   if (op.lag != 0) fmt::format_to(text, " lag={}", op.lag);
+  if (op.window != kNoWindow) fmt::format_to(text, " window={}", op.window);
   out += '\n';
 }
 
@@ -140,6 +180,7 @@ Op parse_op(TextReader& reader, const Chip& chip) {
     op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
   if (has("layer")) op.layer = static_cast<int32_t>(reader.integer(kNoLayer, kLargestLayer));
   if (has("lag")) op.lag = static_cast<int32_t>(reader.integer(0, limits::kSamplesInFlight - 1));
+  if (has("window")) op.window = read_int32(reader, 1);
   return op;
 }
 
@@ -150,6 +191,7 @@ void print_image(std::string& out, Program image) {
   out += fmt::format("chip {}\nglobal_bytes {}\n", quote(chip_to_line(*image.chip)), image.global_bytes.value_or(0));
   if (image.macs) out += fmt::format("macs {}\n", *image.macs);
   if (image.overlaps_samples()) out += fmt::format("samples_in_flight {}\n", image.samples_in_flight);
+  print_state(out, image);
   for (const ProgramLayer& layer : image.layers)
     out += fmt::format("layer {} {}\n", quote(layer.name), quote(layer.op));
   for (const TensorPlace& place : image.inputs) print_place(out, "input", place);
@@ -184,6 +226,7 @@ Program parse_image(TextReader& reader) {
   image.global_bytes = reader.integer(0, kLargestSize);
   if (reader.accept("macs")) image.macs = reader.integer(0, INT64_MAX);
   if (reader.accept("samples_in_flight")) image.samples_in_flight = reader.integer(1, limits::kSamplesInFlight);
+  parse_state(reader, image);
   while (reader.accept("layer")) image.layers.push_back({reader.quoted(), reader.quoted()});
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));

@@ -13,6 +13,7 @@ struct Operands {
 Operands operands_of(Form form) {
   switch (form) {
     case Form::VectorBinary:
+    case Form::VectorRows:
       return {true, true, true};
     case Form::Matrix:
     case Form::VectorUnary:
@@ -31,6 +32,14 @@ Operands operands_of(Form form) {
     default:
       return {false, false, false};
   }
+}
+
+bool suits_window(const Op& op, const Program& image) {
+  const OpcodeInfo& info = opcode_info(op.code);
+  if (op.window < 1 || op.window > std::ssize(image.windows) || !info.follows_window()) return false;
+  const RowWindow& window = image.windows[op.window - 1];
+  if (window.most_rows() < 1) return false;
+  return (info.form == Form::VectorRows ? op.rows() : op.len) % window.most_rows() == 0;
 }
 
 bool inside(BufferId buffer, ByteRange range, std::span<const Buffer> buffers) {
@@ -57,9 +66,13 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {
     return "its stride is out of range";
   }
+  if (opcode_info(op.code).form == Form::VectorRows && (op.rows() < 1 || int64_t{op.rows()} * op.len > INT32_MAX))
+    return "its rows are out of range";
+  if (op.window != kNoWindow && !suits_window(op, image)) return "it does not suit its window";
   if (wanted.dst && !inside(op.dst.buffer, written_range(op), buffers)) return "it writes outside its buffer";
-  for (const Ref source : {op.a, op.b}) {
-    if (source.used() && !inside(source.buffer, read_range(op, source), buffers)) return "it reads outside its buffer";
+  for (const OpSource which : kOpSources) {
+    const Ref source = op.*which;
+    if (source.used() && !inside(source.buffer, read_range(op, which), buffers)) return "it reads outside its buffer";
     if (source.used() && !written[source.buffer]) return "it reads a buffer that nothing wrote";
   }
   const bool global = op.code == Opcode::Ld || op.code == Opcode::St;

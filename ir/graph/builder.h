@@ -29,6 +29,8 @@ class Value {
   bool is_known() const { return data_ != nullptr && !data_->is_missing(); }
   /// Of a constant. A UserError unless it is known.
   const Tensor& tensor() const;
+  /// The same, but it may be missing.
+  const Tensor& data() const { return *data_; }
   /// Of a value that is not a constant.
   Builder* builder() const { return builder_; }
   ValueId id() const { return id_; }

@@ -189,6 +189,7 @@ Tensor compute(const Node& node, Operands operands) {
   if (is_elementwise(node.prim) || is_quantization(node.prim)) return elementwise(node, operands);
   if (is_reduction(node.prim)) return reduce(node, *operands[0]);
   if (is_movement(node.prim)) return kernels::move_data(node, operands);
+  if (node.prim == Prim::Attention) return kernels::attend(node, operands);
   std::array<Tensor, 2> storage;
   const Tensor& x = kernels::stored_as(*operands[0], DType::F32, storage[0]);
   if (node.prim == Prim::Softmax) return softmax(x);

@@ -11,6 +11,7 @@ Attributes default_attributes(Prim prim) {
   if (prim == Prim::Slice) return Strided{};
   if (prim == Prim::Pad) return Padding{};
   if (prim == Prim::Take) return Picks{};
+  if (prim == Prim::Attention) return Attending{};
   return {};
 }
 

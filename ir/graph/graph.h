@@ -58,7 +58,18 @@ struct Picks {
   bool operator==(const Picks&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Window, Axis, Permutation, Strided, Padding, Picks>;
+/// Each query gives softmax(scores + bias) times the values, where the scores are its dot products with the keys.
+///
+/// With a `context`, the node has a cache of so many keys and values. Its own join it at the run's position, and a
+/// query sees its own key and those before it; the bias is then by key. Evaluated alone, the node is at position 0.
+struct Attending {
+  int64_t context = 0;
+  int64_t reach = 0;  // with a context: the most keys that a query sees, from 1 to the context
+  float cap = 0;      // unless 0, a score is cap * tanh(dot product)
+  bool operator==(const Attending&) const = default;
+};
+
+using Attributes = std::variant<std::monostate, Window, Axis, Permutation, Strided, Padding, Picks, Attending>;
 
 struct Type {
   DType dtype = DType::F32;

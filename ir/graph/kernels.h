@@ -15,6 +15,7 @@ Tensor broadcast(const Tensor& x, const Shape& shape);
 
 /// Conv, Dense and Dot, on floating operands.
 Tensor multiply(const Node& node, const Tensor& x, const Tensor& weights);
+Tensor attend(const Node& node, Operands operands);
 Tensor pool(const Node& node, const Tensor& x);
 
 /// The operand itself if it holds floats, or integers, as `dtype` does; else a converted copy in `storage`.

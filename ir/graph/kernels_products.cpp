@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "ir/graph/kernels.h"
@@ -83,6 +84,40 @@ Tensor multiply(const Node& node, const Tensor& x, const Tensor& weights) {
       double sum = 0;
       for (int64_t i = 0; i < depth; ++i) sum += static_cast<double>(in[i]) * other[column * depth + i];
       out[column] = static_cast<float>(sum);
+    }
+  });
+  return result;
+}
+
+Tensor attend(const Node& node, Operands operands) {
+  const Attending how = std::get<Attending>(node.attributes);
+  const Tensor& queries = *operands[0];
+  const Tensor& keys = *operands[1];
+  const Tensor& values = *operands[2];
+  const Shape& shape = node.type.shape;
+  const int64_t count = keys.shape[1];
+  const int64_t depth = keys.shape[2];
+  const int64_t bias_length = std::max(count, how.context);
+  const Tensor bias = broadcast(*operands[3], {shape[0], shape[1], shape[2], bias_length});
+  Tensor result = Tensor::zeros(DType::F32, shape);
+  parallel_for(result.size() / shape[3], [&](int64_t row) {
+    const int64_t first_key = row / (shape[1] * shape[2]) * count;
+    const int64_t end = how.context > 0 ? row % shape[2] + 1 : count;
+    const int64_t begin = how.context > 0 ? std::max<int64_t>(end - how.reach, 0) : 0;
+    std::vector<double> weights;
+    for (int64_t key = begin; key < end; ++key) {
+      double score = 0;
+      for (int64_t i = 0; i < depth; ++i) score += queries.at(row * depth + i) * keys.at((first_key + key) * depth + i);
+      weights.push_back((how.cap != 0 ? how.cap * std::tanh(score) : score) + bias.at(row * bias_length + key));
+    }
+    const double largest = std::ranges::max(weights);
+    double total = 0;
+    for (double& weight : weights) total += weight = std::exp(weight - largest);
+    for (int64_t i = 0; i < shape[3]; ++i) {
+      double sum = 0;
+      for (int64_t key = begin; key < end; ++key)
+        sum += weights[key - begin] * values.at((first_key + key) * shape[3] + i);
+      result.floats[row * shape[3] + i] = static_cast<float>(sum / total);
     }
   });
   return result;

@@ -7,6 +7,11 @@
 namespace pimcc {
 
 int64_t count_macs(const Graph& graph, const Node& node) {
+  if (node.prim == Prim::Attention) {
+    const Shape& keys = graph.shape(node.operands[1]);
+    const int64_t seen = std::max(keys[1], std::get<Attending>(node.attributes).reach);
+    return checked_mul(element_count(graph.shape(node.operands[0])) + element_count(node.type.shape), seen);
+  }
   if (!is_product(node.prim)) return 0;
   const Shape& other = graph.shape(node.operands[1]);
   const int64_t depth =

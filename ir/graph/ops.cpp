@@ -96,6 +96,11 @@ Value dot(const Value& a, const Value& b) {
   return make_node(Prim::Dot, {real_dtype(a), {a.dim(0), a.dim(1), b.dim(1)}}, {a, b});
 }
 
+Value attention(const Value& queries, const Value& keys, const Value& values, const Value& bias, Attending attending) {
+  Type type{real_dtype(queries), {queries.dim(0), queries.dim(1), queries.dim(2), values.dim(2)}};
+  return make_node(Prim::Attention, std::move(type), {queries, keys, values, bias}, attending);
+}
+
 Value reduce(Prim prim, const Value& x, int64_t axis) {
   if (x.dim(axis) == 1) return x;
   Shape shape = x.shape();

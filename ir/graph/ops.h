@@ -19,6 +19,7 @@ Value scalar(double value, DType dtype);
 Value windowed(Prim prim, const Value& x, const Value& weights, const Window& window, std::array<int64_t, 2> size);
 Value dense(const Value& x, const Value& weights);
 Value dot(const Value& a, const Value& b);
+Value attention(const Value& queries, const Value& keys, const Value& values, const Value& bias, Attending attending);
 Value reduce(Prim prim, const Value& x, int64_t axis);
 Value softmax(const Value& x);
 

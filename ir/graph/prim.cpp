@@ -21,7 +21,7 @@ std::optional<Prim> parse_prim(std::string_view name) {
 bool combines_elements(Prim prim) {
   const PrimKind kind = prim_info(prim).kind;
   return kind == PrimKind::Product || kind == PrimKind::Pool || kind == PrimKind::Reduction ||
-         kind == PrimKind::Softmax;
+         kind == PrimKind::Softmax || kind == PrimKind::Attention;
 }
 
 }  // namespace pimcc

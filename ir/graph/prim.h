@@ -12,9 +12,11 @@ enum class Prim : uint8_t {
   Input,
   Constant,
 
-  Conv,     // x [N,H,W,C], constant w [KH,KW,C/groups,M] -> [N,OH,OW,M]; Window; pads are zeros
-  Dense,    // x [...,K], constant w [K,M] -> [...,M]
-  Dot,      // a [B,M,K], b [B,N,K] -> [B,M,N], on the vector unit
+  Conv,   // x [N,H,W,C], constant w [KH,KW,C/groups,M] -> [N,OH,OW,M]; Window; pads are zeros
+  Dense,  // x [...,K], constant w [K,M] -> [...,M]
+  Dot,    // a [B,M,K], b [B,N,K] -> [B,M,N], on the vector unit
+  // Queries [H,G,T,D], keys [H,N,D], values [H,N,E], a bias that broadcasts to the scores -> [H,G,T,E]; Attending.
+  Attention,
   MaxPool,  // x [N,H,W,C]; Window; pads take no part
   SumPool,  // x [N,H,W,C]; Window; pads are zeros
 
@@ -59,7 +61,17 @@ enum class Prim : uint8_t {
   Gather,     // table [V,...], run-time indices [...] -> indices' shape + table's other axes; -V <= index < V
 };
 
-enum class PrimKind : uint8_t { Source, Product, Pool, Reduction, Softmax, Elementwise, Quantization, Movement };
+enum class PrimKind : uint8_t {
+  Source,
+  Product,
+  Attention,
+  Pool,
+  Reduction,
+  Softmax,
+  Elementwise,
+  Quantization,
+  Movement
+};
 
 constexpr int kOneOrMore = -1;
 constexpr bool kRealResult = true;
@@ -77,6 +89,7 @@ inline constexpr auto kPrims = std::to_array<PrimInfo>({
     {Prim::Conv, "conv", PrimKind::Product, 2},
     {Prim::Dense, "dense", PrimKind::Product, 2},
     {Prim::Dot, "dot", PrimKind::Product, 2},
+    {Prim::Attention, "attention", PrimKind::Attention, 4},
     {Prim::MaxPool, "max_pool", PrimKind::Pool, 1},
     {Prim::SumPool, "sum_pool", PrimKind::Pool, 1},
     {Prim::ReduceSum, "reduce_sum", PrimKind::Reduction, 1},

@@ -33,6 +33,10 @@ void for_each_field(Attributes& attributes, auto&& visit) {
   } else if (auto* picks = std::get_if<Picks>(&attributes)) {
     visit("axis", picks->axis);
     visit("indices", picks->indices);
+  } else if (auto* attending = std::get_if<Attending>(&attributes)) {
+    visit("context", attending->context);
+    visit("reach", attending->reach);
+    visit("cap", attending->cap);
   }
 }
 

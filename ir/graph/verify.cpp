@@ -70,6 +70,27 @@ std::string product_fault(const Node& node, const Shape& a, const Shape& b) {
   return fmt::format("{} cannot be multiplied by {}", format_shape(a), format_shape(b));
 }
 
+std::string attention_fault(const Node& node, Operands operands) {
+  const auto [context, reach, cap] = std::get<Attending>(node.attributes);
+  const Shape& queries = operands[0]->shape;
+  const Shape& keys = operands[1]->shape;
+  const Shape& values = operands[2]->shape;
+  const Shape& bias = operands[3]->shape;
+  if (queries.size() != 4 || keys.size() != 3 || values.size() != 3 || bias.size() != 4)
+    return "queries and bias have four axes, and keys and values three";
+  if (element_count(keys) == 0 || keys[0] != queries[0] || keys[2] != queries[3] || values[0] != keys[0] ||
+      values[1] != keys[1])
+    return "the queries, keys and values do not fit each other";
+  Shape scores{queries[0], queries[1], queries[2], keys[1]};
+  if (context != 0 || reach != 0) {
+    if (keys[1] != queries[2] || keys[1] > context || context > limits::kContext || reach < 1 || reach > context)
+      return "a cache takes one key for each token, and holds them all and a query's reach";
+    scores = {queries[0], queries[1], 1, context};
+  }
+  if (broadcast_shapes(scores, bias) != scores) return "the bias does not broadcast to the scores";
+  return expect_shape(node, {queries[0], queries[1], queries[2], values[2]});
+}
+
 std::string broadcast_fault(const Node& node, Operands operands) {
   Shape expected = node.prim == Prim::Broadcast ? node.type.shape : Shape{};
   for (const Type* operand : operands) {
@@ -154,6 +175,8 @@ std::string shape_fault(const Node& node, Operands operands) {
     case Prim::Dense:
     case Prim::Dot:
       return product_fault(node, x, operands[1]->shape);
+    case Prim::Attention:
+      return attention_fault(node, operands);
     case Prim::Softmax:
       return x.empty() ? "a scalar has no last axis" : expect_shape(node, x);
     case Prim::Reshape:

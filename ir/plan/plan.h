@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,9 @@ struct LayerPlan {
 
 constexpr int64_t kSmallestBuffer = 4;  // bytes: one element of any width
 
+/// By input of a model: the output that takes its place in the next run. Both then stay on the chip.
+using StatePorts = std::map<std::string, std::string>;
+
 struct Plan {
   std::vector<LayerPlan> layers;     // one for each of find_weight_layers()
   std::vector<int32_t> loaders;      // the cores that read the inputs from global memory. Empty: not chosen
@@ -67,6 +71,9 @@ struct Plan {
   SchedulerKind scheduler = SchedulerKind::Peft;
   int64_t dcp_window = kDefaultDcpWindow;
   Optimizations disabled;
+  StatePorts states;
+  std::vector<int32_t> state_cores;   // one for each of find_state_blocks(). Empty: not chosen
+  bool attends_on_crossbars = false;  // attention without a cache writes its keys and values into spare crossbars
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
   bool rewrites() const {

@@ -132,6 +132,8 @@ Json plan_to_json(const Plan& plan) {
   }
   Json layers = Json::array();
   for (const LayerPlan& layer : plan.layers) layers.push(layer_to_json(layer));
+  Json states = Json::object();
+  for (const auto& [input, output] : plan.states) states.set(input, output);
   return Json::object()
       .set("format", kFormat)
       .set("format_version", kVersion)
@@ -145,6 +147,9 @@ Json plan_to_json(const Plan& plan) {
       .set("scheduler", kSchedulerNames[static_cast<size_t>(plan.scheduler)])
       .set("dcp_window", plan.dcp_window)
       .set("disable", std::move(disabled))
+      .set("attends_on_crossbars", plan.attends_on_crossbars)
+      .set("states", std::move(states))
+      .set("state_cores", plan.state_cores)
       .set("loaders", plan.loaders)
       .set("layers", std::move(layers));
 }
@@ -162,6 +167,11 @@ Plan plan_from_json(const Json& json) {
             .scheduler = static_cast<SchedulerKind>(index_of(json.at("scheduler"), "scheduler", kSchedulerNames)),
             .dcp_window = json.at("dcp_window").as_int()};
   if (const Json* flying = json.find("samples_in_flight")) plan.samples_in_flight = flying->as_int();
+  if (const Json* attends = json.find("attends_on_crossbars")) plan.attends_on_crossbars = attends->as_bool();
+  if (const Json* states = json.find("states")) {
+    for (const Json& state : states->members()) plan.states[state.key()] = state.as_string();
+  }
+  plan.state_cores = read_cores(json, "state_cores");
   for (const Json& name : json.at("disable").items()) plan.disabled.set(index_of(name, "disable", kOptimizationNames));
   for (const Json& layer : json.at("layers").items()) plan.layers.push_back(read_layer(layer));
   return plan;

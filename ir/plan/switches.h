@@ -27,11 +27,12 @@ enum class Optimization : uint8_t {
   RegisterReuse,
   Prefetch,
   SharedPhases,
+  RowProducts,
 };
 
-constexpr std::array<std::string_view, 13> kOptimizationNames = {
-    "fusion",       "packing", "kn2row",  "replication",    "pipelining", "placement",    "message-packing",
-    "halo-sharing", "relays",  "overlap", "register-reuse", "prefetch",   "shared-phases"};
+constexpr std::array<std::string_view, 14> kOptimizationNames = {
+    "fusion",       "packing", "kn2row",  "replication",    "pipelining", "placement",     "message-packing",
+    "halo-sharing", "relays",  "overlap", "register-reuse", "prefetch",   "shared-phases", "row-products"};
 
 using Optimizations = std::bitset<kOptimizationNames.size()>;
 

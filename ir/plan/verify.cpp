@@ -156,7 +156,13 @@ void verify_settings(const Plan& plan, const Chip& chip) {
     fail("the parts of a staged plan stay where they are; set 'refine_placement' to false");
   if (plan.rewrites() && (plan.staged || plan.refine_placement || plan.samples_in_flight > 1))
     fail("a plan with 'phases' has 'staged' and 'refine_placement' false, and one sample in flight");
+  if (plan.attends_on_crossbars &&
+      (!chip.crossbar.rewritable || plan.staged || plan.refine_placement || plan.samples_in_flight > 1))
+    fail(
+        "'attends_on_crossbars' needs rewritable crossbars, 'staged' and 'refine_placement' false, and one sample in "
+        "flight");
   verify_cores("loaders", plan.loaders, chip);
+  verify_cores("state_cores", plan.state_cores, chip);
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ int32_t read_slot(const Instruction& instruction, Slot slot);
 void write_slot(Instruction& instruction, Slot slot, int32_t value);
 
 constexpr bool has_offset(Opcode code) {
-  return code == Opcode::Sld || (opcode_info(code).has(kHasLength) && code != Opcode::Vmv);
+  const OpcodeInfo& info = opcode_info(code);
+  return code == Opcode::Sld || (info.has(kHasLength) && code != Opcode::Vmv && info.form != Form::VectorRows);
 }
 
 }  // namespace pimcc

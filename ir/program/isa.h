@@ -22,11 +22,14 @@ enum class Form : uint8_t {
   SetWidths,           // ibiw, obiw
   SetLag,              // imm
   RingAddress,         // rd, imm, stride, slots
+  SetWindow,           // first, count, rows
+  RowAddress,          // rd, imm, stride
   Matrix,              // rd, rs1, mbiw, relu, group
   MatrixWrite,         // rs1, mbiw, first_row, group, rows
   VectorUnary,         // rd, rs1, len, offset
   VectorBinary,        // rd, rs1, rs2, len, offset; $rs2 is an address
   VectorWithScalar,    // rd, rs1, rs2, len, offset; $rs2 is a stride or a bound
+  VectorRows,          // rd, rs1, rs2, rows, len; $rs2 is the address of a matrix
   Load,                // rd, rs1, size, offset
   Store,               // rd, rs1, size, offset
   Fill,                // rd, imm, len, offset
@@ -89,7 +92,12 @@ constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
   X(Vvsel,    72, "vvsel",    VectorBinary,       kNotInPimsim | kReadsResult) \
   X(Slag,     73, "slag",     SetLag,             kNotInPimsim)    \
   X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)    \
-  X(Mwrite,   75, "mwrite",   MatrixWrite,        kNotInPimsim)
+  X(Mwrite,   75, "mwrite",   MatrixWrite,        kNotInPimsim)    \
+  X(Vdots,    76, "vdots",    VectorRows,         kNotInPimsim)    \
+  X(Vmix,     77, "vmix",     VectorRows,         kNotInPimsim)    \
+  X(Vlse,     78, "vlse",     VectorUnary,        kNotInPimsim | kReduces) \
+  X(Swin,     79, "swin",     SetWindow,          kNotInPimsim)    \
+  X(Srow,     80, "srow",     RowAddress,         kNotInPimsim)
 // clang-format on
 
 enum class Opcode : uint8_t {
@@ -122,11 +130,14 @@ inline constexpr auto kForms = enum_table<Form, FormInfo>({
     {Form::SetWidths, {Unit::Scalar, 0}},
     {Form::SetLag, {Unit::Scalar, 0}},
     {Form::RingAddress, {Unit::Scalar, kSetsRegister}},
+    {Form::SetWindow, {Unit::Scalar, 0}},
+    {Form::RowAddress, {Unit::Scalar, kSetsRegister}},
     {Form::Matrix, {Unit::Matrix, kLocalRd | kLocalRs1}},
     {Form::MatrixWrite, {Unit::Matrix, kLocalRs1}},
     {Form::VectorUnary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::VectorBinary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::VectorWithScalar, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
+    {Form::VectorRows, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
     {Form::Load, {Unit::Transfer, kLocalRd | kHasLength}},
     {Form::Store, {Unit::Transfer, kLocalRs1 | kHasLength}},
     {Form::Fill, {Unit::Transfer, kLocalRd | kHasLength}},
@@ -145,6 +156,8 @@ struct OpcodeInfo {
 
   constexpr bool has(uint16_t trait) const { return (traits & trait) != 0; }
   constexpr Unit unit() const { return runs_on; }
+  /// Whether a window scales it: see `swin` in docs/program.md.
+  constexpr bool follows_window() const { return (traits & (kHasLength | kMeetsCore)) == kHasLength; }
   /// Whether it is ld, st, lldi, lmv, send or recv.
   constexpr bool moves_bytes() const { return runs_on == Unit::Transfer && has(kHasLength); }
 };
@@ -177,6 +190,9 @@ constexpr int32_t kOffsetRs2 = 4;
 /// | scalar                     | rs2 or imm  |                | offset_value |             |
 /// | setbw                      |             | ibiw           | obiw         |             |
 /// | sring                      | imm         |                | stride       | slots       |
+/// | swin                       | first       |                | count        | rows        |
+/// | srow                       | imm         |                | stride       |             |
+/// | vdots vmix                 | rs2         | rows           |              | len         |
 /// | mvmul                      | mbiw        | relu           | group        |             |
 /// | mwrite                     | mbiw        | first_row      | group        | rows        |
 /// | vector                     | rs2         | offset_select  | offset_value | len         |

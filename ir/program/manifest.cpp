@@ -54,6 +54,24 @@ std::vector<TensorPlace> read_places(const Json& list) {
   return places;
 }
 
+Json state_to_json(const Program& program) {
+  std::vector<int64_t> local;
+  local.reserve(program.cores.size());
+  for (const CoreProgram& core : program.cores) local.push_back(core.state_bytes);
+  return Json::object()
+      .set("local_bytes", local)
+      .set("global_address", program.global_state.address)
+      .set("global_bytes", program.global_state.bytes);
+}
+
+void read_state(const Json& json, Program& program) {
+  const std::vector<int64_t> local = json.at("local_bytes").as_ints();
+  if (local.size() != program.cores.size())
+    fail("'local_bytes' needs a number for each of the {} cores", program.cores.size());
+  for (size_t core = 0; core < local.size(); ++core) program.cores[core].state_bytes = local[core];
+  program.global_state = {json.at("global_address").as_int(), json.at("global_bytes").as_int()};
+}
+
 void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
   if (list.items().size() != groups.size()) {
     fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
@@ -102,6 +120,9 @@ Json manifest_to_json(const Program& program) {
   if (program.weights_missing) manifest.set("weights_missing", true);
   if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
   if (program.overlaps_samples()) manifest.set("samples_in_flight", program.samples_in_flight);
+  if (program.has_state()) manifest.set("state", state_to_json(program));
+  if (program.context > 0) manifest.set("context", program.context).set("tokens_per_run", program.tokens_per_run);
+  if (program.prefill) manifest.set(kPrefillKey, true);
   if (program.macs) manifest.set("macs", *program.macs);
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
@@ -140,6 +161,11 @@ Program program_from_manifest(const Json& manifest) {
   }
   if (const Json* flying = manifest.find("samples_in_flight"); flying != nullptr && version > 1)
     program.samples_in_flight = flying->as_int();
+  if (const Json* state = manifest.find("state"); state != nullptr && version > 1) read_state(*state, program);
+  if (const Json* context = manifest.find("context"); context != nullptr && version > 1) {
+    program.context = context->as_int();
+    program.tokens_per_run = manifest.at("tokens_per_run").as_int();
+  }
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
     program.chip = chip_from_json(*chip, {}, version);
   return program;

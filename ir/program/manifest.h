@@ -6,6 +6,9 @@
 
 namespace pimcc {
 
+/// Says that the directory has a second program, whose files' names begin with this and a dot.
+constexpr const char* kPrefillKey = "prefill";
+
 Json manifest_to_json(const Program& program);
 /// A program whose cores have groups but no code yet.
 Program program_from_manifest(const Json& manifest);

@@ -43,7 +43,8 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   using enum Form;
   const Form form = instruction.info().form;
   if (form == Invalid) fail("the code {} is no instruction", static_cast<int>(instruction.code));
-  const bool has_rs2 = form == ScalarRegisters || form == VectorBinary || form == VectorWithScalar;
+  const bool has_rs2 =
+      form == ScalarRegisters || form == VectorBinary || form == VectorWithScalar || form == VectorRows;
   if (!is_register(instruction.rd) || !is_register(instruction.rs1) || (has_rs2 && !is_register(instruction.a))) {
     fail("registers are numbered from 0 to {}", kRegisters - 1);
   }
@@ -60,6 +61,10 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   }
   if (form == RingAddress && (instruction.d < 1 || instruction.d > program.samples_in_flight))
     fail("slots is {}, but must be from 1 to 'samples_in_flight', {}", instruction.d, program.samples_in_flight);
+  if (form == SetWindow && (instruction.c < 0 || instruction.d < 0))
+    fail("a window of {} in {} rows is negative", instruction.c, instruction.d);
+  if (form == VectorRows && (instruction.b < 1 || int64_t{instruction.b} * instruction.d > INT32_MAX))
+    fail("{} rows of {} elements are no matrix that a local memory holds", instruction.b, instruction.d);
   if (form == Matrix || form == MatrixWrite) check_group_use(program, chip, program.cores[core], instruction);
   if (form == MatrixWrite) check_write(chip, program.cores[core].groups[instruction.c], instruction);
   if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
@@ -109,6 +114,8 @@ void check_groups(const Program& program, const Chip& chip, int64_t core) {
 
 void check_core(const Program& program, const Chip& chip, int64_t core) {
   check_groups(program, chip, core);
+  if (const int64_t state = program.cores[core].state_bytes; state < 0 || state > chip.local_memory.bytes)
+    fail("core {} keeps {} bytes of state, but its local memory has {}", core, state, chip.local_memory.bytes);
   const std::vector<Instruction>& code = program.cores[core].code;
   size_t index = 0;
   try {
@@ -165,6 +172,11 @@ int64_t CoreProgram::crossbars_used() const {
 bool Program::has_slots() const {
   return std::ranges::any_of(
       cores, [](const CoreProgram& core) { return std::ranges::any_of(core.groups, &ArrayGroup::is_slot); });
+}
+
+bool Program::has_state() const {
+  return global_state.bytes > 0 ||
+         std::ranges::any_of(cores, [](const CoreProgram& core) { return core.state_bytes > 0; });
 }
 
 void CoreProgram::begin_layer(int32_t layer) {
@@ -226,6 +238,11 @@ void validate(const Program& program, const Chip& chip) {
   if (program.constants.size() > limit) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);
   }
+  const auto [address, bytes] = program.global_state;
+  if (address < 0 || bytes < 0 || address > limit || bytes > limit - address)
+    fail("the state of {} bytes at {} is outside the global memory of {} bytes", bytes, address, limit);
+  if (program.tokens_per_run < 0 || program.tokens_per_run > program.context || program.context > limits::kContext)
+    fail("runs of {} tokens do not suit a context of {}", program.tokens_per_run, program.context);
   for (const TensorPlace& place : program.inputs) check_place(place, limit);
   for (const TensorPlace& place : program.outputs) check_place(place, limit);
 }

@@ -1,6 +1,8 @@
 // A compiled program in memory. ir/program/program_file.h reads and writes it; docs/program.md defines it.
 #pragma once
 
+#include <algorithm>
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -63,6 +65,7 @@ struct CoreProgram {
   std::vector<Instruction> code;
   std::vector<ArrayGroup> groups;
   std::vector<LayerRun> layer_runs;
+  int64_t state_bytes = 0;  // the first of its local memory, which begin as zeros and outlive a run
 
   /// By group.
   std::vector<int64_t> first_crossbars() const;
@@ -91,6 +94,26 @@ struct ProgramLayer {
   bool operator==(const ProgramLayer&) const = default;
 };
 
+/// The part of the global memory that begins as zeros and outlives a run.
+struct GlobalState {
+  int64_t address = 0;
+  int64_t bytes = 0;
+};
+
+/// The rows of a key-value cache that an op works on, which follow the run's position: `count` rows from row
+/// position + `first`, as far as they are among the `rows` that a core holds.
+struct RowWindow {
+  /// The operand whose address is that of row 0, and moves on to the window's first row.
+  enum class Moves : uint8_t { Nothing, Result, SecondSource, GlobalAddress };
+  int32_t first = 0;
+  int32_t count = 1;
+  int32_t rows = 1;
+  Moves moves = Moves::Nothing;
+
+  int32_t most_rows() const { return std::min(count, rows); }
+  auto operator<=>(const RowWindow&) const = default;
+};
+
 struct UnpackedWeights;  // ir/plan/weights.h
 
 struct Program {
@@ -99,6 +122,8 @@ struct Program {
   /// Only within the compiler, which packs the weights last. Until then there are none, and offsets name these
   /// matrices.
   std::shared_ptr<const UnpackedWeights> unpacked;
+  /// Only within the compiler too: Op::window counts from 1 into these.
+  std::vector<RowWindow> windows;
   FloatBuffer constants;  // the global memory from address 0
   std::vector<TensorPlace> inputs;
   std::vector<TensorPlace> outputs;
@@ -109,6 +134,12 @@ struct Program {
   std::optional<int64_t> macs;
   /// In each pass through the code, the cores work on so many samples of a stream: see `slag` in docs/program.md.
   int64_t samples_in_flight = 1;
+  GlobalState global_state;
+  /// Of a language model: the most tokens that its cache holds, and how many a run adds. Otherwise 0.
+  int64_t context = 0;
+  int64_t tokens_per_run = 0;
+  /// Takes several tokens of a prompt in one run, with the same array groups, weights and state. May be null.
+  std::shared_ptr<const Program> prefill;
   bool differential = false;
   bool timing_only = false;
   /// The model came without some of its weights. The program is whole, but has no weights and computes no values.
@@ -117,6 +148,9 @@ struct Program {
   std::optional<Chip> chip;
 
   bool has_slots() const;
+  bool has_state() const;
+  /// The position of a run that fills the cache.
+  int64_t last_position() const { return context - tokens_per_run; }
   bool overlaps_samples() const { return samples_in_flight > 1; }
   /// The passes through the code that a stream takes.
   int64_t rounds_for(int64_t samples) const { return samples + samples_in_flight - 1; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "ir/program/code_file.h"
@@ -22,6 +23,7 @@ constexpr const char* kManifest = "config.json";
 constexpr const char* kWeights = "weights.bin";
 constexpr const char* kConstants = "memory.bin";
 constexpr const char* kLayers = "layers.json";
+constexpr const char* kPrefillPrefix = "prefill.";
 constexpr const char* kOwnFilesKey = "pimcc_files";
 
 template <typename T>
@@ -119,12 +121,37 @@ FloatBuffer map_floats(const fs::path& file) {
   return {mapped.owner, {reinterpret_cast<const float*>(mapped.bytes.data()), mapped.bytes.size() / sizeof(float)}};
 }
 
-std::vector<Instruction> read_code(const fs::path& folder, size_t core) {
-  const fs::path binary = folder / fmt::format("core_{}.pim", core);
+std::vector<Instruction> read_code(const fs::path& folder, const std::string& prefix, size_t core) {
+  const fs::path binary = folder / fmt::format("{}core_{}.pim", prefix, core);
   const bool is_binary = is_present(binary);
-  const fs::path file = is_binary ? binary : folder / fmt::format("core_{}.json", core);
+  const fs::path file = is_binary ? binary : folder / fmt::format("{}core_{}.json", prefix, core);
   const MappedFile mapped = map_file(file);
   return naming(file, [&] { return is_binary ? parse_code_binary(mapped.bytes) : parse_code_json(mapped.bytes); });
+}
+
+/// The program whose files begin with `prefix`. All of a folder's share its weights.
+Program read_files(const fs::path& folder, const std::string& prefix) {
+  const fs::path manifest_file = folder / (prefix + kManifest);
+  const fs::path layers_file = folder / (prefix + kLayers);
+  const Json manifest = Json::read(manifest_file);
+  Program program = naming(manifest_file, [&] { return program_from_manifest(manifest); });
+  const bool is_ours = manifest.find(kOwnFilesKey) != nullptr;
+  // The layers are one more job, beside the cores.
+  parallel_for(1 + std::ssize(program.cores), [&](int64_t job) {
+    if (job > 0) {
+      program.cores[job - 1].code = read_code(folder, prefix, job - 1);
+    } else if (is_ours && is_present(layers_file)) {
+      const Json layers = Json::read(layers_file);
+      naming(layers_file, [&] { read_layers(layers, program); });
+    }
+  });
+  if (!program.timing_only) {
+    program.weights = map_floats(folder / kWeights);
+    program.constants = map_floats(folder / (prefix + kConstants));
+  }
+  if (is_ours && prefix.empty() && manifest.find(kPrefillKey) != nullptr)
+    program.prefill = std::make_shared<const Program>(read_files(folder, kPrefillPrefix));
+  return program;
 }
 
 Program read_folder(const fs::path& folder) {
@@ -132,22 +159,28 @@ Program read_folder(const fs::path& folder) {
   if (!is_present(folder / kManifest)) {
     fail("'{}' is not a program: it has no {}; make one with {}", folder.string(), kManifest, command_ref("compile"));
   }
-  const Json manifest = Json::read(folder / kManifest);
-  Program program = naming(folder / kManifest, [&] { return program_from_manifest(manifest); });
-  // The layers are one more job, beside the cores.
-  parallel_for(1 + std::ssize(program.cores), [&](int64_t job) {
-    if (job > 0) {
-      program.cores[job - 1].code = read_code(folder, job - 1);
-    } else if (manifest.find(kOwnFilesKey) != nullptr && is_present(folder / kLayers)) {
-      const Json layers = Json::read(folder / kLayers);
-      naming(folder / kLayers, [&] { read_layers(layers, program); });
-    }
-  });
-  if (!program.timing_only) {
-    program.weights = map_floats(folder / kWeights);
-    program.constants = map_floats(folder / kConstants);
+  return read_files(folder, "");
+}
+
+/// By name: what writes the file.
+using FileWriters = std::map<std::string, std::function<void(const fs::path&)>>;
+
+/// All but the weights. The manifest lists `own_files`.
+void add_files(FileWriters& files, const Program& program, const std::string& prefix, ProgramFormat format,
+               const std::vector<std::string>& own_files) {
+  files[prefix + kConstants] = [&](const fs::path& file) { write_file(file, as_text(program.constants.values())); };
+  files[prefix + kLayers] = [&](const fs::path& file) { write_file(file, layers_to_json(program).pretty()); };
+  files[prefix + kManifest] = [&](const fs::path& file) {
+    write_file(file, manifest_to_json(program).set(kOwnFilesKey, own_files).pretty());
+  };
+  for (size_t core = 0; core < program.cores.size(); ++core) {
+    const std::vector<Instruction>& code = program.cores[core].code;
+    const std::string stem = fmt::format("{}core_{}", prefix, core);
+    if (format != ProgramFormat::Binary)
+      files[stem + ".json"] = [&](const fs::path& file) { write_code_json(code, file); };
+    if (format != ProgramFormat::Json)
+      files[stem + ".pim"] = [&](const fs::path& file) { write_code_binary(code, file); };
   }
-  return program;
 }
 
 }  // namespace
@@ -159,39 +192,31 @@ void check_program_folder(const fs::path& folder) {
 
 void write_program(const Program& program, const fs::path& folder, ProgramFormat format,
                    const std::vector<ExtraFile>& extra_files) {
-  std::set<std::string> names = {kManifest, kWeights, kConstants, kLayers};
-  for (const ExtraFile& file : extra_files) names.insert(file.name);
+  FileWriters files;
+  std::vector<std::string> listed;  // the main program's code goes without saying
+  const std::vector<std::string> none;
+  files[kWeights] = [&](const fs::path& file) { write_file(file, as_text(program.weights.values())); };
+  add_files(files, program, "", format, listed);
+  if (program.prefill) add_files(files, *program.prefill, kPrefillPrefix, format, none);
+  for (const ExtraFile& extra : extra_files)
+    files[extra.name] = [&](const fs::path& file) { write_file(file, extra.content); };
+  for (const auto& [name, writer] : files) {
+    if (!is_code_file(name)) listed.push_back(name);
+  }
+  const std::vector<FileWriters::value_type> jobs(files.begin(), files.end());
   check_program_folder(folder);
-
   const bool fresh = !is_present(folder);
   const fs::path target = fs::absolute(folder / "").parent_path();
   sweep_asides(target.parent_path());
   sweep_asides(target);
-  fs::path aside;
-  std::vector<std::function<void()>> jobs = {
-      [&] { write_file(aside / kWeights, as_text(program.weights.values())); },
-      [&] { write_file(aside / kConstants, as_text(program.constants.values())); },
-      [&] { write_file(aside / kLayers, layers_to_json(program).pretty()); },
-      [&] {
-        const std::vector<std::string> list(names.begin(), names.end());
-        write_file(aside / kManifest, manifest_to_json(program).set(kOwnFilesKey, list).pretty());
-      }};
-  for (const ExtraFile& file : extra_files) jobs.emplace_back([&] { write_file(aside / file.name, file.content); });
-  for (size_t core = 0; core < program.cores.size(); ++core) {
-    jobs.emplace_back([&, core] {
-      const std::vector<Instruction>& code = program.cores[core].code;
-      if (format != ProgramFormat::Binary) write_code_json(code, aside / fmt::format("core_{}.json", core));
-      if (format != ProgramFormat::Json) write_code_binary(code, aside / fmt::format("core_{}.pim", core));
-    });
-  }
   try {
     make_folder(target.parent_path());
     Aside written(fresh ? target.parent_path() : target, Aside::Kind::Folder);
-    aside = written.path();
-    parallel_for(std::ssize(jobs), [&](int64_t job) { jobs[job](); });
+    const fs::path& aside = written.path();
+    parallel_for(std::ssize(jobs), [&](int64_t job) { jobs[job].second(aside / jobs[job].first); });
     if (fresh && move_to_new_folder(written, target)) return;
     const SettledFolder settled(target, PathLock::Mode::Exclusive);
-    settled.swap_in(aside, replaceable_files(folder, names));
+    settled.swap_in(aside, replaceable_files(folder, {listed.begin(), listed.end()}));
   } catch (const std::runtime_error& error) {
     fail("the program was not written to '{}': {}", folder.string(), error.what());
   }

@@ -14,6 +14,12 @@ void verify_body(const SpatialModule& module, size_t id) {
   if (body.operands < 0 || body.operands >= std::ssize(body.buffers)) fail("body {} has no result buffer", id);
   std::vector<bool> written(body.buffers.size());
   std::fill_n(written.begin(), body.operands, true);
+  for (BufferId buffer = 0; buffer < std::ssize(body.buffers); ++buffer) {
+    const Buffer& own = body.buffers[buffer];
+    if (!own.is_ring()) continue;
+    if (buffer <= body.result() || own.slots != 1 || own.address < 0) fail("body {}: %{} cannot be state", id, buffer);
+    written[buffer] = true;
+  }
   for (size_t index = 0; index < body.ops.size(); ++index) {
     const Op& op = body.ops[index];
     std::string_view fault = op_fault(op, body.buffers, written, module.image);
@@ -81,6 +87,12 @@ void verify_task(const SpatialModule& module, TaskId id) {
       fail("task {}: task {} is not an earlier task of the same part", id, earlier);
     }
   }
+  for (const Buffer& buffer : body.buffers) {
+    if (!buffer.is_ring()) continue;
+    if (task.part == kNoPart || !module.parts[task.part].keeps_state ||
+        buffer.address + buffer.bytes > module.image.cores[module.required_core(task)].state_bytes)
+      fail("task {}: its part does not keep the state that it uses", id);
+  }
   for (const Op& op : body.ops) {
     if (op.unit() != Unit::Matrix) continue;
     const Part part = task.part == kNoPart ? Part{} : module.parts[task.part];
@@ -93,6 +105,10 @@ void verify_task(const SpatialModule& module, TaskId id) {
 
 }  // namespace
 
+bool Body::writes_state() const {
+  return std::ranges::any_of(ops, [&](const Op& op) { return op.dst.used() && buffers[op.dst.buffer].is_ring(); });
+}
+
 int64_t selected_bytes(const Selection& selection) {
   int64_t bytes = 0;
   for (const ByteRange& range : selection) bytes += range.size();
@@ -103,6 +119,7 @@ void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
   const CoreRegion region(module.chip(), module.region_cores);
   if (module.staged && module.image.overlaps_samples()) fail("a staged module has one sample in flight");
+  if (module.image.has_state() && module.image.overlaps_samples()) fail("a module with state has one sample in flight");
   if (module.image.has_slots() && (!module.placed || module.staged || module.image.overlaps_samples()))
     fail("a module with slots is placed, is not staged, and has one sample in flight");
   verify_parts(module);

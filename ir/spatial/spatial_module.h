@@ -12,13 +12,14 @@ using TaskId = int32_t;
 constexpr TaskId kNoTask = -1;
 constexpr int32_t kAnyCore = -1;
 
-/// The code of a task. Its buffers are the operands, then the result, then scratch.
+/// The code of a task. Its buffers are the operands, then the result, then scratch and pieces of its core's state.
 struct Body {
   int32_t operands = 0;
   std::vector<Buffer> buffers;
   std::vector<Op> ops;
 
   BufferId result() const { return operands; }
+  bool writes_state() const;
 };
 
 /// Ascending ranges of a result, which an operand holds back to back.
@@ -37,6 +38,7 @@ struct Part {
   int32_t core = 0;
   int32_t first_group = 0;
   int32_t groups = 0;
+  bool keeps_state = false;  // so it never moves to another core
 };
 using PartId = int32_t;
 constexpr PartId kNoPart = -1;

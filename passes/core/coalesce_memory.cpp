@@ -18,7 +18,7 @@ namespace {
 
 class FreeList {
  public:
-  explicit FreeList(int64_t bytes) : ranges_{{0, bytes}} {}
+  explicit FreeList(ByteRange free) : ranges_{free} {}
 
   /// kNoAddress if no range is large enough.
   int64_t take(int64_t bytes) {
@@ -72,15 +72,17 @@ struct Allocation {
 
 class Allocator {
  public:
-  Allocator(const CoreCode& code, const Program& image, const CompileOptions& options, Allocation& allocation)
+  Allocator(const CoreCode& code, int64_t state_bytes, const Program& image, const CompileOptions& options,
+            Allocation& allocation)
       : source_(code),
         image_(image),
         allocation_(allocation),
+        state_bytes_(state_bytes),
         capacity_(std::min(image.chip->local_memory.bytes, kAddressable)),
         rest_(options.uses(Optimization::Overlap) ? std::min<int64_t>(image.chip->rob_size, 64) - 1 : 0),
         // Under pimsim-nn's rules, buffers that touch conflict.
         spacing_(rest_ > 0 && capacity_ >= 4096 ? 1 : 0),
-        local_(capacity_),
+        local_({state_bytes, capacity_}),
         states_(code.buffers.size()),
         bits_(widest_elements(code)) {}
 
@@ -117,8 +119,10 @@ class Allocator {
 
   /// They outlive the round, so they stay where they are.
   void place_rings() {
-    int64_t needed = 0;
-    for (const Buffer& buffer : source_.buffers) needed += buffer.is_ring() ? buffer.total_bytes() + spacing_ : 0;
+    int64_t needed = state_bytes_;
+    for (const Buffer& buffer : source_.buffers) {
+      if (buffer.is_ring() && buffer.address == kNoAddress) needed += buffer.total_bytes() + spacing_;
+    }
     if (real(needed) > guess::kRingMemoryShare * real(capacity_)) {
       fail("the plan does not fit: a core would keep {} of its {} bytes for later rounds; lower 'samples_in_flight'",
            needed, capacity_);
@@ -126,7 +130,8 @@ class Allocator {
     for (size_t id = 0; id < states_.size(); ++id) {
       const Buffer& ring = source_.buffers[id];
       if (!ring.is_ring()) continue;
-      states_[id].resident = result_.add_buffer(ring.bytes, local_.take(ring.total_bytes() + spacing_));
+      const int64_t address = ring.address != kNoAddress ? ring.address : local_.take(ring.total_bytes() + spacing_);
+      states_[id].resident = result_.add_buffer(ring.bytes, address);
       result_.buffers.back().slots = ring.slots;
     }
   }
@@ -240,11 +245,12 @@ class Allocator {
   const CoreCode& source_;
   const Program& image_;
   Allocation& allocation_;
+  int64_t state_bytes_;
   int64_t capacity_;
   int64_t rest_;  // ops for which a freed range stays unused, so that its next writer need not wait for its readers
   int64_t spacing_;
   FreeList local_;
-  FreeList spill_area_{std::numeric_limits<int64_t>::max()};
+  FreeList spill_area_{{0, std::numeric_limits<int64_t>::max()}};
   std::vector<State> states_;
   std::vector<int32_t> bits_;  // by buffer: the width at which it is spilled
   std::deque<std::pair<int64_t, ByteRange>> resting_;
@@ -260,7 +266,9 @@ void coalesce_memory(CoreModule& module, const CompileOptions& options) {
   if (module.coalesced) return;
   std::vector<Allocation> allocations(module.cores.size());
   parallel_for(std::ssize(module.cores), [&](int64_t core) {
-    module.cores[core] = Allocator(module.cores[core], module.image, options, allocations[core]).run();
+    module.cores[core] =
+        Allocator(module.cores[core], module.image.cores[core].state_bytes, module.image, options, allocations[core])
+            .run();
   });
 
   int64_t global_bytes = module.image.global_bytes.value_or(0);

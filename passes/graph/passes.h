@@ -14,6 +14,9 @@ void split_gathers(Graph& graph, int64_t longest_row);
 /// Merges equal constants, and equal nodes of the same operands. Worth running again after the passes below.
 void eliminate_common_subexpressions(Graph& graph);
 
+/// Joins scores, their softmax and the weighted values into one node, unless they are few or are read elsewhere.
+void fuse_attention(Graph& graph);
+
 /// Moves transposes until they cancel, reach a port, or enter a constant. The importer wraps each convolution
 /// and pool in a pair of them, so that afterwards a pixel's channels are contiguous throughout a CNN.
 void to_channels_last(Graph& graph);

@@ -34,7 +34,8 @@ std::vector<bool> bodies_with(const SpatialModule& module, Opcode code) {
 }
 
 std::vector<bool> live_tasks(const SpatialModule& module) {
-  const std::vector<bool> stores = bodies_with(module, Opcode::St);
+  std::vector<bool> stores = bodies_with(module, Opcode::St);
+  for (size_t body = 0; body < stores.size(); ++body) stores[body] = stores[body] || module.bodies[body].writes_state();
   const std::vector<bool> writes = bodies_with(module, Opcode::Mwrite);
   std::vector<bool> live(module.tasks.size());
   for (auto id = std::ssize(module.tasks) - 1; id >= 0; --id) {

@@ -52,6 +52,8 @@ std::optional<float> implied_scalar(const Graph& graph, ValueId value) {
       return std::get<Padding>(graph[value].attributes).value;
     case Prim::MaxPool:
       return -std::numeric_limits<float>::infinity();
+    case Prim::Attention:
+      return std::get<Attending>(graph[value].attributes).cap;
     case Prim::ReduceMean:
       return mean_scale(graph, value);
     default:

@@ -1,5 +1,4 @@
-// A product of two run-time tensors. Crossbars cannot be rewritten, so each element is a dot product on the vector
-// unit.
+// A product of two run-time tensors, as dot products on the vector unit: a row of them in one instruction.
 #include "ir/support/arithmetic.h"
 #include "passes/tiling/lowerings.h"
 #include "scheduler/cost/guesses.h"
@@ -48,6 +47,8 @@ View lower_dot(const Tiler& tiler, ValueId value) {
                                    ceil_div(guess::kFewestDotsPerTask, task_columns), static_cast<int64_t>(worth)});
   const int64_t task_rows = std::clamp<int64_t>(tiler.capacity() / std::max(slice, task_columns), 1, shared);
 
+  const bool by_rows = tiler.plan().uses(Optimization::RowProducts) && task_columns > 1 &&
+                       batch * rows * columns >= guess::kFewestRowProducts;
   const View& left = tiler.view(node.operands[0]);
   // Every task of a batch reads all of the right operand, so it is gathered once and travels in large pieces.
   const View right = rows > task_rows
@@ -66,7 +67,15 @@ View lower_dot(const Tiler& tiler, ValueId value) {
           const Span part{begin, std::min(slice, depth - begin)};
           const Ref dst = begin == 0 ? result : builder.scratch(ms.count * ns.count);
           const std::vector<Ref> left_rows = fetch_rows(builder, left, ms, depth, part);
-          dot_all(builder, dst, left_rows, fetch_rows(builder, right, ns, depth, part), part.count);
+          if (by_rows) {
+            const Ref matrix = builder.contiguous(
+                right.select(box_region(1, depth, {ns.begin, 0}, {ns.count, 1}, part.begin, part.count)));
+            for (int64_t m = 0; m < ms.count; ++m)
+              builder.emit(rows_op(Opcode::Vdots, dst + builder.bytes(m * ns.count), left_rows[m], matrix, ns.count,
+                                   part.count, builder.bits()));
+          } else {
+            dot_all(builder, dst, left_rows, fetch_rows(builder, right, ns, depth, part), part.count);
+          }
           if (begin > 0) builder.vector(Opcode::Vvadd, result, result, dst, ms.count * ns.count);
         }
         pieces.push_back({builder.finish(), box_region(1, columns, {ms.begin, 0}, {ms.count, 1}, column, ns.count)});

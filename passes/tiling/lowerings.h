@@ -8,6 +8,7 @@
 namespace pimcc {
 
 class Rewriter;
+class StateKeeper;
 
 /// The element-wise nodes that one task computes on each of its elements.
 class Tail {
@@ -54,6 +55,8 @@ View lower_elementwise(const Tiler& tiler, ValueId last, const Tail& tail);
 View lower_reduction(const Tiler& tiler, ValueId value);
 View lower_softmax(const Tiler& tiler, ValueId value);
 View lower_dot(const Tiler& tiler, ValueId value);
+View lower_attention(const Tiler& tiler, ValueId value);
+View lower_cached_attention(const Tiler& tiler, ValueId value, const StateKeeper& state);
 View lower_gather(const Tiler& tiler, ValueId value);
 View lower_movement(const Tiler& tiler, ValueId value);
 

@@ -28,7 +28,11 @@ double vector_ops(const Graph& graph, ValueId value, int64_t capacity) {
   if (elements == 0 || node.operands.empty()) return 0;
   if (std::holds_alternative<Window>(node.attributes)) return window_ops(conv_shape(graph, value), capacity);
   const Shape& source = graph.shape(node.operands[0]);
-  if (node.prim == Prim::Dot) return real(elements) * real(ceil_div(source[2], capacity));
+  if (node.prim == Prim::Dot)
+    return real(elements) / real(std::min(capacity, node.type.shape[2])) * real(ceil_div(source[2], capacity));
+  if (node.prim == Prim::Attention)
+    return real(elements / node.type.shape[3]) *
+           real(ceil_div(element_count(graph.shape(node.operands[1])) / source[0], capacity));
   if (node.prim == Prim::Softmax) return real(elements / source.back());
   if (node.prim == Prim::Gather) return real(element_count(graph.shape(node.operands[1])));
   if (is_reduction(node.prim))

@@ -22,9 +22,10 @@ int64_t distinguishing_argument(const Op& op) {
 
 uint64_t hash_body(const Body& body) {
   uint64_t hash = body.buffers.size();
+  for (const Buffer& buffer : body.buffers) hash += buffer.is_ring() ? buffer.address : 0;
   for (const Op& op : body.ops) {
     for (const int64_t field : {int64_t{op.len}, int64_t{op.dst.offset}, int64_t{op.a.offset}, int64_t{op.a.buffer},
-                                int64_t{op.b.offset}, distinguishing_argument(op)}) {
+                                int64_t{op.b.offset} + op.window, distinguishing_argument(op)}) {
       hash = (hash ^ static_cast<uint64_t>(field)) * 0x100000001b3;
     }
   }
@@ -34,7 +35,7 @@ uint64_t hash_body(const Body& body) {
 bool same_body(const Body& a, const Body& b) {
   return a.operands == b.operands && a.ops == b.ops &&
          std::equal(a.buffers.begin(), a.buffers.end(), b.buffers.begin(), b.buffers.end(),
-                    [](const Buffer& x, const Buffer& y) { return x.bytes == y.bytes; });
+                    [](const Buffer& x, const Buffer& y) { return x.bytes == y.bytes && x.address == y.address; });
 }
 
 }  // namespace
@@ -60,6 +61,12 @@ Operand TaskStore::operand(TaskId task, const Selection& selection) {
   if (is_new) module_.selections.push_back(selection);
   const int64_t bits = std::min<int64_t>(result_widths_[task].widest_in(selection), kByteBits);
   return {task, entry->second, static_cast<int32_t>(bits)};
+}
+
+int32_t TaskStore::window(const RowWindow& wanted) {
+  const auto [entry, is_new] = windows_.try_emplace(wanted, windows_.size() + 1);
+  if (is_new) module_.image.windows.push_back(wanted);
+  return entry->second;
 }
 
 TaskId TaskStore::add(Task task, Body body, ResultWidths widths) {
@@ -88,6 +95,13 @@ void TaskBuilder::set_width(int64_t bits) {
 Ref TaskBuilder::scratch_bytes(int64_t count) {
   locals_.push_back({count});
   return {kFirstLocal - static_cast<BufferId>(locals_.size() - 1), 0};
+}
+
+Ref TaskBuilder::state_bytes(int64_t address, int64_t count) {
+  const Ref ref = scratch_bytes(count);
+  locals_.back().address = address;
+  locals_.back().slots = 1;
+  return ref;
 }
 
 Ref TaskBuilder::result_bytes(int64_t count, ResultWidths widths) {
@@ -157,8 +171,8 @@ std::vector<TaskBuilder::Read> TaskBuilder::merged_reads() const {
   };
   for (const TaskId task : awaited_) add(reads, {task, {0, 1}});
   for (const Op& op : ops_) {
-    for (const Ref source : {op.a, op.b}) {
-      if (source.buffer >= 0) add(reads, {source.buffer, read_range(op, source)});
+    for (const OpSource which : kOpSources) {
+      if (const BufferId task = (op.*which).buffer; task >= 0) add(reads, {task, read_range(op, which)});
     }
   }
   std::sort(reads.begin(), reads.end());

@@ -29,12 +29,15 @@ class TaskStore {
   bool packs_messages() const { return packs_messages_; }
 
   TaskId add(Task task, Body body, ResultWidths widths);
+  /// For Op::window.
+  int32_t window(const RowWindow& wanted);
   Operand operand(TaskId task, const Selection& selection);
 
  private:
   SpatialModule module_;
   bool packs_messages_;
   std::map<Selection, int32_t> selections_;
+  std::map<RowWindow, int32_t> windows_;
   std::unordered_multimap<uint64_t, int32_t> bodies_;
   std::vector<ResultWidths> result_widths_;  // by task
   int64_t ops_ = 0;
@@ -55,11 +58,18 @@ class TaskBuilder {
 
   Ref scratch(int64_t count) { return scratch_bytes(bytes(count)); }
   Ref scratch_bytes(int64_t count);
+  /// A piece of the state of the task's core.
+  Ref state_bytes(int64_t address, int64_t count);
   /// The task's own result, of at least this size.
   Ref result_bytes(int64_t count, ResultWidths widths = {});
   Ref result(int64_t count) { return result_bytes(bytes(count), {.rest = bits_}); }
 
   void emit(const Op& op) { ops_.push_back(op); }
+  /// The op has the sizes of a full window.
+  void emit(Op op, const RowWindow& window) {
+    op.window = store_.window(window);
+    emit(op);
+  }
   /// `b` is unused where the instruction has one source; `scalar` is its stride or bound.
   void vector(Opcode code, Ref dst, Ref a, Ref b, int64_t count, int64_t scalar = 0);
   /// Copies elements to another width.

@@ -2,11 +2,14 @@
 #include "passes/tiling/tile_graph.h"
 
 #include <algorithm>
+#include <set>
 
+#include "passes/tiling/crossbar_attention.h"
 #include "passes/tiling/lags.h"
 #include "passes/tiling/lowerings.h"
 #include "passes/tiling/program_size.h"
 #include "passes/tiling/rewriter.h"
+#include "passes/tiling/state_keeper.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -26,7 +29,7 @@ class GraphTiler {
     }
   }
 
-  SpatialModule run() {
+  SpatialModule run(bool stores_outputs) {
     name_layers();
     SpatialModule& module = tiling_.store.module();
     placed_ = create_parts(graph_, layers_, tiling_.plan, module);
@@ -35,11 +38,19 @@ class GraphTiler {
       module.parts.push_back({core, static_cast<int32_t>(module.image.cores[core].groups.size()), 0});
     }
     rewriter_.emplace(module);
+    state_.emplace(graph_, tiling_.plan, module);
+    if (tiling_.plan.attends_on_crossbars) crossbar_attention_.emplace(module);
     std::vector<bool> loaded(graph_.nodes.size());
-    for (const Port& input : graph_.inputs) loaded[load_input(input)] = true;
+    for (const Port& input : graph_.inputs) {
+      if (tiling_.plan.states.contains(input.name)) {
+        tiling_.views[input.value] = state_->recall(Tiler(tiling_, input.value), input.value);
+      } else {
+        loaded[load_input(input)] = true;
+      }
+    }
     for (ValueId value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
-      const bool only_strides = node.prim == Prim::Transpose && users_[value].empty();
+      const bool only_strides = node.prim == Prim::Transpose && users_[value].empty() && tiling_.plan.states.empty();
       if (loaded[value] || only_strides || node.prim == Prim::Input || node.prim == Prim::Constant) continue;
       // A fused group is lowered at its last node, when all that it reads exists.
       const ValueId head = node.fused_into == kNoValue ? value : node.fused_into;
@@ -50,8 +61,11 @@ class GraphTiler {
         fail("layer '{}': {}", graph_.layers[graph_[head].layer], error.what());
       }
     }
-    for (const Port& output : graph_.outputs) store_output(output, loaded[output.value]);
-    if (!tiling_.stores_table) assign_lags(module, tiling_.plan.samples_in_flight);
+    const std::set<std::string> kept = remember_states();
+    for (const Port& output : graph_.outputs) {
+      if (stores_outputs && !kept.contains(output.name)) store_output(output, loaded[output.value]);
+    }
+    if (!tiling_.stores_table && !module.image.has_state()) assign_lags(module, tiling_.plan.samples_in_flight);
     return std::move(module);
   }
 
@@ -126,6 +140,28 @@ class GraphTiler {
     image().outputs.push_back(std::move(place));
   }
 
+  /// Returns the names of the outputs that are states.
+  std::set<std::string> remember_states() {
+    std::set<std::string> names;
+    for (const auto& [input, output] : tiling_.plan.states) {
+      const ValueId state = state_port(graph_.inputs, input).value;
+      const Tiler tiler(tiling_, state);
+      state_->remember(tiler, state, tiler.view(state_port(graph_.outputs, output).value));
+      names.insert(output);
+    }
+    return names;
+  }
+
+  View attend(const Tiler& tiler, ValueId value) {
+    if (const int64_t context = std::get<Attending>(graph_[value].attributes).context; context > 0) {
+      image().context = context;
+      image().tokens_per_run = graph_.shape(value)[2];
+      return lower_cached_attention(tiler, value, *state_);
+    }
+    std::optional<View> result = crossbar_attention_ ? crossbar_attention_->lower(tiler, value) : std::nullopt;
+    return result ? std::move(*result) : lower_attention(tiler, value);
+  }
+
   View lower(ValueId head, ValueId last) {
     const Prim prim = graph_[head].prim;
     const Tiler tiler(tiling_, head);
@@ -151,6 +187,8 @@ class GraphTiler {
         return lower_softmax(tiler, head);
       case Prim::Dot:
         return lower_dot(tiler, head);
+      case Prim::Attention:
+        return attend(tiler, head);
       case Prim::Gather:
         return lower_gather(tiler, head);
       default:
@@ -165,13 +203,16 @@ class GraphTiler {
   std::vector<std::vector<ValueId>> tails_;  // by head
   std::vector<PlacedLayer> placed_;
   std::optional<Rewriter> rewriter_;
+  std::optional<StateKeeper> state_;
+  std::optional<CrossbarAttention> crossbar_attention_;
 };
 
 }  // namespace
 
-SpatialModule tile_graph(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip) {
+SpatialModule tile_graph(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip,
+                         bool stores_outputs) {
   check_program_size(graph, layers, plan, chip);
-  return GraphTiler(graph, layers, plan, chip).run();
+  return GraphTiler(graph, layers, plan, chip).run(stores_outputs);
 }
 
 void record_placement(Plan& plan, const SpatialModule& module) {

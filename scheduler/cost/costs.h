@@ -14,7 +14,8 @@ inline steps::Sizes computation_sizes(const Op& op) {
           .result_bytes = written_range(op).size(),
           .input_bits = op.in_bits,
           .result_bits = op.result_bits(),
-          .reduces = opcode_info(op.code).has(kReduces)};
+          .reduces = opcode_info(op.code).has(kReduces),
+          .rows = opcode_info(op.code).form == Form::VectorRows ? op.rows() : 1};
 }
 
 inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits}; }

@@ -236,6 +236,16 @@ constexpr int64_t kWidestReduction = 2048;
 /// Of a product of two run-time tensors: the dot products in a task, and the pieces in which its right operand travels.
 constexpr int64_t kFewestDotsPerTask = 64;
 constexpr int64_t kDotOperandPieces = 4;
+/// So few dot products are an instruction each, which every interpreter of programs knows.
+constexpr int64_t kFewestRowProducts = 1024;
+/// A cache is cut into blocks of about so many elements, if it has the cores for them.
+constexpr int64_t kCacheBlockElements = 32768;
+/// The share of a local memory that may hold state. The rest is three buffers.
+constexpr double kStateMemoryShare = 0.625;
+/// The most tokens in one run of a prefill, in one of its boxes, and the work that such a run may grow to.
+constexpr int64_t kPrefillTokens = 64;
+constexpr int64_t kPrefillBoxTokens = 8;
+constexpr int64_t kPrefillMacs = 20'000'000'000;
 /// If a reordering leaves segments shorter than this on average, its source is first gathered into large pieces.
 constexpr int64_t kShortSegment = 12;
 constexpr int64_t kReorderPieceElements = 16384;

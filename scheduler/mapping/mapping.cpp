@@ -160,6 +160,7 @@ void record_method(Plan& plan, const CompileOptions& options) {
   plan.scheduler = options.scheduler;
   plan.dcp_window = options.dcp_window;
   plan.disabled = options.disabled;
+  plan.states = options.states;
 }
 
 /// An option that only the mapper reads would have no effect on a given plan, so it has to hold there already.

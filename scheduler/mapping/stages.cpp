@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/graph/macs.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -83,9 +84,9 @@ std::vector<double> following_vector_ns(const Graph& graph, const WeightLayers& 
     const bool has_own_tasks = node.fused_into == kNoValue && !is_movement(node.prim) && !is_quantization(node.prim);
     if (owner[value] == kNoWeights || !has_own_tasks) continue;
     const int64_t element_bytes = bytes_for_bits(node.type.bits);
-    const int64_t passes = node.prim == Prim::Dot ? node.type.shape[2] : 1;
-    const int64_t read = element_count(graph.shape(node.operands[0])) * passes;
-    const bool stays_with_data = is_elementwise(node.prim) || node.prim == Prim::Dot;
+    const int64_t macs = count_macs(graph, node);
+    const int64_t read = std::max(element_count(graph.shape(node.operands[0])), macs);
+    const bool stays_with_data = is_elementwise(node.prim) || macs > 0;
     const double move_ns = stays_with_data ? 0 : costs.transfer(read * element_bytes, costs.mean_flit());
     vector_ns[owner[value]] += weight * (guess::kOpsPerVectorNode * costs.vector(read, element_bytes, 2) + move_ns);
   }

@@ -88,17 +88,24 @@ class Watcher : public ArrayModel {
 
 }  // namespace
 
-Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine,
-                      const std::vector<std::vector<Tensor>>& samples) {
-  if (samples.empty()) fail("calibration needs at least one sample");
+Calibration calibrate(const Program& program, const Chip& chip, int64_t samples,
+                      const std::function<void(ArrayModel&)>& run_all) {
+  if (samples == 0) fail("calibration needs at least one sample");
   Watcher watcher(program, chip);
   for (const bool columns : {false, true}) {
     watcher.watches_columns = columns;
-    parallel_for(std::ssize(samples), [&](int64_t sample) {
-      engine.run(samples[sample], {.arrays = &watcher, .one_thread = samples.size() > 1});
-    });
+    run_all(watcher);
   }
-  return {conditions_of(program, chip), std::ssize(samples), watcher.ranges()};
+  return {conditions_of(program, chip), samples, watcher.ranges()};
+}
+
+Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine,
+                      const std::vector<std::vector<Tensor>>& samples) {
+  return calibrate(program, chip, std::ssize(samples), [&](ArrayModel& arrays) {
+    parallel_for(std::ssize(samples), [&](int64_t sample) {
+      engine.run(samples[sample], {.arrays = &arrays, .one_thread = samples.size() > 1});
+    });
+  });
 }
 
 bool calibration_applies(const Calibration& calibration, const Program& program, const Chip& chip) {

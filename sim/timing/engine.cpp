@@ -35,6 +35,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
     : program_(program),
       chip_(chip),
       options_(options),
+      position_(options.position.value_or(program.last_position())),
       cycle_(to_time(chip.period_ns)),
       local_read_{to_time(chip.local_memory.read_ns(1)), chip.local_memory.read_pj, Divider(chip.local_memory.width)},
       local_write_{to_time(chip.local_memory.write_ns(1)), chip.local_memory.write_pj,
@@ -58,7 +59,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
   if (options.samples == 1) {
     interval_ = 0;
   } else if (program.overlaps_samples() && !options.full_pipeline) {
-    const TimingOptions middle{.samples = 2, .full_pipeline = true, .critical_path = false};
+    const TimingOptions middle{.samples = 2, .full_pipeline = true, .critical_path = false, .position = position_};
     interval_ = Engine(program, chip, middle).run().interval_ns * kPerNs;
   }
   result_.samples = options.samples;
@@ -250,6 +251,7 @@ void Engine::summarise() {
 TimingResult run_timing(const Program& program, const Chip& chip, const TimingOptions& options) {
   constexpr int64_t kMostSamples = 1'000'000;
   if (options.samples < 1 || options.samples > kMostSamples) fail("the samples must number from 1 to {}", kMostSamples);
+  if (options.position.value_or(0) < 0) fail("a position cannot be negative");
   validate(program, chip);
   return timing::Engine(program, chip, options).run();
 }

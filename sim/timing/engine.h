@@ -245,6 +245,7 @@ class Engine {
   const Program& program_;
   const Chip& chip_;
   TimingOptions options_;
+  const int64_t position_;
   const Time cycle_;
   const Port local_read_, local_write_, global_read_, global_write_;
   const Divider flits_, vector_steps_;

@@ -41,7 +41,8 @@ void Engine::begin_round(Core& core) const {
   core.layer = kNoLayer;
   // A stream that does not overlap its samples can be carried on, to measure its interval.
   const bool is_full = options_.full_pipeline || !program_.overlaps_samples();
-  core.state.restart(is_full ? Round::of_full_pipeline(program_, core.round) : Round{core.round, options_.samples});
+  core.state.restart(is_full ? Round::of_full_pipeline(program_, core.round, position_)
+                             : Round{core.round, options_.samples, position_});
 }
 
 void Engine::advance(Core& core) {
@@ -122,12 +123,18 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.finished = false;
   flight.instruction = &instruction;
   flight.busy = flight.pj = 0;
-  flight.sizes = {.length = instruction.d,
+  const int64_t extent = core.state.extent(instruction);
+  flight.sizes = {.length = extent,
                   .source_bytes = operands.first.bytes(),
                   .result_bytes = operands.result.bytes(),
                   .input_bits = unit == Unit::Transfer ? moved_bits(instruction) : core.state.input_bits,
                   .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
                   .reduces = instruction.info().has(kReduces)};
+  if (instruction.info().form == Form::VectorRows) {
+    flight.sizes.length = instruction.d;
+    flight.sizes.source_bytes = instruction.d * operands.second.width;
+    flight.sizes.rows = static_cast<int32_t>(extent);
+  }
   flight.layer = core.layer;
   flight.sample = sample_of(core);
   core.clock = moment;

@@ -59,7 +59,7 @@ bool CoreRun::run() {
 }
 
 void CoreRun::start_round() {
-  const Round round{++round_, around_.globals.front().rounds()};
+  const Round round{++round_, around_.globals.front().rounds(), around_.position};
   if (around_.program.overlaps_samples()) own_plan_ = plan_core(around_.program, around_.chip, core_, round);
   local_.grow(round_plan().local_bytes, samples_);
   state_.restart(round);
@@ -119,6 +119,8 @@ void CoreRun::execute(const Instruction& instruction) {
       return multiply(instruction, operands);
     case Form::MatrixWrite:
       return write_rows(instruction, operands.first);
+    case Form::VectorRows:
+      return multiply_rows(instruction, operands);
     case Form::ScalarLoad:
     case Form::Load:
     case Form::Store:
@@ -143,17 +145,16 @@ void CoreRun::execute(const Instruction& instruction) {
 
 void CoreRun::access_global(const Instruction& instruction, const Operands& operands) {
   if (contacts()[next_contact_].bytes == 0) {
-    contacts_[next_contact_] =
-        global_contact(around_.program, around_.chip, core_, next_, state_.global_address(instruction), true);
+    contacts_[next_contact_] = global_contact(around_.program, around_.chip, core_, next_, state_, true);
     contacts_[next_contact_].lag = state_.lag();
   }
   const int64_t address = contacts()[next_contact_++].address;
   for (int64_t sample = 0; sample < samples_; ++sample) {
     StreamMemory& global = around_.globals[sample];
     if (instruction.code == Opcode::St)
-      global.write(state_.sample(), address, instruction.d, planes(operands.first)[sample]);
+      global.write(state_.sample(), address, operands.first.count, planes(operands.first)[sample]);
     if (instruction.code == Opcode::Ld)
-      global.read(state_.sample(), address, instruction.d, planes(operands.result)[sample]);
+      global.read(state_.sample(), address, operands.result.count, planes(operands.result)[sample]);
   }
   if (instruction.code != Opcode::Sld) return;
   float value = 0;
@@ -178,7 +179,7 @@ void CoreRun::require_written(const float* values, const Elements& elements, int
 void CoreRun::compute(const Instruction& instruction, const Operands& operands) {
   const Opcode code = instruction.code;
   const Elements& result = operands.result;
-  const int64_t count = instruction.d;
+  const int64_t count = operands.first.count;
   if (count > around_.chip.local_memory.bytes) {  // possible with a stride of 0
     fail("{}: {} elements are more than the local memory holds", around_.program.locate(core_, next_), count);
   }
@@ -201,6 +202,32 @@ void CoreRun::compute(const Instruction& instruction, const Operands& operands) 
     compute_vector(code, first, second, bound, count, values);
     if (result.step != 1) scatter(values, result.count, targets[sample], result.step);
   }
+}
+
+void CoreRun::multiply_rows(const Instruction& instruction, const Operands& operands) {
+  const auto& [vector, matrix, result] = operands;
+  float* const spare = scratch(vector.count + matrix.count + result.count);
+  float* const values = spare + vector.count + matrix.count;
+  for (int64_t sample = 0; sample < samples_; ++sample) {
+    const float* first = gathered(planes(vector)[sample], vector, spare, false);
+    const float* second = gathered(planes(matrix)[sample], matrix, spare + vector.count, false);
+    require_written(first, vector, next_);
+    require_written(second, matrix, next_);
+    compute_rows(instruction.code, first, second, state_.extent(instruction), instruction.d, values);
+    scatter(values, result.count, planes(result)[sample], result.step);
+  }
+}
+
+void CoreRun::load_state(std::span<const float> values) {
+  const int64_t bytes = around_.program.cores[core_].state_bytes;
+  if (bytes == 0) return;
+  local_.grow(plan_.local_bytes, samples_);
+  const Planes state = planes({0, bytes});
+  for (int64_t sample = 0; sample < samples_; ++sample) {
+    std::fill_n(state[sample], bytes, 0.0F);
+    std::ranges::copy(values, state[sample]);
+  }
+  keeps_memory = true;
 }
 
 void CoreRun::write_rows(const Instruction& mwrite, const Elements& source) {

@@ -39,6 +39,7 @@ struct Surroundings {
   ArrayModel& arrays;
   Neighbours& neighbours;
   int64_t first_sample;
+  int64_t position;
 };
 
 class CoreRun {
@@ -52,6 +53,8 @@ class CoreRun {
   bool traced = false;
   bool keeps_memory = false;
 
+  /// Before the run. Empty `values` are zeros.
+  void load_state(std::span<const float> values);
   std::vector<float> dump(int64_t address, int64_t bytes);
   const std::string& trace() const { return trace_; }
   /// The plan's contacts, or if addresses came from sld, those of each round in turn.
@@ -75,6 +78,7 @@ class CoreRun {
   const WrittenMatrix* written_matrix(const Instruction& mvmul) const;
   void compute_batch(const Instruction& mvmul, const Elements& input);
   void compute(const Instruction& instruction, const Operands& operands);
+  void multiply_rows(const Instruction& instruction, const Operands& operands);
   Planes planes(const Elements& elements) {
     return {elements.count > 0 ? local_.at(elements) : nullptr, elements.count, local_.plane_stride()};
   }

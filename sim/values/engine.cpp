@@ -25,7 +25,7 @@ class ChipRun : public Neighbours {
  public:
   ChipRun(const Program& program, const Chip& chip, const std::vector<CorePlan>& plans, ArrayModel& arrays,
           std::deque<StreamMemory>& globals, const ValueOptions& options, int64_t run_ahead)
-      : around_{program, chip, globals, arrays, *this, options.sample},
+      : around_{program, chip, globals, arrays, *this, options.sample, options.position},
         options_(options),
         run_ahead_(run_ahead),
         mailboxes_(plans.size()) {
@@ -131,16 +131,57 @@ class ChipRun : public Neighbours {
   std::optional<TaskGroup> tasks_;
 };
 
-std::vector<CorePlan> plan_cores(const Program& program, const Chip& chip) {
+/// Of all cores, with what is known of how they meet.
+struct ChipPlan {
+  ChipPlan(const Program& program, const Chip& chip, int64_t position) : cores(program.cores.size()) {
+    parallel_for(std::ssize(cores), [&](int64_t core) {
+      cores[core] = plan_core(program, chip, core, Round::of_full_pipeline(program, 0, position));
+    });
+    for (const CorePlan& plan : cores) {
+      contacts.push_back(&plan.contacts);
+      has_computed_addresses |= plan.has_computed_addresses;
+      has_windows |= plan.has_windows;
+    }
+    ordering = check_ordering(program, chip, contacts);
+  }
+  ChipPlan(const ChipPlan&) = delete;
+  ChipPlan& operator=(const ChipPlan&) = delete;
+
+  std::vector<CorePlan> cores;
+  std::vector<const std::vector<Contact>*> contacts;
+  Ordering ordering;
+  bool has_computed_addresses = false;
+  bool has_windows = false;
+};
+
+const Program& with_values(const Program& program, const Chip& chip) {
   if (program.weights_missing) refuse_values_without_weights();
   if (program.timing_only)
     fail("the program has no weights, so it can only be timed; use {}", option_ref("timing-only"));
   validate(program, chip);
-  std::vector<CorePlan> plans(program.cores.size());
-  parallel_for(std::ssize(plans), [&](int64_t core) {
-    plans[core] = plan_core(program, chip, core, Round::of_full_pipeline(program, 0));
-  });
-  return plans;
+  return program;
+}
+
+void load_state(ChipRun& run, std::deque<StreamMemory>& globals, const Program& program, const ChipState* given) {
+  const auto [address, bytes] = program.global_state;
+  if (given == nullptr || given->local.empty()) {
+    for (CoreRun& core : run.cores) core.load_state({});
+    for (StreamMemory& global : globals) global.write(0, address, bytes, std::vector<float>(bytes).data());
+    return;
+  }
+  const auto size = [](const std::vector<float>& values) { return std::ssize(values); };
+  if (size(given->global) != bytes ||
+      !std::ranges::equal(given->local, program.cores, {}, size, &CoreProgram::state_bytes))
+    fail("the state is another program's; begin with an empty one");
+  for (size_t core = 0; core < run.cores.size(); ++core) run.cores[core].load_state(given->local[core]);
+  for (StreamMemory& global : globals) global.write(0, address, bytes, given->global.data());
+}
+
+void save_state(ChipRun& run, StreamMemory& global, const Program& program, ChipState& state) {
+  state.local.resize(run.cores.size());
+  for (size_t core = 0; core < run.cores.size(); ++core)
+    state.local[core] = run.cores[core].dump(0, program.cores[core].state_bytes);
+  state.global = global.dump(program.global_state.address, program.global_state.bytes);
 }
 
 void check_dump(const Program& program, const Chip& chip, const MemoryRange& range) {
@@ -178,37 +219,40 @@ std::vector<ValueResult> collect(ChipRun& run, std::deque<StreamMemory>& globals
 
 struct ValueEngine::Prepared {
   Prepared(const Program& compiled, const Chip& target)
-      : program(compiled), chip(target), plans(values::plan_cores(compiled, target)), ideal(compiled) {
-    for (const values::CorePlan& plan : plans) {
-      planned_contacts.push_back(&plan.contacts);
-      has_computed_addresses |= plan.has_computed_addresses;
-    }
-    ordering = values::check_ordering(program, chip, planned_contacts);
-  }
+      : program(values::with_values(compiled, target)),
+        chip(target),
+        first_plan(compiled, target, 0),
+        ideal(compiled) {}
 
   /// Each `rounds` of the samples are a stream, and the streams run in lockstep.
   std::vector<ValueResult> run(std::span<const std::vector<Tensor>> samples, int64_t rounds,
                                const ValueOptions& options) {
     for (const MemoryRange& range : options.dumps) values::check_dump(program, chip, range);
-    if (rounds > 1) values::check_ordering(program, chip, planned_contacts, rounds);
+    if (options.position < 0) fail("a position cannot be negative");
+    std::optional<values::ChipPlan> own_plan;
+    const bool needs_own = first_plan.has_windows && options.position > 0;
+    const values::ChipPlan& plan = needs_own ? own_plan.emplace(program, chip, options.position) : first_plan;
+    if (rounds > 1) values::check_ordering(program, chip, plan.contacts, rounds);
     std::vector<ValueResult> results;
-    if (!options.one_thread && !ordering.has_racing_stores) results = attempt(samples, rounds, options, false);
-    return results.empty() ? attempt(samples, rounds, options, true) : std::move(results);
+    if (!options.one_thread && !plan.ordering.has_racing_stores)
+      results = attempt(plan, samples, rounds, options, false);
+    return results.empty() ? attempt(plan, samples, rounds, options, true) : std::move(results);
   }
 
   /// Empty if the run must be repeated on one thread, where it goes the same way every time.
-  std::vector<ValueResult> attempt(std::span<const std::vector<Tensor>> samples, int64_t rounds,
-                                   const ValueOptions& options, bool one_thread) {
+  std::vector<ValueResult> attempt(const values::ChipPlan& plan, std::span<const std::vector<Tensor>> samples,
+                                   int64_t rounds, const ValueOptions& options, bool one_thread) {
     std::deque<values::StreamMemory> globals;
     for (size_t first = 0; first < samples.size(); first += rounds)
       globals.emplace_back(program, samples.subspan(first, rounds));
     // A receiver's stores are visible to the sender after the rendezvous, so it must be a true one where that matters.
-    const bool may_run_ahead = !ordering.shares_global_memory && !has_computed_addresses;
-    values::ChipRun run(program, chip, plans, options.arrays != nullptr ? *options.arrays : ideal, globals, options,
-                        may_run_ahead ? values::kRunAhead : 0);
+    const bool may_run_ahead = !plan.ordering.shares_global_memory && !plan.has_computed_addresses;
+    values::ChipRun run(program, chip, plan.cores, options.arrays != nullptr ? *options.arrays : ideal, globals,
+                        options, may_run_ahead ? values::kRunAhead : 0);
+    values::load_state(run, globals, program, options.state);
     try {
       run.run(one_thread);
-      if (has_computed_addresses) {
+      if (plan.has_computed_addresses) {
         std::vector<const std::vector<values::Contact>*> contacts;
         for (const values::CoreRun& core : run.cores) contacts.push_back(&core.contacts());
         if (values::check_ordering(program, chip, contacts, rounds).has_racing_stores && !one_thread) return {};
@@ -219,16 +263,15 @@ struct ValueEngine::Prepared {
       throw;
     }
     values::deliver_trace(run, options);
-    return values::collect(run, globals, program, options);
+    std::vector<ValueResult> results = values::collect(run, globals, program, options);
+    if (options.state != nullptr) values::save_state(run, globals.front(), program, *options.state);
+    return results;
   }
 
   const Program& program;
   const Chip& chip;
-  const std::vector<values::CorePlan> plans;
-  std::vector<const std::vector<values::Contact>*> planned_contacts;
+  const values::ChipPlan first_plan;  // for position 0
   values::IdealArrays ideal;
-  values::Ordering ordering;
-  bool has_computed_addresses = false;
 };
 
 ValueEngine::ValueEngine(const Program& program, const Chip& chip)
@@ -242,7 +285,8 @@ ValueResult ValueEngine::run(const std::vector<Tensor>& inputs, const ValueOptio
 
 std::vector<ValueResult> ValueEngine::run_batch(std::span<const std::vector<Tensor>> samples,
                                                 const ValueOptions& options) const {
-  if (!samples.empty() && !prepared_->has_computed_addresses && !prepared_->program.has_slots())
+  if (samples.size() > 1 && options.state != nullptr) fail("separate runs cannot share a state; run them as a stream");
+  if (!samples.empty() && !prepared_->first_plan.has_computed_addresses && !prepared_->program.has_slots())
     return prepared_->run(samples, 1, options);
   // Samples whose addresses, or matrices, depend on their data cannot keep in step.
   std::vector<ValueResult> results;

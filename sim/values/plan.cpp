@@ -48,6 +48,7 @@ class Planner {
         state_(program, chip, core),
         open_(program.cores[core].groups.size()) {
     state_.restart(round);
+    plan_.local_bytes = program.cores[core].state_bytes;
   }
 
   CorePlan run() {
@@ -59,6 +60,7 @@ class Planner {
       if (instruction.info().has(kMeetsCore)) plan_.contacts.push_back({.instruction = index, .lag = state_.lag()});
       if (instruction.info().unit() == Unit::Scalar) {
         state_.execute(instruction);
+        plan_.has_windows |= form == Form::SetWindow;
         if (loaded_ != 0 || form == Form::ScalarLoad) follow_values(loaded_, Form::ScalarLoad, instruction);
         if (turning_ != 0 || form == Form::RingAddress) follow_values(turning_, Form::RingAddress, instruction);
       } else if (!state_.skips(instruction)) {
@@ -93,7 +95,7 @@ class Planner {
     const Form form = instruction.info().form;
     const bool uses_rd = instruction.info().has(kLocalRd);
     const bool uses_rs1 = instruction.info().has(kLocalRs1);
-    const bool uses_rs2 = form == Form::VectorBinary || form == Form::VectorWithScalar;
+    const bool uses_rs2 = form == Form::VectorBinary || form == Form::VectorWithScalar || form == Form::VectorRows;
     if ((uses_rd && is_loaded(instruction.rd)) || (uses_rs1 && is_loaded(instruction.rs1)) ||
         (uses_rs2 && is_loaded(instruction.a))) {
       fail("{}: uses a value from sld, which may only go into global addresses", program_.locate(core_, index));
@@ -106,9 +108,7 @@ class Planner {
     if (has_bit(turning_, low) || has_bit(turning_, low + 1))
       fail("{}: uses a value from sring, which may not go into global addresses", program_.locate(core_, index));
     plan_.has_computed_addresses |= computed;
-    plan_.contacts.push_back(
-        computed ? Contact{index}
-                 : global_contact(program_, chip_, core_, index, state_.global_address(instruction), false));
+    plan_.contacts.push_back(computed ? Contact{index} : global_contact(program_, chip_, core_, index, state_, false));
     plan_.contacts.back().lag = state_.lag();
   }
 
@@ -153,16 +153,17 @@ CorePlan plan_core(const Program& program, const Chip& chip, int64_t core, Round
   return Planner(program, chip, core, round).run();
 }
 
-Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, int64_t address,
+Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, const ScalarState& state,
                        bool computed) {
   const Instruction& instruction = program.cores[core].code[index];
-  const int32_t bytes = instruction.code == Opcode::Sld ? 1 : instruction.d;
+  const int64_t address = state.global_address(instruction);
+  const int64_t bytes = instruction.code == Opcode::Sld ? 1 : state.extent(instruction);
   const int64_t limit = program.global_limit(chip);
   if (address < 0 || address + bytes > limit) {
     fail("{}: addresses {} to {} are outside the global memory of {} bytes{}", program.locate(core, index), address,
          address + bytes - 1, limit, computed ? "; they come from the data, so an index is out of range" : "");
   }
-  return {static_cast<int32_t>(index), bytes, address};
+  return {static_cast<int32_t>(index), static_cast<int32_t>(bytes), address};
 }
 
 }  // namespace pimcc::values

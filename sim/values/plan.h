@@ -30,6 +30,7 @@ struct CorePlan {
   int64_t local_bytes = 0;  // the end of the addresses that it touches
   std::vector<PlannedMvmul> mvmuls;
   std::vector<Contact> contacts;
+  bool has_windows = false;             // so the plan holds for one position
   bool has_computed_addresses = false;  // they depend on sld
 };
 
@@ -38,7 +39,7 @@ struct CorePlan {
 CorePlan plan_core(const Program& program, const Chip& chip, int64_t core, Round round = {});
 
 /// The bytes of a ld, st or sld, once they are known to be within the global memory.
-Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, int64_t address,
+Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, const ScalarState& state,
                        bool computed);
 
 }  // namespace pimcc::values

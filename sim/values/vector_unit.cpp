@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "ir/support/error.h"
 
@@ -50,6 +51,21 @@ bool any_unwritten(const float* slots, int64_t count) {
   int found = 0;
   for (int64_t i = 0; i < count; ++i) found |= is_unwritten(slots[i]) ? 1 : 0;
   return found != 0;
+}
+
+void compute_rows(Opcode code, const float* vector, const float* matrix, int64_t rows, int64_t columns, float* result) {
+  if (code == Opcode::Vdots) {
+    for (int64_t row = 0; row < rows; ++row)
+      compute_vector(Opcode::Vvdmul, vector, matrix + row * columns, 0, columns, result + row);
+    return;
+  }
+  thread_local std::vector<double> sums;
+  sums.assign(columns, 0);
+  for (int64_t row = 0; row < rows; ++row, matrix += columns) {
+    for (int64_t column = 0; column < columns; ++column)
+      sums[column] += static_cast<double>(vector[row]) * matrix[column];
+  }
+  std::ranges::transform(sums, result, [](double sum) { return static_cast<float>(sum); });
 }
 
 void compute_vector(Opcode code, const float* first, const float* second, float scalar, int64_t count, float* result) {
@@ -104,6 +120,12 @@ void compute_vector(Opcode code, const float* first, const float* second, float 
       const float largest = a.maxCoeff();
       each([&](int64_t i) { return std::exp(first[i] - largest); });
       out /= static_cast<float>(sum_of(count, [&](int64_t i) { return result[i]; }));
+      return;
+    }
+    case Opcode::Vlse: {
+      const float largest = a.maxCoeff();
+      const double sum = sum_of(count, [&](int64_t i) { return std::exp(first[i] - largest); });
+      *result = std::isinf(largest) ? largest : largest + static_cast<float>(std::log(sum));
       return;
     }
     // Eigen's own versions of these lose the exact zeros and infinities that compiled formulas rely on.

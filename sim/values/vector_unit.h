@@ -18,4 +18,7 @@ bool any_unwritten(const float* slots, int64_t count);
 /// `result` is either apart from each source or the same. `scalar` is $rs2 where that is a bound.
 void compute_vector(Opcode code, const float* first, const float* second, float scalar, int64_t count, float* result);
 
+/// A vdots or a vmix. `result` is apart from both sources.
+void compute_rows(Opcode code, const float* vector, const float* matrix, int64_t rows, int64_t columns, float* result);
+
 }  // namespace pimcc::values

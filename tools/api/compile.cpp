@@ -29,7 +29,8 @@ void search(Compilation& compilation) {
   const CompileOptions& options = compilation.options;
   if (options.effort < 0 || options.effort >= std::ssize(guess::kEfforts))
     fail("{} is {}, but must be 0, 1 or 2", option_ref("effort"), options.effort);
-  const bool only_estimates = options.effort == 0 && options.objective == Objective::Latency;
+  const bool only_estimates =
+      options.effort == 0 && options.objective == Objective::Latency && !may_attend_on_crossbars(compilation);
   if (only_estimates || options.plan || level_of(compilation.ir) != Level::Graph) return;
   compilation.plan = best_plan(compilation);
 }
@@ -41,6 +42,17 @@ Compilation lower(Module ir, Level last, const Chip& chip, const CompileOptions&
   if (last != Level::Graph) search(compilation);
   run_passes(compilation, lowering_passes(compilation.ir, last), observer);
   return compilation;
+}
+
+CompiledProgram finish(Compilation compilation) {
+  Program program =
+      emit_program(std::get<CoreModule>(compilation.ir), compilation.options.uses(Optimization::RegisterReuse));
+  compilation.report.set("format_version", kReportVersion);
+  report_program(compilation, program);
+  compilation.ir = {};  // makes room for the weights
+  pack_weights(program);
+  export_plan(compilation);
+  return {std::move(program), std::move(compilation.report), std::move(compilation.plan)};
 }
 
 }  // namespace
@@ -60,14 +72,13 @@ void export_plan(const Compilation& compilation) {
 }
 
 CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& options, const PassObserver& observer) {
-  Compilation compilation = lower(std::move(ir), Level::Core, chip, options, observer);
-  Program program = emit_program(std::get<CoreModule>(compilation.ir), options.uses(Optimization::RegisterReuse));
-  compilation.report.set("format_version", kReportVersion);
-  report_program(compilation, program);
-  compilation.ir = {};  // makes room for the weights
-  pack_weights(program);
-  export_plan(compilation);
-  return {std::move(program), std::move(compilation.report), std::move(compilation.plan)};
+  return finish(lower(std::move(ir), Level::Core, chip, options, observer));
+}
+
+CompiledProgram compile_ready_graph(Graph graph, const Chip& chip, const CompileOptions& options) {
+  Compilation compilation{std::move(graph), chip, options};
+  run_passes(compilation, lowering_passes(compilation.ir, Level::Core));
+  return finish(std::move(compilation));
 }
 
 Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options,

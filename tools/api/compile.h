@@ -23,6 +23,9 @@ constexpr std::string_view kCompileReportFile = "compile.json";
 CompiledProgram compile(Module ir, const Chip& chip, const CompileOptions& options = {},
                         const PassObserver& observer = {});
 
+/// The same for a graph that has been through the graph passes, and a plan in the options.
+CompiledProgram compile_ready_graph(Graph graph, const Chip& chip, const CompileOptions& options);
+
 /// The IR that compile() passes through at the end of level `last`.
 Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOptions& options = {},
                         const PassObserver& observer = {});

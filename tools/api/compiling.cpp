@@ -62,6 +62,54 @@ CompileOptions reporting_options(const CompilerSettings& settings, Reporter& rep
   return options;
 }
 
+CompiledProgram compile_generator(const std::string& file, const LanguageModelOptions& model_options,
+                                  const ChipChoice& chip, const CompilerSettings& settings,
+                                  const std::function<void(const Graph&)>& check_step, Reporter& reporter) {
+  const Chip target = chip.resolve(reporter);
+  reporter.begin("reading the model");
+  std::vector<std::string> notes;
+  LanguageModel model = load_language_model(file, model_options, notes);
+  check_step(model.step);
+  reporter.begin("compiling");
+  CompiledProgram compiled = compile_language_model(std::move(model), target, reporting_options(settings, reporter),
+                                                    notes, observe_passes(settings, reporter));
+  for (const std::string& note : notes) reporter.note(note);
+  return compiled;
+}
+
+void refuse_compiler_options(const std::string& folder, std::set<std::string> names, const std::string& output,
+                             const ImportOptions& import, const CompileOptions& options) {
+  // A caller of the library sets the fields without naming them.
+  const CompileOptions usual;
+  const std::pair<const char*, bool> fields[] = {
+      {"output", !output.empty()},
+      {"shape", !import.shapes.empty()},
+      {"constant", !import.constants.empty()},
+      {"weights", !import.weights.empty()},
+      {"batch", import.batch.has_value()},
+      {"cut", !import.cut.empty()},
+      {"ignore-attributes", !import.ignored_attributes.empty()},
+      {"effort", options.effort != usual.effort},
+      {"plan", options.plan.has_value()},
+      {"export-plan", !options.export_plan.empty()},
+      {"scheduler", !options.plan && options.scheduler != usual.scheduler},
+      {"dcp-window", !options.plan && options.dcp_window != usual.dcp_window},
+      {"disable", !options.plan && options.disabled.any()},
+      {"objective", options.objective != usual.objective},
+      {"lowering", !options.lowerings.empty()},
+      {"replicas", !options.replicas.empty()},
+      {"schedule", !options.schedule_file.empty()},
+  };
+  for (const auto& [name, is_given] : fields) {
+    if (is_given) names.insert(name);
+  }
+  if (names.empty()) return;
+  std::vector<std::string> references;
+  references.reserve(names.size());
+  for (const std::string& name : names) references.push_back(option_ref(name));
+  fail("'{}' is compiled already; leave out {}, or give the model instead", folder, join(references, ", "));
+}
+
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
   return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
     if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));

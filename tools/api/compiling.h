@@ -1,9 +1,12 @@
 // What the calls that compile have in common.
 #pragma once
 
+#include <set>
+
 #include "frontend/import.h"
 #include "tools/api/chip_choice.h"
 #include "tools/api/compile.h"
+#include "tools/api/language_model.h"
 #include "tools/api/reporter.h"
 
 namespace pimcc::api {
@@ -28,6 +31,15 @@ void note_own_widths(const Graph& graph, const Chip& chip, Reporter& reporter);
 
 /// The settings' options, with the search's progress going to the reporter.
 CompileOptions reporting_options(const CompilerSettings& settings, Reporter& reporter);
+
+/// A language model's file, compiled. `check_step` may refuse its graph before that.
+CompiledProgram compile_generator(const std::string& file, const LanguageModelOptions& model_options,
+                                  const ChipChoice& chip, const CompilerSettings& settings,
+                                  const std::function<void(const Graph&)>& check_step, Reporter& reporter);
+
+/// For a program that is compiled already. `names` are the options that were set by name.
+void refuse_compiler_options(const std::string& folder, std::set<std::string> names, const std::string& output,
+                             const ImportOptions& import, const CompileOptions& options);
 
 /// Dumps and times the passes as asked.
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter);

@@ -6,12 +6,14 @@
 #include "ir/chip/chip_keys.h"
 #include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "tools/api/calls/accuracy.h"
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/calls/disasm.h"
+#include "tools/api/calls/generate.h"
 #include "tools/api/calls/inspect.h"
 #include "tools/api/calls/opt.h"
 #include "tools/api/calls/report.h"
@@ -28,6 +30,7 @@ using enum OptionKind;
 
 constexpr IntegerRange kFromOne{1};
 constexpr IntegerRange kSamples{1, 1'000'000};
+constexpr IntegerRange kTokens{1, limits::kContext};
 constexpr IntegerRange kSeeds{1, 10'000};
 constexpr IntegerRange kReplicas{1, 1 << 20};
 constexpr double kMostMemoryBytes = 1e15;
@@ -83,6 +86,18 @@ void parse_disabled(CompileOptions& options, const std::string& text) {
   }
 }
 
+void parse_state(CompileOptions& options, const std::string& text) {
+  const auto [input, output] = split_assignment(option_ref("state"), text);
+  options.states[input] = output;
+}
+
+void parse_role(Roles& roles, const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) fail("{} takes NAME=ROLE, not '{}'", option_ref("role"), text);
+  roles[text.substr(0, equals)] =
+      static_cast<Role>(index_of("role", text.substr(equals + 1), {kRoleNames.begin(), kRoleNames.end()}));
+}
+
 void parse_plan(CompileOptions& options, const std::string& file) { options.follow(read_plan(file)); }
 
 void parse_shape(ImportOptions& import, const std::string& text) {
@@ -95,7 +110,7 @@ void parse_shape(ImportOptions& import, const std::string& text) {
   if (extents != "scalar") {
     std::replace(extents.begin(), extents.end(), ',', 'x');
     for (const std::string& extent : split_extents(extents))
-      shape.push_back(parse_integer(option_ref("shape"), extent, kFromOne));
+      shape.push_back(parse_integer(option_ref("shape"), extent));
   }
   import.shapes[text.substr(0, equals)] = shape;
 }
@@ -229,6 +244,10 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
            "Switch off optimisations: " + join(optimization_names(), ", "))
       .repeated()
       .sweepable();
+  table
+      .add("state", Text, "INPUT=OUTPUT", parsed(options, parse_state),
+           "Keep that output on the chip, as the input of the next run")
+      .repeated();
   table.text("explain", "LAYER", options.explain, "List a layer's candidate mappings with their costs");
   table.input("schedule", "FILE", options.schedule_file, "Verify this schedule and use it; see --export-tasks");
   table.output("dump-ir", "DIR", compiler.dump_folder, "Write the IR after every pass");
@@ -242,6 +261,11 @@ void add_program_format(OptionTable& table, ProgramFormat& format) {
             "The form of the instruction files (default json)");
 }
 
+void add_numerics(OptionTable& table, Numerics& numerics) {
+  table.choice("numerics", numerics, {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}},
+               "float32, or quantised cells and ADCs with noise");
+}
+
 void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
   table.group("Simulation");
   table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
@@ -253,8 +277,7 @@ void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
   table.flag("timing-only", settings.timing_only, "Time and energy only");
   table.integer("samples", "N", settings.samples, kSamples,
                 "Stream N samples, to measure the interval between results");
-  table.choice("numerics", settings.numerics, {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}},
-               "float32, or quantised cells and ADCs with noise");
+  add_numerics(table, settings.numerics);
   table.input("calibrate", "FILE", settings.calibrate,
               "Samples, stacked in a .npy file, that set the ranges of device numerics");
   table.flag("breakdown", settings.breakdown, "Tables by component, layer and core");
@@ -264,6 +287,28 @@ void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
   table.text("trace-cores", "LIST", settings.trace_cores, "Limit both traces to these cores, such as 0,4-7");
   table.text("trace-window", "FROM:TO", settings.trace_window, "Limit --trace to these times, such as 10us:25us");
   table.list("dump", "WHERE:ADDRESS:BYTES", settings.dumps, "Print memory after the run; WHERE is a core, or global");
+}
+
+void add_roles(OptionTable& table, Roles& roles) {
+  table
+      .add("role", Text, "NAME=ROLE", parsed(roles, parse_role),
+           "What a language model's input or output is for: " + join({kRoleNames.begin(), kRoleNames.end()}, ", "))
+      .repeated();
+}
+
+void add_generation_section(OptionTable& table, GenerationSettings& settings) {
+  table.group("Generation");
+  table.integer("tokens", "N", settings.tokens, kTokens, "How many to add, greedily (default 16)").sweepable();
+  table
+      .integer("context", "N", settings.context, kTokens,
+               "The most tokens that the cache holds (default prompt + tokens)")
+      .sweepable();
+  table
+      .integer("prompt-length", "N", settings.prompt_length, kTokens,
+               "For timing, instead of a prompt (default context - tokens)")
+      .sweepable();
+  table.flag("no-prefill", settings.no_prefill, "For timing: the prompt is in the cache already");
+  add_roles(table, settings.roles);
 }
 
 void add_data_section(OptionTable& table, DataFiles& data) {
@@ -291,7 +336,11 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
                 "The first N images set the ranges (default 32)");
   add_output(table, "DIR", request.output, "Keep the program, with its calibration");
   add_data_section(table, request.data);
+  table.input("text", "FILE", request.text, "Token ids (.npy), for a language model's perplexity");
   const size_t first_compiler_row = table.rows().size();
+  table.integer("context", "N", request.context, kTokens,
+                "The most tokens of the text that the cache holds (default all)");
+  add_roles(table, request.roles);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   table.record_uses(first_compiler_row, request.named_compiler_options);
@@ -326,6 +375,26 @@ void add_options(OptionTable& table, DisasmRequest& request) {
   table.integer("from", "INDEX", request.first, {}, "The first instruction of each core to list");
   table.integer("count", "N", request.count, {}, "The most instructions to list for each core");
   table.output("pimsim", "FILE", request.pimsim_file, "Write pimsim-nn's single gzipped file instead");
+}
+
+void add_options(OptionTable& table, GenerateRequest& request) {
+  table.input("model", "FILE|DIR", request.model, "An ONNX model with a key-value cache, or a program kept by -o")
+      .positional()
+      .required();
+  table.input("prompt", "FILE", request.prompt_file, "Token ids, as .npy");
+  table.output("output-dir", "DIR", request.output_dir, "Write tokens.npy and last_logits.npy there");
+  table.flag("timing-only", request.timing_only, "Time and energy only");
+  table.flag("no-timing", request.no_timing, "Tokens only");
+  add_numerics(table, request.numerics);
+  table.input("calibrate", "FILE", request.calibrate, "Token ids that set the ranges of device numerics");
+  add_output(table, "DIR", request.output, "Keep the program, which can generate again");
+  add_program_format(table, request.format);
+  add_generation_section(table, request.generation);
+  const size_t first_compiler_row = table.rows().size();
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  table.record_uses(first_compiler_row, request.named_compiler_options);
+  add_chip_section(table, request.chip);
 }
 
 void add_options(OptionTable& table, InspectRequest& request) {
@@ -401,6 +470,7 @@ void add_options(OptionTable& table, SweepRequest& request) {
   table.real("rtol", request.tolerance.rtol, "The check's relative tolerance");
   table.real("atol", request.tolerance.atol, "The check's absolute tolerance");
   add_data_section(table, request.data);
+  add_generation_section(table, request.generation);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   add_chip_section(table, request.chip);

@@ -14,6 +14,7 @@
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/calls/disasm.h"
+#include "tools/api/calls/generate.h"
 #include "tools/api/calls/inspect.h"
 #include "tools/api/calls/opt.h"
 #include "tools/api/calls/report.h"

@@ -1,8 +1,10 @@
 #include "tools/api/trials.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "backend/emit.h"
+#include "ir/support/limits.h"
 #include "passes/pass_table.h"
 #include "passes/planning.h"
 #include "scheduler/search/search.h"
@@ -55,29 +57,51 @@ Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions
   return verdict;
 }
 
+Verdict best_mapping(const Compilation& start, const Judge& judge) {
+  const auto& graph = std::get<Graph>(start.ir);
+  const Chip& chip = start.chip;
+  Verdict best = search_plans(map_or_refuse(graph, chip, start.options), graph, chip, start.options, judge);
+  if (!chip.crossbar.rewritable || best.plan.rewrites() || start.options.effort == 0) return best;
+  // A model that only just fits has no room for replicas, and may be faster in phases.
+  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.cores * chip.crossbar.count)
+    return best;
+  try {
+    Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
+    return std::move(rewriting.cost < best.cost ? rewriting : best);
+  } catch (const UserError&) {
+    return best;
+  }
+}
+
 }  // namespace
+
+bool may_attend_on_crossbars(const Compilation& compilation) {
+  const auto* graph = std::get_if<Graph>(&compilation.ir);
+  return graph != nullptr && compilation.chip.crossbar.rewritable &&
+         std::ranges::any_of(graph->nodes, [](const Node& node) {
+           return node.prim == Prim::Attention && std::get<Attending>(node.attributes).context == 0;
+         });
+}
 
 TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
   return run_timing(finish_trial(compilation), compilation.chip, options);
 }
 
 Plan best_plan(const Compilation& start) {
-  const auto& graph = std::get<Graph>(start.ir);
   Compilation trial = start;
   trial.options.explain.clear();
   trial.options.schedule_file.clear();  // it is for the tasks of the plan that wins
   const Judge judge = [&](Plan plan, int64_t most_instructions) {
     return judge_plan(trial, std::move(plan), most_instructions);
   };
-  const Chip& chip = start.chip;
-  Verdict best = search_plans(map_or_refuse(graph, chip, start.options), graph, chip, start.options, judge);
-  if (!chip.crossbar.rewritable || best.plan.rewrites() || start.options.effort == 0) return std::move(best.plan);
-  // A model that only just fits has no room for replicas, and may be faster in phases.
-  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.cores * chip.crossbar.count)
+  Verdict best = best_mapping(start, judge);
+  if (!may_attend_on_crossbars(start) || best.plan.staged || best.plan.samples_in_flight > 1)
     return std::move(best.plan);
+  Plan written = best.plan;
+  written.attends_on_crossbars = true;
   try {
-    Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
-    return std::move(rewriting.cost < best.cost ? rewriting.plan : best.plan);
+    Verdict rival = judge(std::move(written), limits::kInstructions);
+    return std::move(rival.cost < best.cost ? rival.plan : best.plan);
   } catch (const UserError&) {
     return std::move(best.plan);
   }

@@ -41,6 +41,13 @@ void print_layers(const Console& console, const std::vector<LayerNoise>& layers,
 
 int call_and_print(const api::AccuracyRequest& request, Console& console) {
   const api::AccuracyResult result = console.call(api::accuracy, request);
+  if (const std::optional<api::Perplexities>& text = result.perplexities) {
+    console.print("{} tokens on {}", format_count(text->tokens), api::describe_chip(result.chip));
+    std::vector<Row> rows = {{"ideal", fmt::format("{:.3f}", text->ideal)}};
+    if (!text->by_seed.empty()) rows.push_back({"device", fmt::format("{:.3f}", text->device)});
+    console.table({"numerics", "perplexity"}, rows);
+    return kExitSuccess;
+  }
   const AccuracyResult& scores = result.scores;
   const bool with_device = !scores.seeds.empty();
   console.print("{} samples on {}", format_count(scores.samples), api::describe_chip(result.chip));

@@ -11,6 +11,7 @@ std::unique_ptr<Command> make_sim_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_accuracy_command();
+std::unique_ptr<Command> make_generate_command();
 std::unique_ptr<Command> make_chip_command();
 std::unique_ptr<Command> make_disasm_command();
 
@@ -43,6 +44,11 @@ const std::vector<CommandRow>& command_table() {
        "pimcc sim program --trace trace.json --trace-cores 0-7 --trace-window 0:50us\n"
        "pimcc sim resnet18.gz --target pimsim_chip.json",
        make_sim_command},
+      {"generate", "Run a language model token by token, with its cache on the chip",
+       "pimcc generate model.onnx --prompt ids.npy --tokens 32\n"
+       "pimcc generate model.onnx --timing-only --prompt-length 512 --tokens 8 --chips auto\n"
+       "pimcc generate model.onnx --prompt ids.npy --context 256 -o program",
+       make_generate_command},
       {"sweep", "Compile and time models over a grid of chips and options",
        "pimcc sweep model.onnx --vary core-count=64,128,256 --vary adc.count=2..16:x2 -o results\n"
        "pimcc sweep --file sweep.json --shard 2/3 -o part2\n"
@@ -52,8 +58,9 @@ const std::vector<CommandRow>& command_table() {
        "pimcc report program -o report.html\n"
        "pimcc report results -o sweep.html",
        make_report_command},
-      {"accuracy", "Measure a classifier's accuracy with quantised cells, ADCs and noise",
+      {"accuracy", "Measure accuracy, or perplexity, with quantised cells, ADCs and noise",
        "pimcc accuracy model.onnx --images x.npy --labels y.npy\n"
+       "pimcc accuracy language_model.onnx --text ids.npy\n"
        "pimcc accuracy model.onnx --images x.npy --limit 1000 --set adc.bits=6 --set device.read_noise=0.01",
        make_accuracy_command},
       {"chip", "Print a chip in full, in either format",

@@ -105,7 +105,9 @@ void TaskRunner::bind_buffers(int32_t core, TaskId id) {
   }
   buffers.push_back(result_of(core, id));
   for (size_t own = buffers.size(); own < body.buffers.size(); ++own) {
-    buffers.push_back(timeline_.add_buffer(core, body.buffers[own].bytes));
+    const Buffer& buffer = body.buffers[own];
+    buffers.push_back(buffer.is_ring() ? timeline_.state_buffer(core, buffer)
+                                       : timeline_.add_buffer(core, buffer.bytes));
   }
 }
 

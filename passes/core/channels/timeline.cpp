@@ -48,6 +48,15 @@ void Timeline::wake(int32_t core) {
   turns_.emplace(clock_.next_issue(core), core);
 }
 
+Ref Timeline::state_buffer(int32_t core, const Buffer& piece) {
+  std::vector<Buffer>& buffers = code_[core].buffers;
+  const auto [entry, is_new] = state_buffers_.try_emplace({core, piece.address}, buffers.size());
+  if (is_new) buffers.push_back(piece);
+  if (buffers[entry->second].bytes != piece.bytes)
+    fail("tasks on core {} disagree on the size of its state at {}", core, piece.address);
+  return {entry->second, 0};
+}
+
 void Timeline::append(int32_t core, Op op, Owner owner) {
   op.layer = owner.layer;
   op.lag = owner.lag;

@@ -1,6 +1,7 @@
 // The cores as the schedule is played: the ops of each so far, its place in its list of tasks, and whose turn it is.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <queue>
 #include <vector>
@@ -49,6 +50,8 @@ class Timeline {
   void wait_for_all_ops(int32_t core) { clock_.hold(core, clock_.last_finish(core)); }
 
   Ref add_buffer(int32_t core, int64_t bytes) { return {code_[core].add_buffer(bytes), 0}; }
+  /// The same for all tasks that name this piece of the core's state.
+  Ref state_buffer(int32_t core, const Buffer& piece);
   void append(int32_t core, Op op, Owner owner);
   /// A send and its recv, which come next in the global order of messages.
   void append_message(Location from, Location to, int64_t bytes, int64_t bits, Owner owner);
@@ -58,6 +61,7 @@ class Timeline {
   const Schedule& schedule_;
   ChipClock clock_;
   int32_t messages_ = 0;
+  std::map<std::pair<int32_t, int64_t>, BufferId> state_buffers_;  // by core and address
 
   // By core.
   std::vector<CoreCode> code_;

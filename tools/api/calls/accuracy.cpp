@@ -1,9 +1,14 @@
 #include "tools/api/calls/accuracy.h"
 
+#include <numeric>
+
 #include "ir/graph/missing.h"
 #include "ir/support/error.h"
+#include "ir/support/limits.h"
+#include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "sim/values/array_model.h"
 #include "tools/api/calibration_store.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/option_table.h"
@@ -24,38 +29,56 @@ std::shared_ptr<const Program> compile_for_data(const AccuracyRequest& request, 
   return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
 }
 
-void refuse_compiler_options(const AccuracyRequest& request) {
-  std::set<std::string> names = request.named_compiler_options;
-  // A caller of the library sets the fields without naming them.
-  const CompileOptions& options = request.compiler.options;
-  const CompileOptions usual;
-  const std::pair<const char*, bool> fields[] = {
-      {"output", !request.output.empty()},
-      {"shape", !request.import.shapes.empty()},
-      {"constant", !request.import.constants.empty()},
-      {"weights", !request.import.weights.empty()},
-      {"batch", request.import.batch.has_value()},
-      {"cut", !request.import.cut.empty()},
-      {"ignore-attributes", !request.import.ignored_attributes.empty()},
-      {"effort", options.effort != usual.effort},
-      {"plan", options.plan.has_value()},
-      {"export-plan", !options.export_plan.empty()},
-      {"scheduler", !options.plan && options.scheduler != usual.scheduler},
-      {"dcp-window", !options.plan && options.dcp_window != usual.dcp_window},
-      {"disable", !options.plan && options.disabled.any()},
-      {"objective", options.objective != usual.objective},
-      {"lowering", !options.lowerings.empty()},
-      {"replicas", !options.replicas.empty()},
-      {"schedule", !options.schedule_file.empty()},
+constexpr int64_t kCalibrationTokens = 128;
+
+std::shared_ptr<const Program> compile_for_text(const AccuracyRequest& request, const std::vector<int64_t>& text,
+                                                Reporter& reporter) {
+  const int64_t whole = std::min(std::ssize(text) - 1, limits::kContext);
+  const LanguageModelOptions options{request.import, request.roles, request.context.value_or(whole),
+                                     request.context.value_or(1)};
+  const auto check_step = [&](const Graph& step) {
+    require_weights(step);
+    check_tokens(text, vocabulary_of(step), request.text);
   };
-  for (const auto& [name, is_given] : fields) {
-    if (is_given) names.insert(name);
-  }
-  if (names.empty()) return;
-  std::vector<std::string> references;
-  references.reserve(names.size());
-  for (const std::string& name : names) references.push_back(option_ref(name));
-  fail("'{}' is compiled already; leave out {}, or give the model instead", request.model, join(references, ", "));
+  CompiledProgram compiled =
+      compile_generator(request.model, options, request.chip, request.compiler, check_step, reporter);
+  return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
+}
+
+Perplexities measure_perplexity(const AccuracyRequest& request, std::span<const int64_t> text, const Program& program,
+                                const Chip& chip) {
+  check_tokens(text, vocabulary_of(program), request.text);
+  Perplexities result{std::ssize(text), perplexity(program, chip, text, nullptr)};
+  const AccuracyOptions options = accuracy_options(request.scoring, chip);
+  if (!options.device) return result;
+  const int64_t known = std::min(request.scoring.calibration_samples.value_or(kCalibrationTokens), std::ssize(text));
+  const Calibration calibration = Conversation(program, chip).calibrate(text.first(known));
+  result.by_seed.resize(options.seeds);
+  parallel_for(options.seeds, [&](int64_t seed) {
+    Chip seeded = chip;
+    seeded.device.seed += seed;
+    result.by_seed[seed] = perplexity(program, chip, text, make_device_arrays(program, seeded, calibration).get());
+  });
+  result.device =
+      std::accumulate(result.by_seed.begin(), result.by_seed.end(), 0.0) / static_cast<double>(options.seeds);
+  return result;
+}
+
+AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
+  if (request.data.given()) fail("give either {} or {}", option_ref("text"), option_ref("images"));
+  std::vector<int64_t> text = read_tokens(request.text);
+  text.resize(std::min(std::ssize(text), request.data.limit));
+  if (text.size() < 2) fail("{}: a perplexity needs at least two tokens", request.text);
+  AccuracyResult result;
+  result.program = is_compiled ? std::make_shared<const Program>(read_program(request.model))
+                               : compile_for_text(request, text, reporter);
+  result.chip = is_compiled ? chip_for_program(*result.program, request.chip, reporter) : *result.program->chip;
+  if (const int64_t context = result.program->context; context > 0 && context < std::ssize(text) - 1)
+    reporter.note(
+        fmt::format("the text is longer than the context, so the cache is emptied after every {} tokens", context));
+  reporter.begin("measuring");
+  result.perplexities = measure_perplexity(request, text, *result.program, result.chip);
+  return result;
 }
 
 }  // namespace
@@ -63,10 +86,15 @@ void refuse_compiler_options(const AccuracyRequest& request) {
 AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener) {
   check_ranges(request);
   const bool is_compiled = std::filesystem::is_directory(request.model);
-  if (is_compiled) refuse_compiler_options(request);
+  if (is_compiled)
+    refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
+                            request.compiler.options);
   if (!request.output.empty()) check_program_folder(request.output);
-  const DataSet data = request.data.load();
   Reporter reporter(listener);
+  if (!request.text.empty()) return reporter.finish(score_text(request, is_compiled, reporter));
+  if (request.context || !request.roles.empty())
+    fail("{} and {} need {}", option_ref("context"), option_ref("role"), option_ref("text", "FILE"));
+  const DataSet data = request.data.load();
   reporter.begin("measuring");
   AccuracyResult result;
   result.program = is_compiled ? std::make_shared<const Program>(read_program(request.model))
@@ -81,6 +109,13 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
   const std::string& folder = is_compiled && program.chip ? request.model : request.output;
   if (options.device && !folder.empty()) store_calibration(folder, result.scores.calibration, reporter);
   return reporter.finish(std::move(result));
+}
+
+Json AccuracyResult::to_json() const {
+  if (!perplexities) return accuracy_to_json(scores, *program);
+  Json json = Json::object().set("tokens", perplexities->tokens).set("ideal_perplexity", perplexities->ideal);
+  if (perplexities->by_seed.empty()) return json;
+  return json.set("device_perplexity", perplexities->device).set("device_perplexity_by_seed", perplexities->by_seed);
 }
 
 }  // namespace pimcc::api

@@ -1,4 +1,4 @@
-// Measures a classifier's accuracy with quantised cells, ADCs and noise.
+// Measures a classifier's accuracy, or a language model's perplexity, with quantised cells, ADCs and noise.
 #pragma once
 
 #include <set>
@@ -13,18 +13,29 @@ struct AccuracyRequest {
   std::string output;  // keeps the program, with its calibration
   ScoringSettings scoring;
   DataFiles data;
+  std::string text;  // token ids: the model is a language model, and `data` gives only the limit
+  std::optional<int64_t> context;
+  Roles roles;
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;
   std::set<std::string> named_compiler_options;  // the model's and the compiler's that were set by name
 };
 
+struct Perplexities {
+  int64_t tokens = 0;
+  double ideal = 0;
+  double device = 0;  // the mean over seeds
+  std::vector<double> by_seed;
+};
+
 struct AccuracyResult : Remarks {
+  std::optional<Perplexities> perplexities;  // of a text, instead of the scores
   pimcc::AccuracyResult scores;
   std::shared_ptr<const Program> program;
   Chip chip;
 
-  Json to_json() const { return accuracy_to_json(scores, *program); }
+  Json to_json() const;
 };
 
 AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener = {});

@@ -11,6 +11,7 @@
 #include "ir/support/wording.h"
 #include "sim/values.h"
 #include "tools/api/option_table.h"
+#include "tools/api/reference_model.h"
 #include "tools/api/simulation_data.h"
 
 namespace pimcc::api {
@@ -34,6 +35,8 @@ class Runner {
     const Chip chip = chip_for(ir, request_.chip, reporter_);
     const std::optional<Graph> imported = graph_to_evaluate(ir);
 
+    if (imported) reference_.emplace(*imported, states());
+
     RunResult result;
     reporter_.begin("compiling");
     const PassObserver observer = observe_passes(request_.compiler, reporter_);
@@ -54,10 +57,10 @@ class Runner {
         for (Tensor& output : evaluate_model(*imported, given.inputs)) given.expected.emplace_back(std::move(output));
         given.is_evaluated = true;
       }
-      given.later = later_samples(program, imported, given);
+      given.later = later_samples(program, given);
     }
     result.simulation = simulate(result.compilation.program, *program.chip, settings_, given, reporter_);
-    if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal)
+    if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal && states().empty())
       look_into_rounding(imported, given, result);
     if (request_.find_wrong_layer && imported) {
       result.compared_layers = true;
@@ -67,11 +70,25 @@ class Runner {
   }
 
  private:
+  const StatePorts& states() const { return request_.compiler.options.states; }
+
+  /// Files are numbered as the program's inputs are, so a state has none.
+  std::vector<std::optional<Tensor>> samples_for(const std::vector<std::string>& names) {
+    std::vector<std::string> fed = names;
+    std::erase_if(fed, [&](const std::string& name) { return states().contains(name); });
+    read_data(fed);
+    std::vector<std::optional<Tensor>> samples;
+    samples.reserve(names.size());
+    for (const std::string& name : names) samples.push_back(states().contains(name) ? std::nullopt : given_input(name));
+    return samples;
+  }
+
   Module load(Reporter& reporter) {
     ImportOptions sampled = request_.import;
-    sampled.samples = [this](const std::vector<std::string>& names) { return read_data(names).inputs; };
+    sampled.samples = [this](const std::vector<std::string>& names) { return samples_for(names); };
     Module ir = read_module(request_.model, sampled, reporter);
-    if (const Graph* graph = std::get_if<Graph>(&ir)) read_data(names_of(graph->inputs));
+    if (const Graph* graph = std::get_if<Graph>(&ir); graph != nullptr && !has_read_data_)
+      samples_for(names_of(graph->inputs));
     return ir;
   }
 
@@ -81,6 +98,8 @@ class Runner {
     const bool can_evaluate = graph != nullptr && !settings_.timing_only;
     if (request_.find_wrong_layer && !can_evaluate)
       fail("{} needs values, and a model or graph-level IR to evaluate", option_ref("find-wrong-layer"));
+    if (request_.find_wrong_layer && !states().empty())
+      fail("{} compares one run; leave out {}", option_ref("find-wrong-layer"), option_ref("state"));
     if (!can_evaluate) return std::nullopt;
     if (request_.find_wrong_layer || settings_.samples > 1 || data_.expected.empty() || has_gaps(*graph)) return *graph;
     return std::nullopt;
@@ -103,13 +122,13 @@ class Runner {
 
   bool has_gaps(const Graph& graph) const {
     return std::any_of(graph.inputs.begin(), graph.inputs.end(),
-                       [&](const Port& port) { return !given_input(port.name); });
+                       [&](const Port& port) { return !states().contains(port.name) && !given_input(port.name); });
   }
 
-  std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) const {
+  std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) {
     reporter_.begin("evaluating");
     try {
-      return evaluate(graph, inputs);
+      return reference_->run(inputs);
     } catch (const UserError& error) {
       if (!has_gaps(graph)) throw;
       fail("{}; random values do not suit this model, so give its inputs with {} or {}", error.what(),
@@ -119,7 +138,7 @@ class Runner {
 
   std::vector<Tensor> gather_inputs(const Program& program, const std::optional<Graph>& imported) const {
     std::vector<Tensor> inputs =
-        imported ? random_inputs(*imported, request_.seed) : std::vector<Tensor>(program.inputs.size());
+        imported ? reference_->random_inputs(request_.seed) : std::vector<Tensor>(program.inputs.size());
     std::vector<std::string> drawn;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const TensorPlace& place = program.inputs[i];
@@ -147,16 +166,19 @@ class Runner {
 
   /// Each is drawn and evaluated. Where that cannot be, it repeats the first: without a model, for a model that random
   /// values do not suit, and for device numerics, whose ranges are calibrated for the user's data.
-  std::vector<SimulationInputs> later_samples(const Program& program, const std::optional<Graph>& imported,
-                                              const SimulationInputs& first) const {
+  std::vector<SimulationInputs> later_samples(const Program& program, const SimulationInputs& first) {
     check_stream_size(program, settings_.samples);
     std::vector<SimulationInputs> later(settings_.samples - 1, first);
-    if (later.empty() || !imported || settings_.numerics == Numerics::Device) return later;
+    if (program.has_state()) {
+      for (SimulationInputs& sample : later) sample.expected.clear();  // the same input gives other outputs now
+    }
+    if (later.empty() || !reference_ || settings_.numerics == Numerics::Device) return later;
+    if (program.has_state() && !first.is_evaluated) reference_->run(first.inputs);
     reporter_.begin("evaluating the stream");
     for (size_t i = 0; i < later.size(); ++i) {
       try {
-        std::vector<Tensor> inputs = random_inputs(*imported, request_.seed + i + 1);
-        const std::vector<Tensor> outputs = evaluate(*imported, inputs);
+        std::vector<Tensor> inputs = reference_->random_inputs(request_.seed + i + 1);
+        const std::vector<Tensor> outputs = reference_->run(inputs);
         later[i] = {.inputs = std::move(inputs), .expected = {outputs.begin(), outputs.end()}, .is_evaluated = true};
       } catch (const UserError&) {
         reporter_.note(fmt::format(
@@ -193,6 +215,7 @@ class Runner {
   const RunRequest& request_;
   const SimulationSettings& settings_;
   Reporter& reporter_;
+  std::optional<ReferenceModel> reference_;  // if the model is evaluated
   bool has_read_data_ = false;
   SimulationData data_;
   std::map<std::string, size_t> positions_;  // of the inputs in data_

@@ -34,7 +34,8 @@ void load_inputs(const Program& program, const SimulationSettings& settings, Sim
   given.expected = std::move(data.expected);
   // Without the model there is no reference for other inputs, so a stream repeats these.
   check_stream_size(program, settings.samples);
-  const SimulationInputs first = given;
+  SimulationInputs first = given;
+  if (program.has_state()) first.expected.clear();  // the same input gives other outputs later
   given.later.assign(settings.samples - 1, first);
 }
 
@@ -56,6 +57,12 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
   }
   if (program->weights_missing && wants_values(settings) && !settings.timing_only) refuse_values_without_weights();
   if (program->weights_missing) settings.timing_only = true;
+  if (program->context > 0) {
+    if (wants_values(settings) && !settings.timing_only)
+      fail("the values of a language model come from {}", command_ref("generate"));
+    reporter.note(fmt::format("this is the run for one token, with the cache of {} full", program->context));
+    settings.timing_only = true;
+  }
   if (!wants_values(settings) && !settings.timing_only && !program->inputs.empty()) {
     reporter.note(fmt::format("without inputs only time and energy are simulated; give {} or {} for values",
                               option_ref("data", "DIR"), option_ref("input", "NAME=FILE")));

@@ -40,22 +40,45 @@ void refuse_single_compilation_options(const CompilerSettings& compiler) {
        command_ref("compile"));
 }
 
+void add_language_model(SweepModel& model, const std::string& file, const SweepSetting& setting,
+                        const ImportOptions& import, Reporter& reporter) {
+  try {
+    std::vector<std::string> notes;
+    LanguageModel steps = load_language_model(file, setting.generation->model_options(import), notes);
+    for (const std::string& note : notes) reporter.note(note);
+    model.graphs[setting.variant] = std::move(steps.step);
+    if (steps.prefill) model.prefills[setting.variant] = std::move(*steps.prefill);
+  } catch (const UserError& error) {
+    model.refusals[setting.variant] = error.what();
+  }
+}
+
 Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   refuse_single_compilation_options(request.compiler);
   Sweep prepared{.interval_samples = request.samples, .check = request.check, .tolerance = request.tolerance};
   for (const SweepAxis& axis : request.axes) prepared.keys.push_back(axis.key);
   prepared.settings = expand_grid(request, reporter);
+  const bool generates = std::ranges::any_of(
+      prepared.settings, [](const SweepSetting& setting) { return setting.generation.has_value(); });
+  if (generates && (request.check || request.data.given()))
+    fail("a sweep only times a generation; leave out {} and {}", option_ref("check"), option_ref("images"));
   if (request.data.given()) prepared.data = request.data.load();
   for (const std::string& file : request.models) {
     SweepModel model{model_name(file, prepared.models)};
     for (const SweepSetting& setting : prepared.settings) {
-      if (model.graphs.contains(setting.batch)) continue;
+      const bool is_loaded = model.graphs.contains(setting.variant) || model.refusals.contains(setting.variant);
+      if (is_loaded || !setting.problem.empty()) continue;
       ImportOptions options = request.import;
-      options.batch = setting.batch;
-      const Graph& graph = model.graphs[setting.batch] = read_graph(file, options, reporter);
+      options.batch = setting.variant.batch;
+      if (setting.generation) {
+        add_language_model(model, file, setting, options, reporter);
+        continue;
+      }
+      const Graph& graph = model.graphs[setting.variant] = read_graph(file, options, reporter);
       if (prepared.check || prepared.data) require_weights(graph);
       if (prepared.data) check_images(graph, *prepared.data, reporter);
     }
+    if (model.graphs.empty()) throw UserError(model.refusals.begin()->second);
     const Graph& graph = model.graphs.begin()->second;
     const auto overridden = std::ranges::find_if(
         prepared.settings, [&](const SweepSetting& setting) { return count_own_widths(graph, setting.chip) > 0; });

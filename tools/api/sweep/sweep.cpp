@@ -62,8 +62,10 @@ class Runner {
   /// Points run alone until one has shown how much memory a point takes. Then as many run as the budget allows,
   /// and fewer again if the peak comes near it.
   void run_model(const SweepModel& model, std::deque<size_t>& pending) {
-    for (const auto& [batch, graph] : model.graphs)
-      references_[batch] = sweep_.check ? make_reference(graph) : Reference{};
+    for (const SweepSetting& setting : sweep_.settings) references_[setting.variant] = {};
+    for (const auto& [variant, graph] : model.graphs) {
+      if (sweep_.check) references_[variant] = make_reference(graph, sweep_.settings.front().options.states);
+    }
     for (bool compiled = false; !compiled && !pending.empty(); pending.pop_front())
       compiled = measure(model, pending.front());
     const int64_t per_point = peak_bytes() * 3 / 2;
@@ -95,7 +97,7 @@ class Runner {
   /// Returns whether the point compiled.
   bool measure(const SweepModel& model, size_t point) {
     const SweepSetting& setting = sweep_.settings[point % sweep_.settings.size()];
-    Json row = measure_point(sweep_, model, setting, references_.at(setting.batch));
+    Json row = measure_point(sweep_, model, setting, references_.at(setting.variant));
     const bool compiled = row.find("instructions") != nullptr;
     const std::lock_guard lock(mutex_);
     folder_.add(point, std::move(row));
@@ -113,7 +115,7 @@ class Runner {
   const SweepRun& run_;
   SweepFolder folder_;
   const int64_t budget_;
-  std::map<std::optional<int64_t>, Reference> references_;  // of the present model, by batch
+  std::map<ModelVariant, Reference> references_;  // of the present model
   std::mutex mutex_;
   Clock::time_point next_write_;
   int64_t total_ = 0;

@@ -9,12 +9,23 @@
 #include "ir/support/compare.h"
 #include "scheduler/options.h"
 #include "sim/accuracy.h"
+#include "tools/api/language_model.h"
 
 namespace pimcc {
 
+/// What of a setting changes how a model is imported.
+struct ModelVariant {
+  std::optional<int64_t> batch;
+  int64_t context = 0;  // of a generation
+  int64_t prefilled_tokens = 0;
+  auto operator<=>(const ModelVariant&) const = default;
+};
+
 struct SweepModel {
   std::string name;
-  std::map<std::optional<int64_t>, Graph> graphs;  // by SweepSetting::batch
+  std::map<ModelVariant, Graph> graphs;  // of a language model: its step of one token
+  std::map<ModelVariant, Graph> prefills;
+  std::map<ModelVariant, std::string> refusals;  // of contexts that the model cannot take, and has no graph for
 };
 
 /// One combination of the varied values. Every model is measured under every setting.
@@ -22,7 +33,8 @@ struct SweepSetting {
   std::vector<std::string> values;  // one for each key
   Chip chip;
   CompileOptions options;
-  std::optional<int64_t> batch;
+  ModelVariant variant;
+  std::optional<api::GenerationSettings> generation;
   std::string problem;  // why these values make no chip, if they do not
 };
 

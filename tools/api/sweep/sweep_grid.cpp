@@ -82,6 +82,7 @@ class Grid {
     point_.compiler = request_.compiler;
     point_.chip = request_.chip;
     point_.import.batch = request_.import.batch;
+    point_.generation = request_.generation;
     ChipChoice& chip = point_.chip;
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       if (const Option* option = options_.find(keys_[axis])) {
@@ -91,11 +92,17 @@ class Grid {
       }
     }
     setting.options = point_.compiler.options;
-    setting.batch = point_.import.batch;
+    setting.variant.batch = point_.import.batch;
     if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve(reporter_);
     setting.chip = targets_[chip.target];
     try {
       apply_settings(setting.chip, chip.settings);
+      if (point_.generation.given()) {
+        setting.generation = point_.generation;
+        const LanguageModelOptions model = point_.generation.model_options({});
+        setting.variant.context = model.context;
+        setting.variant.prefilled_tokens = model.prefilled_tokens;
+      }
     } catch (const UserError& error) {
       setting.problem = error.what();
     }

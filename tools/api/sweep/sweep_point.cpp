@@ -12,6 +12,7 @@
 #include "sim/timing.h"
 #include "tools/api/checking.h"
 #include "tools/api/compile.h"
+#include "tools/api/reference_model.h"
 #include "tools/api/scoring.h"
 #include "tools/api/simulation.h"
 
@@ -34,6 +35,7 @@ std::string describe(const CompileOptions& options) {
   for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
   for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
   if (options.effort > 0) text += fmt::format(" effort {} {}", options.effort, options.fixes_scheduler());
+  for (const auto& [input, output] : options.states) text += fmt::format(" state {}={}", input, output);
   if (options.plan) text += plan_to_json(*options.plan).dump();
   return text;
 }
@@ -51,11 +53,35 @@ void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Js
   row.merge(merit_of(timing, program, chip).to_json());
 }
 
+/// The columns that other models have are then those of a token.
+void add_generation(const Program& program, const GenerationLengths& lengths, Json& row) {
+  const Chip& chip = *program.chip;
+  const GenerationTiming timing = time_generation(program, chip, lengths);
+  constexpr double kMilliwattsPerWatt = 1e3;
+  row.merge(timing.to_json())
+      .set("latency_ns", timing.mean_token_ns)
+      .set("energy_pj", timing.mean_token_pj)
+      .set("power_w", timing.mean_token_pj / timing.mean_token_ns / kMilliwattsPerWatt)
+      .set("area_mm2", chip.area_mm2())
+      .set("chips", chip.chips);
+}
+
+CompiledProgram compile_point(const SweepModel& model, const SweepSetting& setting) {
+  if (model.refusals.contains(setting.variant)) throw UserError(model.refusals.at(setting.variant));
+  const Graph& graph = model.graphs.at(setting.variant);
+  if (!setting.generation) return compile(graph, setting.chip, setting.options);
+  LanguageModel steps{graph};
+  if (model.prefills.contains(setting.variant)) steps.prefill = model.prefills.at(setting.variant);
+  std::vector<std::string> notes;
+  return compile_language_model(std::move(steps), setting.chip, setting.options, notes);
+}
+
 void add_check(const Sweep& sweep, const Graph& graph, const Program& program, const Chip& chip,
                const Reference& reference, Json& row) {
   const std::vector<Tensor> outputs = run_values(program, chip, reference.inputs).outputs;
   const api::SimulationInputs given{reference.inputs, {reference.outputs.begin(), reference.outputs.end()}};
-  const api::OutputCheck check = api::check_outputs(program, outputs, given, sweep.tolerance, &graph, true);
+  const api::OutputCheck check =
+      api::check_outputs(program, outputs, given, sweep.tolerance, program.has_state() ? nullptr : &graph, true);
   row.set("match", check.match());
   if (!check.match()) row.set("status", "mismatch").set("reason", check.mismatches.back());
   row.set("max_abs_error", check.max_abs_error);
@@ -78,17 +104,21 @@ Json plan_sweep(const Sweep& sweep) {
   Json models = Json::object();
   Json points = Json::array();
   for (const SweepModel& model : sweep.models) {
-    std::map<std::optional<int64_t>, std::string> digests;
-    for (const auto& [batch, graph] : model.graphs) digests[batch] = digest_of(graph);
-    models.set(model.name, digests.at(sweep.settings.front().batch));
+    std::map<ModelVariant, std::string> digests = model.refusals;
+    for (const auto& [variant, graph] : model.graphs) digests[variant] = digest_of(graph);
+    models.set(model.name, digests.at(model.graphs.begin()->first));
     for (const SweepSetting& setting : sweep.settings) {
       Json values = Json::object().set("model", model.name);
       for (size_t key = 0; key < sweep.keys.size(); ++key) values.set(sweep.keys[key], setting.values[key]);
       Digest id = common;
-      id.add(digests.at(setting.batch))
+      id.add(digests[setting.variant])
           .add(chip_to_json(setting.chip).dump())
           .add(describe(setting.options))
           .add(setting.problem);
+      if (setting.generation && setting.problem.empty()) {
+        const auto [prompt, tokens, prefills] = setting.generation->lengths();
+        id.add(fmt::format("{} {} {}", prompt, tokens, prefills));
+      }
       points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
     }
   }
@@ -99,15 +129,15 @@ Json plan_sweep(const Sweep& sweep) {
       .set(kChipVersionKey, kChipFormatVersion);
 }
 
-Reference make_reference(const Graph& graph) {
-  Reference reference{random_inputs(graph, 1), {}};
-  reference.outputs = evaluate(graph, reference.inputs);
+Reference make_reference(const Graph& graph, const StatePorts& states) {
+  ReferenceModel model(graph, states);
+  Reference reference{model.random_inputs(1), {}};
+  reference.outputs = model.run(reference.inputs);
   return reference;
 }
 
 Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,
                    const Reference& reference) {
-  const Graph& graph = model.graphs.at(setting.batch);
   Json row = Json::object()
                  .set("status", "ok")
                  .set("chip", setting.chip.name)
@@ -116,15 +146,19 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
   if (!setting.problem.empty()) return row.set("status", "refused").set("reason", setting.problem);
   row.set("area_mm2", setting.chip.area_mm2());
   try {
-    const CompiledProgram compiled = compile(graph, setting.chip, setting.options);
+    const CompiledProgram compiled = compile_point(model, setting);
     const Chip& chip = *compiled.program.chip;
     for (const char* key : {"cores_used", "crossbars_used", "instructions", "peak_local_bytes", "predicted_latency_ns",
                             "lower_bound_ns"}) {
       row.set(key, compiled.report.at(key));
     }
     if (compiled.program.weights_missing) row.set("weights_missing", true);
-    add_timing(sweep, compiled.program, chip, row);
-    if (sweep.check) add_check(sweep, graph, compiled.program, chip, reference, row);
+    if (setting.generation) {
+      add_generation(compiled.program, setting.generation->lengths(), row);
+    } else {
+      add_timing(sweep, compiled.program, chip, row);
+    }
+    if (sweep.check) add_check(sweep, model.graphs.at(setting.variant), compiled.program, chip, reference, row);
     if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);
   } catch (const UserError& error) {
     row.set("status", "refused").set("reason", error.what());

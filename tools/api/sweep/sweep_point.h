@@ -13,7 +13,7 @@ struct Reference {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
 };
-Reference make_reference(const Graph& graph);
+Reference make_reference(const Graph& graph, const StatePorts& states);
 
 /// A row without its keys. A refusal or a bug is a row too, with a status and a reason.
 Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,

@@ -41,7 +41,11 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "cell_occupancy",
                                          "chips",
                                          "cell_writes",
-                                         "lifetime_runs"};
+                                         "lifetime_runs",
+                                         "first_token_ns",
+                                         "tokens_per_s",
+                                         "energy_pj_per_token",
+                                         "global_bytes_per_token"};
 
 using Costs = std::array<double, 4>;
 

@@ -1,0 +1,140 @@
+#include "tools/api/calls/generate.h"
+
+#include "ir/graph/missing.h"
+#include "ir/support/arithmetic.h"
+#include "ir/support/error.h"
+#include "ir/support/npy.h"
+#include "ir/support/wording.h"
+#include "sim/values/array_model.h"
+#include "tools/api/calls/compile.h"
+#include "tools/api/option_table.h"
+#include "tools/api/program_chip.h"
+
+namespace pimcc::api {
+namespace {
+
+void check_settings(const GenerateRequest& request, bool has_prompt) {
+  const GenerationSettings& generation = request.generation;
+  const bool wants_values = request.no_timing || !request.output_dir.empty() || request.numerics == Numerics::Device;
+  if (request.timing_only && wants_values)
+    fail("{}, {} and {} need values; leave out {}", option_ref("no-timing"), option_ref("output-dir"),
+         option_ref("numerics", "device"), option_ref("timing-only"));
+  if (!request.timing_only && (generation.prompt_length || generation.no_prefill))
+    fail("{} and {} give no values; add {}", option_ref("prompt-length"), option_ref("no-prefill"),
+         option_ref("timing-only"));
+  if (!request.timing_only && !has_prompt)
+    fail("a generation needs {}, with token ids; or, for its time alone, {} and {}", option_ref("prompt", "FILE"),
+         option_ref("timing-only"), option_ref("prompt-length", "N"));
+  if (has_prompt && generation.prompt_length)
+    fail("give either {} or {}", option_ref("prompt"), option_ref("prompt-length"));
+  if (!request.calibrate.empty() && request.numerics != Numerics::Device)
+    fail("{} needs {}", option_ref("calibrate"), option_ref("numerics", "device"));
+}
+
+void continue_prompt(Conversation& conversation, std::span<const int64_t> prompt, GenerateResult& result,
+                     Reporter& reporter) {
+  const std::function<void(double)> progress = reporter.progress();
+  result.tokens.clear();
+  while (std::ssize(result.tokens) < result.lengths.tokens) {
+    result.last_logits = conversation.feed(result.tokens.empty() ? prompt : std::span(result.tokens).last(1));
+    result.tokens.push_back(best_token(result.last_logits));
+    progress(real(std::ssize(result.tokens)) / real(result.lengths.tokens));
+  }
+}
+
+void compute_tokens(const GenerateRequest& request, const std::vector<int64_t>& prompt, GenerateResult& result,
+                    Reporter& reporter) {
+  Conversation conversation(*result.program, result.chip);
+  reporter.begin("generating");
+  result.numerics = request.numerics;
+  if (request.calibrate.empty()) continue_prompt(conversation, prompt, result, reporter);
+  if (request.numerics == Numerics::Ideal) return;
+
+  std::vector<int64_t> text = request.calibrate.empty() ? prompt : read_tokens(request.calibrate);
+  text.insert(text.end(), result.tokens.begin(), result.tokens.end());
+  check_tokens(text, vocabulary_of(*result.program), request.calibrate);
+  if (request.calibrate.empty())
+    reporter.note(
+        fmt::format("the ranges are calibrated on the prompt and its ideal continuation; {} takes another text",
+                    option_ref("calibrate", "FILE")));
+  reporter.begin("generating on the device");
+  const std::unique_ptr<ArrayModel> arrays =
+      make_device_arrays(*result.program, result.chip, conversation.calibrate(text));
+  conversation.restart(arrays.get());
+  continue_prompt(conversation, prompt, result, reporter);
+}
+
+}  // namespace
+
+GenerateResult generate(const GenerateRequest& request, const Listener& listener) {
+  check_ranges(request);
+  const bool reads_prompt = request.prompt.empty() && !request.prompt_file.empty();
+  const std::vector<int64_t> prompt = reads_prompt ? read_tokens(request.prompt_file) : request.prompt;
+  const std::string prompt_name = reads_prompt ? request.prompt_file : "the prompt";
+  check_settings(request, !prompt.empty());
+  GenerationSettings settings = request.generation;
+  if (!prompt.empty()) settings.prompt_length = std::ssize(prompt);
+
+  Reporter reporter(listener);
+  GenerateResult result;
+  if (request.program || std::filesystem::is_directory(request.model)) {
+    refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
+                            request.compiler.options);
+    result.program = request.program ? request.program : std::make_shared<const Program>(read_program(request.model));
+    check_tokens(prompt, vocabulary_of(*result.program), prompt_name);
+    result.chip = chip_for_program(*result.program, request.chip, reporter);
+    if (settings.context > result.program->context) {
+      fail("the program was compiled for a context of {}; give the model instead, or leave out {}",
+           result.program->context, option_ref("context"));
+    }
+    settings.context = settings.context.value_or(result.program->context);
+  } else {
+    if (!request.output.empty()) check_program_folder(request.output);
+    const auto check_step = [&](const Graph& step) {
+      if (!request.timing_only) require_weights(step);
+      check_tokens(prompt, vocabulary_of(step), prompt_name);
+    };
+    CompiledProgram compiled = compile_generator(request.model, settings.model_options(request.import), request.chip,
+                                                 request.compiler, check_step, reporter);
+    result.program = keep_compiled(std::move(compiled), request.output, request.format).program;
+    result.chip = *result.program->chip;
+  }
+  result.lengths = settings.lengths();
+
+  if (!request.timing_only) compute_tokens(request, prompt, result, reporter);
+  if (const std::filesystem::path folder = request.output_dir; !folder.empty()) {
+    write_npy(folder / "tokens.npy", {DType::I64, {std::ssize(result.tokens)}, {}, result.tokens});
+    write_npy(folder / "last_logits.npy", {DType::F32, {std::ssize(result.last_logits)}, result.last_logits});
+  }
+  if (!request.no_timing) {
+    reporter.begin("timing");
+    result.timing = time_generation(*result.program, result.chip, result.lengths, reporter.progress());
+  }
+  return reporter.finish(std::move(result));
+}
+
+int64_t GenerateResult::local_cache_bytes() const {
+  int64_t bytes = 0;
+  for (const CoreProgram& core : program->cores) bytes += core.state_bytes;
+  return bytes;
+}
+
+Json GenerateResult::to_json() const {
+  Json json = Json::object();
+  if (numerics) json.set("tokens", tokens).set("numerics", numerics == Numerics::Device ? "device" : "ideal");
+  if (timing) json.merge(timing->to_json()).set("token_ns", timing->token_ns);
+  if (program->weights_missing) json.set("weights_missing", true);
+  return json.set("prompt_length", lengths.prompt)
+      .set("context", program->context)
+      .set("prefill_tokens", program->prefill ? program->prefill->tokens_per_run : 1)
+      .set("local_cache_bytes", local_cache_bytes())
+      .set("spilled_cache_bytes", program->global_state.bytes)
+      .set("chips", chip.chips)
+      .set("area_mm2", chip.area_mm2())
+      .set("cores_used", program->cores_used())
+      .set("crossbars_used", program->crossbars_used())
+      .set("instructions", program->instruction_count())
+      .set("timing_rules", chip.rules_name());
+}
+
+}  // namespace pimcc::api

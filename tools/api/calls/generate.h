@@ -1,0 +1,46 @@
+// Runs a language model token by token, with its cache on the chip.
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "tools/api/compiling.h"
+#include "tools/api/numerics.h"
+
+namespace pimcc::api {
+
+struct GenerateRequest {
+  std::string model;                       // or the folder of a program that an earlier call has kept
+  std::shared_ptr<const Program> program;  // is used instead
+  std::string output;                      // keeps the program
+  ProgramFormat format = ProgramFormat::Json;
+  std::string prompt_file;
+  std::vector<int64_t> prompt;  // wins over the file
+  std::string output_dir;       // gets tokens.npy and last_logits.npy
+  bool timing_only = false;
+  bool no_timing = false;
+  Numerics numerics = Numerics::Ideal;
+  std::string calibrate;  // token ids; by default the prompt and its ideal continuation
+  GenerationSettings generation;
+  ImportOptions import;
+  CompilerSettings compiler;
+  ChipChoice chip;
+  std::set<std::string> named_compiler_options;  // the model's and the compiler's that were set by name
+};
+
+struct GenerateResult : Remarks {
+  std::shared_ptr<const Program> program;
+  Chip chip;
+  GenerationLengths lengths;
+  std::optional<Numerics> numerics;  // empty if no values were computed
+  std::vector<int64_t> tokens;
+  std::vector<float> last_logits;  // from which the last token was chosen
+  std::optional<GenerationTiming> timing;
+
+  int64_t local_cache_bytes() const;
+  Json to_json() const;
+};
+
+GenerateResult generate(const GenerateRequest& request, const Listener& listener = {});
+
+}  // namespace pimcc::api
