@@ -1,16 +1,30 @@
 # Settings that every target of the project shares.
-function(pimcc_target_defaults target)
+function(pimcc_target_flags target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  # The libraries also go into the Python module. Hidden symbols keep their calls as direct as a program's.
+  target_compile_options(${target} PRIVATE -fPIC -fvisibility=hidden)
   if(PIMCC_WERROR)
     # GCC 12 sees overlapping copies in ordinary string concatenation.
     target_compile_options(${target} PRIVATE -Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
   endif()
-  # These builds do not optimise, so parsing the standard headers is much of their time.
-  if(PIMCC_SANITIZED)
-    target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <functional> <map> <memory> <optional> <span>
-                                                <string> <unordered_map> <variant> <vector>)
-  endif()
+endfunction()
+
+# Parsing these headers would be a third of the build's time. ARGN are the options of those who will use them.
+function(pimcc_precompile target)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  pimcc_target_flags(${target})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <fmt/format.h> <functional> <map> <memory>
+                            <numeric> <optional> <set> <span> <string> <unordered_map> <variant> <vector>)
+endfunction()
+pimcc_precompile(pimcc_headers)
+
+function(pimcc_target_defaults target)
+  pimcc_target_flags(${target})
+  target_precompile_headers(${target} REUSE_FROM pimcc_headers)
 endfunction()
 
 # The library pimcc_<name>, from every source file below the current folder. ARGN goes to target_link_libraries.

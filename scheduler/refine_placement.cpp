@@ -215,7 +215,7 @@ void refine_placement(SpatialModule& module, TaskGraph& graph) {
   };
   std::vector<Item> items;
   for (const Part& part : module.parts) {
-    items.push_back({part.core, part.keeps_state});
+    items.push_back({part.core, part.is_fixed});
     for (const ArrayGroup& group : groups_of(part)) items.back().crossbars += group.crossbars;
   }
   add_traffic(items, module, graph);

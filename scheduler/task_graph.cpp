@@ -61,7 +61,7 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   body_costs.reserve(module.bodies.size());
   for (const Body& body : module.bodies) body_costs.push_back(body_ns(body, chip));
 
-  const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.keeps_state; };
+  const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.is_fixed; };
   const auto loaders = static_cast<double>(std::ranges::count_if(module.parts, is_loader));
   graph.tasks.resize(module.tasks.size());
   for (TaskId id = 0; id < graph.size(); ++id) {

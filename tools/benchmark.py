@@ -359,12 +359,28 @@ class Benchmark:
                              *options)
             row(label, f"{run['samples']:,}", f"{run[key]:.2%}", *run.cost())
 
+    def language(self) -> None:
+        """Needs --decoders."""
+        if not self.options.decoders:
+            return
+        table("Language models on mesh256", "model", "options", "first token", "a token", "global memory", "time",
+              "memory")
+        for name, options in [
+                ("stories260k", f"--prompt {self.options.decoders}/stories260k/prompt.npy --tokens 200"),
+                ("gpt2", "--timing-only --no-prefill --context 16 --tokens 2"),
+                ("gpt2", "--timing-only --no-prefill --context 1024 --tokens 2"),
+                ("gpt2", "--timing-only --prompt-length 512 --tokens 2"),
+                ("llama_7b", "--timing-only --no-prefill --context 2048 --chips auto")]:
+            run = self.pimcc("generate", self.options.decoders / name / "model.onnx", *options.split())
+            row(name, f"`{options}`", ms(run["first_token_ns"]), ms(1e9 / run["tokens_per_s"]),
+                f"{run['global_bytes_per_token'] / 1e3:.3g} kB", *run.cost())
+
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
-    Benchmark.sweep, Benchmark.accuracy)}
+    Benchmark.sweep, Benchmark.accuracy, Benchmark.language)}
 
 
 def main() -> int:
@@ -373,6 +389,7 @@ def main() -> int:
     parser.add_argument("--pimcc", type=Path, default=ROOT / "build/pimcc")
     parser.add_argument("--earlier", type=Path, help="an earlier release's pimcc, to stand beside this one")
     parser.add_argument("--models", type=Path, help="a folder that tools/fill_models.py has filled")
+    parser.add_argument("--decoders", type=Path, help="a folder with stories260k, gpt2 and llama_7b, each a folder")
     parser.add_argument("--pimsim", type=Path, help="pimsim-nn's executable")
     parser.add_argument("--booksim", type=Path, help="BookSim 2's executable")
     parser.add_argument("--onnxruntime", type=Path, help="a Python that has onnxruntime")

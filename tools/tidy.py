@@ -30,7 +30,8 @@ class Batch:
 
 
 def flags_of(command: str) -> list[str]:
-    """Without the compiler, and the `-o OBJECT -c SOURCE` that CMake ends with."""
+    """Without the compiler, its precompiled headers, and the `-o OBJECT -c SOURCE` that CMake ends with."""
+    command = re.sub(r"(-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*", "", command)
     return [flag for flag in shlex.split(command)[1:-4] if not flag.startswith("-O")]
 
 

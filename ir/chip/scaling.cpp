@@ -107,9 +107,9 @@ std::vector<std::string> costs_scaled_by(const std::string& key, const Scaling& 
   if (key == "dac.bits" && rule.dac_energy_per_bit > 1)
     return {"dac.energy", "dac.dynamic_power", "dac.static_power", "area.dac"};
   if (key == "crossbar.size" || key == "crossbar.rows" || key == "crossbar.columns") {
-    std::vector<std::string> costs = {"crossbar.read_power", "crossbar.read_energy", "crossbar.product_energy",
-                                      "area.crossbar"};
-    if (key != "crossbar.columns") costs.insert(costs.begin(), "crossbar.read_time");
+    std::vector<std::string> costs = {"crossbar.read_time", "crossbar.read_power", "crossbar.read_energy",
+                                      "crossbar.product_energy", "area.crossbar"};
+    if (key == "crossbar.columns") costs.erase(costs.begin());
     return costs;
   }
   if (key == "local_memory.bytes" && rule.memory_energy_exponent > 0)

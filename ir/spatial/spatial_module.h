@@ -38,7 +38,7 @@ struct Part {
   int32_t core = 0;
   int32_t first_group = 0;
   int32_t groups = 0;
-  bool keeps_state = false;  // so it never moves to another core
+  bool is_fixed = false;  // it never moves to another core, as where it keeps state
 };
 using PartId = int32_t;
 constexpr PartId kNoPart = -1;

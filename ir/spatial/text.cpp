@@ -69,7 +69,7 @@ std::string print_spatial(const SpatialModule& module) {
   for (size_t id = 0; id < module.parts.size(); ++id) {
     const Part& part = module.parts[id];
     out += fmt::format("part {} core {} groups {}:{}{}\n", id, part.core, part.first_group,
-                       part.first_group + part.groups, part.keeps_state ? " keeps_state" : "");
+                       part.first_group + part.groups, part.is_fixed ? " fixed" : "");
   }
   for (size_t id = 0; id < module.bodies.size(); ++id) {
     out += fmt::format("body {} operands {}", id, module.bodies[id].operands);
@@ -96,7 +96,7 @@ SpatialModule parse_spatial(TextReader& reader) {
     reader.expect("groups");
     const int32_t first = read_int32(reader, 0);
     reader.expect(":");
-    module.parts.push_back({core, first, read_int32(reader, first) - first, reader.accept("keeps_state")});
+    module.parts.push_back({core, first, read_int32(reader, first) - first, reader.accept("fixed")});
   }
   while (reader.accept("body")) {
     reader.integer(std::ssize(module.bodies), std::ssize(module.bodies));

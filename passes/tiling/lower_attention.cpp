@@ -124,10 +124,10 @@ class CachedAttention {
   AttentionWork work_;
 };
 
-Ref gathered(const Tiler& tiler, const View& rows, int64_t size, Span span) {
+Ref gathered(const Tiler& tiler, const View& rows, int64_t size, Span span, PartId part) {
   TaskBuilder builder = tiler.begin_task();
   builder.gather(builder.result(span.count * size), rows.select({{span.begin * size, span.count * size}}));
-  return TaskBuilder::result_of(builder.finish());
+  return TaskBuilder::result_of(builder.finish({.part = part}));
 }
 
 /// Enough to share the work among all cores, but not so few that receiving a block takes longer than using it.
@@ -136,9 +136,11 @@ int64_t queries_in_group(const Tiler& tiler, const AttentionWork& work, int64_t 
   const int64_t row = work.key_size + work.value_size;
   const double receive_ns = costs.transfer(block_keys * row * tiler.element_bytes(), costs.mean_flit());
   const double query_ns = real(block_keys) * (costs.vector(row, tiler.element_bytes(), 2) - costs.gap());
-  const int64_t tasks = work.heads * work.head_queries * ceil_div(work.keys, block_keys);
+  const int64_t cores_per_block =
+      std::max<int64_t>(1, tiler.chip().cores / (work.heads * ceil_div(work.keys, block_keys)));
   const auto worth = static_cast<int64_t>(receive_ns / std::max(query_ns, costs.gap()));
-  return std::clamp<int64_t>(std::max(ceil_div(tasks, tiler.chip().cores), worth), 1, most_queries(tiler, work));
+  return std::clamp<int64_t>(std::max(ceil_div(work.head_queries, cores_per_block), worth), 1,
+                             most_queries(tiler, work));
 }
 
 }  // namespace
@@ -153,9 +155,15 @@ View lower_attention(const Tiler& tiler, ValueId value) {
   const int64_t fitting = std::max<int64_t>(1, tiler.capacity() / std::max(work.key_size, work.value_size));
   const int64_t block_keys = ceil_div(work.keys, ceil_div(work.keys, fitting));
   const int64_t group = queries_in_group(tiler, work, block_keys);
+  const int64_t groups = ceil_div(work.head_queries, group);
+  const int64_t head_blocks = ceil_div(work.keys, block_keys);
+  const auto part_for = [&](int64_t block, int64_t group_index) {
+    return tiler.even_part(block * groups + group_index, work.heads * head_blocks * groups);
+  };
   std::vector<View::Piece> pieces;
   for (int64_t head = 0; head < work.heads; ++head) {
     struct Gathered {
+      int64_t index;  // among those of all heads
       Span span;
       Ref keys;
       Ref values;
@@ -163,16 +171,19 @@ View lower_attention(const Tiler& tiler, ValueId value) {
     std::vector<Gathered> blocks;
     for (int64_t first = 0; first < work.keys; first += block_keys) {
       const Span rows{head * work.keys + first, std::min(block_keys, work.keys - first)};
-      blocks.push_back({{first, rows.count},
-                        gathered(tiler, tiler.view(node.operands[1]), work.key_size, rows),
-                        gathered(tiler, tiler.view(node.operands[2]), work.value_size, rows)});
+      const int64_t index = head * head_blocks + first / block_keys;
+      blocks.push_back(
+          {index,
+           {first, rows.count},
+           gathered(tiler, tiler.view(node.operands[1]), work.key_size, rows, part_for(index, groups / 3)),
+           gathered(tiler, tiler.view(node.operands[2]), work.value_size, rows, part_for(index, 2 * groups / 3))});
     }
     const auto attend_blocks = [&](Span queries) {
       std::vector<TaskId> tasks;
       for (const Gathered& block : blocks) {
         TaskBuilder builder = tiler.begin_task();
         AttentionTask(builder, work, queries, block.span, blocks.size() > 1).on_vector_unit(block.keys, block.values);
-        tasks.push_back(builder.finish());
+        tasks.push_back(builder.finish({.part = part_for(block.index, queries.begin % work.head_queries / group)}));
       }
       return tasks;
     };

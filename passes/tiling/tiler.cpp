@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/chip/region.h"
 #include "ir/graph/missing.h"
 #include "scheduler/cost/guesses.h"
 
@@ -84,6 +85,21 @@ int64_t Tiler::reserve_global(int64_t elements) const {
 int64_t Tiler::reserve_table(int64_t elements) const {
   tiling_->stores_table = true;
   return reserve_global(elements);
+}
+
+PartId Tiler::even_part(int64_t index, int64_t count) const {
+  const bool shares_time = plan().staged || plan().samples_in_flight > 1;
+  if (shares_time || spans_chips() || count * guess::kCoresPerEvenTask < chip().cores) return kNoPart;
+  std::vector<PartId>& parts = tiling_->even_parts;
+  if (parts.empty()) {
+    SpatialModule& module = tiling_->store.module();
+    const CoreRegion region(module.chip(), plan().region_cores);
+    for (const int32_t core : region.cores()) {
+      parts.push_back(static_cast<PartId>(module.parts.size()));
+      module.parts.push_back({core, static_cast<int32_t>(module.image.cores[core].groups.size()), 0, true});
+    }
+  }
+  return parts[index * std::ssize(parts) / count];
 }
 
 View Tiler::load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts) const {

@@ -43,6 +43,9 @@ class Tiler {
   /// A part for tasks that need no crossbars, but have to share a core.
   PartId first_loader() const { return tiling_->loaders.front(); }
 
+  /// For task `index` of `count` equal ones, which are spread evenly over the cores, neighbours beside each other.
+  /// A scheduler, which looks at a few cores for each, would give some cores two. kNoPart if they are too few for that.
+  PartId even_part(int64_t index, int64_t count) const;
   /// Tasks that load consecutive elements, `piece` at a time. `parts` take turns; with none, any core will do.
   View load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts = {}) const;
   /// Returns the tasks, whose results are tokens to await.

@@ -19,9 +19,10 @@ struct Tiling {
   Chip region;  // the cores that share a node's work: those of the plan's region, on one chip
   TaskStore store;
   ConstantLayout constants;
-  std::vector<PartId> loaders;                              // parts without crossbars, on the plan's loaders
-  bool stores_table = false;                                // in the global memory, which has room for one sample's
-  std::vector<std::optional<View>> views;                   // by value, at its stored width
+  std::vector<PartId> loaders;             // parts without crossbars, on the plan's loaders
+  std::vector<PartId> even_parts;          // one on each core of the region, once a node has asked for them
+  bool stores_table = false;               // in the global memory, which has room for one sample's
+  std::vector<std::optional<View>> views;  // by value, at its stored width
   std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
 };
 

@@ -238,6 +238,8 @@ constexpr int64_t kFewestDotsPerTask = 64;
 constexpr int64_t kDotOperandPieces = 4;
 /// So few dot products are an instruction each, which every interpreter of programs knows.
 constexpr int64_t kFewestRowProducts = 1024;
+/// Equal tasks are dealt to the cores in turn if there is one for at least every so many.
+constexpr int64_t kCoresPerEvenTask = 2;
 /// A cache is cut into blocks of about so many elements, if it has the cores for them.
 constexpr int64_t kCacheBlockElements = 32768;
 /// The share of a local memory that may hold state. The rest is three buffers.

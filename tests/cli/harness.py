@@ -22,7 +22,7 @@ def without_search(arguments):
     """The arguments as text. A search compiles many times, so a test has to ask for it."""
     words = [str(argument) for argument in arguments]
     has_model = any(word.endswith((".onnx", ".ir")) for word in words)
-    compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy")
+    compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy", "generate", "protect")
     if compiles and not any(word.startswith(("--effort", "effort=")) for word in words):
         words[1:1] = ["--effort", "0"]
     return words

@@ -51,7 +51,8 @@ class Generator {
          &Generator::dense,    &Generator::dot,     &Generator::pool,      &Generator::pool,      &Generator::reduce,
          &Generator::unary,    &Generator::unary,   &Generator::binary,    &Generator::binary,    &Generator::binary,
          &Generator::stepwise, &Generator::reshape, &Generator::transpose, &Generator::transpose, &Generator::slice,
-         &Generator::concat,   &Generator::pad,     &Generator::broadcast, &Generator::take,      &Generator::gather});
+         &Generator::concat,   &Generator::pad,     &Generator::broadcast, &Generator::take,      &Generator::gather,
+         &Generator::attend});
     return (this->*recipe)(x.rank() == 0 ? ops::reshape(x, {1}) : x);
   }
 
@@ -194,6 +195,23 @@ class Generator {
     const Shape shape{x.dim(0), dice_.between(1, 6), x.dim(2)};
     const Value other = dice_.one_in(3) && x.dim(1) < 40 ? x : dice_.one_in(4) ? constant(shape) : input(shape);
     return (dice_.one_in(2) ? ops::dot(x, other) : ops::dot(other, x)) * (1 / std::sqrt(static_cast<double>(x.dim(2))));
+  }
+
+  /// In the steps that exporters write, which the compiler joins unless the scores are few.
+  Value attend(const Value& any_shape) {
+    const Value queries = with_axes(any_shape, 3);
+    const int64_t heads = queries.dim(0), count = dice_.between(1, 70), size = dice_.between(1, 9);
+    if (std::max(queries.dim(1), queries.dim(2)) * heads * count > kMostElements) return any_shape;
+    Value scores =
+        ops::dot(queries, input({heads, count, queries.dim(2)})) * (1 / std::sqrt(static_cast<double>(queries.dim(2))));
+    if (dice_.one_in(3)) scores = ops::tanh(scores * 0.4) * 2.5;
+    if (dice_.one_in(2)) scores = scores + partner(scores);
+    if (dice_.one_in(3)) {
+      const Value is_late = ops::less(ops::integers({dice_.index(count)}), ops::integers(integer_range(0, count)));
+      scores = ops::select(is_late, -INFINITY, scores);
+    }
+    const Value values = dice_.one_in(4) ? constant({heads, size, count}) : input({heads, size, count});
+    return ops::dot(ops::softmax(scores), values);
   }
 
   Value pool(const Value& any_shape) {
