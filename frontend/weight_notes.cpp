@@ -32,6 +32,19 @@ std::vector<std::string> inputs_like_weights(const Graph& graph) {
   return names;
 }
 
+void note_dynamic_quantisation(const Graph& graph, std::vector<std::string>& notes) {
+  std::vector<std::string> layers;
+  for (const Node& node : graph.nodes) {
+    if (node.prim != Prim::Quantize || graph[node.operands[1]].prim == Prim::Constant) continue;
+    if (layers.empty() || layers.back() != graph.layers[node.layer]) layers.push_back(graph.layers[node.layer]);
+  }
+  if (layers.empty()) return;
+  notes.push_back(fmt::format(
+      "dynamic quantisation, in {}, finds its scale from a whole tensor, so the layers cannot overlap, which can make "
+      "the model several times slower; quantise it statically, or give the model in floats",
+      some_names(layers)));
+}
+
 }  // namespace
 
 std::string describe_missing_data(const OnnxModel& model) {
@@ -51,6 +64,7 @@ void note_weights(const OnnxModel& model, const Graph& graph, std::vector<std::s
     notes.push_back(fmt::format("the weights are missing, so the model can be timed, but has no values{}",
                                 reason.empty() ? "" : ": " + reason));
   }
+  note_dynamic_quantisation(graph, notes);
   const std::vector<std::string> inputs = inputs_like_weights(graph);
   if (inputs.empty()) return;
   std::vector<std::string> options;

@@ -8,6 +8,7 @@
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "passes/core/passes.h"
+#include "passes/graph/layer_settings.h"
 #include "passes/graph/passes.h"
 #include "passes/graph/widths.h"
 #include "passes/planning.h"
@@ -47,6 +48,18 @@ void split_rows(Compilation& compilation) {
 
 void attention(Compilation& compilation) {
   if (compilation.options.uses(Optimization::RowProducts)) optimise<fuse_attention>(compilation);
+}
+
+void digital(Compilation& compilation) {
+  const LayerRules& rules = compilation.options.layers;
+  Graph& graph = graph_to_change(compilation);
+  check_layer_rules(graph, rules);
+  if (!has_digital_layers(graph, rules)) return;
+  legalise_keeping_widths(graph, compilation.chip, [&](Graph& plain) { expand_digital_layers(plain, rules); });
+}
+
+void settings(Compilation& compilation) {
+  apply_layer_settings(graph_to_change(compilation), compilation.options.layers, compilation.chip);
 }
 
 void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change(compilation)); }
@@ -119,8 +132,10 @@ constexpr std::array kPasses = {
     Pass{"expand-quantization", Level::Graph,   Level::Graph,   legalise<expand_quantization>,             "Turn quantize and dequantize into arithmetic"},
     Pass{"simplify-levels",     Level::Graph,   Level::Graph,   optimise<simplify_levels>,                 "Keep quantised values as whole numbers between layers"},
     Pass{"fold-scales",         Level::Graph,   Level::Graph,   optimise<fold_scales>,                     "Fold batch norms and other scales into weights"},
+    Pass{"digital-layers",      Level::Graph,   Level::Graph,   digital,                                   "Turn the layers that are kept exact into dot products"},
     Pass{"cse",                 Level::Graph,   Level::Graph,   optimise<eliminate_common_subexpressions>, "Merge equal nodes"},
     Pass{"dce",                 Level::Graph,   Level::Graph,   drop_unused,                               "Drop what no output needs"},
+    Pass{"layer-settings",      Level::Graph,   Level::Graph,   settings,                                  "Give layers the widths of the user's rules and of a quantised model"},
     Pass{"assign-widths",       Level::Graph,   Level::Graph,   widths,                                    "Give every value without a width the chip's"},
     Pass{"fuse-tails",          Level::Graph,   Level::Graph,   fuse,                                      "Fuse element-wise nodes into their producer"},
     Pass{"tile",                Level::Graph,   Level::Spatial, tile,                                      "Make or verify the plan, and cut the work into tasks as it says"},

@@ -70,7 +70,9 @@ Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Chip& c
     const WeightLayer& layer = layers.list[index];
     Json entry = Json::object().set("layer", layer.name).set("weights", layer.shape.weights());
     entry.merge(candidate_to_json(planned_candidate(layer, plan.layers[index].lowering, chip)));
-    entry.set("input_bits", layer.bits.input).set("weight_bits", layer.bits.weight);
+    const int64_t adc_bits = layer.setup.arrays.adc_bits;
+    entry.set("input_bits", layer.bits.driven).set("weight_bits", layer.bits.weight).set("sum_bits", layer.bits.sum);
+    entry.set("adc_bits", adc_bits != 0 ? adc_bits : chip.adc.bits);
     const std::vector<int32_t>& phases = plan.layers[index].phases;
     const std::set<int32_t> distinct(phases.begin(), phases.end());
     if (!phases.empty()) entry.set("phases", std::vector(distinct.begin(), distinct.end()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/program/adc_variants.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/text.h"
 #include "scheduler/cost/costs.h"
@@ -81,7 +82,8 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
               rows_written] = demand;
   const auto cores = static_cast<double>(chip.cores);
   const int64_t input_bits = narrowest_input.value_or(chip.precision.activation);
-  const double array_ns = chip.array_ns(input_bits);
+  const AdcVariants variants(module.image, chip);
+  const double array_ns = variants.coarsest().array_ns(input_bits);
   const int64_t in_flight = std::min(chip.rob_size, chip.crossbar.count);
   const std::string each = format_time(array_ns);
   std::vector<BoundTerm> terms = {
@@ -99,7 +101,7 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
   };
   if (chip.adc.shared_by > 1) {
     const int64_t banks = chip.cores * chip.adc_banks();
-    const double turn_ns = chip.conversion_ns(input_bits);
+    const double turn_ns = variants.coarsest().conversion_ns(input_bits);
     terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,
                      fmt::format("{} crossbar reads x {} / {} banks", format_count(crossbar_uses), format_time(turn_ns),
                                  format_count(banks))});

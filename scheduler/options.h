@@ -10,6 +10,7 @@
 #include "ir/plan/plan.h"
 
 #include "ir/support/enum_table.h"
+#include "scheduler/layer_rules.h"
 
 namespace pimcc {
 
@@ -21,6 +22,7 @@ struct CompileOptions {
   Objective objective = Objective::Latency;
   std::map<std::string, std::string> lowerings;  // by layer name, such as "kn2row" or "im2col:2x2"
   std::map<std::string, int64_t> replicas;       // by layer name
+  LayerRules layers;                             // the two above win over these
   std::string explain;                           // a layer whose candidates the report lists
   std::string schedule_file;                     // a schedule to verify and use, instead of the scheduler's
   Optimizations disabled;

@@ -14,13 +14,20 @@ struct DataSet {
   std::vector<int64_t> labels;  // empty: unlabelled
   std::string images_name = "the images";
   std::string labels_name = "the labels";
+  Shape label_shape;                 // of one sample's, if it has several: by token, by pixel or one-hot
+  std::vector<Tensor> other_inputs;  // of a model with several, whose first takes the images
 
   int64_t size() const { return images.shape.front(); }
+  /// The samples with these indices.
+  DataSet subset(const std::vector<int64_t>& samples) const;
 };
 
 /// Two .npy or .npz files; `labels` may be empty. Keeps the first `limit` samples. Refuses NaNs and different lengths.
 DataSet read_data_set(const std::filesystem::path& images, const std::filesystem::path& labels,
                       int64_t limit = INT64_MAX);
+
+/// The samples of the model's next input, as many as the data set's file has. Keeps as many as the data set.
+void add_input(DataSet& data, const std::filesystem::path& file, int64_t limit = INT64_MAX);
 
 /// The program's batch size. Refuses images of another shape; dimensions of 1 do not count, and flat ones fit.
 int64_t images_per_run(const Program& program, const DataSet& data);
@@ -42,12 +49,14 @@ struct AccuracyOptions {
 struct Score {
   double top1 = 0;
   double top5 = 0;
-  double agreement = 1;  // with the ideal class
+  double agreement = 1;    // with the ideal class
+  double score_error = 0;  // the squared difference from the ideal scores, against their variance
 };
 
 struct LayerNoise {
   int32_t layer = kNoLayer;
   double signal_to_error_db = 0;  // of its mvmuls against exact ones on the same inputs; infinite if they agree
+  double empty_share = 0;         // of the cells that its inputs drive, by their power: those that hold no weight
 };
 
 struct AccuracyResult {

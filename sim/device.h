@@ -17,6 +17,13 @@ struct TileRanges {
   double input_max = 0;
   double output_max = 0;
   std::vector<double> column_max;  // the largest column sum, for each slice of the weights
+  /// For each slice, the best ranges of ADCs with 1, 2, ... bits of magnitude. Wider ones span column_max.
+  std::vector<std::vector<double>> adc_ranges;
+
+  double adc_range(int64_t slice, int64_t magnitude_bits) const {
+    const bool is_listed = slice < std::ssize(adc_ranges) && magnitude_bits <= std::ssize(adc_ranges[slice]);
+    return is_listed ? adc_ranges[slice][magnitude_bits - 1] : column_max[slice];
+  }
   bool operator==(const TileRanges&) const = default;
 };
 

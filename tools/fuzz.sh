@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(ir_text program_code manifest npy npz importer pipeline plan)
+((${#targets[@]} > 0)) || targets=(ir_text program_code manifest npy npz importer pipeline plan settings)
 
 tools/install_packages.sh .ci/packages.txt
 [[ -x build/pimcc ]] || tools/build.sh

@@ -10,16 +10,22 @@ from onnx import TensorProto, helper, numpy_helper, save
 
 DIGITS, POSITIONS, LOOK_BACK, SHARPNESS = 10, 64, 3, 100
 
+# A token's vector has its digit and then its position, both one-hot.
+DIGIT_ROWS, POSITION_ROWS = np.split(np.eye(DIGITS + POSITIONS), [DIGITS])
+
 WEIGHTS = {
-    "queries": SHARPNESS * np.eye(POSITIONS, k=-LOOK_BACK),
-    "keys": np.eye(POSITIONS),
-    "values": np.eye(DIGITS),
+    "digits": DIGIT_ROWS,
+    "positions": POSITION_ROWS,
+    "to_query": POSITION_ROWS.T @ (SHARPNESS * np.eye(POSITIONS, k=-LOOK_BACK)),
+    "to_key": POSITION_ROWS.T,
+    "to_value": DIGIT_ROWS.T,
     "head": 10 * np.eye(DIGITS),
 }
 NODES = [
-    helper.make_node("Gather", ["keys", "position_ids"], ["key"]),
-    helper.make_node("Gather", ["values", "input_ids"], ["value"]),
-    helper.make_node("Gather", ["queries", "position_ids"], ["query"]),
+    helper.make_node("Gather", ["digits", "input_ids"], ["digit"]),
+    helper.make_node("Gather", ["positions", "position_ids"], ["position"]),
+    helper.make_node("Add", ["digit", "position"], ["token"]),
+    *(helper.make_node("MatMul", ["token", f"to_{name}"], [name]) for name in ("query", "key", "value")),
     helper.make_node("Attention", ["query", "key", "value", "", "past_key_values.0.key", "past_key_values.0.value"],
                      ["recalled", "present.0.key", "present.0.value"], is_causal=1, q_num_heads=1, kv_num_heads=1),
     helper.make_node("MatMul", ["recalled", "head"], ["logits"]),

@@ -137,7 +137,9 @@ Results matmul_n_bits(Op& op) {
   const Value levels = reshape(unpack_rows(op.input(1), bits, columns, blocks * block), {columns, blocks, block});
   const Value weights =
       reshape((levels - zero) * reshape(op.input(2), {columns, blocks, 1}), {columns, blocks * block});
-  return matmul(op.input(0), transpose(slice(weights, 1, 0, depth), {1, 0})) + op.input_or(5, 0.0);
+  const Quantised quantised{static_cast<int32_t>(bits), static_cast<int32_t>(std::min<int64_t>(block, INT32_MAX))};
+  return matmul(op.input(0), as_quantised(transpose(slice(weights, 1, 0, depth), {1, 0}), quantised)) +
+         op.input_or(5, 0.0);
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

@@ -49,10 +49,12 @@ Value saturate(Op& op, const Value& x, const Value& bits, bool narrow_by_default
 Results int_quant(Op& op) {
   const Value &scale = op.input(1), &zero = op.input(2);
   const Value bits = known_width(op, 3);
+  if (bits.size() == 0) fail("it has no bit width");
   const Value unrounded = op.input(0) / scale + zero;
   const Value levels = saturate(op, round_by_mode(op, unrounded, "ROUND"), bits, true);
   const bool is_bipolar = op.flag("signed", true) && op.known_reals(3, "bit width") == std::vector{1.0F};
-  return ((is_bipolar ? bipolar(unrounded) : levels) - zero) * scale;
+  const auto widest = static_cast<int32_t>(std::ranges::max(op.known_reals(3, "bit width")));
+  return as_quantised(((is_bipolar ? bipolar(unrounded) : levels) - zero) * scale, {std::min(widest, 32)});
 }
 
 /// Drops the low bits of a value that is already quantised. The second version has the result's scale as input 4.
@@ -108,7 +110,7 @@ Results multi_threshold(Op& op) {
 
 /// How many bits agree, between rows and columns of zeros and ones.
 Results xnor_popcount_matmul(Op& op) {
-  const Value signs = op.input(1) * 2.0 - 1.0;
+  const Value signs = as_quantised(op.input(1) * 2.0 - 1.0, {1});
   const Value zeros_of_columns = reduce(Prim::ReduceSum, 1.0 - op.input(1), 0);
   return matmul(op.input(0), signs) + squeeze(zeros_of_columns, 0);
 }
@@ -176,7 +178,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Trunc", 6, drop_low_bits, kWidths},
     {"FloatQuant", 6, float_quant, "with saturation, and exponents of up to 7 bits"},
     {"MultiThreshold", 2, multi_threshold, "one comparison for each threshold"},
-    {"BipolarQuant", 2, [](Op& op) -> Results { return bipolar(op.input(0)) * op.input(1); }},
+    {"BipolarQuant", 2, [](Op& op) -> Results { return as_quantised(bipolar(op.input(0)) * op.input(1), {1}); }},
     {"XnorPopcountMatMul", 2, xnor_popcount_matmul},
     {"QuantAvgPool2d", 1, quant_average_pool},
     {"Im2Col", 1, image_to_columns},

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <bit>
 #include "frontend/operators/composites.h"
 
 namespace pimcc {
@@ -15,6 +17,14 @@ Value spread(Op& op, const Value& parameter) {
   return take(parameter, axis, blocks);
 }
 
+/// 0 for a type that is too wide to hold a quantised weight.
+int32_t level_bits(DType dtype) {
+  constexpr int64_t kMostLevels = 1 << 16;
+  if (is_float(dtype)) return 0;
+  const auto [lowest, highest] = dtype_range(dtype);
+  return highest < kMostLevels ? static_cast<int32_t>(std::bit_width(static_cast<uint64_t>(highest - lowest))) : 0;
+}
+
 Results quantize_linear(Op& op) {
   op.ignore("saturate");   // only for 8-bit floats
   op.ignore("precision");  // of the division, which is always in float32
@@ -28,7 +38,8 @@ Results dequantize_linear(Op& op) {
   const Value result =
       elementwise(Prim::Dequantize, {x, spread(op, op.input(1)), spread(op, op.input_or(2, scalar(0, x.dtype())))});
   const int64_t wanted = op.integer("output_dtype", 0);
-  return wanted == 0 ? result : relabel(result, dtype_of_onnx(wanted));
+  const auto block = static_cast<int32_t>(std::clamp<int64_t>(op.integer("block_size", 0), 0, INT32_MAX));
+  return as_quantised(wanted == 0 ? result : relabel(result, dtype_of_onnx(wanted)), {level_bits(x.dtype()), block});
 }
 
 /// The levels, the scale and the zero point.
@@ -87,7 +98,7 @@ Value ops::per_axis(const Value& parameter, const Value& x, int64_t axis) {
 }
 
 Value ops::centred(const Value& x, const Value& zero, int64_t axis) {
-  return relabel(x, DType::F32) - (zero ? per_axis(zero, x, axis) : Value(0.0));
+  return as_quantised(relabel(x, DType::F32) - (zero ? per_axis(zero, x, axis) : Value(0.0)), {level_bits(x.dtype())});
 }
 
 Value ops::quantize(const Value& x, const Value& scale, const Value& zero) {

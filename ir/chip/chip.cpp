@@ -54,7 +54,7 @@ Chip Chip::with_chips(int64_t count) const {
 }
 
 int64_t Chip::cells_for(int64_t weights, int64_t weight_bits, bool differential) const {
-  return weights * ceil_div(weight_bits, crossbar.cell_bits) * (differential ? 2 : 1);
+  return weights * ceil_div(stored_bits(weight_bits, differential), crossbar.cell_bits) * (differential ? 2 : 1);
 }
 
 TimingRules Chip::strict_rules() const {
@@ -71,8 +71,8 @@ std::string_view Chip::rules_name() const {
 }
 
 int64_t Chip::weights_per_row(int64_t weight_bits, bool differential) const {
-  return quotient(crossbar.columns, quotient(weight_bits + crossbar.cell_bits - 1, crossbar.cell_bits)) >>
-         (differential ? 1 : 0);
+  const int64_t slices = quotient(stored_bits(weight_bits, differential) + crossbar.cell_bits - 1, crossbar.cell_bits);
+  return quotient(crossbar.columns, slices) >> (differential ? 1 : 0);
 }
 
 int64_t Chip::mvmul_read_bytes(int64_t input_bits) const {

@@ -1,6 +1,7 @@
 // The description of a chip, and the costs that follow from it. docs/chip.md explains every field.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -156,11 +157,23 @@ struct Precision {
   bool operator==(const Precision&) const = default;
 };
 
+/// Where a cell's errors come from: the settings of Device, a published fit, or the chip's own measurements.
+enum class CellModel : uint8_t { Generic, Pcm, PcmHermes, Reram, Table };
+constexpr std::array<std::string_view, 5> kCellModelNames = {"generic", "pcm", "pcm_hermes", "reram", "table"};
+
+struct CellTable;  // ir/chip/cell_table.h
+
 /// What `--numerics device` simulates. Noise is a standard deviation, as a fraction of a cell's full conductance.
 struct Device {
-  bool differential = false;  // signed weights as pairs of columns, instead of by an offset
-  bool lossless_adc = false;  // ignore adc.bits
-  bool calibrate_adc = true;  // else an ADC spans the largest possible column sum
+  bool differential = false;    // signed weights as pairs of columns, instead of by an offset
+  bool sign_in_slices = false;  // pairs have slices for the sign bit too, as in version 1
+  bool lossless_adc = false;    // ignore adc.bits
+  bool calibrate_adc = true;    // else an ADC spans the largest possible column sum
+  CellModel model = CellModel::Generic;
+  std::shared_ptr<const CellTable> table;
+  double max_conductance_us = 25;
+  double on_off_ratio = 0;  // 0: an empty cell conducts nothing
+  double wire_ohms = 0;     // from one cell to the next
   double programming_noise = 0;
   double read_noise = 0;
   double stuck_off = 0;  // fractions of all cells
@@ -168,11 +181,13 @@ struct Device {
   double drift_exponent = 0;
   double drift_spread = 0;  // standard deviation of the exponent between cells
   double drift_seconds = 1;
-  bool drift_compensation = false;  // the digital side undoes the mean drift
+  bool drift_compensation = false;  // the digital side measures how much a tile has faded, and undoes that
   int64_t seed = 1;
 
   bool is_random() const { return read_noise > 0 || cells_vary(); }
-  bool cells_vary() const { return programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0; }
+  bool cells_vary() const {
+    return model != CellModel::Generic || programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0;
+  }
   bool operator==(const Device&) const = default;
 };
 
@@ -248,6 +263,9 @@ struct Chip {
   /// So many chips of this kind.
   Chip with_chips(int64_t count) const;
 
+  /// The same chip for a layer that converts at another resolution.
+  Chip with_adc_bits(int64_t bits) const;
+
   /// What `strict` means in the chip's version.
   TimingRules strict_rules() const;
   /// "strict", "pimsim" or "custom".
@@ -257,6 +275,12 @@ struct Chip {
   int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
   int64_t weights_per_row(int64_t weight_bits, bool differential) const;
 
+  /// The bits of a weight that its cells hold. In a pair, the sign only chooses the column.
+  int64_t stored_bits(int64_t weight_bits, bool differential) const {
+    return differential && !device.sign_in_slices && weight_bits > 1 ? weight_bits - 1 : weight_bits;
+  }
+  /// Whether a weight's sign comes from an offset in its cells.
+  bool has_offset() const { return !device.differential && !crossbar.signed_cells; }
   /// The cells that hold so many weights.
   int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
   /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "ir/chip/cell_table.h"
 #include "ir/chip/chip_keys.h"
 #include "ir/chip/cost_forms.h"
 #include "ir/chip/presets.h"
@@ -50,7 +51,8 @@ std::vector<ChipSetting> expand_shorthands(const std::vector<ChipSetting>& setti
 void flatten(const Json& object, const std::string& prefix, std::vector<ChipSetting>& settings) {
   for (const Json& member : object.members()) {
     const std::string key = prefix + member.key();
-    if (key == "preset" || key == "name" || key == "format_version" || key == "network_table") continue;
+    if (key == "preset" || key == "name" || key == "format_version" || key == "network_table" || key == "cell_table")
+      continue;
     if (member.is_object()) {
       flatten(member, key + ".", settings);
     } else if (key == "crossbar.size" && member.is_array() && member.items().size() == 2) {
@@ -88,6 +90,10 @@ Chip chip_from_native(const Json& json, int64_t version) {
     fail("the preset '{}' is newer than 'format_version' {}; leave that key out", base, version);
   if (!chip) fail("'preset' is '{}', but must be one of {}", base, join(chip_preset_names(), ", "));
   if (const Json* name = json.find("name")) chip->name = name->as_string();
+  if (const Json* table = json.find("cell_table")) {
+    chip->device.table = std::make_shared<const CellTable>(cell_table_from_json(*table));
+    chip->device.model = CellModel::Table;
+  }
   std::vector<ChipSetting> settings;
   flatten(json, "", settings);
   apply_settings(*chip, settings);
@@ -119,6 +125,16 @@ void validate_arrays(const Chip& chip) {
   }
 }
 
+void validate_device(const Device& device) {
+  if (device.stuck_off + device.stuck_on > 1)
+    fail("'device.stuck_off' and 'device.stuck_on' are fractions of all cells, and add up to more than 1");
+  constexpr double kLeastRatio = 1.01;
+  if (device.on_off_ratio != 0 && device.on_off_ratio < kLeastRatio)
+    fail("'device.on_off_ratio' is {}, but must be at least {}, or 0 for infinite", device.on_off_ratio, kLeastRatio);
+  if (device.model == CellModel::Table && !device.table)
+    fail("'device.model' is table, but the chip has none; give a chip file with a 'cell_table'");
+}
+
 void set_chips(Chip& chip, const std::string& value) {
   const bool as_needed = lower_case(trim(value)) == "auto";
   int64_t count = 1;
@@ -131,7 +147,8 @@ void set_chips(Chip& chip, const std::string& value) {
   chip.chips_as_needed = as_needed;
 }
 
-void add_table(const Chip& chip, Json& json) {
+void add_tables(const Chip& chip, Json& json) {
+  if (chip.device.table) json.set("cell_table", cell_table_to_json(*chip.device.table));
   if (!chip.network.table) return;
   json.child("network_table")
       .set("latency", chip.network.table->latency_ns)
@@ -246,9 +263,7 @@ void validate(const Chip& chips) {
          chip.device.differential ? " differential" : "");
   }
   validate_arrays(chip);
-  if (chip.device.stuck_off + chip.device.stuck_on > 1) {
-    fail("'device.stuck_off' and 'device.stuck_on' are fractions of all cells, and add up to more than 1");
-  }
+  validate_device(chip.device);
 }
 
 Json chip_to_json(const Chip& chip) {
@@ -260,7 +275,7 @@ Json chip_to_json(const Chip& chip) {
     const size_t dot = key.name.find('.');
     json.child(key.name.substr(0, dot)).set(key.name.substr(dot + 1), key.value());
   }
-  add_table(chip, json);
+  add_tables(chip, json);
   return json;
 }
 

@@ -15,6 +15,17 @@ void check_range(const ChipKey& key, double number, const std::string& label) {
   }
 }
 
+Json to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
+Json to_json(const Json& number) { return number; }
+
+CellModel parse_cell_model(const std::string& text, const std::string& label) {
+  const std::vector<std::string> names(kCellModelNames.begin(), kCellModelNames.end());
+  const auto found = std::ranges::find(names, lower_case(trim(text)));
+  if (found == names.end())
+    fail("'{}' is '{}', but must be one of {}{}", label, text, join(names, ", "), did_you_mean(text, names));
+  return static_cast<CellModel>(found - names.begin());
+}
+
 constexpr double kShortestPeriod = 1e-3;
 constexpr double kMostCycles = 1e6;
 constexpr double kWidest = 1 << 20;
@@ -52,7 +63,7 @@ void add_converter(std::vector<ChipKey>& keys, const std::string& name, Converte
 }  // namespace
 
 Json ChipKey::value() const {
-  return std::visit([](const auto* stored) { return Json(*stored); }, field);
+  return std::visit([](const auto* stored) { return to_json(*stored); }, field);
 }
 
 void ChipKey::assign(const Json& value, const std::string& label) const {
@@ -62,6 +73,10 @@ void ChipKey::assign(const Json& value, const std::string& label) const {
     **flag = word == "true" || word == "1" || word == "on" || word == "yes";
     if (**flag || word == "false" || word == "0" || word == "off" || word == "no") return;
     fail("'{}' must be true or false, not '{}'", label, text);
+  }
+  if (CellModel* const* model = std::get_if<CellModel*>(&field)) {
+    **model = parse_cell_model(text, label);
+    return;
   }
   const double number = parse_amount(text, quantity, label).value();
   check_range(*this, number, label);
@@ -75,7 +90,7 @@ void ChipKey::assign(const Json& value, const std::string& label) const {
 }
 
 void ChipKey::check(const std::string& label) const {
-  check_range(*this, std::visit([](const auto* stored) { return static_cast<double>(*stored); }, field), label);
+  if (const Json number = value(); number.is_number()) check_range(*this, number.as_double(), label);
 }
 
 std::vector<ChipKey> chip_keys(Chip& chip) {
@@ -160,8 +175,13 @@ std::vector<ChipKey> chip_keys(Chip& chip) {
        {"precision.weight", &chip.precision.weight, Bits, 1, 32},
        {"precision.partial_sum", &chip.precision.partial_sum, Bits, 1, 32},
        {"device.differential", &chip.device.differential},
+       {"device.sign_in_slices", &chip.device.sign_in_slices},
        {"device.lossless_adc", &chip.device.lossless_adc},
        {"device.calibrate_adc", &chip.device.calibrate_adc},
+       {"device.model", &chip.device.model},
+       {"device.max_conductance", &chip.device.max_conductance_us, Microsiemens, 1e-6, 1e6},
+       {"device.on_off_ratio", &chip.device.on_off_ratio, Plain, 0, 1e15},
+       {"device.wire_resistance", &chip.device.wire_ohms, Ohms, 0, 1e4},
        {"device.programming_noise", &chip.device.programming_noise, Plain, 0, 10},
        {"device.read_noise", &chip.device.read_noise, Plain, 0, 10},
        {"device.stuck_off", &chip.device.stuck_off, Plain, 0, 1},

@@ -14,7 +14,7 @@ namespace pimcc {
 /// One field of one chip.
 struct ChipKey {
   std::string name;
-  std::variant<int64_t*, double*, bool*> field;
+  std::variant<int64_t*, double*, bool*, CellModel*> field;
   Quantity quantity = Quantity::Plain;
   double least = 0;
   double most = 1e9;

@@ -14,6 +14,7 @@ Chip mesh64() {
   chip.name = "mesh64";
   chip.format_version = 1;
   chip.rules = chip.strict_rules();
+  chip.device.sign_in_slices = true;
   chip.cores = 64;
   chip.crossbar = {.count = 64, .cell_bits = 8, .period_ns = 1, .read_ns = 30, .read_mw = 22.24};
   chip.adc = {{{.cycles = 10, .static_mw = 0.322, .dynamic_mw = 1.135}, 8, 2}};
@@ -86,6 +87,7 @@ Chip published_parts() {
 Chip corrected(Chip chip) {
   chip.format_version = 2;
   chip.rules = chip.strict_rules();
+  chip.device.sign_in_slices = false;
   chip.power_gating = true;
   chip.scaling = {.adc_energy_per_bit = Scaling::kByTable,
                   .adc_area_per_bit = Scaling::kByTable,
@@ -137,6 +139,7 @@ Chip hermes64() {
   Chip chip = fabricated("hermes64", 64, 256, 256);
   chip.precision.weight = chip.crossbar.cell_bits = 4;
   chip.crossbar.signed_cells = true;
+  chip.device = {.model = CellModel::PcmHermes, .max_conductance_us = 20.7, .drift_compensation = true};
   chip.dac.bits = 8;
   chip.dac.pulse_width = chip.dac.signed_inputs = true;
   chip.crossbar.read_ns = 1;
@@ -157,6 +160,7 @@ Chip neurram48() {
   chip.precision.activation = chip.precision.weight = chip.crossbar.cell_bits = 4;
   chip.crossbar.signed_cells = true;
   chip.dac.signed_inputs = true;
+  chip.device = {.model = CellModel::Reram, .max_conductance_us = 40, .on_off_ratio = 40};
   chip.dac.cycles = 0;
   chip.adc.integrated_bits = 4;
   chip.crossbar.read_ns = 10;

@@ -60,12 +60,18 @@ constexpr UnitName kUnits[] = {
     {Bandwidth, "MB/s", 1e-3},
     {Bandwidth, "GB/s", 1},
     {Bandwidth, "TB/s", 1e3},
+    {Ohms, "Ohm", 1},
+    {Ohms, "kOhm", 1e3},
+    {Microsiemens, "nS", 1e-3},
+    {Microsiemens, "uS", 1},
+    {Microsiemens, "mS", 1e3},
     {Plain, "%", 0.01},
 };
 
 std::string in_ascii(std::string_view unit) {
-  // The micro sign and the Greek letter look alike.
-  return replaced(replaced(replaced(unit, "\u00b5", "u"), "\u03bc", "u"), "\u00b2", "2");
+  // The signs for micro and ohm each look like a Greek letter.
+  const std::string micro = replaced(replaced(unit, "\u00b5", "u"), "\u03bc", "u");
+  return replaced(replaced(replaced(micro, "\u2126", "Ohm"), "\u03a9", "Ohm"), "\u00b2", "2");
 }
 
 /// Refuses `typed`, which is `known` in another case, if it reads as another unit.

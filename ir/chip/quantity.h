@@ -18,7 +18,9 @@ enum class Quantity : uint8_t {
   Picojoules,
   Milliwatts,
   Area,
-  Bandwidth
+  Bandwidth,
+  Ohms,
+  Microsiemens
 };
 
 struct Amount {

@@ -94,6 +94,13 @@ void rescale_widths(Chip& chip, const Chip& before) {
 
 }  // namespace
 
+Chip Chip::with_adc_bits(int64_t bits) const {
+  Chip changed = *this;
+  changed.adc.bits = bits;
+  if (scaling.enabled) rescale_adc(changed, adc.bits);
+  return changed;
+}
+
 void rescale(Chip& chip, const Chip& before) {
   rescale_adc(chip, before.adc.bits);
   rescale_dac(chip, before.dac);

@@ -5,6 +5,7 @@
 #include "ir/chip/chip_file.h"
 #include "ir/plan/weights.h"
 #include "ir/support/limits.h"
+#include "ir/text/number_fields.h"
 
 namespace pimcc {
 namespace {
@@ -45,6 +46,7 @@ void parse_group(TextReader& reader, Program& image) {
   group.tile = field("tile", 0);
   group.replica = field("replica", 0);
   if (reader.accept("slot")) group.slot = read_int32(reader, 0);
+  read_fields(reader, group.setup, kArraySetupFields);
   groups.push_back(group);
 }
 
@@ -200,7 +202,9 @@ void print_image(std::string& out, Program image) {
     for (const ArrayGroup& group : image.cores[core].groups) {
       out += fmt::format("group core {} crossbars {} rows {} cols {} offset {} layer {} tile {} replica {}", core,
                          group.crossbars, group.rows, group.cols, group.offset, group.layer, group.tile, group.replica);
-      out += group.is_slot() ? fmt::format(" slot {}\n", group.slot) : "\n";
+      if (group.is_slot()) out += fmt::format(" slot {}", group.slot);
+      print_fields(out, group.setup, kArraySetupFields);
+      out += '\n';
     }
   }
   if (image.weights_missing) out += "weights_missing\n";

@@ -108,8 +108,14 @@ Value make_node(Prim prim, Type type, const std::vector<Value>& operands, Attrib
   if (sums_nothing || element_count(node.type.shape) == 0)
     return Value(Tensor::zeros(node.type.dtype, node.type.shape));
   if (builder != nullptr) return builder->append(std::move(node), operands);
-  if (std::ranges::any_of(constants, &Tensor::is_missing)) return Value(missing_result(node, constants));
-  return Value(evaluate_node(node, constants));
+  const bool is_missing = std::ranges::any_of(constants, &Tensor::is_missing);
+  Tensor result = is_missing ? missing_result(node, constants) : evaluate_node(node, constants);
+  // Weights that are moved or scaled still stand for the same integers.
+  const bool keeps_levels = is_movement(prim) || prim == Prim::Mul || prim == Prim::Div;
+  for (const Tensor* operand : constants) {
+    if (keeps_levels && operand->quantised.bits > result.quantised.bits) result.quantised = operand->quantised;
+  }
+  return Value(std::move(result));
 }
 
 }  // namespace pimcc

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/graph/prim.h"
+#include "ir/program/array_setup.h"
 #include "ir/support/tensor.h"
 
 namespace pimcc {
@@ -78,6 +79,19 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+enum class LayerUnit : uint8_t { Any, Crossbar, Digital };
+
+/// Where a Conv or a Dense differs from the chip. Its weights have their own stored width.
+struct ProductSetup {
+  int32_t input_bits = 0;  // that the DACs drive; 0: as the input is stored
+  int32_t sum_bits = 0;    // 0: the chip's
+  int32_t scale_rows = 0;  // the consecutive inputs whose weights share a scale; 0: all
+  LayerUnit unit = LayerUnit::Any;
+  ArraySetup arrays;
+
+  auto operator<=>(const ProductSetup&) const = default;
+};
+
 struct Node {
   Prim prim = Prim::Input;
   Type type;
@@ -86,6 +100,9 @@ struct Node {
   std::shared_ptr<const Tensor> data;  // of a Constant
   int32_t layer = 0;                   // into Graph::layers: the node of the model that this came from
   ValueId fused_into = kNoValue;       // an element-wise node computed in the tasks of that earlier node
+  ProductSetup setup;
+
+  bool has_weights() const { return prim == Prim::Conv || prim == Prim::Dense; }
 };
 
 struct Port {

@@ -130,6 +130,13 @@ Value reshape(const Value& x, Shape shape) { return retype(x, {x.dtype(), std::m
 
 Value relabel(const Value& x, DType dtype) { return retype(x, {dtype, x.shape()}); }
 
+Value as_quantised(const Value& x, Quantised levels) {
+  if (!x.is_constant() || x.rank() < 2) return x;
+  Tensor marked = x.data();
+  marked.quantised = levels;
+  return Value(std::move(marked));
+}
+
 Value transpose(const Value& x, const Axes& order) {
   if (!is_order_of_axes(order, x.shape().size())) fail("the order must name each of the {} axes once", x.rank());
   if (std::is_sorted(order.begin(), order.end())) return x;

@@ -44,6 +44,8 @@ inline Value select(const Value& condition, const Value& then, const Value& othe
 Value reshape(const Value& x, Shape shape);
 /// The same values under another element type, which must be able to hold them.
 Value relabel(const Value& x, DType dtype);
+/// Marks a constant as the weights of a quantised model. Any other value stays as it is.
+Value as_quantised(const Value& x, Quantised levels);
 Value transpose(const Value& x, const Axes& order);
 Value slice(const Value& x, Strided strided, Shape shape);
 Value slice(const Value& x, int64_t axis, int64_t start, int64_t count, int64_t step = 1);

@@ -5,6 +5,7 @@
 
 #include "ir/graph/verify.h"
 #include "ir/support/limits.h"
+#include "ir/text/number_fields.h"
 #include "ir/text/syntax.h"
 
 namespace pimcc {
@@ -40,6 +41,16 @@ void for_each_field(Attributes& attributes, auto&& visit) {
   }
 }
 
+constexpr std::array<NumberField<ProductSetup>, 3> kSetupFields = {{
+    {"input_bits", &ProductSetup::input_bits, 1, 32},
+    {"sum_bits", &ProductSetup::sum_bits, 1, 32},
+    {"scale_rows", &ProductSetup::scale_rows, 1, INT32_MAX},
+}};
+constexpr std::array<NumberField<Quantised>, 2> kQuantisedFields = {{
+    {"quantised", &Quantised::bits, 1, 32},
+    {"block", &Quantised::block, 1, INT32_MAX},
+}};
+
 std::string print_field(int64_t value) { return std::to_string(value); }
 std::string print_field(float value) { return print_float(value); }
 std::string print_field(std::span<const int64_t> values) { return print_integers(values); }
@@ -53,10 +64,15 @@ void print_node(std::string& out, const Node& node) {
   });
   out += fmt::format(" : {}{}", dtype_name(node.type.dtype), print_integers(node.type.shape));
   if (node.type.bits != 0) out += fmt::format(" bits {}", node.type.bits);
+  print_fields(out, node.setup, kSetupFields);
+  print_fields(out, node.setup.arrays, kArraySetupFields);
+  if (node.setup.unit != LayerUnit::Any) out += node.setup.unit == LayerUnit::Digital ? " digital" : " crossbar";
   if (node.fused_into != kNoValue) out += fmt::format(" fused_into %{}", node.fused_into);
   out += fmt::format(" @{}", node.layer);
   if (!node.data) return;
-  out += " data ";
+  out += " data";
+  print_fields(out, node.data->quantised, kQuantisedFields);
+  out += ' ';
   if (node.data->is_missing()) {
     out += fmt::format("missing {}", node.data->missing_id);
   } else if (is_float(node.data->dtype)) {
@@ -96,6 +112,7 @@ class GraphParser {
     Node node = operation();
     reader_.expect(":");
     node.type = type();
+    if (node.has_weights()) node.setup = setup();
     if (reader_.accept("fused_into")) node.fused_into = value();
     if (reader_.accept("@")) node.layer = static_cast<int32_t>(reader_.integer(0, INT32_MAX));
     if (reader_.accept("data")) node.data = data(node.type);
@@ -134,8 +151,18 @@ class GraphParser {
     return result;
   }
 
+  ProductSetup setup() {
+    ProductSetup result;
+    read_fields(reader_, result, kSetupFields);
+    read_fields(reader_, result.arrays, kArraySetupFields);
+    if (reader_.accept("digital")) result.unit = LayerUnit::Digital;
+    if (reader_.accept("crossbar")) result.unit = LayerUnit::Crossbar;
+    return result;
+  }
+
   std::shared_ptr<const Tensor> data(const Type& of) {
     Tensor tensor{of.dtype, of.shape};
+    read_fields(reader_, tensor.quantised, kQuantisedFields);
     if (reader_.accept("missing")) {
       tensor.missing_id = reader_.integer(1, INT64_MAX);
     } else if (is_float(of.dtype)) {
@@ -200,7 +227,7 @@ std::string graph_to_dot(const Graph& graph) {
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (node.prim == Prim::Constant) continue;
-    const bool on_crossbars = node.prim == Prim::Conv || node.prim == Prim::Dense;
+    const bool on_crossbars = node.has_weights();
     out +=
         fmt::format("  v{} [label=\"{}\\n%{} {} {}\"{}];\n", value, dot_escape(graph.layers[node.layer]), value,
                     prim_name(node.prim), format_shape(node.type.shape), on_crossbars ? ", fillcolor=lightblue" : "");

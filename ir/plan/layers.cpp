@@ -11,8 +11,20 @@ Widths Widths::of(const Chip& chip) {
 
 std::vector<int64_t> WeightLayer::signature() const {
   const Window& window = shape.window;
-  std::vector<int64_t> key{shape.batch, shape.channels, shape.filters, window.groups,
-                           bits.input,  bits.weight,    bits.sum,      bits.output};
+  std::vector<int64_t> key{shape.batch,
+                           shape.channels,
+                           shape.filters,
+                           window.groups,
+                           bits.input,
+                           bits.weight,
+                           bits.sum,
+                           bits.output,
+                           bits.driven,
+                           setup.scale_rows,
+                           setup.arrays.adc_bits,
+                           setup.arrays.whole_weights,
+                           setup.arrays.input_zero,
+                           static_cast<int64_t>(setup.unit)};
   for (const Extent& pair :
        {shape.in, shape.out, window.kernel, window.strides, window.dilations, window.pads_before}) {
     key.insert(key.end(), pair.begin(), pair.end());
@@ -26,13 +38,17 @@ WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
   std::map<std::pair<ValueId, std::vector<int64_t>>, int32_t> known;
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
-    if (node.prim != Prim::Conv && node.prim != Prim::Dense) continue;
+    if (!node.has_weights()) continue;
     const ValueId weights = node.operands[1];
-    const Widths bits{.input = graph[node.operands[0]].type.bits,
+    const int64_t stored = graph[node.operands[0]].type.bits;
+    const int64_t driven = node.setup.input_bits != 0 ? node.setup.input_bits : stored;
+    const Widths bits{.input = bytes_for_bits(driven) == bytes_for_bits(stored) ? stored : driven,
                       .weight = graph[weights].type.bits,
-                      .sum = chip.precision.partial_sum,
-                      .output = node.type.bits};
-    WeightLayer found{.shape = conv_shape(graph, value), .bits = bits, .name = graph.layers[node.layer]};
+                      .sum = node.setup.sum_bits != 0 ? node.setup.sum_bits : chip.precision.partial_sum,
+                      .output = node.type.bits,
+                      .driven = driven};
+    WeightLayer found{
+        .shape = conv_shape(graph, value), .bits = bits, .name = graph.layers[node.layer], .setup = node.setup};
     const auto [entry, is_new] = known.try_emplace({weights, found.signature()}, layers.list.size());
     if (is_new) layers.list.push_back(std::move(found));
     WeightLayer& layer = layers.list[entry->second];

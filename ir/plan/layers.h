@@ -10,12 +10,13 @@
 
 namespace pimcc {
 
-/// In bits. All but `sum` are read from the layer's values; partial sums are no value, and have the chip's width.
+/// In bits.
 struct Widths {
-  int64_t input = 8;
+  int64_t input = 8;  // in memory
   int64_t weight = 8;
   int64_t sum = 8;
   int64_t output = 8;
+  int64_t driven = input;  // of an input, by the DACs. It has as many bytes
 
   /// What `assign-widths` gives a layer on this chip.
   static Widths of(const Chip& chip);
@@ -33,10 +34,13 @@ struct WeightLayer {
   int64_t uses = 1;  // the number of nodes
   std::string name;  // of the first node's layer. A node of the model with several products gives it to each
   std::vector<ValueId> nodes;
+  ProductSetup setup;
 
   int64_t weights_per_row(const Chip& chip) const {
     return chip.weights_per_row(bits.weight, chip.device.differential);
   }
+  /// A single bit with an offset has no level for 0, so a tile can have no empty cell.
+  bool holds_zeros(const Chip& chip) const { return bits.weight > 1 || !chip.has_offset(); }
   /// Equal for layers that the same lowerings suit.
   std::vector<int64_t> signature() const;
 };

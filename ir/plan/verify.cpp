@@ -57,6 +57,9 @@ void verify_box(const WeightLayer& layer, const Lowering& lowering, const Chip& 
 void verify_lowering(const WeightLayer& layer, const Lowering& lowering, const Chip& chip, int64_t crossbars) {
   const ConvShape& shape = layer.shape;
   require_range("tile_rows", lowering.tile_rows, 1, chip.crossbar.rows, "a crossbar's rows");
+  if (layer.setup.scale_rows % lowering.tile_rows != 0)
+    fail("'tile_rows' is {}, but must divide the {} inputs that share a scale", lowering.tile_rows,
+         layer.setup.scale_rows);
   require_range("block_filters", lowering.block_filters, 1, shape.filters, "the layer's filters");
   if (legal_block_size(shape, lowering.block_filters) != lowering.block_filters) {
     fail("'block_filters' is {}, but must divide the {} filters of a group, or be a multiple of them",
@@ -124,6 +127,8 @@ void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip
 }
 
 void verify_layer(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, CrossbarRoom& room) {
+  if (layer.setup.unit == (planned.lowering.on_vector ? LayerUnit::Crossbar : LayerUnit::Digital))
+    fail("its lowering is {}, which contradicts its 'unit'", planned.lowering.name());
   if (planned.lowering.on_vector) {
     if (!layer.shape.depthwise())
       fail("only a depthwise layer can run on the vector unit; choose a lowering such as im2col");

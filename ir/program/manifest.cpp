@@ -72,6 +72,18 @@ void read_state(const Json& json, Program& program) {
   program.global_state = {json.at("global_address").as_int(), json.at("global_bytes").as_int()};
 }
 
+ArraySetup read_setup(const Json& group) {
+  ArraySetup setup;
+  for (const auto& [name, member, least, most] : kArraySetupFields) {
+    const Json* value = group.find(name);
+    if (value == nullptr) continue;
+    setup.*member = as_int32(*value);
+    if (setup.*member < least || setup.*member > most)
+      fail("'{}' is {}, but must be from {} to {}", name, setup.*member, least, most);
+  }
+  return setup;
+}
+
 void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
   if (list.items().size() != groups.size()) {
     fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
@@ -88,6 +100,7 @@ void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& g
                      json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
                      label("replica", 0)};
     if (const Json* slot = json.find("slot"); slot != nullptr && version > 1) groups[index].slot = as_int32(*slot);
+    if (version > 1) groups[index].setup = read_setup(json);
   }
 }
 
@@ -109,6 +122,9 @@ Json manifest_to_json(const Program& program) {
                        .set("tile", group.tile)
                        .set("replica", group.replica);
       if (group.is_slot()) entry.set("slot", group.slot);
+      for (const NumberField<ArraySetup>& field : kArraySetupFields) {
+        if (field.is_set(group.setup)) entry.set(field.name, group.setup.*field.member);
+      }
       core_matrices.push(std::move(entry));
     }
     counts.set(core_key(core), std::move(core_counts));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/chip/chip.h"
+#include "ir/program/array_setup.h"
 #include "ir/program/isa.h"
 #include "ir/support/tensor.h"
 
@@ -49,6 +50,7 @@ struct ArrayGroup {
   int32_t tile = 0;
   int32_t replica = 0;
   int32_t slot = kNoSlot;  // its first crossbar
+  ArraySetup setup;
 
   bool is_slot() const { return slot != kNoSlot; }
   bool operator==(const ArrayGroup&) const = default;

@@ -13,6 +13,7 @@
 
 #ifdef PIMCC_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
+#include <future>
 #endif
 
 namespace pimcc {
@@ -29,6 +30,11 @@ struct Handover {
 #endif
 };
 
+/// A loop that TBB cancels returns early, with its results unfinished.
+void end_if_cancelled() {
+  if (tbb::is_current_task_group_canceling()) throw Interrupted();
+}
+
 /// Calls a function when its scope ends, by an exception too.
 template <typename Function>
 struct Finally {
@@ -40,12 +46,14 @@ struct Finally {
 }  // namespace
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
+  end_if_cancelled();
   if (count == 1) return body(0);
   std::atomic<int64_t> first_failed = count;
   std::exception_ptr failure;
   std::mutex mutex;
   const auto attempt = [&](int64_t index) {
     try {
+      end_if_cancelled();
       if (index < first_failed) body(index);
     } catch (...) {
       const std::lock_guard lock(mutex);
@@ -65,6 +73,7 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   });
   join.take();
   if (failure) std::rethrow_exception(failure);
+  end_if_cancelled();
 }
 
 struct TaskGroup::State {
@@ -96,6 +105,23 @@ void TaskGroup::run(std::function<void()> task) {
 void TaskGroup::wait() {
   const Finally done([&] { state_->join.take(); });
   state_->tasks.wait();
+  end_if_cancelled();
+}
+
+void run_interruptibly(const std::function<void()>& work, const std::function<bool()>& should_stop) {
+  constexpr std::chrono::milliseconds kPause{50};
+  tbb::task_group tasks;
+  // Cancelling swallows what a task throws, so the exception travels apart.
+  std::packaged_task<void()> task(work);
+  std::future<void> outcome = task.get_future();
+  const std::future<void> thread = std::async(std::launch::async, [&] { tasks.run_and_wait([&] { task(); }); });
+  while (thread.wait_for(kPause) != std::future_status::ready) {
+    if (!should_stop()) continue;
+    tasks.cancel();
+    thread.wait();
+    throw Interrupted();
+  }
+  outcome.get();
 }
 
 struct ThreadLimit::State : tbb::global_control {

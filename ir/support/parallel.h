@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 
@@ -25,6 +26,13 @@ class TaskGroup {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Ends work that has been told to stop.
+struct Interrupted : std::exception {};
+
+/// Runs `work` on a thread of its own, and asks `should_stop` on this one, many times a second. After a yes, the work's
+/// loops end with Interrupted.
+void run_interruptibly(const std::function<void()>& work, const std::function<bool()>& should_stop);
 
 /// While it lives, the whole process works on at most so many threads.
 class ThreadLimit {

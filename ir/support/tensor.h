@@ -28,6 +28,14 @@ Shape row_major_strides(std::span<const int64_t> shape);
 /// Such as "1x3x224x224", or "scalar".
 std::string format_shape(std::span<const int64_t> shape);
 
+/// What the weights of a quantised model were made from: integers of `bits` bits, times a scale.
+struct Quantised {
+  int32_t bits = 0;   // 0: real numbers
+  int32_t block = 0;  // the inputs that share a scale; 0: all
+
+  bool operator==(const Quantised&) const = default;
+};
+
 /// Floating types of any width keep their elements in `floats`; integers and booleans in `ints`.
 struct Tensor {
   DType dtype = DType::F32;
@@ -36,6 +44,7 @@ struct Tensor {
   std::vector<int64_t> ints;
   /// Not 0 for weights that the model's file leaves out: no element is stored. Equal ids stand for equal elements.
   uint64_t missing_id = 0;
+  Quantised quantised;
 
   static Tensor zeros(DType dtype, Shape shape);
   bool is_missing() const { return missing_id != 0; }

@@ -38,7 +38,7 @@ size_t hash_node(const Node& node) {
 
 bool same_result(const Node& a, const Node& b) {
   return a.prim == b.prim && a.operands == b.operands && a.type == b.type && a.attributes == b.attributes &&
-         a.fused_into == b.fused_into && data_bytes(a) == data_bytes(b);
+         a.fused_into == b.fused_into && a.setup == b.setup && data_bytes(a) == data_bytes(b);
 }
 
 }  // namespace

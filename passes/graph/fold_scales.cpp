@@ -8,8 +8,6 @@
 namespace pimcc {
 namespace {
 
-bool has_weights(const Node& node) { return node.prim == Prim::Conv || node.prim == Prim::Dense; }
-
 /// x * scale + bias, with finite constants that are scalars or vectors along the last axis.
 struct Affine {
   ValueId x = kNoValue;
@@ -81,7 +79,9 @@ class ScaleFolder {
     Value weights = values[product.operands[1]] * tail.scale;
     // A bias before the product stays, since the zeros of a window's padding must not gain it.
     if (graph_[source].prim == Prim::Mul && uses_[source] == 1 && !chains_[source]) {
-      if (const std::optional<Affine> head = as_affine(graph_, graph_[source])) {
+      const std::optional<Affine> head = as_affine(graph_, graph_[source]);
+      // The integers of a quantised column must keep one scale.
+      if (head && (head->scale.size() == 1 || weights.data().quantised.bits == 0)) {
         weights = scale_rows(product, weights, head->scale);
         source = head->x;
       }
@@ -93,7 +93,7 @@ class ScaleFolder {
  private:
   // Shared weights stay as they are, so that they can share crossbars.
   bool owns_weights(const Node& node) const {
-    return has_weights(node) && is_float(node.type.dtype) && uses_[node.operands[1]] == 1;
+    return node.has_weights() && is_float(node.type.dtype) && uses_[node.operands[1]] == 1;
   }
 
   const Graph& graph_;

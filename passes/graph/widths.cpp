@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <algorithm>
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
 
@@ -42,6 +43,11 @@ std::string width_fault(const Graph& graph, const Node& node, bool is_weights, c
                        node.fused_into, graph[node.fused_into].type.bits);
   }
   return {};
+}
+
+bool follows_chip(const Graph& graph, const Chip& chip) {
+  return count_own_widths(graph, chip) == 0 &&
+         std::ranges::all_of(graph.nodes, [](const Node& node) { return node.setup == ProductSetup{}; });
 }
 
 /// Of a graph that has only the chip's widths. If it had any, it has them all afterwards.
@@ -92,11 +98,11 @@ int64_t count_own_widths(const Graph& graph, const Chip& chip) {
 }
 
 void optimise_keeping_widths(Graph& graph, const Chip& chip, const std::function<void(Graph&)>& rewrite) {
-  if (count_own_widths(graph, chip) == 0) rewrite_without_widths(graph, chip, rewrite);
+  if (follows_chip(graph, chip)) rewrite_without_widths(graph, chip, rewrite);
 }
 
 void legalise_keeping_widths(Graph& graph, const Chip& chip, const std::function<void(Graph&)>& rewrite) {
-  if (count_own_widths(graph, chip) == 0) return rewrite_without_widths(graph, chip, rewrite);
+  if (follows_chip(graph, chip)) return rewrite_without_widths(graph, chip, rewrite);
   Graph rewritten = graph;
   rewrite_without_widths(rewritten, chip, rewrite);
   if (census(std::move(rewritten)) == census(graph)) return;

@@ -96,7 +96,8 @@ class PartMaker {
                           .offset = std::ssize(unpacked->matrices),
                           .layer = graph_[placed.layer.nodes[0]].layer,
                           .tile = static_cast<int32_t>(unpacked->matrices.size() - first_matrix),
-                          .replica = copy});
+                          .replica = copy,
+                          .setup = placed.layer.setup.arrays});
       }
       unpacked->matrices.push_back(matrix);
     }

@@ -140,7 +140,7 @@ class BoxMultiplier {
     product.place = goes_home ? sums_.home(first.box_pixel) : builder_.scratch_bytes(written * bits_.sum_bytes());
 
     const MatrixArgs matrix{.group = job.group, .results = static_cast<int32_t>(written)};
-    staged_.push_back(mvmul_op(product.place, source, job.tile->rows, matrix, {bits_.input, bits_.sum, bits_.weight}));
+    staged_.push_back(mvmul_op(product.place, source, job.tile->rows, matrix, {bits_.driven, bits_.sum, bits_.weight}));
     if (goes_home) {
       retire(product);  // emits nothing, but claims the pixels before a later job can
     } else {

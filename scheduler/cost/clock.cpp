@@ -41,6 +41,11 @@ ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(core
   if (LinkTraffic::is_needed(chip) && cores > 1) links_.emplace(chip, 1);
 }
 
+ChipClock::ChipClock(const Program& image) : ChipClock(*image.chip, image.chip->cores) {
+  image_ = &image;
+  adc_variants_.emplace(image, chip_);
+}
+
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
 
 double ChipClock::start(Core& core, const Op& op, double unit_free) const {
@@ -67,30 +72,33 @@ void ChipClock::finish(Core& core, const Op& op, double time) {
 // An op that stays on its core books all its accesses to the local memory as one, at its start.
 
 template <Form kForm>
-double ChipClock::run_matrix(Core& core, const Op& op) {
+double ChipClock::run_matrix(int64_t id, const Op& op) {
+  Core& core = cores_[id];
+  const Chip& converter = image_ != nullptr ? adc_variants_->of(image_->cores[id].groups[op.group()]) : chip_;
   const steps::Sizes sizes = computation_sizes(op);
-  if (sizes.input_bits != array_bits_) {
+  if (sizes.input_bits != array_bits_ || &converter != array_converter_) {
+    array_converter_ = &converter;
     array_bits_ = sizes.input_bits;
-    array_ns_ = held_ns<kForm, Holds::ArrayGroup>(sizes, chip_);
+    array_ns_ = held_ns<kForm, Holds::ArrayGroup>(sizes, converter);
   }
   double& group_free = entry(core.group_free, op.matrix().group);
   const double started = start(core, op, core.stage_free);
   core.stage_free = std::max(started, group_free) + chip_.period_ns;
   const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
   const double ready = book_early(core.port_free, started, core.stage_free, port_ns);
-  group_free = chip_.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, ready);
+  group_free = chip_.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, converter, ready);
   return group_free;
 }
 
-double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, double ready) const {
+double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, const Chip& converter, double ready) const {
   const int64_t crossbars =
       ceil_div(op.matrix().results, chip_.weights_per_row(op.weight_bits, chip_.device.differential));
   const BankSpan span(chip_, op.matrix().group * crossbars, crossbars);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) ready = std::max(ready, entry(core.bank_free, bank));
-  const double turn_ns = chip_.conversion_ns(op.in_bits);
+  const double turn_ns = converter.conversion_ns(op.in_bits);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank)
     core.bank_free[bank] = ready + real(span.sharers(bank)) * turn_ns;
-  return ready + chip_.array_ns(op.in_bits, span.most_sharers());
+  return ready + converter.array_ns(op.in_bits, span.most_sharers());
 }
 
 template <Form kForm>
@@ -210,7 +218,7 @@ template <Form kForm>
 double ChipClock::run_form(int64_t id, const Op& op) {
   constexpr const steps::Sequence& kSteps = kSequence<kForm>;
   if constexpr (kSteps.has(Action::Multiply)) {
-    return run_matrix<kForm>(cores_[id], op);
+    return run_matrix<kForm>(id, op);
   } else if constexpr (kSteps.has(Action::WriteRows)) {
     return run_write<kForm>(cores_[id], op);
   } else if constexpr (kSteps.has(Action::Compute)) {

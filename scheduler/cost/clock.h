@@ -17,13 +17,17 @@
 #include "ir/chip/link_traffic.h"
 #include "ir/chip/steps.h"
 #include "ir/core/op.h"
+#include "ir/program/adc_variants.h"
 
 namespace pimcc {
 
 /// The pipelines of all cores, in ns. Callers feed it ops roughly in the order of next_issue().
 class ChipClock {
  public:
+  /// Every group then converts at the chip's resolution.
   ChipClock(const Chip& chip, int64_t cores);
+  /// For ops that name the image's groups.
+  explicit ChipClock(const Program& image);
 
   double next_issue(int64_t core) const { return earliest_issue(cores_[core]); }
   double last_finish(int64_t core) const { return cores_[core].last_finish; }
@@ -79,7 +83,7 @@ class ChipClock {
   template <Form kForm>
   double run_form(int64_t id, const Op& op);
   template <Form kForm>
-  double run_matrix(Core& core, const Op& op);
+  double run_matrix(int64_t id, const Op& op);
   template <Form kForm>
   double run_write(Core& core, const Op& op) const;
   template <Form kForm>
@@ -89,7 +93,7 @@ class ChipClock {
   template <Form kForm>
   double run_global_transfer(int64_t id, const Op& op);
 
-  double multiply_on_shared_adcs(Core& core, const Op& op, double ready) const;
+  double multiply_on_shared_adcs(Core& core, const Op& op, const Chip& converter, double ready) const;
   Trip begin_trip(int64_t id, const Op& op, int64_t other_end);
   template <Form kForm, size_t kFirst = 0, size_t kEnd = steps::kSequence<kForm>.size()>
   void follow(Trip& trip);
@@ -98,11 +102,14 @@ class ChipClock {
   double& free_time(steps::Holds resource, const Trip& trip);
 
   const Chip& chip_;
+  const Program* image_ = nullptr;
+  std::optional<AdcVariants> adc_variants_;
   std::vector<Core> cores_;
   std::optional<LinkTraffic> links_;    // if they are contended
   std::vector<GlobalMemory> memories_;  // by chip
   // The array time is costly to work out, and most mvmuls have the width of the one before.
   int32_t array_bits_ = 0;
+  const Chip* array_converter_ = nullptr;
   double array_ns_ = 0;
 };
 

@@ -31,6 +31,13 @@ int64_t adc_sharers(const WeightLayer& layer, const Chip& chip) {
   return std::clamp<int64_t>(in_flight, 1, std::min(chip.adc.shared_by, chip.crossbar.count));
 }
 
+double mvmul_ns(const WeightLayer& layer, const Chip& chip) {
+  const int64_t sharers = adc_sharers(layer, chip);
+  const int64_t adc_bits = layer.setup.arrays.adc_bits;
+  if (adc_bits == 0) return chip.array_ns(layer.bits.driven, sharers);
+  return chip.with_adc_bits(adc_bits).array_ns(layer.bits.driven, sharers);
+}
+
 /// What goes with one mvmul, on average.
 struct MvmulWork {
   int64_t groups = 1;    // that the task can keep busy at once
@@ -107,7 +114,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const
       guesses_(guesses),
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
-      array_ns_(chip.array_ns(layer.bits.input, adc_sharers(layer, chip))),
+      array_ns_(mvmul_ns(layer, chip)),
       flit_ns_(chip.cores_per_chip() > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {
@@ -125,7 +132,7 @@ StepCost LayerEstimator::step_cost(const Lowering& lowering) const {
     step.widest_tile = std::max(step.widest_tile, crossbars);
     step.products += tile.pixels();
     const steps::Sizes mvmul{.result_bytes = crossbars * weights_per_row_ * bits_.sum_bytes(),
-                             .input_bits = static_cast<int32_t>(bits_.input)};
+                             .input_bits = static_cast<int32_t>(bits_.driven)};
     step.access_ns += steps::held_ns<Form::Matrix, steps::Holds::LocalPort>(mvmul, chip_);
 
     // Each row of a product takes an addition of its own, unless the rows follow each other in the box.

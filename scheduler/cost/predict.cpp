@@ -17,10 +17,7 @@ bool uses_global_memory(const Op& op) {
 class Player {
  public:
   explicit Player(const CoreModule& module)
-      : module_(module),
-        clock_(module.chip(), std::ssize(module.cores)),
-        next_(module.cores.size()),
-        parked_(module.cores.size()) {}
+      : module_(module), clock_(module.image), next_(module.cores.size()), parked_(module.cores.size()) {}
 
   /// Returns the last finish.
   double play() {

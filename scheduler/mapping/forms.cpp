@@ -38,7 +38,9 @@ bool is_beaten(const std::vector<RatedCut>& cuts, size_t index) {
 
 int64_t tile_rows(const WeightLayer& layer, const Chip& chip) {
   const int64_t affordable = chip.local_memory.bytes / guess::kTileInputsPerMemory / layer.bits.input_bytes();
-  return std::clamp<int64_t>(affordable, 1, chip.crossbar.rows);
+  int64_t rows = std::clamp<int64_t>(affordable, 1, chip.crossbar.rows);
+  while (layer.setup.scale_rows % rows != 0) --rows;  // a tile's column has one scale
+  return rows;
 }
 
 class CutFinder {
@@ -50,6 +52,7 @@ class CutFinder {
         options_(options),
         limits_(limits),
         estimator_(layer, chip),
+        holds_zeros_(layer.holds_zeros(chip)),
         weights_per_row_(layer.weights_per_row(chip)),
         tile_rows_(tile_rows(layer, chip)),
         budget_(buffer_budget(chip, limits.recipe)) {}
@@ -76,7 +79,8 @@ class CutFinder {
     // Of a grouped layer: as many groups as fill the rows.
     if (shape_.window.groups > 1) wanted.push_back(tile_rows_ / shape_.group_channels() * shape_.group_filters());
 
-    const int64_t largest = std::max<int64_t>(1, budget_ / bits_.sum_bytes());
+    const int64_t largest =
+        std::clamp<int64_t>(budget_ / bits_.sum_bytes(), 1, holds_zeros_ ? shape_.filters : shape_.group_filters());
     std::set<int64_t> sizes;
     for (const int64_t filters : wanted) sizes.insert(legal_block_size(shape_, std::min(filters, largest)));
     return sizes;
@@ -84,7 +88,7 @@ class CutFinder {
 
   /// Packing pays only while channels leave rows free, or filters leave columns free.
   std::vector<int64_t> packs_along(int axis, int64_t channels) const {
-    if (!options_.uses(Optimization::Packing)) return {1};
+    if (!options_.uses(Optimization::Packing) || !holds_zeros_) return {1};
     const int64_t useful = guess::kPackedTiles * tile_rows_ / (channels * shape_.window.strides[axis]);
     return ladder(std::min({shape_.out[axis], std::max(useful, guess::kPackAlwaysTried), guess::kLargestPack[axis]}));
   }
@@ -102,6 +106,7 @@ class CutFinder {
   bool is_allowed(const TileForm& form) const {
     if (!limits_.lowering.empty()) return limits_.lowering == form.kind() || limits_.lowering == form.name();
     for (int axis = 0; axis < 2; ++axis) {
+      if (form.scatter[axis] && !holds_zeros_) return false;
       // Without a halo, scattering is the same as gathering.
       if (form.scatter[axis] && (form.halo(shape_, axis) == 0 || !options_.uses(Optimization::Kn2row))) return false;
     }
@@ -159,6 +164,7 @@ class CutFinder {
   const CompileOptions& options_;
   const CandidateLimits& limits_;
   LayerEstimator estimator_;
+  bool holds_zeros_;
   int64_t weights_per_row_;
   int64_t tile_rows_;
   int64_t budget_;

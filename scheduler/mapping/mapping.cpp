@@ -217,6 +217,10 @@ CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const
   CandidateLimits limits{.part_crossbars = chip.crossbar.count};
   for (const ValueId node : layer.nodes) {
     const std::string& name = graph.layers[graph[node].layer];
+    const LayerSettings settings =
+        layer.setup.unit == LayerUnit::Digital ? LayerSettings{} : settings_for(options.layers, name);
+    if (!settings.lowering.empty()) limits.lowering = settings.lowering;
+    if (settings.replicas != 0) limits.replicas = settings.replicas;
     if (options.lowerings.contains(name)) limits.lowering = options.lowerings.at(name);
     if (options.replicas.contains(name)) limits.replicas = options.replicas.at(name);
   }

@@ -5,8 +5,11 @@
 #include <cmath>
 #include <map>
 
+#include <numeric>
 #include "ir/support/arithmetic.h"
 #include "ir/support/parallel.h"
+#include "sim/device/error_meter.h"
+#include "sim/device/labels.h"
 #include "sim/values/ideal_arrays.h"
 
 namespace pimcc {
@@ -15,43 +18,19 @@ namespace {
 constexpr int64_t kRunsInLockstep = 6;
 constexpr int64_t kBatchesForLayerNoise = 5;
 
-struct Power {
-  double signal = 0;
-  double error = 0;
-};
-
-/// Passes mvmuls on to the device, and compares each with the exact product. For one thread.
-class ErrorMeter : public ArrayModel {
- public:
-  ErrorMeter(const Program& program, ArrayModel& device, ArrayModel& ideal)
-      : program_(program), device_(device), ideal_(ideal) {}
-
-  void multiply(const MvmulBatch& batch) override {
-    const ArrayGroup& group = program_.cores[batch.core].groups[batch.group];
-    std::vector<float> exact(batch.inputs.size() * group.cols);
-    MvmulBatch reference = batch;
-    reference.outputs = exact.data();
-    ideal_.multiply(reference);
-    device_.multiply(batch);
-    Power& power = by_layer[group.layer];
-    for (size_t i = 0; i < exact.size(); ++i) {
-      power.signal += std::pow(static_cast<double>(exact[i]), 2);
-      power.error += std::pow(static_cast<double>(batch.outputs[i]) - exact[i], 2);
-    }
-  }
-
-  std::map<int32_t, Power> by_layer;
-
- private:
-  const Program& program_;
-  ArrayModel& device_;
-  ArrayModel& ideal_;
-};
-
+/// Of one place.
 struct Verdict {
-  int64_t best = 0;
-  int64_t label_rank = 0;  // how many classes beat the label
+  int32_t best = 0;
+  int32_t label_rank = 0;  // how many classes beat the label
 };
+
+/// Of all samples.
+struct Answers {
+  std::vector<Verdict> verdicts;
+  std::vector<float> first_scores;  // of so many samples as kScoresKept allows
+};
+
+constexpr int64_t kScoresKept = 1 << 22;
 
 class Classifier {
  public:
@@ -62,25 +41,18 @@ class Classifier {
         options_(options),
         batch_(images_per_run(program, data)),
         runs_(ceil_div(data.size(), batch_)),
-        engine_(program, chip),
-        labels_(data.labels) {
-    classes_ = program.outputs.empty() ? 0 : element_count(program.outputs.front().shape) / batch_;
-    if (classes_ < 2)
-      fail("accuracy needs a classifier, whose first output has a score for each of two or more classes");
-    const auto highest = std::max_element(labels_.begin(), labels_.end());
-    if (highest != labels_.end() && *highest >= classes_) {
-      fail("{}: label {} is {}, but the model's classes are 0 to {}", data.labels_name, highest - labels_.begin(),
-           *highest, classes_ - 1);
-    }
-  }
+        labels_(device::read_labels(program.outputs.empty() ? Shape{} : program.outputs.front().shape, batch_, data)),
+        engine_(program, chip) {}
 
   AccuracyResult run() {
-    AccuracyResult result{.samples = data_.size(), .labelled = !labels_.empty()};
-    const std::vector<Verdict> ideal = classify(nullptr, nullptr);
+    AccuracyResult result{.samples = data_.size(), .labelled = !labels_.classes.empty()};
+    const Answers ideal = classify(nullptr, nullptr);
     result.ideal = score(ideal, ideal);
     if (!options_.device) return result;
-    for (size_t sample = 0; sample < ideal.size() && !result.labelled; ++sample) labels_.push_back(ideal[sample].best);
 
+    if (!result.labelled) {
+      for (const Verdict& verdict : ideal.verdicts) labels_.classes.push_back(verdict.best);
+    }
     result.calibration = options_.calibration
                              ? *options_.calibration
                              : calibrate(program_, chip_, engine_, data_, options_.calibration_samples);
@@ -88,12 +60,13 @@ class Classifier {
       const std::unique_ptr<ArrayModel> arrays = make_device_arrays(program_, seeded, result.calibration);
       result.seeds.push_back(score(classify(arrays.get(), result.seeds.empty() ? &result.layers : nullptr), ideal));
     }
+
     const auto mean = [&](auto figure) {
       double sum = 0;
       for (const Score& seed : result.seeds) sum += std::invoke(figure, seed);
       return sum / static_cast<double>(options_.seeds);
     };
-    result.device = {mean(&Score::top1), mean(&Score::top5), mean(&Score::agreement)};
+    result.device = {mean(&Score::top1), mean(&Score::top5), mean(&Score::agreement), mean(&Score::score_error)};
     const auto count = static_cast<double>(options_.seeds);
     const double variance = mean([&](const Score& seed) { return std::pow(seed.top1 - result.device.top1, 2); });
     result.top1_spread = count > 1 ? std::sqrt(variance * count / (count - 1)) : 0;
@@ -101,22 +74,40 @@ class Classifier {
   }
 
  private:
-  Verdict judge(const Tensor& scores, int64_t first, int64_t sample) const {
+  int64_t label_at(int64_t place) const { return labels_.classes.empty() ? 0 : labels_.classes[place]; }
+
+  /// `place` counts within the run, whose scores these are.
+  Verdict judge(const Tensor& scores, int64_t place, int64_t label) const {
     // As with argmax, the lower class wins a tie. A NaN loses to everything.
-    const auto value = [&](int64_t i) { return std::isnan(scores.at(first + i)) ? -HUGE_VAL : scores.at(first + i); };
+    const auto value = [&](int64_t i) {
+      const double score = scores.at(labels_.layout.index(place, i));
+      return std::isnan(score) ? -HUGE_VAL : score;
+    };
     const auto beats = [&](int64_t a, int64_t b) { return value(a) > value(b) || (value(a) == value(b) && a < b); };
     Verdict verdict;
-    for (int64_t i = 0; i < classes_; ++i) {
+    for (int32_t i = 0; i < labels_.layout.classes; ++i) {
       if (beats(i, verdict.best)) verdict.best = i;
-      if (!labels_.empty() && beats(i, labels_[sample])) ++verdict.label_rank;
+      if (!labels_.classes.empty() && label != device::kIgnored && beats(i, label)) ++verdict.label_rank;
     }
     return verdict;
   }
 
-  std::vector<Verdict> classify(ArrayModel* arrays, std::vector<LayerNoise>* layers) {
-    std::vector<Verdict> verdicts(data_.size());
+  void record(const Tensor& scores, int64_t run, Answers& answers) const {
+    const int64_t places = batch_ * labels_.layout.places();
+    for (int64_t place = run * places; place < std::min((run + 1) * places, std::ssize(answers.verdicts)); ++place)
+      answers.verdicts[place] = judge(scores, place - run * places, label_at(place));
+    const int64_t first = run * scores.size();
+    for (int64_t index = first; index < std::min(first + scores.size(), std::ssize(answers.first_scores)); ++index)
+      answers.first_scores[index] = static_cast<float>(scores.at(index - first));
+  }
+
+  Answers classify(ArrayModel* arrays, std::vector<LayerNoise>* layers) {
+    const device::ScoreLayout& layout = labels_.layout;
+    Answers answers{
+        std::vector<Verdict>(data_.size() * layout.places()),
+        std::vector<float>(std::clamp<int64_t>(kScoresKept / layout.size(), 1, data_.size()) * layout.size())};
     values::IdealArrays ideal(program_);
-    std::vector<ErrorMeter> meters;
+    std::vector<device::ErrorMeter> meters;
     while (layers != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
       meters.emplace_back(program_, *arrays, ideal);
     parallel_for(ceil_div(runs_, kRunsInLockstep), [&](int64_t step) {
@@ -126,20 +117,11 @@ class Classifier {
       for (int64_t run = first; run < stop; ++run) inputs.push_back(inputs_of_run(program_, data_, run));
       const std::vector<ValueResult> results = engine_.run_batch(
           inputs, {.arrays = step < std::ssize(meters) ? &meters[step] : arrays, .one_thread = true, .sample = first});
-      for (int64_t sample = first * batch_; sample < std::min(stop * batch_, data_.size()); ++sample) {
-        verdicts[sample] = judge(results[sample / batch_ - first].outputs.front(), sample % batch_ * classes_, sample);
-      }
+      for (int64_t run = first; run < stop; ++run) record(results[run - first].outputs.front(), run, answers);
       report_progress(stop - first, arrays != nullptr);
     });
-    std::map<int32_t, Power> total;
-    for (const ErrorMeter& meter : meters) {
-      for (const auto& [layer, power] : meter.by_layer)
-        total[layer] = {total[layer].signal + power.signal, total[layer].error + power.error};
-    }
-    for (const auto& [layer, power] : total) {
-      layers->push_back({layer, power.error > 0 ? 10 * std::log10(power.signal / power.error) : HUGE_VAL});
-    }
-    return verdicts;
+    if (layers != nullptr) *layers = device::ErrorMeter::layers_of(meters);
+    return answers;
   }
 
   void report_progress(int64_t runs, bool on_device) {
@@ -149,15 +131,30 @@ class Classifier {
     if (options_.progress) options_.progress(static_cast<double>(done) / static_cast<double>(effort));
   }
 
-  static Score score(const std::vector<Verdict>& verdicts, const std::vector<Verdict>& ideal) {
-    Score sums{0, 0, 0};
-    for (size_t sample = 0; sample < verdicts.size(); ++sample) {
-      sums.top1 += verdicts[sample].label_rank < 1 ? 1 : 0;
-      sums.top5 += verdicts[sample].label_rank < 5 ? 1 : 0;
-      sums.agreement += verdicts[sample].best == ideal[sample].best ? 1 : 0;
+  static double score_error(const std::vector<float>& scores, const std::vector<float>& ideal) {
+    const double mean = std::accumulate(ideal.begin(), ideal.end(), 0.0) / real(std::ssize(ideal));
+    double error = 0;
+    double variance = 0;
+    for (size_t index = 0; index < ideal.size(); ++index) {
+      error += std::pow(static_cast<double>(scores[index]) - ideal[index], 2);
+      variance += std::pow(ideal[index] - mean, 2);
     }
-    const auto count = static_cast<double>(verdicts.size());
-    return {sums.top1 / count, sums.top5 / count, sums.agreement / count};
+    return error == 0 ? 0 : error / variance;
+  }
+
+  Score score(const Answers& answers, const Answers& ideal) const {
+    Score sums{0, 0, 0};
+    double count = 0;
+    for (int64_t place = 0; place < std::ssize(answers.verdicts); ++place) {
+      if (label_at(place) == device::kIgnored) continue;
+      const Verdict verdict = answers.verdicts[place];
+      count += 1;
+      sums.top1 += verdict.label_rank < 1 ? 1 : 0;
+      sums.top5 += verdict.label_rank < 5 ? 1 : 0;
+      sums.agreement += verdict.best == ideal.verdicts[place].best ? 1 : 0;
+    }
+    return {sums.top1 / count, sums.top5 / count, sums.agreement / count,
+            score_error(answers.first_scores, ideal.first_scores)};
   }
 
   const Program& program_;
@@ -166,9 +163,8 @@ class Classifier {
   const AccuracyOptions& options_;
   const int64_t batch_;
   const int64_t runs_;
+  device::Labelling labels_;
   const ValueEngine engine_;
-  std::vector<int64_t> labels_;
-  int64_t classes_ = 0;
   std::atomic<int64_t> effort_done_ = 0;
 };
 

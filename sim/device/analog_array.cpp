@@ -8,43 +8,66 @@
 namespace pimcc::device {
 namespace {
 
-constexpr int64_t kFloatBits = 24;  // a float32 value has no more to give
+/// Enough to fill the lines of a product even with one pass each.
+constexpr int64_t kMembersAtOnce = 2 * DigitProduct::kLines;
 
-double largest_code(int64_t bits) { return std::ldexp(1, static_cast<int>(bits)) - 1; }
-
-/// A NaN becomes `low`.
-double limit(double value, double low, double high) {
-  value = value > low ? value : low;
-  return value < high ? value : high;
-}
+double largest_code(int64_t bits) { return real((int64_t{1} << bits) - 1); }
 
 template <typename T>
-T* grown(std::vector<T>& buffer, int64_t size) {
+std::span<T> grown(std::vector<T>& buffer, int64_t size) {
   if (std::ssize(buffer) < size) buffer.resize(size);
-  return buffer.data();
+  return std::span(buffer).first(size);
+}
+
+/// Picks inputs by their content, so that the choice does not depend on the threads.
+bool is_sampled(std::span<const int32_t> codes, uint64_t stride) {
+  uint32_t mixed = 0;
+  for (size_t row = 0; row < codes.size(); ++row)
+    mixed += static_cast<uint32_t>(codes[row]) * static_cast<uint32_t>(2 * row + 1);
+  return NoiseSource{mixed}.uniform() * static_cast<double>(stride) < 1;
 }
 
 }  // namespace
 
-InputQuantiser::InputQuantiser(const TileRanges& ranges, int64_t input_bits)
-    : bits(std::min(input_bits, kFloatBits)),
-      top(largest_code(bits)),
-      step(ranges.input_max > ranges.input_min ? (ranges.input_max - ranges.input_min) / top : 1),
-      zero(std::nearbyint(-ranges.input_min / step)) {}
-
-AnalogArray::AnalogArray(const float* weights, int64_t rows, int64_t cols, int64_t weight_bits, bool differential,
-                         const Chip& chip, NoiseSource* programming)
-    : chip_(chip),
-      rows_(rows),
-      cols_(cols),
-      signs_(differential ? 2 : 1),
-      signed_cells_(chip.crossbar.signed_cells && !differential) {
-  slice_weights(weights, std::min(weight_bits, kFloatBits));
-  if (programming != nullptr && !chip.crossbar.digital) disturb_cells(*programming);
-  for (int64_t first = 0; first < rows; first += chip.dac.count) {
-    bands_.emplace_back(&cells_[first * width_], std::min(chip.dac.count, rows - first), width_).pack(packed_);
+AnalogArray::AnalogArray(const Tile& tile, const Chip& chip, NoiseSource* programming)
+    : chip_(chip), setup_(tile.setup), cells_(tile, chip, programming) {
+  const int64_t width = cells_.width();
+  for (int64_t first = 0; first < cells_.rows; first += chip.dac.count) {
+    const auto rows =
+        std::span(cells_.conductances).subspan(first * width, std::min(chip.dac.count, cells_.rows - first) * width);
+    std::optional<DigitProduct> band = DigitProduct::pack(rows, width, (int64_t{1} << most_pass_bits()) - 1);
+    if (!band) {
+      bands_.clear();
+      return;
+    }
+    bands_.push_back(std::move(*band));
   }
-  if (sums_fit_floats()) cells_ = std::vector<float>();  // only the packed copy is read from now on
+  cells_.conductances = std::vector<float>();
+}
+
+void AnalogArray::set_ranges(const TileRanges& ranges) {
+  ranges_ = ranges;
+  adc_steps_.assign(cells_.slices, 1);
+  if (chip_.device.lossless_adc || chip_.crossbar.digital) return;
+  const int64_t bits = setup_.adc_bits != 0 ? setup_.adc_bits : chip_.adc.bits;
+  const int64_t magnitude_bits = std::max<int64_t>(bits - (cells_.is_signed ? 1 : 0), 1);
+  adc_top_ = largest_code(magnitude_bits);
+  const double possible =
+      real(std::min(chip_.dac.count, chip_.crossbar.rows)) * largest_code(most_pass_bits()) * cells_.full;
+  for (int64_t slice = 0; slice < cells_.slices; ++slice) {
+    const double range = chip_.device.calibrate_adc ? ranges.adc_range(slice, magnitude_bits) : possible;
+    adc_steps_[slice] = std::max(range / adc_top_, 1.0);  // a step below one unit would resolve nothing more
+  }
+  for (int64_t plane = 0; plane < cells_.planes(); ++plane)
+    per_step_.insert(per_step_.end(), cells_.cols, 1 / adc_steps_[plane % cells_.slices]);
+  narrow_per_step_.assign(per_step_.begin(), per_step_.end());
+}
+
+InputCodes AnalogArray::input_codes(const TileRanges& ranges, int64_t bits) const {
+  const double top = largest_code(bits);
+  if (setup_.input_zero != ArraySetup::kRealInputs) return {top, 1, real(setup_.input_zero)};
+  const double step = ranges.input_max > ranges.input_min ? (ranges.input_max - ranges.input_min) / top : 1;
+  return {top, step, std::nearbyint(-ranges.input_min / step)};
 }
 
 int64_t AnalogArray::most_pass_bits() const { return std::max(chip_.dac.bits, chip_.adc.integrated_bits); }
@@ -54,197 +77,166 @@ int64_t AnalogArray::pass_bits(int64_t input_bits) const {
   return ceil_div(input_bits, ceil_div(input_bits, chip_.adc.integrated_bits));
 }
 
-int64_t AnalogArray::noise_weight(int64_t value) const {
-  if (chip_.adc.integrated_bits == 0) return value * value;
+double AnalogArray::power_of(std::span<const int32_t> codes, DigitField field) const {
+  if (chip_.adc.integrated_bits == 0) return digit_power(codes, field);
   // Each digit is a read of its own, which counts by its place.
-  const int64_t mask = (int64_t{1} << chip_.dac.bits) - 1;
-  int64_t squares = 0;
-  for (int64_t place = mask; value != 0; place <<= chip_.dac.bits) {
-    const int64_t digit = value & place;
-    squares += digit * digit;
-    value -= digit;
-  }
-  return squares;
+  double power = 0;
+  for (int64_t place = (int64_t{1} << chip_.dac.bits) - 1; (place & field.mask) != 0; place <<= chip_.dac.bits)
+    power += digit_power(codes, {field.shift, static_cast<int32_t>(place & field.mask)});
+  return power;
 }
 
-bool AnalogArray::sums_fit_floats() const {
-  const auto rows = static_cast<double>(std::min(chip_.dac.count, rows_));
-  return rows * largest_code(most_pass_bits()) * full_conductance_ < largest_code(kFloatBits);
-}
-
-void AnalogArray::slice_weights(const float* weights, int64_t weight_bits) {
-  cell_bits_ = std::min(chip_.crossbar.cell_bits, weight_bits);
-  slices_ = ceil_div(weight_bits, cell_bits_);
-  // A weight's sign chooses the device of the pair, so its one slice spans only the other bits.
-  full_conductance_ = largest_code(signed_cells_ && slices_ == 1 ? cell_bits_ - 1 : cell_bits_);
-  width_ = signs_ * slices_ * cols_;
-  const double largest = largest_code(weight_bits - 1);
-  offset_ = signs_ == 1 && !signed_cells_ ? largest + 1 : 0;
-
-  weight_step_.assign(cols_, 0);
-  weight_sum_.assign(cols_, 0);
-  for (int64_t i = 0; i < rows_ * cols_; ++i) {
-    weight_step_[i % cols_] = std::max(weight_step_[i % cols_], std::abs(weights[i]) / largest);
+std::span<const double> AnalogArray::wide_sums(std::span<const int32_t> codes, int64_t first_row,
+                                               DigitField field) const {
+  thread_local std::vector<double> sums;
+  sums.assign(cells_.width(), 0);
+  const float* cell = &cells_.conductances[first_row * cells_.width()];
+  for (const int32_t code : codes) {
+    const double digit = code >> field.shift & field.mask;
+    for (double& sum : sums) sum += digit * *cell++;
   }
-  cells_.assign(rows_ * width_, 0);
-  for (int64_t row = 0; row < rows_; ++row) {
-    for (int64_t col = 0; col < cols_; ++col) {
-      const double step = weight_step_[col];
-      const double weight = step > 0 ? std::nearbyint(limit(weights[row * cols_ + col] / step, -largest, largest)) : 0;
-      weight_sum_[col] += weight;
-      const auto stored = static_cast<int64_t>(std::abs(weight + offset_));
-      const bool is_negative = weight + offset_ < 0;
-      const float sign = is_negative && signed_cells_ ? -1 : 1;
-      float* cell = &cells_[row * width_ + (is_negative && !signed_cells_ ? slices_ * cols_ : 0) + col];
-      for (int64_t slice = 0; slice < slices_; ++slice) {
-        cell[slice * cols_] = sign * static_cast<float>(stored >> slice * cell_bits_ & ((1 << cell_bits_) - 1));
-      }
-    }
-  }
-}
-
-void AnalogArray::disturb_cells(NoiseSource& noise) {
-  const Device& device = chip_.device;
-  const double age = std::log(device.drift_seconds);
-  if (device.drift_compensation) gain_ = std::exp(device.drift_exponent * age);
-  for (int64_t row = 0; row < rows_; ++row) {
-    for (float& cell : std::span(&cells_[row * width_], width_)) {
-      // Every cell takes the same draws, so that changing one setting leaves the other faults where they were.
-      const double programmed = cell + device.programming_noise * full_conductance_ * noise.normal();
-      const double exponent = device.drift_exponent + device.drift_spread * noise.normal();
-      const double fault = noise.uniform();
-      cell = static_cast<float>(age > 0 ? programmed * std::exp(-exponent * age) : programmed);
-      if (fault < device.stuck_off) cell = 0;
-      if (fault >= 1 - device.stuck_on) cell = static_cast<float>(full_conductance_);
-    }
-  }
-}
-
-void AnalogArray::quantise(const float* input, const InputQuantiser& quantiser, int32_t* codes) const {
-  for (int64_t row = 0, rows = rows_; row < rows; ++row) {
-    codes[row] =
-        static_cast<int32_t>(limit(std::nearbyint(input[row] / quantiser.step) + quantiser.zero, 0, quantiser.top));
-  }
-}
-
-void AnalogArray::column_sums(int64_t band, std::span<const float* const> digits, double* sums) const {
-  const int64_t rows = std::min(chip_.dac.count, rows_ - band * chip_.dac.count);
-  const int64_t count = std::ssize(digits) * width_;
-  if (cells_.empty()) {
-    thread_local std::vector<float> narrow;
-    bands_[band].multiply(digits, grown(narrow, count));
-    std::copy_n(narrow.data(), count, sums);
-    return;
-  }
-  std::fill_n(sums, count, 0);  // too large for float32 to add exactly
-  for (const float* pass : digits) {
-    for (int64_t row = 0; row < rows; ++row) {
-      const float* cells = &cells_[(band * chip_.dac.count + row) * width_];
-      for (int64_t column = 0; column < width_; ++column)
-        sums[column] += static_cast<double>(pass[row]) * cells[column];
-    }
-    sums += width_;
-  }
+  return sums;
 }
 
 template <typename Visit>
-void AnalogArray::for_each_pass(const int32_t* codes, int64_t input_bits, Visit visit) const {
-  thread_local std::vector<float> digit_buffer;
-  thread_local std::vector<double> sum_buffer;
-  const int64_t bits = pass_bits(input_bits);
-  const int32_t mask = (1 << bits) - 1;
-  float* const digits = grown(digit_buffer, kFloatBits * rows_);
-  double* const sums = grown(sum_buffer, kFloatBits * width_);
-  for (int64_t band = 0; band < std::ssize(bands_); ++band, codes += chip_.dac.count) {
-    const int64_t rows = std::min(chip_.dac.count, rows_ - band * chip_.dac.count);
-    std::array<const float*, kFloatBits> driven{};
-    std::array<Pass, kFloatBits> passes{};
-    size_t count = 0;
-    for (int32_t shift = 0; shift < input_bits; shift += static_cast<int32_t>(bits)) {
-      float* line = digits + count * rows;
-      int64_t squares = 0;
-      for (int64_t row = 0; row < rows; ++row) {
-        const int32_t digit = codes[row] >> shift & mask;
-        line[row] = static_cast<float>(digit);
-        squares += noise_weight(digit);
+void AnalogArray::for_each_pass(std::span<const int32_t> codes, int64_t input_bits, Visit visit) const {
+  constexpr int64_t kLines = DigitProduct::kLines;
+  thread_local std::vector<int32_t> line_buffer;
+  thread_local std::vector<int32_t> sum_buffer;
+  const auto bits = static_cast<int32_t>(pass_bits(input_bits));
+  const int64_t members = std::ssize(codes) / cells_.rows;
+  for (int64_t first = 0; first < cells_.rows; first += chip_.dac.count) {
+    const DigitProduct* band = bands_.empty() ? nullptr : &bands_[first / chip_.dac.count];
+    const int64_t words = band != nullptr ? band->words() : 0;
+    const std::span<int32_t> lines = grown(line_buffer, kLines * words);
+    std::array<Pass, kLines> waiting{};
+    int64_t count = 0;
+    const auto multiply_waiting = [&] {
+      const std::span<int32_t> sums = grown(sum_buffer, kLines * band->padded_width());
+      std::ranges::fill(lines.subspan(count * words), 0);
+      band->multiply(lines.data(), sums.data());
+      for (int64_t line = 0; line < count; ++line)
+        visit(waiting[line], std::span<const int32_t>(&sums[line * band->padded_width()], cells_.width()),
+              band->unit());
+      count = 0;
+    };
+    for (int64_t member = 0; member < members; ++member) {
+      const auto rows = codes.subspan(member * cells_.rows + first, std::min(chip_.dac.count, cells_.rows - first));
+      for (DigitField field{0, (1 << bits) - 1}; field.shift < input_bits; field.shift += bits) {
+        const Pass pass{member, field, power_of(rows, field)};
+        if (pass.power == 0) continue;  // no current flows, so there is neither signal nor noise
+        if (band == nullptr) {
+          visit(pass, wide_sums(rows, first, field), 1);
+          continue;
+        }
+        lines[(count + 1) * words - 1] = 0;  // the rows may not fill the last word
+        write_digits(rows, field, band->has_bytes(), &lines[count * words]);
+        waiting[count++] = pass;
+        if (count == kLines) multiply_waiting();
       }
-      if (squares == 0) continue;  // no current flows, so there is neither signal nor noise
-      driven[count] = line;
-      passes[count] = {shift, std::sqrt(static_cast<double>(squares)), sums + count * width_};
-      ++count;
     }
-    column_sums(band, {driven.data(), count}, sums);
-    std::for_each_n(passes.begin(), count, visit);
-    if (rows < chip_.dac.count) break;
+    if (count > 0) multiply_waiting();
   }
 }
 
-void AnalogArray::convert_and_add(const Pass& pass, const TileRanges& ranges, double* totals) const {
-  const Device& device = chip_.device;
-  const int64_t cols = cols_;
-  const double top = signed_cells_ ? std::max(largest_code(chip_.adc.bits - 1), 1.0) : largest_code(chip_.adc.bits);
-  const double bottom = signed_cells_ ? -top : 0;
-  const double possible = static_cast<double>(std::min(chip_.dac.count, chip_.crossbar.rows)) *
-                          largest_code(most_pass_bits()) * full_conductance_;
-  for (int64_t plane = 0; plane < signs_ * slices_; ++plane) {
-    const int64_t slice = plane % slices_;
-    const double* sums = pass.sums + plane * cols;
-    const double place =
-        (plane < slices_ ? gain_ : -gain_) * static_cast<double>(int64_t{1} << (pass.shift + slice * cell_bits_));
-    if (device.lossless_adc || chip_.crossbar.digital) {
-      for (int64_t col = 0; col < cols; ++col) totals[col] += place * sums[col];
-      continue;
+template <typename Sum>
+void AnalogArray::convert(const Pass& pass, std::span<const Sum> sums, double unit, NoiseSource& noise,
+                          double* totals) const {
+  const bool is_noisy = chip_.device.model == CellModel::Generic && !chip_.crossbar.digital;
+  Conversion conversion{.unit = unit,
+                        .deviation = is_noisy ? chip_.device.read_noise * cells_.full * std::sqrt(pass.power) : 0,
+                        .bottom = cells_.is_signed ? -adc_top_ : 0,
+                        .top = adc_top_,
+                        .place = real(int64_t{1} << pass.field.shift)};
+  for (int64_t first = 0; first < std::ssize(sums); first += NoiseSource::kLongestRun) {
+    for (const float*& run : conversion.noise) run = conversion.deviation > 0 ? noise.normal_run() : nullptr;
+    if (!per_step_.empty()) {
+      conversion.per_step = &per_step_[first];
+      conversion.narrow_per_step = &narrow_per_step_[first];
     }
-    // A step below one unit would resolve nothing more.
-    const double step = std::max((device.calibrate_adc ? ranges.column_max[slice] : possible) / top, 1.0);
-    const double per_step = 1 / step;
-    for (int64_t col = 0; col < cols; ++col)
-      totals[col] += place * step * std::nearbyint(limit(sums[col] * per_step, bottom, top));
+    convert_sums(sums.subspan(first, std::min(NoiseSource::kLongestRun, std::ssize(sums) - first)), conversion,
+                 totals + first);
   }
 }
 
-void AnalogArray::multiply(const MvmulBatch& batch, const TileRanges& ranges) const {
-  const Device& device = chip_.device;
-  const InputQuantiser quantiser(ranges, batch.input_bits);
-  const double top = std::max(largest_code(batch.output_bits - 1), 1.0);
+void AnalogArray::shift_and_add(const double* totals, double code_sum, double zero, std::span<double> products) const {
+  for (int64_t col = 0; col < cells_.cols; ++col)
+    products[col] = -cells_.columns[col].offset * code_sum - zero * cells_.columns[col].level_sum;
+  for (int64_t sign = 0; sign < cells_.signs; ++sign) {
+    for (int64_t slice = 0; slice < cells_.slices; ++slice, totals += cells_.cols) {
+      const double worth = cells_.gain * adc_steps_[slice] * real(int64_t{1} << slice * cells_.slice_bits);
+      add_plane(products, totals, sign == 0 ? worth : -worth);
+    }
+  }
+}
+
+void AnalogArray::multiply(const MvmulBatch& batch) const {
+  thread_local std::vector<int32_t> code_buffer;
+  thread_local std::vector<double> total_buffer;
+  thread_local std::vector<double> column_buffer;
+  thread_local std::vector<NoiseSource> noises;
+  const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
+  const InputCodes scale = input_codes(ranges_, input_bits);
+  const int64_t cols = cells_.cols;
+  const int64_t width = cells_.width();
+
+  const double top = std::max(std::ldexp(1, batch.output_bits - 1) - 1, 1.0);
   // Where there are bits to spare, one of them guards against values that calibration did not see.
-  const double output_step = ranges.output_max * (batch.output_bits > 8 ? 2 : 1) / top;
-  std::vector<int32_t> codes(rows_);
-  std::vector<double> totals(cols_);
-  const bool is_noisy = device.read_noise > 0 && !chip_.crossbar.digital;
-  for (size_t member = 0; member < batch.inputs.size(); ++member) {
-    quantise(batch.inputs[member], quantiser, codes.data());
-    int64_t code_sum = 0;
-    for (const int32_t code : codes) code_sum += code;
-    std::fill(totals.begin(), totals.end(), -offset_ * static_cast<double>(code_sum));
-    NoiseSource noise({device.seed, batch.core, batch.ids[member].instruction, batch.ids[member].sample, 1});
-    for_each_pass(codes.data(), quantiser.bits, [&](const Pass& pass) {
-      if (is_noisy) noise.perturb(pass.sums, width_, device.read_noise * full_conductance_ * pass.drive);
-      convert_and_add(pass, ranges, totals.data());
+  const double output_step = ranges_.output_max * (batch.output_bits > 8 ? 2 : 1) / top;
+  const std::span<double> products = grown(column_buffer, 3 * cols).first(cols);
+  double* const units = products.data() + cols;  // the real value of 1 in the integer product
+  double* const steps = units + cols;
+  for (int64_t col = 0; col < cols; ++col) {
+    units[col] = scale.step * cells_.columns[col].step;
+    steps[col] = std::max(output_step, units[col] * cells_.grain);
+  }
+
+  for (int64_t first = 0; first < std::ssize(batch.inputs); first += kMembersAtOnce) {
+    const int64_t members = std::min(kMembersAtOnce, std::ssize(batch.inputs) - first);
+    const std::span<int32_t> codes = grown(code_buffer, members * cells_.rows);
+    const std::span<double> totals = grown(total_buffer, members * width);
+    std::ranges::fill(totals, 0);
+    std::array<int64_t, kMembersAtOnce> code_sums{};
+    noises.clear();
+    for (int64_t member = 0; member < members; ++member) {
+      code_sums[member] =
+          quantise_input(batch.inputs[first + member], scale, codes.subspan(member * cells_.rows, cells_.rows));
+      const MvmulId id = batch.ids[first + member];
+      noises.push_back(NoiseSource{chip_.device.seed, batch.core, id.instruction, id.sample, 1});
+    }
+    for_each_pass(codes, input_bits, [&](const Pass& pass, auto sums, double unit) {
+      convert(pass, sums, unit, noises[pass.member], &totals[pass.member * width]);
     });
-    float* output = batch.outputs + member * cols_;
-    for (int64_t col = 0, cols = cols_; col < cols; ++col) {
-      const double unit = quantiser.step * weight_step_[col];  // the real value of 1 in the integer product
-      const double step = std::max(output_step, unit);
-      const double product = totals[col] - quantiser.zero * weight_sum_[col];
-      output[col] = static_cast<float>(step * std::nearbyint(limit(product * (unit / step), -top, top)));
+    for (int64_t member = 0; member < members; ++member) {
+      shift_and_add(&totals[member * width], real(code_sums[member]), scale.zero, products);
+      round_results(products, units, steps, top, batch.outputs + (first + member) * cols);
     }
   }
 }
 
-void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, std::vector<double>& column_max) const {
-  const InputQuantiser quantiser(ranges, batch.input_bits);
-  std::vector<int32_t> codes(rows_);
+void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, uint64_t stride,
+                          std::span<SumHistogram> slices) const {
+  constexpr int64_t kPlacesWeighed = 12;  // lower ones count alike, so that the weights cannot overflow
+  const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
+  const InputCodes scale = input_codes(ranges, input_bits);
+  std::vector<int32_t> codes(batch.inputs.size() * cells_.rows);
+  std::vector<bool> sampled;
   for (const float* input : batch.inputs) {
-    quantise(input, quantiser, codes.data());
-    for_each_pass(codes.data(), quantiser.bits, [&](const Pass& pass) {
-      for (int64_t plane = 0; plane < signs_ * slices_; ++plane) {
-        const double* sums = pass.sums + plane * cols_;
-        const auto [least, most] = std::minmax_element(sums, sums + cols_);
-        column_max[plane % slices_] = std::max({column_max[plane % slices_], -*least, *most});
-      }
-    });
+    const std::span<int32_t> own = std::span(codes).subspan(sampled.size() * cells_.rows, cells_.rows);
+    quantise_input(input, scale, own);
+    sampled.push_back(is_sampled(own, stride));
   }
+  for_each_pass(codes, input_bits, [&](const Pass& pass, auto sums, double unit) {
+    const int64_t place = std::max<int64_t>(pass.field.shift - std::max<int64_t>(input_bits - kPlacesWeighed, 0), 0);
+    const uint64_t weight = uint64_t{1} << 2 * place;
+    for (int64_t plane = 0; plane < cells_.planes(); ++plane) {
+      SumHistogram& histogram = slices[plane < cells_.slices ? plane : plane - cells_.slices];
+      const auto own = sums.subspan(plane * cells_.cols, cells_.cols);
+      histogram.add(largest_magnitude(own) * unit, weight);
+      if (!sampled[pass.member]) continue;
+      for (const auto sum : own) histogram.add(sum * unit, weight * stride);
+    }
+  });
 }
 
 }  // namespace pimcc::device

@@ -5,72 +5,61 @@
 #include <vector>
 
 #include "sim/device.h"
-#include "sim/device/noise.h"
-#include "sim/values/matrix_product.h"
+#include "sim/device/adc_range.h"
+#include "sim/device/cells.h"
+#include "sim/device/column_loops.h"
+#include "sim/device/digit_product.h"
+#include "sim/values/array_model.h"
 
 namespace pimcc::device {
 
-/// Codes from 0 to `top` stand for (code - zero) * step. A real zero is exact.
-struct InputQuantiser {
-  InputQuantiser(const TileRanges& ranges, int64_t bits);
-
-  int64_t bits;
-  double top;
-  double step;
-  double zero;
-};
-
 class AnalogArray {
  public:
-  /// `programming` draws the cells' faults; with null they are perfect.
-  AnalogArray(const float* weights, int64_t rows, int64_t cols, int64_t weight_bits, bool differential,
-              const Chip& chip, NoiseSource* programming);
-  AnalogArray(const AnalogArray&) = delete;
-  AnalogArray& operator=(const AnalogArray&) = delete;
+  /// It refers to the chip. `programming` is as for Cells.
+  AnalogArray(const Tile& tile, const Chip& chip, NoiseSource* programming);
 
-  void multiply(const MvmulBatch& batch, const TileRanges& ranges) const;
-  /// Raises `column_max` to the column sums that the batch produces.
-  void observe(const MvmulBatch& batch, const TileRanges& ranges, std::vector<double>& column_max) const;
+  /// Before multiply().
+  void set_ranges(const TileRanges& ranges);
+  void multiply(const MvmulBatch& batch) const;
 
-  int64_t weight_slices() const { return slices_; }
+  /// Adds the batch's column sums to their slice's histogram: the largest of each pass, and all those of one mvmul
+  /// in `stride`.
+  void observe(const MvmulBatch& batch, const TileRanges& ranges, uint64_t stride,
+               std::span<SumHistogram> slices) const;
+
+  int64_t weight_slices() const { return cells_.slices; }
 
  private:
-  /// What one conversion covers: a slice of the input's bits, on some of the rows.
+  /// What one conversion covers: a slice of an input's bits, on some of the rows.
   struct Pass {
-    int64_t shift;
-    double drive;  // the root of the summed squares of the digits
-    double* sums;  // one for each physical column
+    int64_t member;  // among the inputs at hand
+    DigitField field;
+    double power;  // of its digits, to which the variance of the read noise is proportional
   };
 
-  void slice_weights(const float* weights, int64_t weight_bits);
+  InputCodes input_codes(const TileRanges& ranges, int64_t bits) const;
   int64_t most_pass_bits() const;
   int64_t pass_bits(int64_t input_bits) const;
-  /// What a row with this slice of its input adds to the variance of the read noise.
-  int64_t noise_weight(int64_t value) const;
-  bool sums_fit_floats() const;
-  void disturb_cells(NoiseSource& noise);
-  void quantise(const float* input, const InputQuantiser& quantiser, int32_t* codes) const;
+  double power_of(std::span<const int32_t> codes, DigitField field) const;
+  /// Calls visit(pass, sums, their unit) for the inputs whose codes these are.
   template <typename Visit>
-  void for_each_pass(const int32_t* codes, int64_t input_bits, Visit visit) const;
-  void column_sums(int64_t band, std::span<const float* const> digits, double* sums) const;
-  void convert_and_add(const Pass& pass, const TileRanges& ranges, double* totals) const;
+  void for_each_pass(std::span<const int32_t> codes, int64_t input_bits, Visit visit) const;
+  std::span<const double> wide_sums(std::span<const int32_t> codes, int64_t first_row, DigitField field) const;
+  template <typename Sum>
+  void convert(const Pass& pass, std::span<const Sum> sums, double unit, NoiseSource& noise, double* totals) const;
+  void shift_and_add(const double* totals, double code_sum, double zero, std::span<double> products) const;
 
   const Chip& chip_;
-  const int64_t rows_;
-  const int64_t cols_;
-  const int64_t signs_;  // 2 for differential pairs
-  const bool signed_cells_;
-  int64_t slices_ = 0;
-  int64_t width_ = 0;  // physical columns: by sign, then slice, then column
-  int64_t cell_bits_ = 0;
-  double full_conductance_ = 0;
-  double offset_ = 0;
-  double gain_ = 1;
-  std::vector<double> weight_step_;  // by column
-  std::vector<double> weight_sum_;   // by column, of the integer weights
-  std::vector<float> cells_;
-  std::pmr::monotonic_buffer_resource packed_;
-  std::vector<values::Matrix> bands_;  // the rows that the DACs drive at once
+  const ArraySetup setup_;
+  Cells cells_;
+  /// The rows that the DACs drive at once. If they are packed, cells_ drops its conductances.
+  std::vector<DigitProduct> bands_;
+
+  TileRanges ranges_;
+  double adc_top_ = 0;
+  std::vector<double> adc_steps_;  // by slice
+  std::vector<double> per_step_;   // by physical column; empty if sums pass unrounded
+  std::vector<float> narrow_per_step_;
 };
 
 }  // namespace pimcc::device

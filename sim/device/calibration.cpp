@@ -13,6 +13,7 @@ namespace pimcc {
 namespace {
 
 constexpr int64_t kFormatVersion = 1;
+constexpr uint64_t kSampledMvmuls = 48;  // of a tile, whose every column sum is counted
 
 std::string conditions_of(const Program& program, const Chip& chip) {
   std::string conditions = fmt::format("{} instructions, {} weights, {}-bit cells, {} {}-bit DACs, {}",
@@ -20,6 +21,7 @@ std::string conditions_of(const Program& program, const Chip& chip) {
                                        chip.dac.count, chip.dac.bits, program.differential ? "differential" : "offset");
   if (chip.crossbar.signed_cells) conditions += ", signed cells";
   if (chip.adc.integrated_bits > 0) conditions += fmt::format(", {} bits integrated", chip.adc.integrated_bits);
+  if (chip.device.on_off_ratio > 0) conditions += fmt::format(", on to off {}", chip.device.on_off_ratio);
   return conditions;
 }
 
@@ -31,20 +33,29 @@ void widen(std::span<const float> values, double& least, double& most) {
   }
 }
 
+std::vector<double> numbers_of(const Json& list) {
+  std::vector<double> numbers;
+  for (const Json& number : list.items()) numbers.push_back(number.as_double());
+  return numbers;
+}
+
 /// Column sums depend on the inputs' ranges, so they take a second round.
 class Watcher : public ArrayModel {
  public:
-  Watcher(const Program& program, const Chip& chip)
-      : program_(program), chip_(chip), tiles_(program), ideal_(program), watched_(tiles_.list.size()) {}
+  Watcher(const Program& program, Chip chip)
+      : chip_(std::move(chip)), tiles_(program), ideal_(program), watched_(tiles_.list.size()) {
+    chip_.device.differential = program.differential;
+  }
 
   void multiply(const MvmulBatch& batch) override {
     ideal_.multiply(batch);
     const size_t index = tiles_.of_group[batch.core][batch.group];
-    const device::Tile& tile = tiles_.list[index];
+    device::Tile tile = tiles_.list[index];
     Watched& watched = watched_[index];
     TileRanges& ranges = watched.ranges;
     const std::lock_guard lock(watched.mutex);
     if (!watches_columns) {
+      watched.mvmuls += batch.inputs.size();
       for (const float* input : batch.inputs)
         widen({input, static_cast<size_t>(tile.rows)}, ranges.input_min, ranges.input_max);
       double least = 0;
@@ -53,20 +64,22 @@ class Watcher : public ArrayModel {
       return;
     }
     std::shared_ptr<void>& programmed = batch.written != nullptr ? batch.written->programmed : watched.array;
-    if (!programmed) {
-      programmed = std::make_shared<device::AnalogArray>(
-          batch.written != nullptr ? batch.written->values.data() : tile.weights, tile.rows, tile.cols,
-          tile.weight_bits, program_.differential, chip_, nullptr);
-    }
+    if (batch.written != nullptr) tile.weights = batch.written->values.data();
+    if (!programmed) programmed = std::make_shared<device::AnalogArray>(tile, chip_, nullptr);
     const auto& array = *static_cast<const device::AnalogArray*>(programmed.get());
-    ranges.column_max.resize(array.weight_slices());
-    array.observe(batch, ranges, ranges.column_max);
+    watched.slices.resize(array.weight_slices());
+    array.observe(batch, ranges, std::max<uint64_t>(watched.mvmuls / kSampledMvmuls, 1), watched.slices);
   }
 
   std::vector<TileRanges> ranges() const {
-    std::vector<TileRanges> all;
-    all.reserve(watched_.size());
-    for (const Watched& watched : watched_) all.push_back(watched.ranges);
+    std::vector<TileRanges> all(watched_.size());
+    parallel_for(std::ssize(all), [&](int64_t tile) {
+      all[tile] = watched_[tile].ranges;
+      for (const device::SumHistogram& slice : watched_[tile].slices) {
+        all[tile].column_max.push_back(slice.largest());
+        all[tile].adc_ranges.push_back(slice.best_ranges());
+      }
+    });
     return all;
   }
 
@@ -76,11 +89,12 @@ class Watcher : public ArrayModel {
   struct Watched {
     std::mutex mutex;
     TileRanges ranges;
+    uint64_t mvmuls = 0;
+    std::vector<device::SumHistogram> slices;
     std::shared_ptr<void> array;
   };
 
-  const Program& program_;
-  const Chip& chip_;
+  Chip chip_;
   const device::Tiles tiles_;
   values::IdealArrays ideal_;
   std::vector<Watched> watched_;
@@ -120,7 +134,8 @@ Json calibration_to_json(const Calibration& calibration) {
                    .set("input_min", tile.input_min)
                    .set("input_max", tile.input_max)
                    .set("output_max", tile.output_max)
-                   .set("column_max", tile.column_max));
+                   .set("column_max", tile.column_max)
+                   .set("adc_ranges", tile.adc_ranges));
   }
   return Json::object()
       .set("format_version", kFormatVersion)
@@ -138,7 +153,10 @@ Calibration calibration_from_json(const Json& json) {
     TileRanges ranges{
         tile.at("input_min").as_double(), tile.at("input_max").as_double(), tile.at("output_max").as_double(), {}};
     if (ranges.input_min > 0 || ranges.input_max < 0 || ranges.output_max < 0) fail("each range must include 0");
-    for (const Json& most : tile.at("column_max").items()) ranges.column_max.push_back(most.as_double());
+    ranges.column_max = numbers_of(tile.at("column_max"));
+    if (const Json* slices = tile.find("adc_ranges")) {
+      for (const Json& slice : slices->items()) ranges.adc_ranges.push_back(numbers_of(slice));
+    }
     calibration.tiles.push_back(std::move(ranges));
   }
   return calibration;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 #include "ir/support/npz.h"
 #include "ir/support/wording.h"
@@ -10,28 +11,43 @@
 namespace pimcc {
 namespace {
 
-/// Class numbers, or one-hot rows.
-std::vector<int64_t> classes_of(const Tensor& labels, const std::string& name) {
-  const int64_t count = labels.shape.front();
-  const int64_t width = labels.size() / count;
-  std::vector<int64_t> classes;
-  for (int64_t sample = 0; sample < count; ++sample) {
-    double label = width == 1 ? labels.at(sample) : -1;
-    double sum = 0;
-    for (int64_t i = 0; i < width && width > 1; ++i) {
-      sum += std::abs(labels.at(sample * width + i));
-      if (labels.at(sample * width + i) == 1) label = static_cast<double>(i);
-    }
-    if (width != 1 && (label < 0 || sum != 1)) {
-      fail("{}: labels of shape {} must be one-hot, and label {} is not", name, format_shape(labels.shape), sample);
-    }
-    if (!(label >= 0 && label < 0x1p31) || label != std::floor(label)) {
-      fail("{}: label {} is {}, but labels must be class numbers from 0", name, sample,
+/// Negative ones are left for the classifier to judge.
+std::vector<int64_t> whole_labels(const Tensor& labels, const std::string& name) {
+  const int64_t width = labels.size() / labels.shape.front();
+  std::vector<int64_t> numbers;
+  for (int64_t index = 0; index < labels.size(); ++index) {
+    const double label = labels.at(index);
+    if (!(std::abs(label) < 0x1p31) || label != std::floor(label) || (width == 1 && label < 0)) {
+      fail("{}: label {} is {}, but labels must be class numbers from 0, or one-hot", name, index / width,
            std::isnan(label) ? "NaN" : fmt::format("{}", label));
     }
-    classes.push_back(static_cast<int64_t>(label));
+    numbers.push_back(static_cast<int64_t>(label));
   }
-  return classes;
+  return numbers;
+}
+
+void append_sample(Tensor& target, const Tensor& stack, int64_t sample) {
+  const int64_t size = stack.size() / stack.shape.front();
+  const auto append = [&](auto& to, const auto& from) {
+    if (!from.empty()) to.insert(to.end(), from.begin() + sample * size, from.begin() + (sample + 1) * size);
+  };
+  append(target.floats, stack.floats);
+  append(target.ints, stack.ints);
+}
+
+Tensor pick_samples(const Tensor& stack, const std::vector<int64_t>& samples) {
+  Tensor picked{stack.dtype, stack.shape};
+  picked.shape.front() = std::ssize(samples);
+  for (const int64_t sample : samples) append_sample(picked, stack, sample);
+  return picked;
+}
+
+void refuse_odd_values(const Tensor& stack, const std::string& name) {
+  const std::vector<float>& values = stack.floats;
+  const auto odd = std::find_if_not(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
+  if (odd == values.end()) return;
+  fail("{}: image {} holds {}; remove or repair it", name,
+       (odd - values.begin()) / (stack.size() / stack.shape.front()), std::isnan(*odd) ? "a NaN" : "an infinity");
 }
 
 Shape without_ones(std::span<const int64_t> shape) {
@@ -48,13 +64,13 @@ bool holds_same_image(std::span<const int64_t> first, std::span<const int64_t> s
 }
 
 /// The images in one input of the program.
-int64_t batch_of(const TensorPlace& input, const DataSet& data) {
-  const std::span<const int64_t> image = std::span(data.images.shape).subspan(1);
+int64_t batch_of(const TensorPlace& input, const Tensor& stack, const std::string& name) {
+  const std::span<const int64_t> image = std::span(stack.shape).subspan(1);
   if (without_ones(input.shape) == without_ones(image)) return 1;
   if (!input.shape.empty() && input.shape[0] > 0 && holds_same_image(std::span(input.shape).subspan(1), image))
     return input.shape[0];
-  fail("{}: the images have the shape {} each, but the model's input '{}' is {}", data.images_name, format_shape(image),
-       input.name, format_shape(input.shape));
+  fail("{}: the images have the shape {} each, but the model's input '{}' is {}", name, format_shape(image), input.name,
+       format_shape(input.shape));
 }
 
 }  // namespace
@@ -69,45 +85,58 @@ DataSet read_data_set(const std::filesystem::path& images, const std::filesystem
       fail("{} holds {} labels, but {} holds {} images; the lengths must agree", data.labels_name, count,
            data.images_name, data.size());
     }
-    data.labels = classes_of(tensor, data.labels_name);
+    if (tensor.size() == 0) fail("{}: holds no labels", data.labels_name);
+    data.labels = whole_labels(tensor, data.labels_name);
+    data.label_shape = without_ones(std::span(tensor.shape).subspan(1));
   }
-  const int64_t per_image = data.images.size() / data.size();
-  if (limit < data.size()) {
-    data.images.shape.front() = limit;
-    data.images.floats.resize(std::min<size_t>(data.images.floats.size(), limit * per_image));
-    data.images.ints.resize(std::min<size_t>(data.images.ints.size(), limit * per_image));
-    data.labels.resize(std::min<size_t>(data.labels.size(), limit));
-  }
-  const std::vector<float>& values = data.images.floats;
-  const auto odd = std::find_if_not(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
-  if (odd != values.end()) {
-    fail("{}: image {} holds {}; remove or repair it", data.images_name, (odd - values.begin()) / per_image,
-         std::isnan(*odd) ? "a NaN" : "an infinity");
-  }
+  if (limit < data.size()) data = data.subset(integer_range(0, limit));
+  refuse_odd_values(data.images, data.images_name);
   return data;
 }
 
-int64_t images_per_run(const Program& program, const DataSet& data) {
-  if (program.inputs.size() != 1) {
-    fail("images can feed only a model with one input, and this has {}; bind the others with {}", program.inputs.size(),
-         option_ref("constant"));
+void add_input(DataSet& data, const std::filesystem::path& file, int64_t limit) {
+  const Tensor stack = read_array(file);
+  const int64_t count = stack.shape.empty() || stack.size() == 0 ? 0 : stack.shape.front();
+  if (std::min(count, limit) != data.size()) {
+    fail("{} holds {} samples, and {} another number; the lengths must agree", file.string(), count, data.images_name);
   }
-  return batch_of(program.inputs.front(), data);
+  refuse_odd_values(data.other_inputs.emplace_back(pick_samples(stack, integer_range(0, data.size()))), file.string());
+}
+
+DataSet DataSet::subset(const std::vector<int64_t>& samples) const {
+  DataSet part{pick_samples(images, samples), {}, images_name, labels_name, label_shape};
+  for (const Tensor& stack : other_inputs) part.other_inputs.push_back(pick_samples(stack, samples));
+  const int64_t width = std::ssize(labels) / size();
+  for (const int64_t sample : samples)
+    part.labels.insert(part.labels.end(), labels.begin() + sample * width, labels.begin() + (sample + 1) * width);
+  return part;
+}
+
+int64_t images_per_run(const Program& program, const DataSet& data) {
+  if (program.inputs.size() != 1 + data.other_inputs.size()) {
+    fail("the samples feed {} of the model's {} inputs; bind the others with {}", 1 + data.other_inputs.size(),
+         program.inputs.size(), option_ref("constant"));
+  }
+  const int64_t batch = batch_of(program.inputs.front(), data.images, data.images_name);
+  for (size_t index = 1; index < program.inputs.size(); ++index) {
+    const TensorPlace& input = program.inputs[index];
+    if (batch_of(input, data.other_inputs[index - 1], "the samples") != batch)
+      fail("the input '{}' of {} does not take {} samples at once, as the first does", input.name,
+           format_shape(input.shape), batch);
+  }
+  return batch;
 }
 
 std::vector<Tensor> inputs_of_run(const Program& program, const DataSet& data, int64_t run) {
   const int64_t batch = images_per_run(program, data);
-  const int64_t per_image = data.images.size() / data.size();
-  Tensor input{data.images.dtype, program.inputs.front().shape, {}, {}};
-  for (int64_t image = run * batch; image < (run + 1) * batch; ++image) {
-    const int64_t first = std::min(image, data.size() - 1) * per_image;
-    if (is_float(input.dtype)) {
-      input.floats.insert(input.floats.end(), &data.images.floats[first], &data.images.floats[first] + per_image);
-    } else {
-      input.ints.insert(input.ints.end(), &data.images.ints[first], &data.images.ints[first] + per_image);
-    }
+  std::vector<Tensor> inputs;
+  for (const TensorPlace& place : program.inputs) {
+    const Tensor& stack = inputs.empty() ? data.images : data.other_inputs[inputs.size() - 1];
+    Tensor& input = inputs.emplace_back(Tensor{stack.dtype, place.shape});
+    for (int64_t image = run * batch; image < (run + 1) * batch; ++image)
+      append_sample(input, stack, std::min(image, data.size() - 1));
   }
-  return {std::move(input)};
+  return inputs;
 }
 
 Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine, const DataSet& data,

@@ -13,10 +13,7 @@ namespace {
 class DeviceArrays : public ArrayModel {
  public:
   DeviceArrays(const Program& program, Chip chip, Calibration calibration)
-      : chip_(std::move(chip)),
-        differential_(program.differential),
-        calibration_(std::move(calibration)),
-        tiles_(program) {
+      : chip_(std::move(chip)), calibration_(std::move(calibration)), tiles_(program) {
     // Replicas can share their cells only if nothing random happens to them.
     if (!chip_.device.cells_vary()) arrays_.resize(tiles_.list.size());
     for (const std::vector<size_t>& tiles : tiles_.of_group) {
@@ -30,25 +27,25 @@ class DeviceArrays : public ArrayModel {
     const size_t index = tiles_.of_group[batch.core][batch.group];
     const device::AnalogArray& array =
         batch.written != nullptr ? written_array(batch, index) : kept_array(batch, index);
-    if (std::ssize(calibration_.tiles[index].column_max) != array.weight_slices()) {
-      fail("the calibration of tile {} is damaged; calibrate again", index);
-    }
-    array.multiply(batch, calibration_.tiles[index]);
+    array.multiply(batch);
   }
 
  private:
-  std::shared_ptr<device::AnalogArray> program(const device::Tile& tile, const float* weights,
-                                               device::NoiseSource noise) const {
-    const bool perfect = !chip_.device.cells_vary() && chip_.device.drift_exponent == 0;
-    return std::make_shared<device::AnalogArray>(weights, tile.rows, tile.cols, tile.weight_bits, differential_, chip_,
-                                                 perfect ? nullptr : &noise);
+  std::shared_ptr<device::AnalogArray> program(size_t index, const float* weights, device::NoiseSource noise) const {
+    device::Tile tile = tiles_.list[index];
+    tile.weights = weights;
+    auto array = std::make_shared<device::AnalogArray>(tile, chip_, &noise);
+    if (std::ssize(calibration_.tiles[index].column_max) != array->weight_slices())
+      fail("the calibration of tile {} is damaged; calibrate again", index);
+    array->set_ranges(calibration_.tiles[index]);
+    return array;
   }
 
   const device::AnalogArray& kept_array(const MvmulBatch& batch, size_t index) {
     Lazy& lazy = *by_group_[batch.core][batch.group];
-    const device::Tile& tile = tiles_.list[index];
     std::call_once(lazy.programmed, [&] {
-      lazy.array = program(tile, tile.weights, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+      lazy.array =
+          program(index, tiles_.list[index].weights, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
     });
     return *lazy.array;
   }
@@ -59,7 +56,7 @@ class DeviceArrays : public ArrayModel {
     if (!matrix.programmed) {
       const auto [sample, instruction] = matrix.last_write;
       matrix.programmed =
-          program(tiles_.list[index], matrix.values.data(),
+          program(index, matrix.values.data(),
                   device::NoiseSource{chip_.device.seed, batch.core, batch.group, sample, instruction, 2});
     }
     return *static_cast<const device::AnalogArray*>(matrix.programmed.get());
@@ -71,7 +68,6 @@ class DeviceArrays : public ArrayModel {
   };
 
   const Chip chip_;
-  const bool differential_;
   const Calibration calibration_;
   const device::Tiles tiles_;
   std::deque<Lazy> arrays_;

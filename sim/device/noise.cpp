@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <random>
 #include <vector>
 
 namespace pimcc::device {
@@ -29,24 +30,24 @@ std::vector<float> normal_quantiles(size_t count) {
   return quantiles;
 }
 
+/// Its beginning follows once more, so that a run may start anywhere. std::shuffle differs between libraries.
+std::vector<float> shuffle(std::vector<float> values) {
+  std::mt19937_64 random;
+  for (size_t left = values.size(); left > 1; --left) std::swap(values[left - 1], values[random() % left]);
+  for (int64_t index = 0; index < NoiseSource::kLongestRun; ++index) values.push_back(values[index]);
+  return values;
+}
+
 }  // namespace
 
 NoiseSource::NoiseSource(std::initializer_list<int64_t> identity) {
   static const std::vector<float> quantiles = normal_quantiles(kQuantileMask + 1);
+  static const std::vector<float> shuffled = shuffle(quantiles);
   quantiles_ = quantiles.data();
+  shuffled_ = shuffled.data();
   for (const int64_t part : identity) {
     state_ ^= static_cast<uint64_t>(part);
     state_ = next();
-  }
-}
-
-void NoiseSource::perturb(double* values, int64_t count, double deviation) {
-  constexpr int64_t kPerDraw = 4;
-  for (int64_t first = 0; first < count; first += kPerDraw) {
-    uint64_t bits = next();
-    for (int64_t i = first; i < std::min(first + kPerDraw, count); ++i, bits >>= 16) {
-      values[i] += deviation * quantiles_[bits & kQuantileMask];
-    }
   }
 }
 

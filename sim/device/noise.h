@@ -14,8 +14,9 @@ class NoiseSource {
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
   /// Mean 0 and variance 1, from 16,384 evenly likely quantiles.
   float normal() { return quantiles_[next() & kQuantileMask]; }
-  /// Adds `deviation` times a normal() to each value.
-  void perturb(double* values, int64_t count, double deviation);
+  static constexpr int64_t kLongestRun = 1024;
+  /// So many such numbers, for one draw: a stretch of the quantiles in a shuffled order.
+  const float* normal_run() { return shuffled_ + (next() & kQuantileMask); }
 
  private:
   static constexpr uint64_t kQuantileMask = (1 << 14) - 1;
@@ -29,6 +30,7 @@ class NoiseSource {
 
   uint64_t state_ = 0;
   const float* quantiles_;
+  const float* shuffled_;
 };
 
 }  // namespace pimcc::device

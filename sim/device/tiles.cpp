@@ -15,15 +15,13 @@ Tiles::Tiles(const Program& program) {
       const int64_t matrix = group.is_slot() ? -1 - int64_t{group.tile} : group.offset;
       const float* weights = group.is_slot() ? nullptr : &program.weights.values()[group.offset / 4];
       const auto [entry, is_new] = known.try_emplace({group.layer, matrix, group.rows, group.cols}, list.size());
-      if (is_new) list.push_back({weights, group.rows, group.cols});
+      if (is_new) list.push_back({weights, group.rows, group.cols, group.setup});
       tiles.push_back(entry->second);
     }
     for (int64_t index = 0; index < std::ssize(core.code); ++index) {
       const Instruction& mvmul = core.code[index];
       if (mvmul.code != Opcode::Mvmul) continue;
       int32_t& bits = list[tiles[mvmul.c]].weight_bits;
-      if (mvmul.a < 2)
-        fail("{}: signed weights need 2 bits or more; raise 'precision.weight'", program.locate(id, index));
       if (bits != 0 && bits != mvmul.a) {
         fail("{}: reads {}-bit weights from cells that hold {}-bit ones", program.locate(id, index), mvmul.a, bits);
       }

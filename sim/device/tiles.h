@@ -12,11 +12,12 @@ struct Tile {
   const float* weights;  // null in slots
   int32_t rows;
   int32_t cols;
+  ArraySetup setup;
   int32_t weight_bits = 0;  // 0 if no mvmul uses it
 };
 
 struct Tiles {
-  /// Refuses weights of one bit, and a tile that is used with two widths.
+  /// Refuses a tile that is used with two widths.
   explicit Tiles(const Program& program);
 
   std::vector<Tile> list;

@@ -49,7 +49,6 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
       memories_(chip.chips),
       path_(options.critical_path),
       pace_(program, options.samples > 1) {
-  for (int bits = 0; bits <= 64; ++bits) array_time_.push_back(to_time(chip.array_ns(bits)));
   if (LinkTraffic::is_needed(chip)) links_.emplace(chip, kPerNs);
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {

@@ -15,6 +15,7 @@
 #include "ir/chip/adc_banks.h"
 #include "ir/chip/link_traffic.h"
 #include "ir/chip/steps.h"
+#include "ir/program/adc_variants.h"
 #include "sim/timing.h"
 #include "sim/timing/conflicts.h"
 #include "sim/timing/pace.h"
@@ -90,6 +91,7 @@ struct GroupCosts {
   int64_t first_crossbar = 0;
   int32_t input_bits = 0;
   int32_t weight_bits = 0;
+  Time time = 0;
   Chip::ArrayEnergy energy{};  // of each crossbar
 };
 
@@ -249,7 +251,7 @@ class Engine {
   const Time cycle_;
   const Port local_read_, local_write_, global_read_, global_write_;
   const Divider flits_, vector_steps_;
-  std::vector<Time> array_time_;  // by input width
+  const AdcVariants adc_variants_{program_, chip_};
 
   std::vector<Core> cores_;
   std::vector<GlobalMemory> memories_;  // by chip

@@ -32,10 +32,10 @@ double filled_cells(const Program& program, const Chip& chip) {
     const std::vector<int64_t> bits = weight_bits(core, chip);
     for (size_t index = 0; index < bits.size(); ++index) {
       const ArrayGroup& group = core.groups[index];
-      cells += real(group.rows) * real(group.cols) * real(ceil_div(bits[index], chip.crossbar.cell_bits));
+      cells += real(group.rows) * real(group.cols) * real(chip.cells_for(1, bits[index], program.differential));
     }
   }
-  return program.differential ? 2 * cells : cells;
+  return cells;
 }
 
 std::optional<double> cell_occupancy(const Program& program, const Chip& chip) {

@@ -104,7 +104,9 @@ void PerfettoTrace::write(const std::function<void(std::string_view)>& write) co
                         is_send ? R"("s")" : R"("f","bp":"e")", slice.message, place,
                         microseconds(is_send ? start : std::max(start, finish - 1))));
     }
-    if (text.size() > size_t{1} << 20) write(std::exchange(text, {}));
+    if (text.size() < size_t{1} << 20) continue;
+    write(text);
+    text.clear();
   }
   write(text.append("\n]}\n"));
 }

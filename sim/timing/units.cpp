@@ -258,7 +258,9 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != mvmul.a) {
     costs.input_bits = flight.sizes.input_bits;
     costs.weight_bits = mvmul.a;
-    costs.energy = array_energy(chip_, group, costs, program_.differential);
+    const Chip& chip = adc_variants_.of(group);
+    costs.time = to_time(chip.array_ns(costs.input_bits));
+    costs.energy = array_energy(chip, group, costs, program_.differential);
   }
   const auto crossbars = static_cast<double>(group.crossbars);
   const Chip::ArrayEnergy& energy = costs.energy;
@@ -266,12 +268,12 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   spend(flight, Component::Dac, crossbars * energy.dac);
   spend(flight, Component::Adc, crossbars * energy.adc);
   spend(flight, Component::Periphery, crossbars * energy.periphery);
-  crossbar_time_ += crossbars * array_time_[flight.sizes.input_bits];
+  crossbar_time_ += crossbars * costs.time;
 }
 
 [[gnu::always_inline]] inline Moment Engine::multiply(Core& core, Flight& flight, Moment from) {
   const Moment done = core.bank_free.empty()
-                          ? work(core, flight, from, array_time_[flight.sizes.input_bits], Cause::Array)
+                          ? work(core, flight, from, core.group_costs[flight.instruction->c].time, Cause::Array)
                           : multiply_on_shared_adcs(core, flight, from);
   core.matrix_busy.add(from.time, done.time);
   return done;
@@ -293,7 +295,8 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
   const int32_t group = flight.instruction->c;
   const BankSpan span(chip_, core.group_costs[group].first_crossbar, core.program->groups[group].crossbars);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) from = later(from, core.bank_free[bank]);
-  const Time turn = to_time(chip_.conversion_ns(flight.sizes.input_bits));
+  const Chip& chip = adc_variants_.of(core.program->groups[group]);
+  const Time turn = to_time(chip.conversion_ns(flight.sizes.input_bits));
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) {
     // One event may add only a few steps to the path, so neighbours that are held alike share theirs.
     const bool as_before = bank > span.first() && span.sharers(bank) == span.sharers(bank - 1);
@@ -301,7 +304,7 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
                                ? core.bank_free[bank - 1]
                                : path_.add(from, real(span.sharers(bank)) * turn, Cause::Array, core.id, flight.layer);
   }
-  return work(core, flight, from, to_time(chip_.array_ns(flight.sizes.input_bits, span.most_sharers())), Cause::Array);
+  return work(core, flight, from, to_time(chip.array_ns(flight.sizes.input_bits, span.most_sharers())), Cause::Array);
 }
 
 [[gnu::always_inline]] inline Moment Engine::compute(const Core& core, Flight& flight, Moment from, int64_t elements) {

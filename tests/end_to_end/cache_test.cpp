@@ -48,7 +48,7 @@ TEST_CASE("a cache gives the same at every position, wherever its blocks lie") {
     Dice dice(seed);
     const Cache cache(dice);
     Chip chip = random_case(seed, false).chip;
-    set_chip_key(chip, "local_memory.bytes", dice.pick({"512", "1024", "65536"}));
+    set_chip_key(chip, "local_memory.bytes", dice.pick({"768", "1024", "65536"}));
     const int64_t step = dice.between(1, 4);
     const Value all(random_tensor({DType::F32, cache.tokens(cache.context)}, seed));
     const Value expected(evaluate(cache.graph(cache.context), {all.tensor()})[0]);

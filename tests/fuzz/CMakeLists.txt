@@ -13,7 +13,7 @@ target_compile_definitions(fuzz_mutator PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
 target_link_libraries(fuzz_mutator PUBLIC pimcc_frontend protobuf::libprotobuf)
 
 add_custom_target(fuzzers)
-foreach(name ir_text program_code manifest npy npz importer pipeline plan)
+foreach(name ir_text program_code manifest npy npz importer pipeline plan settings)
   if(PIMCC_FUZZ)
     add_executable(fuzz_${name} ${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -49,6 +49,11 @@ def main(pimcc, corpus):
         subprocess.run([pimcc, "opt", DATA / "plan.ir", "--passes", "tile", "--target", "isaac168", "--core-count", "3",
                         "--crossbar-size", "16", "--lowering", f"conv={lowering}",
                         "--export-plan", corpus / "plan" / lowering], check=True, capture_output=True)
+    cells = [{"target": target, "mean": target, "deviation": 0.1} for target in (0, 0.5, 1)]
+    add("settings", "cells", json.dumps({"cell_table": [{"seconds": time, "cells": cells} for time in (1, 9)],
+                                         "device": {"drift_time": 3, "wire_resistance": 1}}).encode())
+    add("settings", "layers", b'{"format_version": 1, "layers": {"c*": {"weight": 4, "lowering": "rows:1x2"}}}')
+    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital")
     add("manifest", "example", next((DATA / "example").rglob("config.json")).read_bytes())
     single = {
         "config": {

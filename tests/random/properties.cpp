@@ -89,8 +89,13 @@ class Checker {
   /// Drops an option that the refusal blames. False if there is none: the chip alone is always large enough.
   bool give_way(std::string_view refusal) {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
-    if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
     CompileOptions& options = subject_.options;
+    // Layers that shared their crossbars need more if their settings differ.
+    if (!options.layers.empty() && (says("matches no layer") || says("its weights need"))) {
+      options.layers.pop_back();
+      return true;
+    }
+    if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
     if (!options.replicas.empty()) {
       options.replicas.clear();
     } else if (!options.lowerings.empty()) {
@@ -177,12 +182,15 @@ class Checker {
     }
     // The seeds take turns at the dumps below the graph level, since each costs a compilation.
     const std::string& chosen = dumps_.at(dumps_.size() - 1 - source.size() % 5);
-    const Program resumed = compile(parse_module(chosen, "dump"), subject_.chip, subject_.options).program;
+    Module dump = parse_module(chosen, "dump");
+    CompileOptions options = subject_.options;
+    options.layers.clear();  // the dump has their effect
+    const Program resumed = compile(std::move(dump), subject_.chip, options).program;
     require_same_program(resumed, program_);
   }
 
-  static CompileOptions following(const Plan& plan) {
-    CompileOptions options;
+  CompileOptions following(const Plan& plan) const {
+    CompileOptions options{.layers = subject_.options.layers};
     options.follow(plan_from_json(Json::parse(plan_to_json(plan).pretty(), "plan")));
     return options;
   }

@@ -101,11 +101,24 @@ CompileOptions random_options(Dice& dice) {
   return options;
 }
 
+/// None needs more crossbars, or a larger product, than the chip's own widths.
+LayerSettings random_settings(Dice& dice, const Chip& chip) {
+  const auto width = [&](int64_t most) { return static_cast<int32_t>(dice.one_in(2) ? 0 : dice.between(1, most)); };
+  const int32_t weight = width(chip.precision.weight);
+  const bool keeps_row = weight > 1 && chip.weights_per_row(weight, chip.device.differential) <= chip.weights_per_row();
+  return {.weight = keeps_row ? weight : 0,
+          .activation = width(8 * bytes_for_bits(chip.precision.activation)),
+          .partial_sum = width(chip.precision.partial_sum),
+          .adc_bits = width(12),
+          .unit = dice.one_in(3) ? LayerUnit::Digital : LayerUnit::Any};
+}
+
 /// Small graphs leave the cost model few reasons to choose the rarer mappings.
-void override_some_layers(CompileOptions& options, const Graph& graph, Dice& dice) {
+void override_some_layers(CompileOptions& options, const Graph& graph, const Chip& chip, Dice& dice) {
   for (const Node& node : graph.nodes) {
     if (node.prim != Prim::Conv && node.prim != Prim::Dense) continue;
     const std::string& layer = graph.layers[node.layer];
+    if (dice.one_in(4)) options.layers.push_back({pattern_for(layer), random_settings(dice, chip)});
     if (dice.one_in(4)) options.replicas[layer] = dice.between(1, 4);
     if (node.prim == Prim::Dense || dice.one_in(2)) continue;
     options.lowerings[layer] = dice.pick({"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y"});
@@ -122,7 +135,7 @@ Case random_case(uint64_t seed, bool beyond_one_chip) {
   if (kind >= 3) use_several_chips(subject.chip, dice);
   give_enough_crossbars(subject.chip, subject.model.graph, dice);
   if (kind >= 1 && kind <= 3) make_too_small(subject.chip, subject.model.graph, dice);
-  if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, dice);
+  if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, subject.chip, dice);
   return subject;
 }
 
@@ -144,6 +157,9 @@ std::string save_case(const Case& subject, const std::filesystem::path& folder) 
   }
   for (const auto& [layer, lowering] : options.lowerings) command += fmt::format(" --lowering {}={}", layer, lowering);
   for (const auto& [layer, count] : options.replicas) command += fmt::format(" --replicas {}={}", layer, count);
+  for (const auto& [pattern, settings] : options.layers) {
+    if (settings != LayerSettings{}) command += fmt::format(" --layer '{}' {}", pattern, settings.text());
+  }
   return command;
 }
 

@@ -183,7 +183,7 @@ TEST_CASE("each noise source has its stated mean and variance") {
   check_error(noisy_bench({{"device.programming_noise", "0.05"}}), {0, 0.05 * 255 * root_rows});
   check_error(noisy_bench({{"device.read_noise", "0.03"}}), {0, 0.03 * 255 * root_rows});
   check_error(noisy_bench({{"device.read_noise", "0.03"}, {"device.differential", "true"}}),
-              {0, 0.03 * 255 * std::sqrt(2 * kRows)});
+              {0, 0.03 * 127 * std::sqrt(2 * kRows)});
   check_error(noisy_bench({{"device.stuck_off", "0.1"}}), {-0.1 * 255 * kRows, 255 * 0.3 * root_rows});
   check_error(noisy_bench({{"device.stuck_on", "0.1"}}, 1, -127), {0.1 * 254 * kRows, 254 * 0.3 * root_rows},
               -127.0 * kRows);
@@ -196,7 +196,7 @@ TEST_CASE("each noise source has its stated mean and variance") {
   const double relative = std::sqrt(std::exp(0.01) - 1);
   check_error(noisy_bench(drift), {(factor - 1) * 255 * kRows, factor * relative * 255 * root_rows});
   drift.push_back({"device.drift_compensation", "true"});
-  check_error(noisy_bench(drift), {(std::exp(0.005) - 1) * 255 * kRows, std::exp(0.005) * relative * 255 * root_rows});
+  check_error(noisy_bench(drift), {0, relative * 255 * root_rows});
 }
 
 TEST_CASE(
@@ -228,7 +228,44 @@ TEST_CASE("a calibration survives JSON, and holds only for its own slicing") {
   CHECK_REFUSAL("for another program or chip", bench.run({0, 0}, calibration));
   bench.chip.device.differential = true;
   CHECK_REFUSAL("changes the mapping", bench.run({0, 0}, calibration));
-  CHECK_REFUSAL("need 2 bits or more", Bench({{"precision.weight", "1"}}, 1, {1}).run({1}));
+}
+
+TEST_CASE("one bit holds a weight's sign, in every kind of cell") {
+  for (const char* kind : {"device.differential", "crossbar.signed_cells", "device.lossless_adc"}) {
+    const Bench bench(
+        {{"precision.weight", "1"}, {"crossbar.cell_bits", "1"}, {"precision.partial_sum", "32"}, {kind, "true"}}, 2,
+        {2, -3, -2, -3, 2, 3});
+    CHECK(bench.run({255, 2, 4}) == Floats{514, -759});
+  }
+}
+
+TEST_CASE("an ADC clips a rare sum rather than round all the others") {
+  // Of 4,096 columns, one sums to 16, and the others to 3.
+  Floats matrix(size_t{kRows} * kColumns, 0);
+  std::fill_n(matrix.begin(), 3 * kColumns, 1);
+  for (int row = 0; row < kRows; ++row) matrix[row * kColumns] = 1;
+  const Floats sums = Bench({{"device.differential", "true"},
+                             {"precision.weight", "2"},
+                             {"precision.activation", "1"},
+                             {"precision.partial_sum", "32"},
+                             {"adc.bits", "3"}},
+                            kColumns, matrix)
+                          .run(Floats(kRows, 1));
+  CHECK(sums[0] == 7);
+  CHECK(sums[1] == 3);
+}
+
+TEST_CASE("a finite ratio of on to off is taken off exactly, but widens the noise") {
+  std::mt19937 random(3);
+  for (const char* differential : {"false", "true"}) {
+    check_integer_product({{"device.on_off_ratio", "2"},
+                           {"device.lossless_adc", "true"},
+                           {"crossbar.cell_bits", "2"},
+                           {"device.differential", differential}},
+                          8, 8, true, random);
+  }
+  check_error(noisy_bench({{"device.programming_noise", "0.05"}, {"device.on_off_ratio", "2"}}),
+              {0, 0.05 * 510 * std::sqrt(kRows)});
 }
 
 TEST_CASE("accuracy counts top-1 and top-5") {

@@ -17,6 +17,8 @@ constexpr int64_t kReportVersion = 1;
 /// Runs the graph passes, if the IR is at that level.
 Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions& options,
                               const PassObserver& observer) {
+  if (level_of(ir) != Level::Graph && !options.layers.empty())
+    fail("{} needs the model or its graph, and this IR is already tiled; leave the option out", option_ref("layer"));
   const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
   Compilation compilation{std::move(ir), target, options};
   run_passes(compilation, remaining_passes(compilation.ir, Level::Graph), observer);
@@ -115,9 +117,9 @@ void write_compiled(const CompiledProgram& compiled, const std::filesystem::path
   write_program(compiled.program, folder, format, extra_files);
 }
 
-SmallestChip smallest_chip(Graph graph, const Chip& chip) {
-  const Footprint footprint =
-      smallest_footprint(std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip)), chip);
+SmallestChip smallest_chip(Graph graph, const Chip& chip, const LayerRules& layers) {
+  const Footprint footprint = smallest_footprint(
+      std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip, {.layers = layers})), chip);
   return {footprint.crossbars, footprint.cores, footprint.chips};
 }
 

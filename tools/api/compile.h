@@ -56,6 +56,6 @@ struct SmallestChip {
   int64_t cores = 1;
   int64_t chips = 1;  // as many cores as that, in chips of the given size
 };
-SmallestChip smallest_chip(Graph graph, const Chip& chip);
+SmallestChip smallest_chip(Graph graph, const Chip& chip, const LayerRules& layers = {});
 
 }  // namespace pimcc

@@ -10,6 +10,31 @@
 
 namespace pimcc::api {
 
+namespace {
+
+void note_quantised_layers(const Graph& graph, const Chip& chip, Reporter& reporter) {
+  std::set<int32_t> widths;
+  int32_t block = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.setup.arrays.whole_weights == 0) continue;
+    widths.insert(graph[node.operands[1]].type.bits);
+    if (node.setup.scale_rows < chip.crossbar.rows) block = std::max(block, node.setup.scale_rows);
+  }
+  widths.erase(static_cast<int32_t>(chip.precision.weight));
+  const std::string remedy = option_ref("layer", "'*' weight=N");
+  if (!widths.empty()) {
+    reporter.note(fmt::format("the model is quantised, so its weights take {} bits, not the chip's {}; {} changes that",
+                              fmt::join(widths, " or "), chip.precision.weight, remedy));
+  }
+  if (block == 0) return;
+  reporter.note(
+      fmt::format("the model has a scale for every {} inputs, so a tile uses no more rows than that; with "
+                  "another width, {} rounds the weights again and fills the crossbars",
+                  block, remedy));
+}
+
+}  // namespace
+
 Graph read_graph(const std::string& file, const ImportOptions& import, Reporter& reporter) {
   std::vector<std::string> notes;
   Graph graph = load_graph(file, import, notes);
@@ -97,6 +122,7 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
       {"disable", !options.plan && options.disabled.any()},
       {"objective", options.objective != usual.objective},
       {"lowering", !options.lowerings.empty()},
+      {"layer", !options.layers.empty()},
       {"replicas", !options.replicas.empty()},
       {"schedule", !options.schedule_file.empty()},
   };
@@ -113,7 +139,9 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
   return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
     if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));
-    if (pass.name == "assign-widths") note_own_widths(std::get<Graph>(compilation.ir), compilation.chip, reporter);
+    if (pass.name == "layer-settings")
+      note_quantised_layers(std::get<Graph>(compilation.ir), compilation.chip, reporter);
+    if (pass.name == "dce") note_own_widths(std::get<Graph>(compilation.ir), compilation.chip, reporter);
     // Numbered by the table's row, so that a pipeline that runs again overwrites its own dumps.
     const std::span<const Pass> table = pass_table();
     while (table[position % table.size()].name != pass.name) ++position;

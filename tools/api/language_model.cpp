@@ -91,10 +91,11 @@ bool shares_crossbars_and_state(const Program& a, const Program& b) {
          std::ranges::equal(std::as_bytes(a.weights.values()), std::as_bytes(b.weights.values()));
 }
 
-std::shared_ptr<const Program> compile_prefill(Graph graph, const CompiledProgram& step) {
+std::shared_ptr<const Program> compile_prefill(Graph graph, const CompiledProgram& step, const LayerRules& layers) {
   const Chip& chip = *step.program.chip;
   CompileOptions options;
   options.disabled = step.plan->disabled;
+  options.layers = layers;
   Graph ready = std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip, options));
   options.follow(plan_for_prefill(*step.plan, ready, chip));
   options.stores_outputs = false;
@@ -135,7 +136,7 @@ CompiledProgram compile_language_model(LanguageModel model, const Chip& chip, co
                     format_bytes(spilled)));
   }
   try {
-    if (model.prefill) compiled.program.prefill = compile_prefill(std::move(*model.prefill), compiled);
+    if (model.prefill) compiled.program.prefill = compile_prefill(std::move(*model.prefill), compiled, options.layers);
   } catch (const UserError& error) {
     notes.push_back(
         fmt::format("the prompt goes in token by token, since several at once do not suit the plan: {}", error.what()));

@@ -1,8 +1,7 @@
-// A row stands in the function of its command, or in a section that several commands add.
+// The options of each command. option_sections.cpp has those that several share.
 #include "tools/api/option_table.h"
 
 #include <algorithm>
-
 #include "ir/chip/chip_keys.h"
 #include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
@@ -16,10 +15,12 @@
 #include "tools/api/calls/generate.h"
 #include "tools/api/calls/inspect.h"
 #include "tools/api/calls/opt.h"
+#include "tools/api/calls/protect.h"
 #include "tools/api/calls/report.h"
 #include "tools/api/calls/run.h"
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
+#include "tools/api/option_sections.h"
 #include "tools/api/sweep/sweep_file.h"
 #include "tools/api/tensor_files.h"
 
@@ -28,106 +29,7 @@ namespace {
 
 using enum OptionKind;
 
-constexpr IntegerRange kFromOne{1};
-constexpr IntegerRange kSamples{1, 1'000'000};
-constexpr IntegerRange kTokens{1, limits::kContext};
-constexpr IntegerRange kSeeds{1, 10'000};
-constexpr IntegerRange kReplicas{1, 1 << 20};
 constexpr double kMostMemoryBytes = 1e15;
-
-// Values with a syntax of their own.
-
-size_t index_of(const char* option, const std::string& word, const std::vector<std::string>& words) {
-  const auto found = std::find(words.begin(), words.end(), word);
-  if (found == words.end())
-    fail("{} is '{}', but must be one of {}{}", option_ref(option), word, join(words, ", "), did_you_mean(word, words));
-  return found - words.begin();
-}
-
-template <typename Value>
-Option::Setter one_of(const char* option, Value& field, const Choices<Value>& choices) {
-  return [option, &field, choices](const std::string& text) {
-    std::vector<std::string> words;
-    for (const auto& choice : choices) words.push_back(choice.first);
-    field = choices[index_of(option, text, words)].second;
-  };
-}
-
-/// A function that reads text into `field`.
-template <typename Field>
-Option::Setter parsed(Field& field, void (*parse)(Field&, const std::string&)) {
-  return [&field, parse](const std::string& text) { parse(field, text); };
-}
-
-/// Layer names may hold `=`, and values do not.
-std::pair<std::string, std::string> layer_and_value(const char* option, const std::string& text) {
-  const size_t equals = text.rfind('=');
-  if (equals == std::string::npos) fail("{} takes LAYER=VALUE, not '{}'", option_ref(option), text);
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
-void parse_lowering(CompileOptions& options, const std::string& text) {
-  const auto [layer, lowering] = layer_and_value("lowering", text);
-  const std::string kind = lowering.substr(0, lowering.find(':'));
-  index_of("lowering", kind, {"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y", "vector"});
-  options.lowerings[layer] = lowering;
-}
-
-void parse_replicas(CompileOptions& options, const std::string& text) {
-  const auto [layer, count] = layer_and_value("replicas", text);
-  options.replicas[layer] = parse_integer(option_ref("replicas"), count, kReplicas);
-}
-
-std::vector<std::string> optimization_names() { return {kOptimizationNames.begin(), kOptimizationNames.end()}; }
-
-void parse_disabled(CompileOptions& options, const std::string& text) {
-  for (const std::string& name : split(text, ',')) {
-    if (name != "none") options.disabled.set(index_of("disable", name, optimization_names()));
-  }
-}
-
-void parse_state(CompileOptions& options, const std::string& text) {
-  const auto [input, output] = split_assignment(option_ref("state"), text);
-  options.states[input] = output;
-}
-
-void parse_role(Roles& roles, const std::string& text) {
-  const size_t equals = text.rfind('=');
-  if (equals == std::string::npos) fail("{} takes NAME=ROLE, not '{}'", option_ref("role"), text);
-  roles[text.substr(0, equals)] =
-      static_cast<Role>(index_of("role", text.substr(equals + 1), {kRoleNames.begin(), kRoleNames.end()}));
-}
-
-void parse_plan(CompileOptions& options, const std::string& file) { options.follow(read_plan(file)); }
-
-void parse_shape(ImportOptions& import, const std::string& text) {
-  // A name may hold `=`, and a shape does not.
-  const size_t equals = text.rfind('=');
-  if (equals == std::string::npos)
-    fail("{} takes NAME=1x3x224x224, not '{}'; {} lists the names", option_ref("shape"), text, command_ref("inspect"));
-  std::string extents = text.substr(equals + 1);
-  Shape shape;
-  if (extents != "scalar") {
-    std::replace(extents.begin(), extents.end(), ',', 'x');
-    for (const std::string& extent : split_extents(extents))
-      shape.push_back(parse_integer(option_ref("shape"), extent));
-  }
-  import.shapes[text.substr(0, equals)] = shape;
-}
-
-void parse_constant(ImportOptions& import, const std::string& text) {
-  const auto [name, file] = split_assignment(option_ref("constant"), text);
-  import.constants[name] = read_constant(file, name);
-}
-
-void parse_ignored_attributes(ImportOptions& options, const std::string& text) {
-  for (const std::string& name : split(text, ',')) options.ignored_attributes.emplace_back(trim(name));
-}
-
-void parse_setting(ChipChoice& choice, const std::string& text) {
-  const auto [key, value] = split_assignment(option_ref("set"), text);
-  choice.settings.push_back({key, value});
-}
 
 void parse_passes(OptRequest& request, const std::string& text) {
   for (const std::string& name : split(text, ',')) {
@@ -158,166 +60,6 @@ Choices<std::optional<Level>> level_choices() {
   return choices;
 }
 
-// Sections that several commands share.
-
-void add_model_section(OptionTable& table, ImportOptions& import) {
-  table.group("Model");
-  table.add("shape", Text, "NAME=1x3x224x224", parsed(import, parse_shape), "Fix or override an input's shape")
-      .repeated();
-  table
-      .add("constant", Text, "NAME=FILE|NUMBER", parsed(import, parse_constant),
-           "Bind an input to a constant (.npy, .npz, .pb or a number)")
-      .repeated();
-  table.integer("batch", "N", import.batch, kFromOne, "The leading dimension of every input, where it is symbolic")
-      .sweepable();
-  table.list("cut", "TENSOR", import.cut, "End the model at these tensors, which become its outputs");
-  table.list("weights", "INPUT", import.weights,
-             "Make an input a layer's weights; without a file it can only be timed");
-  table
-      .add("ignore-attributes", Text, "A,B", parsed(import, parse_ignored_attributes),
-           "Attributes that another tool left on standard nodes")
-      .repeated();
-}
-
-void add_chip_section(OptionTable& table, ChipChoice& choice) {
-  const auto shorthand = [&](const char* name, const char* placeholder, const char* key, const char* help) {
-    const auto set = [&choice, key](const std::string& text) { choice.settings.push_back({key, text}); };
-    table.add(name, Text, placeholder, set, help).sweepable_as(key);
-  };
-  const std::string target_help = fmt::format("A preset ({}) or a chip file; default {}, or a program's own chip",
-                                              join(chip_preset_names(), ", "), kDefaultChip);
-  table.group("Chip");
-  table.input("target", "NAME|FILE", choice.target, target_help).sweepable();
-  shorthand("core-count", "N", "core.count", "Cores, on the most nearly square mesh");
-  shorthand("chips", "N|auto", "chips", "That many chips, or the fewest that hold the weights");
-  shorthand("crossbar-count", "N", "crossbar.count", "Crossbars in each core");
-  shorthand("crossbar-size", "R[xC]", "crossbar.size", "Rows and columns of a crossbar");
-  shorthand("timing-rules", "pimsim|strict", "timing_rules", "Default pimsim for a pimsim-nn chip file, else strict");
-  table
-      .add("set", Text, "KEY=VALUE", parsed(choice, parse_setting),
-           "Any key that `pimcc chip` prints, such as adc.bits=6")
-      .repeated();
-}
-
-void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
-  CompileOptions& options = compiler.options;
-  const Choices<SchedulerKind> schedulers = {{"peft", SchedulerKind::Peft}, {"dcp", SchedulerKind::Dcp}};
-  const Choices<Objective> objectives = {
-      {"latency", Objective::Latency}, {"throughput", Objective::Throughput}, {"energy", Objective::Energy}};
-  const auto set_scheduler = [&options,
-                              set = one_of("scheduler", options.scheduler, schedulers)](const std::string& text) {
-    set(text);
-    options.keeps_peft = true;
-  };
-  table.group("Compiler");
-  // First, so that the rows below can change the plan's scheduler.
-  table.add("plan", InputPath, "FILE", parsed(options, parse_plan),
-            "Verify this mapping and use it; see --export-plan");
-  table.output("export-plan", "FILE", options.export_plan, "Write the mapping that was used, as JSON");
-  table
-      .add("scheduler", Choice, "peft|dcp", set_scheduler,
-           "How tasks are merged onto cores (default peft, or what the search prefers)")
-      .sweepable();
-  table
-      .integer("dcp-window", "N", options.dcp_window, {}, "Tasks that DCP considers at a time; 0 is all (default 4000)")
-      .sweepable();
-  table
-      .add("objective", Choice, "latency|throughput|energy", one_of("objective", options.objective, objectives),
-           "The time of one sample, the time between samples, or the energy of one (default latency)")
-      .sweepable();
-  table
-      .integer("effort", "0|1|2", options.effort, {0, 2},
-               "No search over mappings, a short one (the default), or a long one")
-      .sweepable();
-  table
-      .add("lowering", Text, "LAYER=KIND[:YxX]", parsed(options, parse_lowering),
-           "Fix a layer's lowering: im2col, rows, kn2row, kn2row-x, kn2row-y or vector, and its packed pixels")
-      .repeated()
-      .sweepable();
-  table
-      .add("replicas", Text, "LAYER=N", parsed(options, parse_replicas),
-           "Fix the number of copies of a layer's weights")
-      .repeated()
-      .sweepable();
-  table
-      .add("disable", Text, "A,B", parsed(options, parse_disabled),
-           "Switch off optimisations: " + join(optimization_names(), ", "))
-      .repeated()
-      .sweepable();
-  table
-      .add("state", Text, "INPUT=OUTPUT", parsed(options, parse_state),
-           "Keep that output on the chip, as the input of the next run")
-      .repeated();
-  table.text("explain", "LAYER", options.explain, "List a layer's candidate mappings with their costs");
-  table.input("schedule", "FILE", options.schedule_file, "Verify this schedule and use it; see --export-tasks");
-  table.output("dump-ir", "DIR", compiler.dump_folder, "Write the IR after every pass");
-  table.flag("time-passes", compiler.time_passes, "Print each pass's time on standard error");
-}
-
-void add_program_format(OptionTable& table, ProgramFormat& format) {
-  const Choices<ProgramFormat> formats = {
-      {"json", ProgramFormat::Json}, {"binary", ProgramFormat::Binary}, {"both", ProgramFormat::Both}};
-  table.add("format", Choice, "json|binary|both", one_of("format", format, formats),
-            "The form of the instruction files (default json)");
-}
-
-void add_numerics(OptionTable& table, Numerics& numerics) {
-  table.choice("numerics", numerics, {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}},
-               "float32, or quantised cells and ADCs with noise");
-}
-
-void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
-  table.group("Simulation");
-  table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
-  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files");
-  table.output("output-dir", "DIR", settings.output_dir, "Write output_<i>.npy there");
-  table.real("rtol", settings.tolerance.rtol, "Relative tolerance (default 1e-3)");
-  table.real("atol", settings.tolerance.atol, "Absolute tolerance (default 1e-4)");
-  table.flag("no-timing", settings.no_timing, "Values only");
-  table.flag("timing-only", settings.timing_only, "Time and energy only");
-  table.integer("samples", "N", settings.samples, kSamples,
-                "Stream N samples, to measure the interval between results");
-  add_numerics(table, settings.numerics);
-  table.input("calibrate", "FILE", settings.calibrate,
-              "Samples, stacked in a .npy file, that set the ranges of device numerics");
-  table.flag("breakdown", settings.breakdown, "Tables by component, layer and core");
-  table.group("Debugging");
-  table.output("trace", "FILE", settings.trace, "Chrome trace events, for Perfetto");
-  table.output("text-trace", "FILE", settings.text_trace, "Each instruction with its registers, addresses and values");
-  table.text("trace-cores", "LIST", settings.trace_cores, "Limit both traces to these cores, such as 0,4-7");
-  table.text("trace-window", "FROM:TO", settings.trace_window, "Limit --trace to these times, such as 10us:25us");
-  table.list("dump", "WHERE:ADDRESS:BYTES", settings.dumps, "Print memory after the run; WHERE is a core, or global");
-}
-
-void add_roles(OptionTable& table, Roles& roles) {
-  table
-      .add("role", Text, "NAME=ROLE", parsed(roles, parse_role),
-           "What a language model's input or output is for: " + join({kRoleNames.begin(), kRoleNames.end()}, ", "))
-      .repeated();
-}
-
-void add_generation_section(OptionTable& table, GenerationSettings& settings) {
-  table.group("Generation");
-  table.integer("tokens", "N", settings.tokens, kTokens, "How many to add, greedily (default 16)").sweepable();
-  table
-      .integer("context", "N", settings.context, kTokens,
-               "The most tokens that the cache holds (default prompt + tokens)")
-      .sweepable();
-  table
-      .integer("prompt-length", "N", settings.prompt_length, kTokens,
-               "For timing, instead of a prompt (default context - tokens)")
-      .sweepable();
-  table.flag("no-prefill", settings.no_prefill, "For timing: the prompt is in the cache already");
-  add_roles(table, settings.roles);
-}
-
-void add_data_section(OptionTable& table, DataFiles& data) {
-  table.group("Data");
-  table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy or .npz file");
-  table.input("labels", "FILE", data.labels, "Their classes (.npy or .npz); without, the ideal outputs stand in");
-  table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
-}
-
 Option& add_output(OptionTable& table, const char* placeholder, std::string& field, const char* help) {
   return table.output("output", placeholder, field, help).abbreviated('o');
 }
@@ -331,11 +73,8 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
       .required();
   table.choice("numerics", scoring.numerics, {{"device", Numerics::Device}, {"ideal", Numerics::Ideal}},
                "ideal leaves the device out");
-  table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");
-  table.integer("calibration-samples", "N", scoring.calibration_samples, kFromOne,
-                "The first N images set the ranges (default 32)");
   add_output(table, "DIR", request.output, "Keep the program, with its calibration");
-  add_data_section(table, request.data);
+  add_data_section(table, request.data, request.scoring);
   table.input("text", "FILE", request.text, "Token ids (.npy), for a language model's perplexity");
   const size_t first_compiler_row = table.rows().size();
   table.integer("context", "N", request.context, kTokens,
@@ -401,6 +140,7 @@ void add_options(OptionTable& table, InspectRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX model, or graph-level IR text").positional();
   table.flag("operators", request.list_operators, "List the supported ONNX operators instead, as Markdown");
   add_model_section(table, request.import);
+  add_layer_rules(table, request.layers);
   add_chip_section(table, request.chip);
 }
 
@@ -413,6 +153,16 @@ void add_options(OptionTable& table, OptRequest& request) {
   table.flag("list", request.list_passes, "List the passes, in the pipeline's order");
   table.flag("dot", request.dot, "Print the graph, or the schedule, for Graphviz instead");
   add_output(table, "FILE", request.output, "Write a file instead of printing");
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, ProtectRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX classifier").positional().required();
+  table.real("max-loss", request.max_loss, "The top-1 accuracy that may be lost, as a fraction (default 0.01)");
+  add_output(table, "FILE", request.output, "Write the settings, for --layers");
+  add_data_section(table, request.data, request.scoring);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   add_chip_section(table, request.chip);
@@ -450,7 +200,7 @@ void add_options(OptionTable& table, SweepRequest& request) {
   const auto read_file = [&table](const std::string& file) { apply_sweep_file(file, table); };
   const auto add_model = [&request](const std::string& file) { request.models.push_back(file); };
   // First, so that the command line overrides the file, or adds to its lists.
-  table.add("file", InputPath, "FILE", read_file, "A sweep file: these options as JSON").abbreviated('f');
+  table.add("file", InputPath, "FILE", read_file, "A sweep file: these options as JSON").abbreviated('f').ordered();
   table.add("models", InputPath, "FILE", add_model, "ONNX models, or with --merge the shards' folders")
       .positional()
       .repeated();
@@ -469,7 +219,7 @@ void add_options(OptionTable& table, SweepRequest& request) {
   table.flag("check", request.check, "Also check each point's outputs, on seeded inputs");
   table.real("rtol", request.tolerance.rtol, "The check's relative tolerance");
   table.real("atol", request.tolerance.atol, "The check's absolute tolerance");
-  add_data_section(table, request.data);
+  add_data_section(table, request.data, request.scoring);
   add_generation_section(table, request.generation);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);

@@ -41,6 +41,16 @@ Option& Option::abbreviated(char short_name) {
   return *this;
 }
 
+Option& Option::paired() {
+  takes_pair = true;
+  return *this;
+}
+
+Option& Option::ordered() {
+  is_ordered = true;
+  return *this;
+}
+
 Option& Option::positional() {
   is_positional = true;
   return *this;

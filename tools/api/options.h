@@ -29,6 +29,8 @@ struct Option {
   bool repeats = false;         // each value adds to the earlier ones
   // Of the command line only.
   char letter = 0;
+  bool takes_pair = false;  // of words, which `set` gets with a space between them
+  bool is_ordered = false;  // it is set where it stands among others of its kind, not in the table's order
   bool is_positional = false;
   bool is_required = false;
 
@@ -36,6 +38,8 @@ struct Option {
   Option& sweepable_as(const std::string& key);
   Option& repeated();
   Option& abbreviated(char short_name);
+  Option& paired();
+  Option& ordered();
   Option& positional();
   Option& required();
 };

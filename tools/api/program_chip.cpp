@@ -10,7 +10,9 @@ namespace pimcc::api {
 namespace {
 
 /// How numbers are stored. The simulator takes this from the program, whatever the chip says.
-bool is_encoding(const std::string& key) { return key.starts_with("precision.") || key == "device.differential"; }
+bool is_encoding(const std::string& key) {
+  return key.starts_with("precision.") || key == "device.differential" || key == "device.sign_in_slices";
+}
 
 /// What the weights were cut into tiles for.
 bool is_tiling(const std::string& key) {
@@ -69,6 +71,7 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
   const std::set<std::string> stated = target_facts(choice.target).stated_keys;
   if (chip.chips_as_needed || (!set.contains("chips") && !stated.contains("chips")))
     chip = chip.with_chips(program.chip->chips);
+  if (!program.differential) chip.device.sign_in_slices = program.chip->device.sign_in_slices;  // it has no effect
   std::vector<std::string> refused;
   std::vector<std::string> kept;
   for (const auto& [key, compiled, chosen] : differences(program.chip->with_chips(1), chip.with_chips(1))) {
@@ -91,6 +94,7 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
   }
   chip.precision = program.chip->precision;
   chip.device.differential = program.chip->device.differential;
+  chip.device.sign_in_slices = program.chip->device.sign_in_slices;
   return chip;
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ir/support/error.h"
+#include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "tools/api/options.h"
 
 namespace pimcc::api {
 namespace {
@@ -28,9 +30,29 @@ int64_t long_axes(const Shape& shape) {
 
 }  // namespace
 
-DataSet DataFiles::load() const {
-  if (images.empty()) fail("{} is needed: the samples, stacked in a .npy file", option_ref("images", "FILE"));
-  return read_data_set(images, labels, limit);
+DataSet DataFiles::load(const std::vector<std::string>& input_names) const {
+  std::map<std::string, std::string> files;
+  for (const std::string& text : inputs) {
+    const auto [name, file] = split_assignment(option_ref("input"), text);
+    if (std::ranges::count(input_names, name) == 0)
+      fail("the model has no input '{}'; it has {}", name, join(input_names, ", "));
+    files[name] = file;
+  }
+  if (images.empty() && files.empty())
+    fail("{} is needed: the samples, stacked in a .npy file", option_ref("images", "FILE"));
+  const auto file_of = [&](const std::string& name) {
+    if (files.contains(name)) return files[name];
+    if (!images.empty() && input_names.size() == files.size() + 1) return images;
+    if (images.ends_with(".npz")) return images + ":" + name;
+    fail(
+        "the model has {} inputs, and '{}' has no samples; give {}, a .npz file with an array for each input as {}, or "
+        "bind it with {}",
+        input_names.size(), name, option_ref("input", name_as_value(name + "=FILE")), option_ref("images"),
+        option_ref("constant"));
+  };
+  DataSet data = read_data_set(input_names.empty() ? images : file_of(input_names.front()), labels, limit);
+  for (size_t index = 1; index < input_names.size(); ++index) add_input(data, file_of(input_names[index]), limit);
+  return data;
 }
 
 AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip) {
@@ -75,7 +97,8 @@ Json accuracy_to_json(const pimcc::AccuracyResult& scores, const Program& progra
   for (const LayerNoise& layer : scores.layers) {
     layers.push(Json::object()
                     .set("name", program.layer_name(layer.layer))
-                    .set("signal_to_error_db", layer.signal_to_error_db));
+                    .set("signal_to_error_db", layer.signal_to_error_db)
+                    .set("empty_cell_share", layer.empty_share));
   }
   json.set("agreement", scores.device.agreement)
       .set("device_accuracy_by_seed", std::move(by_seed))

@@ -13,9 +13,11 @@ struct DataFiles {
   std::string images;
   std::string labels;
   int64_t limit = INT64_MAX;
+  std::vector<std::string> inputs;  // NAME=FILE, for a model with several
 
-  bool given() const { return !images.empty() || !labels.empty(); }
-  DataSet load() const;
+  bool given() const { return !images.empty() || !labels.empty() || !inputs.empty(); }
+  /// With several inputs, `images` is a .npz file with an array for each that `inputs` does not name.
+  DataSet load(const std::vector<std::string>& input_names = {}) const;
 };
 
 struct ScoringSettings {

@@ -33,10 +33,10 @@ void print_layers(const Console& console, const std::vector<LayerNoise>& layers,
   rows.reserve(layers.size());
   for (const LayerNoise& layer : layers) {
     rows.push_back({program.layer_name(layer.layer), fmt::format("{:.1f} dB", layer.signal_to_error_db),
-                    &layer == &*worst ? "lowest" : ""});
+                    format_percent(layer.empty_share), &layer == &*worst ? "lowest" : ""});
   }
   console.print("");
-  console.table({"layer", "signal to error"}, rows);
+  console.table({"layer", "signal to error", "empty cells"}, rows);
 }
 
 int call_and_print(const api::AccuracyRequest& request, Console& console) {
@@ -56,7 +56,7 @@ int call_and_print(const api::AccuracyRequest& request, Console& console) {
   if (with_device) rows.push_back(score_row("device", scores.device, scores.samples));
   console.table({"numerics", "top-1 (95% interval)", "top-5 (95% interval)", "agrees with ideal"}, rows);
   if (scores.seeds.size() > 1) print_spread(console, scores);
-  if (with_device) print_layers(console, scores.layers, *result.program);
+  if (!scores.layers.empty()) print_layers(console, scores.layers, *result.program);
   return kExitSuccess;
 }
 

@@ -37,13 +37,17 @@ void add_row(CLI::App& app, const api::Option& row) {
   const std::string names = row.letter == 0 ? long_name(row) : fmt::format("-{},{}", row.letter, long_name(row));
   const auto set_flag = [&row] { row.set("true"); };
   const auto set_each = [&row](const CLI::results_t& values) {
-    for (const std::string& value : values) row.set(value);
+    for (size_t at = 0; at < values.size(); at += row.takes_pair ? 2 : 1)
+      row.set(row.takes_pair && at + 1 < values.size() ? values[at] + " " + replaced(values[at + 1], " ", "")
+                                                       : values[at]);
     return true;
   };
   CLI::Option* option = row.kind == api::OptionKind::Flag
                             ? app.add_flag_callback(names, set_flag, row.help)
                             : app.add_option(names, CLI::callback_t(set_each), row.help)->type_name(row.placeholder);
   if (row.repeats && row.is_positional) option->expected(1, -1)->allow_extra_args();
+  if (row.takes_pair) option->type_size(2);
+  if (row.is_ordered) option->trigger_on_parse();
   option->multi_option_policy(row.repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
   option->required(row.is_required)->group(row.group);
 }

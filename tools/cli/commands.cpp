@@ -11,6 +11,7 @@ std::unique_ptr<Command> make_sim_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_accuracy_command();
+std::unique_ptr<Command> make_protect_command();
 std::unique_ptr<Command> make_generate_command();
 std::unique_ptr<Command> make_chip_command();
 std::unique_ptr<Command> make_disasm_command();
@@ -63,6 +64,10 @@ const std::vector<CommandRow>& command_table() {
        "pimcc accuracy language_model.onnx --text ids.npy\n"
        "pimcc accuracy model.onnx --images x.npy --limit 1000 --set adc.bits=6 --set device.read_noise=0.01",
        make_accuracy_command},
+      {"protect", "Find the cheapest settings by layer that keep the accuracy",
+       "pimcc protect model.onnx --images x.npy --labels y.npy --max-loss 0.02 -o layers.json\n"
+       "pimcc accuracy model.onnx --images x.npy --labels y.npy --layers layers.json",
+       make_protect_command},
       {"chip", "Print a chip in full, in either format",
        "pimcc chip isaac168\n"
        "pimcc chip mesh64 --set adc.bits=6 -o my_chip.json\n"

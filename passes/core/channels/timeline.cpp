@@ -17,7 +17,7 @@ size_t expected_ops(const SpatialModule& spatial, int32_t core) {
 
 Timeline::Timeline(const SpatialModule& spatial)
     : schedule_(spatial.schedule),
-      clock_(spatial.chip(), spatial.chip().cores),
+      clock_(spatial.image),
       code_(spatial.chip().cores),
       tasks_done_(code_.size()),
       awake_(code_.size()) {

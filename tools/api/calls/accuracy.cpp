@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include <cmath>
 #include "ir/graph/missing.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
@@ -13,20 +14,84 @@
 #include "tools/api/calls/compile.h"
 #include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
+#include "tools/api/simulation_data.h"
 
 namespace pimcc::api {
 namespace {
 
-std::shared_ptr<const Program> compile_for_data(const AccuracyRequest& request, const DataSet& data,
-                                                Reporter& reporter) {
-  const Chip chip = request.chip.resolve(reporter);
-  Graph graph = read_graph(request.model, request.import, reporter);
-  require_weights(graph);
-  check_images(graph, data, reporter);
-  const PassObserver observer = observe_passes(request.compiler, reporter);
-  CompiledProgram compiled =
-      pimcc::compile(std::move(graph), chip, reporting_options(request.compiler, reporter), observer);
-  return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
+/// The layers that lose much of the signal, and whose inputs drive mostly empty cells.
+std::vector<std::string> sparse_layers(const AccuracyResult& result) {
+  constexpr double kNearLowestDb = 10;
+  constexpr double kMostlyEmpty = 0.5;
+  double lowest = HUGE_VAL;
+  for (const LayerNoise& layer : result.scores.layers) lowest = std::min(lowest, layer.signal_to_error_db);
+  std::vector<std::string> names;
+  for (const LayerNoise& layer : result.scores.layers) {
+    if (layer.empty_share >= kMostlyEmpty && layer.signal_to_error_db < lowest + kNearLowestDb)
+      names.push_back("'" + result.program->layer_name(layer.layer) + "'");
+  }
+  return names;
+}
+
+/// With the model and enough samples to tell, it is measured again without packing.
+void blame_lowering(const AccuracyRequest& request, const std::optional<Graph>& graph, const DataSet& data,
+                    const AccuracyOptions& scoring, AccuracyResult& result, Reporter& reporter) {
+  constexpr double kNotableLoss = 0.01;
+  constexpr int64_t kFewestSamples = 100;
+  const pimcc::AccuracyResult& scores = result.scores;
+  const std::string layers = join(sparse_layers(result), ", ");
+  if (layers.empty() || scores.ideal.top1 - scores.device.top1 < kNotableLoss) return;
+  CompileOptions options = request.compiler.options;
+  if (!graph || options.plan || !options.uses(Optimization::Packing) || data.size() < kFewestSamples) {
+    return reporter.note(fmt::format(
+        "in {}, most cells that an input drives are empty, and only add error; the lowering may be the cause, as it is "
+        "with packing or a grouped convolution",
+        layers));
+  }
+  reporter.begin("measuring without packing");
+  options.disable(Optimization::Packing);
+  options.export_plan.clear();
+  options.schedule_file.clear();
+  const Program unpacked = pimcc::compile(*graph, result.chip, options).program;
+  result.unpacked_accuracy = measure_accuracy(unpacked, result.chip, data, scoring).device.top1;
+  const double gain = *result.unpacked_accuracy - scores.device.top1;
+  if (gain < kNotableLoss) return;
+  reporter.note(fmt::format(
+      "the lowering costs {:.1f} points: packing leaves most cells of {} empty, and they add error. With {}, top-1 is "
+      "{}; {} finds the cheapest remedy by layer",
+      100 * gain, layers, option_ref("disable", "packing"), format_percent(*result.unpacked_accuracy),
+      command_ref("protect")));
+}
+
+AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
+  AccuracyResult result;
+  std::optional<Graph> graph;
+  DataSet data;
+  if (is_compiled) {
+    result.program = std::make_shared<const Program>(read_program(request.model));
+    result.chip = chip_for_program(*result.program, request.chip, reporter);
+    data = request.data.load(names_of(result.program->inputs));
+    check_images(*result.program, data, reporter);
+  } else {
+    const Chip chip = request.chip.resolve(reporter);
+    graph = read_graph(request.model, request.import, reporter);
+    require_weights(*graph);
+    data = request.data.load(names_of(graph->inputs));
+    check_images(*graph, data, reporter);
+    CompiledProgram compiled = pimcc::compile(*graph, chip, reporting_options(request.compiler, reporter),
+                                              observe_passes(request.compiler, reporter));
+    result.program = keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
+    result.chip = *result.program->chip;
+  }
+  reporter.begin("measuring");
+  AccuracyOptions options = accuracy_options(request.scoring, result.chip);
+  options.progress = reporter.progress();
+  result.scores = measure_accuracy(*result.program, result.chip, data, options);
+  if (!options.device) return result;
+  const std::string& folder = is_compiled && result.program->chip ? request.model : request.output;
+  if (!folder.empty()) store_calibration(folder, result.scores.calibration, reporter);
+  blame_lowering(request, graph, data, options, result, reporter);
+  return result;
 }
 
 constexpr int64_t kCalibrationTokens = 128;
@@ -94,25 +159,14 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
   if (!request.text.empty()) return reporter.finish(score_text(request, is_compiled, reporter));
   if (request.context || !request.roles.empty())
     fail("{} and {} need {}", option_ref("context"), option_ref("role"), option_ref("text", "FILE"));
-  const DataSet data = request.data.load();
-  reporter.begin("measuring");
-  AccuracyResult result;
-  result.program = is_compiled ? std::make_shared<const Program>(read_program(request.model))
-                               : compile_for_data(request, data, reporter);
-  const Program& program = *result.program;
-  result.chip = is_compiled ? chip_for_program(program, request.chip, reporter) : *program.chip;
-
-  AccuracyOptions options = accuracy_options(request.scoring, result.chip);
-  if (is_compiled) check_images(program, data, reporter);
-  options.progress = reporter.progress();
-  result.scores = measure_accuracy(program, result.chip, data, options);
-  const std::string& folder = is_compiled && program.chip ? request.model : request.output;
-  if (options.device && !folder.empty()) store_calibration(folder, result.scores.calibration, reporter);
-  return reporter.finish(std::move(result));
+  return reporter.finish(score_images(request, is_compiled, reporter));
 }
 
 Json AccuracyResult::to_json() const {
-  if (!perplexities) return accuracy_to_json(scores, *program);
+  if (!perplexities) {
+    Json json = accuracy_to_json(scores, *program);
+    return unpacked_accuracy ? json.set("device_accuracy_without_packing", *unpacked_accuracy) : json;
+  }
   Json json = Json::object().set("tokens", perplexities->tokens).set("ideal_perplexity", perplexities->ideal);
   if (perplexities->by_seed.empty()) return json;
   return json.set("device_perplexity", perplexities->device).set("device_perplexity_by_seed", perplexities->by_seed);

@@ -32,6 +32,7 @@ struct Perplexities {
 struct AccuracyResult : Remarks {
   std::optional<Perplexities> perplexities;  // of a text, instead of the scores
   pimcc::AccuracyResult scores;
+  std::optional<double> unpacked_accuracy;  // measured if packing may be the cause of a loss
   std::shared_ptr<const Program> program;
   Chip chip;
 

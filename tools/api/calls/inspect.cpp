@@ -116,7 +116,7 @@ InspectResult inspect(const InspectRequest& request, const Listener& listener) {
   summarise_nodes(survey, result);
   if (survey.refusal.empty()) {
     result.outputs = summarise_ports(survey.graph, survey.graph.outputs);
-    result.smallest = smallest_chip(std::move(survey.graph), result.chip);
+    result.smallest = smallest_chip(std::move(survey.graph), result.chip, request.layers);
     if (result.chip.chips_as_needed) result.chip = result.chip.with_chips(result.smallest.chips);
   }
   return reporter.finish(std::move(result));

@@ -10,6 +10,7 @@ struct InspectRequest {
   bool list_operators = false;  // those that pimcc supports, instead of a model's
   ImportOptions import;
   ChipChoice chip;
+  LayerRules layers;
 };
 
 struct PortSummary {

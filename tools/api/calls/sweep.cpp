@@ -7,6 +7,7 @@
 #include "ir/support/wording.h"
 #include "passes/graph/widths.h"
 #include "tools/api/option_table.h"
+#include "tools/api/simulation_data.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/api/sweep/sweep_grid.h"
 
@@ -62,7 +63,8 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
       prepared.settings, [](const SweepSetting& setting) { return setting.generation.has_value(); });
   if (generates && (request.check || request.data.given()))
     fail("a sweep only times a generation; leave out {} and {}", option_ref("check"), option_ref("images"));
-  if (request.data.given()) prepared.data = request.data.load();
+  prepared.scoring = request.scoring;
+  prepared.scoring.numerics = Numerics::Device;
   for (const std::string& file : request.models) {
     SweepModel model{model_name(file, prepared.models)};
     for (const SweepSetting& setting : prepared.settings) {
@@ -75,7 +77,8 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
         continue;
       }
       const Graph& graph = model.graphs[setting.variant] = read_graph(file, options, reporter);
-      if (prepared.check || prepared.data) require_weights(graph);
+      if (prepared.check || request.data.given()) require_weights(graph);
+      if (request.data.given() && !prepared.data) prepared.data = request.data.load(names_of(graph.inputs));
       if (prepared.data) check_images(graph, *prepared.data, reporter);
     }
     if (model.graphs.empty()) throw UserError(model.refusals.begin()->second);

@@ -27,6 +27,7 @@ struct SweepRequest {
   bool check = false;
   Tolerance tolerance;
   DataFiles data;
+  ScoringSettings scoring;
   GenerationSettings generation;  // if any of it is given or varied, the models are language models
   ImportOptions import;
   CompilerSettings compiler;

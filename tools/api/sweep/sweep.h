@@ -10,6 +10,7 @@
 #include "scheduler/options.h"
 #include "sim/accuracy.h"
 #include "tools/api/language_model.h"
+#include "tools/api/scoring.h"
 
 namespace pimcc {
 
@@ -46,6 +47,7 @@ struct Sweep {
   bool check = false;
   Tolerance tolerance;
   std::optional<DataSet> data;  // for the accuracy
+  api::ScoringSettings scoring;
 };
 
 struct SweepRun {

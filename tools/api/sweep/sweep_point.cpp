@@ -34,6 +34,7 @@ std::string describe(const CompileOptions& options) {
                                  static_cast<int>(options.objective), options.disabled.to_string());
   for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
   for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
+  for (const LayerRule& rule : options.layers) text += fmt::format(" layer {} {}", rule.pattern, rule.settings.text());
   if (options.effort > 0) text += fmt::format(" effort {} {}", options.effort, options.fixes_scheduler());
   for (const auto& [input, output] : options.states) text += fmt::format(" state {}={}", input, output);
   if (options.plan) text += plan_to_json(*options.plan).dump();
@@ -87,11 +88,13 @@ void add_check(const Sweep& sweep, const Graph& graph, const Program& program, c
   row.set("max_abs_error", check.max_abs_error);
 }
 
-void add_accuracy(const DataSet& data, const Program& program, const Chip& chip, Json& row) {
-  // Stored rows hold one chip's accuracy, and a point's id does not cover the number of seeds.
-  const AccuracyOptions options = api::accuracy_options({.seeds = 1}, chip);
+void add_accuracy(const DataSet& data, const api::ScoringSettings& scoring, const Program& program, const Chip& chip,
+                  Json& row) {
+  const AccuracyOptions options = api::accuracy_options(scoring, chip);
   const Json scores = api::accuracy_to_json(measure_accuracy(program, chip, data, options), program);
-  for (const char* key : {"samples", "ideal_accuracy", "device_accuracy"}) row.set(key, scores.at(key));
+  for (const char* key : {"samples", "ideal_accuracy", "device_accuracy", "device_accuracy_spread"})
+    row.set(key, scores.at(key));
+  row.set("seeds", options.seeds);
 }
 
 }  // namespace
@@ -100,7 +103,11 @@ Json plan_sweep(const Sweep& sweep) {
   Digest common;
   common.add(fmt::format("{} {} {} {} {}", version(), sweep.interval_samples, sweep.check, sweep.tolerance.rtol,
                          sweep.tolerance.atol));
-  if (sweep.data) common.add(sweep.data->images).add(sweep.data->labels);
+  if (sweep.data) {
+    common.add(sweep.data->images).add(sweep.data->labels);
+    for (const Tensor& input : sweep.data->other_inputs) common.add(input);
+    common.add(std::array{sweep.scoring.seeds.value_or(0), sweep.scoring.calibration_samples.value_or(0)});
+  }
   Json models = Json::object();
   Json points = Json::array();
   for (const SweepModel& model : sweep.models) {
@@ -159,7 +166,7 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
       add_timing(sweep, compiled.program, chip, row);
     }
     if (sweep.check) add_check(sweep, model.graphs.at(setting.variant), compiled.program, chip, reference, row);
-    if (sweep.data) add_accuracy(*sweep.data, compiled.program, chip, row);
+    if (sweep.data) add_accuracy(*sweep.data, sweep.scoring, compiled.program, chip, row);
   } catch (const UserError& error) {
     row.set("status", "refused").set("reason", error.what());
   } catch (const InternalError& error) {

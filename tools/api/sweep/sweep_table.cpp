@@ -45,7 +45,9 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "first_token_ns",
                                          "tokens_per_s",
                                          "energy_pj_per_token",
-                                         "global_bytes_per_token"};
+                                         "global_bytes_per_token",
+                                         "seeds",
+                                         "device_accuracy_spread"};
 
 using Costs = std::array<double, 4>;
 

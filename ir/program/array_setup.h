@@ -1,0 +1,37 @@
+// What a layer sets of its arrays, apart from the widths that its instructions carry.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace pimcc {
+
+struct ArraySetup {
+  static constexpr int32_t kRealInputs = -1;
+
+  int32_t adc_bits = 0;              // 0: the chip's
+  int32_t whole_weights = 0;         // 1: each column's weights are whole multiples of a step, and the cells hold those
+  int32_t input_zero = kRealInputs;  // else the inputs are whole numbers, and this is the DACs' code for 0
+
+  auto operator<=>(const ArraySetup&) const = default;
+};
+
+/// For the manifest and for IR text, which leave out a field that has its default.
+template <typename Struct>
+struct NumberField {
+  std::string_view name;
+  int32_t Struct::*member;
+  int32_t least;
+  int32_t most;
+
+  bool is_set(const Struct& owner) const { return owner.*member != Struct{}.*member; }
+};
+
+constexpr std::array<NumberField<ArraySetup>, 3> kArraySetupFields = {{
+    {"adc_bits", &ArraySetup::adc_bits, 1, 32},
+    {"whole_weights", &ArraySetup::whole_weights, 0, 1},
+    {"input_zero", &ArraySetup::input_zero, 0, 1 << 24},
+}};
+
+}  // namespace pimcc

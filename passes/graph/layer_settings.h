@@ -1,0 +1,20 @@
+// The passes that give layers what the user's rules and a quantised model say of them.
+#pragma once
+
+#include "ir/chip/chip.h"
+#include "ir/graph/graph.h"
+#include "scheduler/layer_rules.h"
+
+namespace pimcc {
+
+/// Refuses a rule that matches no layer with weights.
+void check_layer_rules(const Graph& graph, const LayerRules& rules);
+
+bool has_digital_layers(const Graph& graph, const LayerRules& rules);
+/// Turns those layers into dot products with their weights. A depthwise layer stays: the vector unit takes it as it is.
+void expand_digital_layers(Graph& graph, const LayerRules& rules);
+
+/// Sets the widths of weights and each product's setup. What a wider input is made from is stored as wide.
+void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chip);
+
+}  // namespace pimcc

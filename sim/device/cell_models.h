@@ -1,0 +1,31 @@
+// What becomes of a conductance that is programmed into a cell. docs/device.md has the equations and their sources.
+#pragma once
+
+#include "ir/chip/chip.h"
+#include "sim/device/noise.h"
+
+namespace pimcc::device {
+
+/// Fractions of the full conductance.
+struct CellHistory {
+  double programmed = 0;
+  double aged = 0;  // after device.drift_time
+};
+
+/// It refers to the device.
+class CellSampler {
+ public:
+  explicit CellSampler(const Device& device);
+
+  /// Every cell takes the same draws, so that changing one setting leaves the other faults where they were.
+  CellHistory draw(double target, NoiseSource& noise) const;
+
+ private:
+  CellHistory draw_by_model(double target, NoiseSource& noise) const;
+
+  const Device& device_;
+  double age_ = 0;           // the logarithm of the time, counted in that from which the drift starts
+  double noise_growth_ = 0;  // of 1/f noise, over that time
+};
+
+}  // namespace pimcc::device

@@ -1,0 +1,109 @@
+#include "sim/device/column_loops.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+
+#include "sim/device/cloned.h"
+
+namespace pimcc::device {
+namespace {
+
+/// A NaN becomes `low`.
+template <typename Real>
+[[gnu::always_inline]] inline Real limit(Real value, Real low, Real high) {
+  value = value > low ? value : low;
+  return value < high ? value : high;
+}
+
+template <typename Real, typename Sum>
+[[gnu::always_inline]] inline void convert(std::span<const Sum> sums, const Conversion& conversion,
+                                           const Real* per_step, double* __restrict totals) {
+  const auto unit = static_cast<Real>(conversion.unit);
+  const auto bottom = static_cast<Real>(conversion.bottom);
+  const auto top = static_cast<Real>(conversion.top);
+  const auto place = static_cast<Real>(conversion.place);
+  const auto deviation = static_cast<Real>(conversion.deviation / std::numbers::sqrt2);
+  const float* const first = conversion.noise[0];
+  const float* const second = conversion.noise[1];
+  for (size_t column = 0; column < sums.size(); ++column) {
+    Real value = static_cast<Real>(sums[column]) * unit;
+    if (first != nullptr) value += deviation * (first[column] + second[column]);
+    if (per_step != nullptr) value = std::nearbyint(limit(value * per_step[column], bottom, top));
+    totals[column] += place * value;
+  }
+}
+
+template <typename Digit>
+[[gnu::always_inline]] inline void write_as(std::span<const int32_t> codes, DigitField field, char* __restrict line) {
+  for (size_t row = 0; row < codes.size(); ++row) {
+    const auto digit = static_cast<Digit>(codes[row] >> field.shift & field.mask);
+    std::memcpy(line + row * sizeof(Digit), &digit, sizeof(Digit));
+  }
+}
+
+}  // namespace
+
+PIMCC_CLONED int64_t quantise_input(const float* input, const InputCodes& scale, std::span<int32_t> codes) {
+  const auto [top, step, zero] = scale;
+  int64_t sum = 0;
+  for (size_t row = 0; row < codes.size(); ++row) {
+    codes[row] = static_cast<int32_t>(limit(std::nearbyint(input[row] / step) + zero, 0.0, top));
+    sum += codes[row];
+  }
+  return sum;
+}
+
+PIMCC_CLONED double digit_power(std::span<const int32_t> codes, DigitField field) {
+  if (field.mask == 1) {
+    int32_t count = 0;
+    for (const int32_t code : codes) count += code >> field.shift & 1;
+    return count;
+  }
+  uint64_t squares = 0;
+  for (const int32_t code : codes) {
+    const auto digit = static_cast<uint32_t>(code >> field.shift & field.mask);
+    squares += uint64_t{digit} * digit;
+  }
+  return static_cast<double>(squares);
+}
+
+PIMCC_CLONED void write_digits(std::span<const int32_t> codes, DigitField field, bool as_bytes, void* line) {
+  if (as_bytes) return write_as<int8_t>(codes, field, static_cast<char*>(line));
+  write_as<int16_t>(codes, field, static_cast<char*>(line));
+}
+
+PIMCC_CLONED void convert_sums(std::span<const int32_t> sums, const Conversion& conversion, double* totals) {
+  convert(sums, conversion, conversion.narrow_per_step, totals);
+}
+
+void convert_sums(std::span<const double> sums, const Conversion& conversion, double* totals) {
+  convert(sums, conversion, conversion.per_step, totals);
+}
+
+PIMCC_CLONED void add_plane(std::span<double> results, const double* totals, double worth) {
+  for (size_t column = 0; column < results.size(); ++column) results[column] += worth * totals[column];
+}
+
+PIMCC_CLONED void round_results(std::span<const double> products, const double* units, const double* steps, double top,
+                                float* outputs) {
+  for (size_t column = 0; column < products.size(); ++column) {
+    const double count = limit(products[column] * (units[column] / steps[column]), -top, top);
+    outputs[column] = static_cast<float>(steps[column] * std::nearbyint(count));
+  }
+}
+
+PIMCC_CLONED int32_t largest_magnitude(std::span<const int32_t> sums) {
+  int32_t largest = 0;
+  for (const int32_t sum : sums) largest = std::max(largest, std::abs(sum));
+  return largest;
+}
+
+double largest_magnitude(std::span<const double> sums) {
+  double largest = 0;
+  for (const double sum : sums) largest = std::max(largest, std::abs(sum));
+  return largest;
+}
+
+}  // namespace pimcc::device

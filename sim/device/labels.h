@@ -1,0 +1,32 @@
+// Where the classes lie among a model's scores, and which class is right at each place.
+#pragma once
+
+#include "sim/accuracy.h"
+
+namespace pimcc::device {
+
+constexpr int64_t kIgnored = -1;
+
+/// One sample's scores are [outer, classes, inner]. A place is a token, a pixel, or the whole sample.
+struct ScoreLayout {
+  int64_t outer = 1;
+  int64_t classes = 1;
+  int64_t inner = 1;
+
+  int64_t places() const { return outer * inner; }
+  int64_t size() const { return places() * classes; }
+  /// Among the scores of consecutive samples. Places count on through them too.
+  int64_t index(int64_t place, int64_t label) const {
+    return (place / inner * classes + label) * inner + place % inner;
+  }
+};
+
+struct Labelling {
+  ScoreLayout layout;
+  std::vector<int64_t> classes;  // by sample, then place; or kIgnored. Empty without labels
+};
+
+/// `scores` is the shape of the first output, for `batch` samples. Refuses labels that do not suit it.
+Labelling read_labels(const Shape& scores, int64_t batch, const DataSet& data);
+
+}  // namespace pimcc::device

@@ -1,0 +1,20 @@
+// The two kinds of file that hold settings: a chip's, with its table of cells, and those by layer.
+#include "ir/chip/chip_file.h"
+#include "scheduler/layer_rules.h"
+#include "sim/device/cell_models.h"
+#include "tests/fuzz/target.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace pimcc;
+  return testing::fuzz(data, size, [](std::string_view bytes) {
+    if (!bytes.starts_with('{')) {
+      parse_layer_rule(std::string(bytes)).matches("conv");
+    } else if (const Json json = Json::parse(bytes, "input"); json.find("layers") != nullptr) {
+      settings_for(layer_rules_from_json(layer_rules_to_json(layer_rules_from_json(json))), "conv");
+    } else if (json.find("chip_config") == nullptr) {  // that format names other files
+      const Chip chip = chip_from_json(json);
+      device::NoiseSource noise{1};
+      device::CellSampler(chip.device).draw(0.5, noise);
+    }
+  });
+}

@@ -1,0 +1,40 @@
+// Finds the settings by layer that keep a classifier's accuracy at the least energy.
+#pragma once
+
+#include "tools/api/chip_choice.h"
+#include "tools/api/compiling.h"
+#include "tools/api/protection.h"
+#include "tools/api/scoring.h"
+
+namespace pimcc::api {
+
+struct ProtectRequest {
+  std::string model;
+  std::string output;      // a file for the option 'layers'
+  double max_loss = 0.01;  // of top-1 accuracy, as a fraction
+  ScoringSettings scoring;
+  DataFiles data;
+  ImportOptions import;
+  CompilerSettings compiler;
+  ChipChoice chip;
+};
+
+/// A loss above the limit on the held-out samples is no error: see holds().
+struct ProtectResult : Remarks {
+  Chip chip;
+  double max_loss = 0;
+  Protection search;
+  int64_t search_samples = 0;
+  int64_t held_out_samples = 0;
+  // On the samples that the search did not see, compiled as the request says.
+  Standing unprotected;
+  Standing outcome;
+  std::optional<Standing> all_digital;  // unless the chip cannot run that
+
+  bool holds() const { return outcome.loss() <= max_loss; }
+  Json to_json() const;
+};
+
+ProtectResult protect(const ProtectRequest& request, const Listener& listener = {});
+
+}  // namespace pimcc::api

@@ -1,0 +1,33 @@
+// The rows of options that several commands share.
+#pragma once
+
+#include "ir/support/limits.h"
+#include "tools/api/compiling.h"
+#include "tools/api/options.h"
+#include "tools/api/scoring.h"
+#include "tools/api/simulation.h"
+
+namespace pimcc::api {
+
+constexpr IntegerRange kFromOne{1};
+constexpr IntegerRange kSamples{1, 1'000'000};
+constexpr IntegerRange kTokens{1, limits::kContext};
+
+/// A function that reads text into `field`.
+template <typename Field>
+Option::Setter parsed(Field& field, void (*parse)(Field&, const std::string&)) {
+  return [&field, parse](const std::string& text) { parse(field, text); };
+}
+
+void add_model_section(OptionTable& table, ImportOptions& import);
+void add_chip_section(OptionTable& table, ChipChoice& choice);
+void add_layer_rules(OptionTable& table, LayerRules& rules);
+void add_compiler_section(OptionTable& table, CompilerSettings& compiler);
+void add_program_format(OptionTable& table, ProgramFormat& format);
+void add_numerics(OptionTable& table, Numerics& numerics);
+void add_simulation_sections(OptionTable& table, SimulationSettings& settings);
+void add_roles(OptionTable& table, Roles& roles);
+void add_generation_section(OptionTable& table, GenerationSettings& settings);
+void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scoring);
+
+}  // namespace pimcc::api

@@ -1,0 +1,46 @@
+// The search for the settings by layer that keep a model's accuracy at the least energy. docs/layers.md has the method.
+#pragma once
+
+#include "scheduler/options.h"
+#include "sim/accuracy.h"
+#include "tools/api/reporter.h"
+
+namespace pimcc::api {
+
+/// A model under some settings.
+struct Standing {
+  double ideal_accuracy = 0;
+  double device_accuracy = 0;
+  double energy_pj = 0;
+  double latency_ns = 0;
+  int64_t crossbars = 0;
+
+  double loss() const { return ideal_accuracy - device_accuracy; }
+};
+
+struct ProtectionStep {
+  std::string layer;
+  std::string change;  // such as "unit=digital"
+  Standing after;
+};
+
+struct Protection {
+  LayerRules rules;  // one for each layer with weights
+  Standing start;
+  std::vector<ProtectionStep> steps;
+  int64_t trials = 0;
+};
+
+struct ProtectionGoal {
+  double max_loss = 0;
+  AccuracyOptions scoring;
+};
+
+Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+                          const AccuracyOptions& scoring);
+
+/// Starts from the options' own rules.
+Protection search_protection(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+                             const ProtectionGoal& goal, Reporter& reporter);
+
+}  // namespace pimcc::api
