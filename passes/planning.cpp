@@ -60,7 +60,7 @@ Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions
   try {
     return map_layers(graph, chip, options);
   } catch (const ChipTooSmall& error) {
-    fail("{}; {}.\nAs to a larger chip: {}", error.what(), other_remedies(graph, chip),
+    fail("{}; {}. As to a larger chip: {}", error.what(), other_remedies(graph, chip),
          larger_chip(graph, chip, options));
   } catch (const UserError&) {
     if (!chip.crossbar.rewritable) throw;

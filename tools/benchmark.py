@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
+import crossbar_layer
 import network_batches as batches
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -359,6 +360,39 @@ class Benchmark:
                              *options)
             row(label, f"{run['samples']:,}", f"{run[key]:.2%}", *run.cost())
 
+    def device(self) -> None:
+        import numpy
+
+        table("resnet18 on isaac168, with bit slices and noise", "simulator", "images a second")
+        images = numpy.load(self.data("resnet18") / "input_0.npy")
+        noise = ["--set", "device.read_noise=0.01", "--set", "device.programming_noise=0.01", "--seeds", 1]
+        for label, pimcc in ("earlier", self.options.earlier), ("pimcc", self.options.pimcc):
+            if not pimcc:
+                continue
+            options = ["--effort", 0] if pimcc == self.options.pimcc else []
+            measure([pimcc, *self.searching("resnet18", "isaac168", "--disable", "replication", *options)])
+            row(label, f"{self.images_a_second(pimcc, images, (2, 14), *noise):.3g}")
+
+        table("One layer of 512 × 512 weights on isaac168, on one thread", "simulator", "products a second")
+        layer = crossbar_layer.save_model(self.scratch)
+        self.pimcc("compile", layer, "-o", self.program, "--target", "isaac168", "--disable", "replication")
+        rate = self.images_a_second(self.options.pimcc, crossbar_layer.inputs(), (1, 201), *noise, "--threads", 1)
+        row("pimcc", f"{rate * crossbar_layer.PRODUCTS:,.0f}")
+        if self.options.crosssim:
+            peer = measure(["env", "OPENBLAS_NUM_THREADS=1", self.options.crosssim, crossbar_layer.__file__])
+            row("CrossSim", f"{float(peer.output):,.0f}")
+
+    def images_a_second(self, pimcc: Path, image: Any, counts: tuple[int, int], *options: object) -> float:
+        """From the difference of two runs, so that loading and calibrating do not count."""
+        import numpy
+
+        seconds = []
+        for count in counts:
+            numpy.save(self.scratch / "stack.npy", image.repeat(count, 0))
+            seconds.append(measure([pimcc, "accuracy", self.program, "--images", self.scratch / "stack.npy",
+                                    "--calibration-samples", 1, *options]).seconds)
+        return (counts[1] - counts[0]) / (seconds[1] - seconds[0])
+
     def language(self) -> None:
         """Needs --decoders."""
         if not self.options.decoders:
@@ -380,7 +414,7 @@ SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section fo
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
-    Benchmark.sweep, Benchmark.accuracy, Benchmark.language)}
+    Benchmark.sweep, Benchmark.accuracy, Benchmark.device, Benchmark.language)}
 
 
 def main() -> int:
@@ -393,6 +427,7 @@ def main() -> int:
     parser.add_argument("--pimsim", type=Path, help="pimsim-nn's executable")
     parser.add_argument("--booksim", type=Path, help="BookSim 2's executable")
     parser.add_argument("--onnxruntime", type=Path, help="a Python that has onnxruntime")
+    parser.add_argument("--crosssim", type=Path, help="a Python that can import CrossSim")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; thrice for sim")
     parser.add_argument("--effort", type=int, default=1, help="of the curves")

@@ -7,13 +7,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
 
 #include "ir/support/cgroups.h"
 
 #ifdef PIMCC_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
-#include <future>
 #endif
 
 namespace pimcc {

@@ -112,7 +112,7 @@ class CacheKeeper {
       refuse(id, "its keys and values have different heads");
     const int64_t sharers = rows / heads / step_.tokens;
     const Sight sight = read_mask(id, ops::broadcast(terms->bias, graph_.shape(pattern->softmax)).tensor(), rows);
-    const Value queries = values[scores.operands[0]] * (terms->scale * keys.factor);
+    const Value queries = scaled_early(scores.operands[0], terms->scale * keys.factor, values);
     const Value result =
         ops::attention(ops::reshape(queries, {heads, sharers, step_.tokens, queries.dim(2)}), take_fresh(keys, values),
                        take_fresh(fresh_values, values), bias_by_key(sight, heads),
@@ -123,6 +123,16 @@ class CacheKeeper {
  private:
   [[noreturn]] void refuse(ValueId value, std::string_view reason) const {
     fail("layer '{}' cannot keep its cache on the chip: {}", graph_.layers[graph_[value].layer], reason);
+  }
+
+  /// Before the heads are moved, so that the factor folds into the same weights for one token as for several.
+  Value scaled_early(ValueId value, double factor, const std::vector<Value>& values) const {
+    const Node& node = graph_[value];
+    if (node.prim == Prim::Reshape || node.prim == Prim::Transpose)
+      return rebuild(node, {scaled_early(node.operands[0], factor, values)});
+    const std::optional<double> own = node.prim == Prim::Mul ? known_scalar(graph_[node.operands[1]]) : std::nullopt;
+    if (own) return ops::reshape(scaled_early(node.operands[0], factor * *own, values), node.type.shape);
+    return values[value] * factor;
   }
 
   /// Back to a cache, or to the first value that has nothing of one.

@@ -183,7 +183,7 @@ class RefusalsTest(ModelTest):
         self.not_compiled(model, saying=["'x'", "no value for 'height'", "--shape x=1x3x"])
         self.not_compiled(model, "--shape", "x=1x3x2", saying=["must know its shape", "--constant s=FILE"])
         self.not_compiled(model, "--shape", "x=1x3", saying="give 3 dimensions")
-        self.not_compiled(model, "--shape", "x=1x0x2", saying="--shape")
+        self.not_compiled(model, "--shape", "x=1x-3x2", saying="--shape")
         self.not_compiled(model, "--shape", "image=1", saying="the model's inputs are: x, s")
         self.not_compiled(model, "--constant", "s=half.npy", saying="its element 0 is 0.5")
         self.not_compiled(self.model([node("Relu", "x")], [port("x", None)]), saying="has no shape")

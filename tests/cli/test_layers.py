@@ -41,7 +41,8 @@ class Layers(Network):
 
     def test_later_ones_win(self):
         self.write("layers.json", {"layers": {"*": {"weight": 6, "adc.bits": 5}, "conv[1]": {"lowering": "kn2row"}}})
-        found = self.mapping("--layer", "*", "weight=2", "--layers", "layers.json", "--layer", "h*", "weight=3, replicas=1")
+        found = self.mapping("--layer", "*", "weight=2", "--layers", "layers.json",
+                             "--layer", "h*", "weight=3, replicas=1")
         self.assertEqual([entry["weight_bits"] for entry in found.values()], [6, 6, 3])
         self.assertEqual(found["head"]["adc_bits"], 5)
         self.assertTrue(found["conv[1]"]["lowering"].startswith("kn2row"))
@@ -72,9 +73,10 @@ class Layers(Network):
             self.assertTrue(lost[2] > 10 and abs(lost[:2]).max() < 3, (setting, lost))
 
     def test_refusals(self):
-        for pattern, setting, saying in [("haed", "weight=4", "'haed' matches no layer with weights; did you mean 'head'"),
-                                         ("*", "wieght=4", "no key 'wieght'"), ("*", "weight=33", "'weight' is '33'"),
-                                         ("*", "unit=gpu", "'unit' is 'gpu'"), ("*", "weight", "not KEY=VALUE")]:
+        for pattern, setting, saying in [
+                ("haed", "weight=4", "'haed' matches no layer with weights; did you mean 'head'"),
+                ("*", "wieght=4", "no key 'wieght'"), ("*", "weight=33", "'weight' is '33'"),
+                ("*", "unit=gpu", "'unit' is 'gpu'"), ("*", "weight", "not KEY=VALUE")]:
             self.not_compiled("model.onnx", "--layer", pattern, setting, saying=saying)
         self.not_compiled("model.onnx", "--crossbar-size", "128x2", "--layer", "head", "weight=32",
                           saying=["layer 'head'", "no 'weight' of 32 bits"])
@@ -85,12 +87,13 @@ class Protect(Network):
     def test_its_settings_hold_on_other_samples(self):
         np.save(self.folder / "x.npy", reals(150, 1, 8, 8))
         np.save(self.folder / "other.npy", reals(300, 1, 8, 8))
-        result = self.json("protect", "model.onnx", "--images", "x.npy", "--max-loss", 0.3, "-o", "layers.json", *NOISY)
+        chip = [*NOISY, "--set", "device.programming_noise=0.02"]
+        result = self.json("protect", "model.onnx", "--images", "x.npy", "--max-loss", 0.3, "-o", "layers.json", *chip)
         self.assertEqual((result["search_samples"], result["held_out_samples"]), (100, 50))
         self.assertGreater(result["start"]["loss"], 0.3)
         self.assertEqual(json.loads((self.folder / "layers.json").read_text())["layers"], result["layers"])
         self.assertLess(result["energy_pj"], result["all_digital"]["energy_pj"])
-        checked = self.json("accuracy", "model.onnx", "--images", "other.npy", "--layers", "layers.json", *NOISY)
+        checked = self.json("accuracy", "model.onnx", "--images", "other.npy", "--layers", "layers.json", *chip)
         self.assertGreater(checked["device_accuracy"], 0.7)
         self.refused("protect", "model.onnx", "--images", "x.npy", "--max-loss", 3, saying="is a fraction")
 
@@ -104,7 +107,8 @@ class Protect(Network):
         np.save(self.folder / "x.npy", reals(20, 1, 8, 8))
         options = ["model.onnx", "--images", "x.npy", *NOISY]
         row = self.json("sweep", *options, "-o", "results")["rows"][0]
-        self.assertEqual((row["seeds"], row["device_accuracy"]), (3, self.json("accuracy", *options)["device_accuracy"]))
+        self.assertEqual(row["seeds"], 3)
+        self.assertEqual(row["device_accuracy"], self.json("accuracy", *options)["device_accuracy"])
 
 
 class Quantised(ModelTest):

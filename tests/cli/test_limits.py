@@ -16,7 +16,7 @@ class SizeTest(ModelTest):
     def test_too_many_instructions_are_foreseen(self):
         for op, inputs, shape, attributes in [("Conv", "x w", [4096, 3, 256, 256], {}),
                                               ("MatMul", "x m", [1 << 28, 3], {}),
-                                              ("Gemm", "x x", [30000, 64], {"transB": 1}),
+                                              ("MatMul", "x x", [1 << 27, 2, 2], {}),
                                               ("Softmax", "x", [1 << 28, 2], {}),
                                               ("ReduceMax", "x", [1 << 28, 2], {"axes": [1]}),
                                               ("MaxPool", "x", [1, 1, 20000, 20000], {"kernel_shape": [9000, 9000]})]:

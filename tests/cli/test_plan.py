@@ -42,7 +42,8 @@ class PlanTest(ProgramTest):
 
     def test_a_plan_from_before_the_pass_place_is_refined_as_usual(self):
         self.pimcc("compile", MODEL, "-o", "first", "--dump-ir", "dumps", *CHIP)
-        self.pimcc("opt", "dumps/13-fuse-tails.ir", "--passes", "tile", "--export-plan", "early.json", *CHIP)
+        fused, = self.folder.glob("dumps/*-fuse-tails.ir")
+        self.pimcc("opt", fused, "--passes", "tile", "--export-plan", "early.json", *CHIP)
         self.assertTrue(self.read("early.json")["refine_placement"])
         self.pimcc("compile", MODEL, "-o", "second", "--plan", "early.json", *CHIP)
         self.assertEqual(self.files("second"), self.files("first"))

@@ -17,7 +17,7 @@ Chip changed(const std::string& preset, const std::vector<ChipSetting>& settings
 TEST_CASE("the presets' capacities and array times") {
   CHECK(load_chip("mesh64").weights_per_row() == 128);
   CHECK(load_chip("isaac168").weights_per_row() == 32);
-  CHECK(changed("isaac168", {{"precision.weight", "5"}, {"device.differential", "true"}}).weights_per_row() == 21);
+  CHECK(changed("isaac168", {{"precision.weight", "5"}, {"device.differential", "true"}}).weights_per_row() == 32);
   CHECK(load_chip("mesh64").array_ns(8) == 32 + 8 * 642);
   CHECK(load_chip("isaac168").array_ns(8) == 9 + 8 * 162);
   CHECK(changed("mesh256", {{"crossbar.pipelined", "false"}}).array_ns(16) == 16 * (32 + 82));

@@ -39,6 +39,7 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
 
 Graph with_random_widths(Graph graph, const Chip& chip, Dice& dice) {
   for (Node& node : graph.nodes) {
+    node.setup.input_bits = 0;  // it would win over the value's
     const bool is_view = is_movement(node.prim) && node.operands.size() == 1;
     if (is_view) {
       node.type.bits = graph[node.operands[0]].type.bits;

@@ -162,15 +162,19 @@ class Checker {
       return run_timing(program_, chip, {.critical_path = false}).traffic;
     };
     const Precision& precision = subject_.chip.precision;
-    const int64_t narrowest = std::min<int64_t>(
+    int64_t narrowest = std::min<int64_t>(
         {precision.activation, precision.partial_sum, program_.has_slots() ? precision.weight : kByteBits, kByteBits});
+    for (const LayerRule& rule : subject_.options.layers) {
+      for (const int64_t bits : {rule.settings.weight, rule.settings.activation, rule.settings.partial_sum})
+        narrowest = bits > 0 ? std::min(narrowest, bits) : narrowest;
+    }
     const Traffic packed = traffic(true);
     const Traffic whole = traffic(false);
     for (const auto count :
          {&Traffic::message_bytes, &Traffic::load_bytes, &Traffic::store_bytes, &Traffic::local_bytes}) {
       require(packed.*count <= whole.*count, "packing adds traffic");
       require(packed.*count * kByteBits >= whole.*count * narrowest,
-              "elements are narrower than any width of the chip");
+              "elements are narrower than any width of the chip or a layer");
     }
   }
 

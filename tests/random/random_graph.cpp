@@ -202,6 +202,11 @@ class Generator {
     const Value queries = with_axes(any_shape, 3);
     const int64_t heads = queries.dim(0), count = dice_.between(1, 70), size = dice_.between(1, 9);
     if (std::max(queries.dim(1), queries.dim(2)) * heads * count > kMostElements) return any_shape;
+    if (dice_.one_in(4)) {
+      const Value joined = ops::reshape(queries * 0.25, {heads, 1, queries.dim(1), queries.dim(2)});
+      const Value keys = input({heads, count, queries.dim(2)});
+      return ops::attention(joined, keys, input({heads, count, size}), constant({1, 1, 1, count}), {});
+    }
     Value scores =
         ops::dot(queries, input({heads, count, queries.dim(2)})) * (1 / std::sqrt(static_cast<double>(queries.dim(2))));
     if (dice_.one_in(3)) scores = ops::tanh(scores * 0.4) * 2.5;
