@@ -373,14 +373,15 @@ class Benchmark:
             measure([pimcc, *self.searching("resnet18", "isaac168", "--disable", "replication", *options)])
             row(label, f"{self.images_a_second(pimcc, images, (2, 14), *noise):.3g}")
 
-        table("One layer of 512 × 512 weights on isaac168, on one thread", "simulator", "products a second")
+        table("Products a second of one layer on isaac168, on one thread", "read noise", "pimcc", "CrossSim")
         layer = crossbar_layer.save_model(self.scratch)
         self.pimcc("compile", layer, "-o", self.program, "--target", "isaac168", "--disable", "replication")
-        rate = self.images_a_second(self.options.pimcc, crossbar_layer.inputs(), (1, 201), *noise, "--threads", 1)
-        row("pimcc", f"{rate * crossbar_layer.PRODUCTS:,.0f}")
-        if self.options.crosssim:
-            peer = measure(["env", "OPENBLAS_NUM_THREADS=1", self.options.crosssim, crossbar_layer.__file__])
-            row("CrossSim", f"{float(peer.output):,.0f}")
+        for size in 0, 0.01:
+            rate = self.images_a_second(self.options.pimcc, crossbar_layer.inputs(), (1, 201), *noise,
+                                        "--set", f"device.read_noise={size}", "--threads", 1)
+            peer = ["env", "OPENBLAS_NUM_THREADS=1", self.options.crosssim, crossbar_layer.__file__, size]
+            row(str(size), f"{rate * crossbar_layer.PRODUCTS:,.0f}",
+                f"{float(measure(peer).output):,.1f}" if self.options.crosssim else "")
 
     def images_a_second(self, pimcc: Path, image: Any, counts: tuple[int, int], *options: object) -> float:
         """From the difference of two runs, so that loading and calibrating do not count."""

@@ -1,5 +1,6 @@
-"""One layer for benchmark.py to give to pimcc. As a script, it prints how many products a second CrossSim takes."""
+"""One layer for benchmark.py to give to pimcc. As a script, it takes a read noise and times CrossSim."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -27,8 +28,8 @@ def save_model(folder: Path) -> Path:
     return folder / "layer.onnx"
 
 
-def crosssim_rate() -> float:
-    """As on isaac168: 128 rows, four slices of 2 bits with an offset, inputs bit by bit, 8-bit ADCs, and 1% noise."""
+def crosssim_rate(read_noise: float) -> float:
+    """As on isaac168: 128 rows, four slices of 2 bits with an offset, inputs bit by bit, and 8-bit ADCs."""
     from simulator import AnalogCore, CrossSimParameters
 
     settings = CrossSimParameters()
@@ -40,8 +41,9 @@ def crosssim_rate() -> float:
     settings.core.mapping.inputs.mvm.percentile = None
     settings.core.mapping.inputs.mvm.min, settings.core.mapping.inputs.mvm.max = 0, 1
     settings.xbar.device.cell_bits = 2
-    for error in settings.xbar.device.programming_error, settings.xbar.device.read_noise:
-        error.enable, error.model, error.magnitude = True, "NormalIndependentDevice", 0.01
+    device = settings.xbar.device
+    for error, size in (device.programming_error, 0.01), (device.read_noise, read_noise):
+        error.enable, error.model, error.magnitude = size > 0, "NormalIndependentDevice", size
     dac, adc = settings.xbar.dac.mvm, settings.xbar.adc.mvm
     dac.model, dac.bits, dac.signed, dac.input_bitslicing = "QuantizerDAC", 8, False, True
     adc.model, adc.bits, adc.signed, adc.adc_per_ibit, adc.adc_range_option = "QuantizerADC", 8, False, True, "MAX"
@@ -52,4 +54,4 @@ def crosssim_rate() -> float:
 
 
 if __name__ == "__main__":
-    print(crosssim_rate())
+    print(crosssim_rate(float(sys.argv[1])))
