@@ -29,6 +29,8 @@ include(cmake/targets.cmake)
 foreach(folder ir frontend scheduler passes backend sim tools)
   add_subdirectory(${folder})
 endforeach()
+# Its objects stay out of build/python, which holds the package alone.
+add_subdirectory(python python_objects)
 include(cmake/install.cmake)
 if(PIMCC_TESTS)
   enable_testing()

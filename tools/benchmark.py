@@ -31,6 +31,13 @@ PIMCOMP_MS = {("resnet18", "mesh64"): 147.9, ("resnet18", "isaac168"): 41.2, ("s
 MAPPINGS = [*PIMCOMP_MS, ("resnet18", "mesh256")]
 CURVES = ["core-count=16,64,256,1024,4096", "crossbar-count=32,128,512", "local_memory.bytes=32KiB,128KiB,512KiB",
           "adc.count=2,8,32", "core.rob_size=1,4,16"]
+# A model, what is minimised, what is limited, and the grid.
+GRIDS = [("resnet18", "latency_ns", "area_mm2",
+          "core-count=32,48,64,96,128,192 crossbar-size=64,128,256 adc.count=2..32:x2 core.rob_size=1,4,16"),
+         ("squeezenet", "latency_ns", "power_w",
+          "core-count=16..256:x2 crossbar-count=16..128:x2 adc.count=2..16:x2 local_memory.bytes=32KiB..256KiB:x2"),
+         ("mobilenet_v2", "energy_pj", "area_mm2",
+          "core-count=16..128:x2 crossbar-size=64,128,256 adc.count=2,8,32 vector.width=8..64:x2 scheduler=peft,dcp")]
 SMALL_SRAM = {"preset": "mesh256", "core.count": 16, "local_memory.bytes": "256 KiB",
               "crossbar": {"count": 8, "rewritable": True, "write_time": "2 ns", "write_energy": "0.2 pJ"}}
 TIME_ONNXRUNTIME = """
@@ -346,6 +353,23 @@ class Benchmark:
                          "adc.count=2..16:x2", "--effort", 0)
         row(run["points"], sum(point["status"] != "ok" for point in run["rows"]), *run.cost())
 
+    def grids(self) -> None:
+        table("A search with a fifth of the grid, under the median as a limit", "model", "least", "limit", "points",
+              "within it", "measured", "ruled out", "behind the best", "with a tenth")
+        for name, objective, limited, axes in GRIDS:
+            grid = ["--effort", 0, *(word for axis in axes.split() for word in ("--vary", axis))]
+            rows = self.swept(name, *grid)
+            working = [point for point in rows if point["status"] == "ok"]
+            limit = sorted(point[limited] for point in working)[min(len(rows) // 2, len(working) - 1)]
+            allowed = [point[objective] for point in working if point[limited] <= limit]
+            with tempfile.TemporaryDirectory() as folder:
+                tenth, fifth = (self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *grid, "--minimize",
+                                           objective, "--require", f"{limited}<={limit}", "--budget", len(rows) // part)
+                                for part in (10, 5))
+            row(name, f"`{objective}`", f"`{limited}` ≤ {limit:.3g}", len(rows), len(allowed), fifth["points_measured"],
+                fifth["points_ruled_out"],
+                *(f"{run['best'][objective] / min(allowed) - 1:.1%}" for run in (fifth, tenth)))
+
     def accuracy(self) -> None:
         measure([sys.executable, ROOT / "examples/adc_bits/export_data.py", self.scratch])
         table("fashion_cnn on mesh64, on Fashion-MNIST's test images", "numerics", "images", "top-1", "time", "memory")
@@ -415,7 +439,7 @@ SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section fo
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
-    Benchmark.sweep, Benchmark.accuracy, Benchmark.device, Benchmark.language)}
+    Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device, Benchmark.language)}
 
 
 def main() -> int:

@@ -8,7 +8,7 @@ sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 status=0
 sources '*.h' '*.cpp' | xargs -0 clang-format --dry-run --Werror || status=1
-sources '*.py' | xargs -0 /usr/bin/python3 -m flake8 || status=1
-sources '*.py' ':!tests' | xargs -0 -r /usr/bin/python3 -m mypy --disallow-untyped-defs --ignore-missing-imports || status=1
+sources '*.py' '*.pyi' | xargs -0 /usr/bin/python3 -m flake8 || status=1
+sources '*.py' '*.pyi' ':!tests' | xargs -0 -r /usr/bin/python3 -m mypy --disallow-untyped-defs --ignore-missing-imports || status=1
 /usr/bin/python3 tools/tidy.py build || status=1
 exit $status

@@ -6,9 +6,12 @@ foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   string(REPLACE "test_" "cli_" test ${name})
   add_test(NAME ${test} COMMAND ${PIMCC_PYTHON} -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES ENVIRONMENT PIMCC=$<TARGET_FILE:pimcc>)
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT
+                       "PIMCC=$<TARGET_FILE:pimcc>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endforeach()
 # The memory cap leaves no room for a sanitizer's shadow memory.
 set_tests_properties(cli_limits cli_mutations PROPERTIES LABELS release_only)
 # Many compilations of a whole network take minutes without optimisation.
 set_tests_properties(cli_compile cli_latencies cli_search PROPERTIES LABELS release_only)
+# Python cannot load a module that was built with a sanitizer, and the pages' scripts gain nothing from one.
+set_tests_properties(cli_python cli_executors cli_tutorial cli_browser PROPERTIES LABELS release_only)

@@ -54,6 +54,7 @@ def main(pimcc, corpus):
                                          "device": {"drift_time": 3, "wire_resistance": 1}}).encode())
     add("settings", "layers", b'{"format_version": 1, "layers": {"c*": {"weight": 4, "lowering": "rows:1x2"}}}')
     add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital")
+    add("settings", "limit", b"area_mm2 <= 1.5e2")
     add("manifest", "example", next((DATA / "example").rglob("config.json")).read_bytes())
     single = {
         "config": {

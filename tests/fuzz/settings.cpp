@@ -1,13 +1,16 @@
-// The two kinds of file that hold settings: a chip's, with its table of cells, and those by layer.
+// Settings: a chip's file with its table of cells, those by layer, and a search's limits.
 #include "ir/chip/chip_file.h"
 #include "scheduler/layer_rules.h"
 #include "sim/device/cell_models.h"
 #include "tests/fuzz/target.h"
+#include "tools/api/sweep/sweep_goal.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pimcc;
   return testing::fuzz(data, size, [](std::string_view bytes) {
-    if (!bytes.starts_with('{')) {
+    if (bytes.find("<=") != std::string_view::npos) {
+      parse_requirement(std::string(bytes)).text();
+    } else if (!bytes.starts_with('{')) {
       parse_layer_rule(std::string(bytes)).matches("conv");
     } else if (const Json json = Json::parse(bytes, "input"); json.find("layers") != nullptr) {
       settings_for(layer_rules_from_json(layer_rules_to_json(layer_rules_from_json(json))), "conv");

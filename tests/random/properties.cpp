@@ -10,6 +10,7 @@
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
+#include "scheduler/graph_bound.h"
 #include "sim/merit.h"
 #include "sim/timing.h"
 #include "sim/values.h"
@@ -49,6 +50,7 @@ class Checker {
         {"the outputs match the evaluator", &Checker::matches},
         {"repeated samples do not deadlock, and each has the values that it has alone", &Checker::streams},
         {"the program has the model's multiply-adds, and fills no more cells than there are", &Checker::counts_work},
+        {"no run beats the bound that needs no mapping", &Checker::respects_bound},
         {"packing saves no more than the widths allow", &Checker::packs},
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
         {"the plan's text gives the same program, which the report and evaluate() describe", &Checker::replans},
@@ -234,6 +236,12 @@ class Checker {
     if (!program) return;
     checked_outputs(*program);
     require(multiplies_at_widths_of(*program, graph), "an mvmul has other widths than its layer's values");
+  }
+
+  void respects_bound() {
+    const auto graph =
+        std::get<Graph>(compile_to_level(subject_.model.graph, Level::Graph, subject_.chip, subject_.options));
+    require(crossbar_bound_ns(graph, *program_.chip) <= latency_ns_, "the latency is below it");
   }
 
   void times_without_weights() {

@@ -113,8 +113,19 @@ TimingResult evaluate(const MappedModel& model, const Plan& plan, const TimingOp
 
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,
                     std::vector<ExtraFile> extra_files) {
-  extra_files.push_back({std::string(kCompileReportFile), compiled.report.pretty()});
-  write_program(compiled.program, folder, format, extra_files);
+  write_compiled(compiled.program, compiled.report, folder, format, std::move(extra_files));
+}
+
+void write_compiled(const Program& program, const Json& report, const std::filesystem::path& folder,
+                    ProgramFormat format, std::vector<ExtraFile> extra_files) {
+  extra_files.push_back({std::string(kCompileReportFile), report.pretty()});
+  write_program(program, folder, format, extra_files);
+}
+
+CompiledProgram read_compiled(const std::filesystem::path& folder) {
+  const std::filesystem::path report = folder / kCompileReportFile;
+  Program program = read_program(folder);
+  return {std::move(program), std::filesystem::exists(report) ? Json::read(report) : Json::object()};
 }
 
 SmallestChip smallest_chip(Graph graph, const Chip& chip, const LayerRules& layers) {

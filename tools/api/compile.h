@@ -49,6 +49,10 @@ void export_plan(const Compilation& compilation);
 /// Writes the program with its report.
 void write_compiled(const CompiledProgram& compiled, const std::filesystem::path& folder, ProgramFormat format,
                     std::vector<ExtraFile> extra_files = {});
+void write_compiled(const Program& program, const Json& report, const std::filesystem::path& folder,
+                    ProgramFormat format, std::vector<ExtraFile> extra_files = {});
+/// The report is empty if the folder has none. There is no plan.
+CompiledProgram read_compiled(const std::filesystem::path& folder);
 
 /// The smallest chip like `chip` that holds the weights.
 struct SmallestChip {

@@ -49,6 +49,12 @@ void parse_shard(SweepRequest& request, const std::string& text) {
   request.shard = parse_integer(option_ref("shard") + "'s K", parts[0], {0, request.shards});
 }
 
+void parse_minimized(SweepGoal& goal, const std::string& key) { goal.objective = {key, false}; }
+
+void parse_maximized(SweepGoal& goal, const std::string& key) { goal.objective = {key, true}; }
+
+void parse_required(SweepGoal& goal, const std::string& text) { goal.requirements.push_back(parse_requirement(text)); }
+
 void parse_memory(SweepRequest& request, const std::string& text) {
   ChipKey{"", &request.memory_bytes, Quantity::Bytes, 1, kMostMemoryBytes}.assign(text, option_ref("memory"));
 }
@@ -219,6 +225,18 @@ void add_options(OptionTable& table, SweepRequest& request) {
   table.flag("check", request.check, "Also check each point's outputs, on seeded inputs");
   table.real("rtol", request.tolerance.rtol, "The check's relative tolerance");
   table.real("atol", request.tolerance.atol, "The check's absolute tolerance");
+  table.group("Search");
+  table
+      .add("minimize", Text, "KEY", parsed(request.goal, parse_minimized),
+           "Search for the point with the least of a column, such as latency_ns")
+      .ordered();
+  table.add("maximize", Text, "KEY", parsed(request.goal, parse_maximized), "Or the most, as of tops_per_w").ordered();
+  table
+      .add("require", Text, "'KEY<=X'", parsed(request.goal, parse_required),
+           "A limit on a column, such as 'area_mm2<=50'; >= too")
+      .repeated();
+  table.integer("budget", "N", request.goal.budget, kFromOne,
+                "Measure at most N points (default: all that could be the best)");
   add_data_section(table, request.data, request.scoring);
   add_generation_section(table, request.generation);
   add_model_section(table, request.import);

@@ -11,15 +11,6 @@
 namespace pimcc::api {
 namespace {
 
-double parse_real(const std::string& label, const std::string& text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || *end != '\0' || !std::isfinite(number) || number < 0) {
-    fail("{} takes a number that is not negative, not '{}'", label, text);
-  }
-  return number;
-}
-
 Option::Setter assign_to(std::string& field) {
   return [&field](const std::string& text) { field = text; };
 }
@@ -171,6 +162,15 @@ int64_t parse_integer(const std::string& label, const std::string& text, Integer
   if (error != std::errc() || *end != '\0' || number < range.least || number > range.most) {
     fail("{} takes a whole number from {}{}, not '{}'", label, range.least,
          range.most == INT64_MAX ? " up" : fmt::format(" to {}", range.most), text);
+  }
+  return number;
+}
+
+double parse_real(const std::string& label, const std::string& text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || !std::isfinite(number) || number < 0) {
+    fail("{} takes a number that is not negative, not '{}'", label, text);
   }
   return number;
 }

@@ -110,6 +110,8 @@ class OptionTable {
 
 // In the errors of these, `label` is what the text was given for.
 int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range = {});
+/// Finite, and not negative.
+double parse_real(const std::string& label, const std::string& text);
 /// Splits NAME=VALUE at its first `=`.
 std::pair<std::string, std::string> split_assignment(const std::string& label, const std::string& text);
 /// Core ids from a list such as "0,4-7".

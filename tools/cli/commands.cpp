@@ -52,6 +52,7 @@ const std::vector<CommandRow>& command_table() {
        make_generate_command},
       {"sweep", "Compile and time models over a grid of chips and options",
        "pimcc sweep model.onnx --vary core-count=64,128,256 --vary adc.count=2..16:x2 -o results\n"
+       "pimcc sweep --file sweep.json --minimize latency_ns --require 'area_mm2<=50' --budget 40 -o results\n"
        "pimcc sweep --file sweep.json --shard 2/3 -o part2\n"
        "pimcc sweep --merge part1 part2 part3 -o results",
        make_sweep_command},

@@ -47,9 +47,24 @@ void print_table(const Console& console, const api::SweepResult& result, const s
                 shows_all ? "" : "; above is the Pareto front");
 }
 
+void print_findings(const Console& console, const api::SweepResult& result, const Criterion& objective) {
+  const Json& findings = result.findings;
+  console.print("the search measured {} points, and ruled out {} without compiling",
+                findings.at("points_measured").as_int(), findings.at("points_ruled_out").as_int());
+  for (const Json& best : findings.at("best_by_model").members()) {
+    if (best.is_null()) continue;
+    const Row cells = table_row(best, result.keys);
+    std::vector<std::string> point;
+    for (size_t key = 0; key < result.keys.size(); ++key) point.push_back(result.keys[key] + "=" + cells[key + 1]);
+    console.print("best for {}: {}, with {} {}", best.key(), join(point, " "), objective.key,
+                  best.at(objective.key).dump());
+  }
+}
+
 int call_and_print(const api::SweepRequest& request, Console& console) {
   const api::SweepResult result = console.call(api::sweep, request);
   print_table(console, result, request.output);
+  if (request.goal.given()) print_findings(console, result, request.goal.objective);
   const int64_t bugs = result.count("bug");
   const int64_t mismatches = result.count("mismatch");
   if (bugs > 0) Console::error(fmt::format("{} points met a bug in pimcc; please report their reasons", bugs));

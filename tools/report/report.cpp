@@ -7,6 +7,7 @@
 
 #include "ir/support/text.h"
 #include "ir/support/version.h"
+#include "sim/generation.h"
 #include "sim/timing.h"
 #include "tools/report/page_parts.h"
 
@@ -93,6 +94,25 @@ Json critical_path_to_json(const TimingResult& timing) {
   return path;
 }
 
+/// What a program does over several runs: a stream, or a generation whose prompt fills half of the cache.
+Json runs_to_json(const Program& program, const Chip& chip) {
+  Json json = Json::object();
+  if (program.samples_in_flight > 1) {
+    const TimingResult stream =
+        run_timing(program, chip, {.samples = 2, .full_pipeline = true, .critical_path = false});
+    json.set("samples_in_flight", program.samples_in_flight).set("interval_ns", stream.interval_ns);
+  }
+  if (program.context > 0) {
+    constexpr int64_t kTokens = 8;
+    const int64_t prompt = (program.context + 1) / 2;
+    const GenerationLengths lengths{prompt, std::min(kTokens, program.context - prompt + 1)};
+    json.merge(time_generation(program, chip, lengths).to_json())
+        .set("context", program.context)
+        .set("prompt_length", prompt);
+  }
+  return json;
+}
+
 /// Users' text reaches the page only as JSON, without a `<` that could end its element; scripts insert it as text.
 std::string page(const std::string& title, Json data, const char* script) {
   const std::string json = join(split(data.set("title", title).set("version", version()).dump(), '<'), "\\u003c");
@@ -142,6 +162,7 @@ std::string program_page(const std::string& title, const Program& program, const
                            .set("area_mm2", chip.area_mm2()))
           .set("layer_names", std::move(names))
           .set("timing", timing_to_json(timing, program, chip))
+          .set("runs", runs_to_json(program, chip))
           .set("compiled", std::move(compiled))
           .set("timeline", timeline.to_json())
           .set("critical_path", critical_path_to_json(timing));
@@ -153,6 +174,9 @@ std::string sweep_page(const std::string& title, const Json& results) {
                   .set("keys", results.at("keys"))
                   .set("points", results.at("points"))
                   .set("rows", results.at("rows"));
+  for (const char* key : {"goal", "best_by_model"}) {
+    if (const Json* value = results.find(key)) data.set(key, *value);
+  }
   return page(title, std::move(data), kSweepScript);
 }
 

@@ -12,13 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string page_on_program(const std::string& title, const fs::path& folder, const ChipChoice& choice,
-                            Reporter& reporter) {
+std::string page_on_program(const std::string& title, const Program& program, const Json& compiled,
+                            const ChipChoice& choice, Reporter& reporter) {
   reporter.begin("timing the program");
-  const Program program = read_program(folder);
   const Chip chip = chip_for_program(program, choice, reporter);
-  const Json compiled =
-      fs::exists(folder / kCompileReportFile) ? Json::read(folder / kCompileReportFile) : Json::object();
   // The compiler's bounds hold for the chip that it compiled for.
   const bool same_chip = program.chip && chip_to_line(*program.chip) == chip_to_line(chip);
   Json applicable = Json::object();
@@ -28,19 +25,34 @@ std::string page_on_program(const std::string& title, const fs::path& folder, co
   return program_page(title, program, chip, applicable);
 }
 
+std::string title_of(const ReportRequest& request) {
+  if (!request.title.empty()) return request.title;
+  if (request.folder.empty()) return request.sweep ? "Sweep" : "Program";
+  return (fs::absolute(request.folder) / "").lexically_normal().parent_path().filename().string();
+}
+
+std::string page_of(const ReportRequest& request, Reporter& reporter) {
+  const std::string title = title_of(request);
+  if (request.program) return page_on_program(title, *request.program, request.compile_report, request.chip, reporter);
+  const fs::path folder = request.folder;
+  const bool is_sweep =
+      request.sweep || (fs::exists(folder / kSweepResultsFile) && !fs::exists(folder / "config.json"));
+  if (!is_sweep) {
+    const CompiledProgram compiled = read_compiled(folder);
+    return page_on_program(title, compiled.program, compiled.report, request.chip, reporter);
+  }
+  if (request.chip.given()) fail("a sweep's chips are fixed; leave out the chip options");
+  return sweep_page(title, request.sweep ? *request.sweep : read_sweep_file(folder / kSweepResultsFile));
+}
+
 }  // namespace
 
 ReportResult report(const ReportRequest& request, const Listener& listener) {
-  if (request.folder.empty()) fail("a report needs the folder of a program or a sweep");
+  if (request.folder.empty() && !request.program && !request.sweep)
+    fail("a report needs the folder of a program or a sweep");
   Reporter reporter(listener);
-  const fs::path folder = request.folder;
-  std::string title = request.title;
-  if (title.empty()) title = (fs::absolute(folder) / "").lexically_normal().parent_path().filename().string();
-  const bool is_sweep = fs::exists(folder / kSweepResultsFile) && !fs::exists(folder / "config.json");
-  if (is_sweep && request.chip.given()) fail("a sweep's chips are fixed; leave out the chip options");
   ReportResult result;
-  result.html = is_sweep ? sweep_page(title, read_sweep_file(folder / kSweepResultsFile))
-                         : page_on_program(title, folder, request.chip, reporter);
+  result.html = page_of(request, reporter);
   result.written = request.output;
   if (!request.output.empty()) write_file(request.output, result.html);
   return reporter.finish(std::move(result));

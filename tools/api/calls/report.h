@@ -1,6 +1,7 @@
 // One HTML page on a program or a sweep.
 #pragma once
 
+#include "ir/program/program.h"
 #include "tools/api/chip_choice.h"
 #include "tools/api/reporter.h"
 
@@ -11,6 +12,9 @@ struct ReportRequest {
   std::string output;  // without one, the page is only returned
   std::string title;   // by default the folder's name
   ChipChoice chip;
+  std::shared_ptr<const Program> program;  // is used instead of the folder,
+  Json compile_report = Json::object();    // with the compiler's report on it
+  std::optional<Json> sweep;               // or SweepResult::to_json()
 };
 
 struct ReportResult : Remarks {

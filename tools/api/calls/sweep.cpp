@@ -10,6 +10,7 @@
 #include "tools/api/simulation_data.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/api/sweep/sweep_grid.h"
+#include "tools/api/sweep/sweep_point.h"
 
 namespace pimcc::api {
 namespace {
@@ -107,6 +108,8 @@ SweepResult measure(const SweepRequest& request, Reporter& reporter) {
                      .shard = (request.shard + request.shards - 1) % request.shards,
                      .shards = request.shards,
                      .memory_bytes = request.memory_bytes,
+                     .goal = request.goal,
+                     .executor = request.executor,
                      .note = [&](const std::string& text) { reporter.note(text); },
                      .progress = reporter.progress()};
   const SweepOutcome outcome = run_sweep(prepared, run);
@@ -114,6 +117,13 @@ SweepResult measure(const SweepRequest& request, Reporter& reporter) {
   SweepResult result = result_of(outcome.results);
   result.measured = outcome.measured;
   result.reused = outcome.reused;
+  result.findings = outcome.findings;
+  for (const SweepModel& model : prepared.models) {
+    if (!request.goal.given() || !result.findings.at("best_by_model").at(model.name).is_null()) continue;
+    reporter.warn(fmt::format(
+        "no point was found that '{}' fits and that meets the requirements; loosen those, or widen the grid or {}",
+        model.name, option_ref("budget")));
+  }
   return result;
 }
 
@@ -132,8 +142,30 @@ SweepResult sweep(const SweepRequest& request, const Listener& listener) {
   if (request.models.empty() && request.merge) fail("sweep needs the shards' folders");
   if (request.models.empty()) fail("sweep needs at least one model, or a sweep file with {}", option_ref("file"));
   if (request.output.empty()) fail("sweep needs {}, the folder for its results", option_ref("output", "DIR"));
+  request.goal.check();
+  if (request.goal.given() && (request.merge || request.shards > 1))
+    fail("a search chooses each point from the earlier ones, so it has no shards; leave out {} and {}",
+         option_ref("shard"), option_ref("merge"));
   Reporter reporter(listener);
   return reporter.finish(request.merge ? merge(request, reporter) : measure(request, reporter));
+}
+
+Json sweep_point(SweepRequest request, const PointOrder& order) {
+  if (order.model >= request.models.size() || order.values.size() != request.axes.size())
+    fail("the order is for another sweep: its model or keys are not the request's");
+  request.models = std::vector{request.models[order.model]};
+  for (size_t axis = 0; axis < request.axes.size(); ++axis) request.axes[axis].values = {order.values[axis]};
+  Reporter reporter({});
+  const Sweep prepared = prepare(request, reporter);
+  if (plan_sweep(prepared).at("points").items().front().at("id").as_string() != order.id)
+    fail(
+        "this worker reads another model, chip or data than the sweep did, or has another pimcc; give all workers the "
+        "same files and package");
+  const SweepModel& model = prepared.models.front();
+  const SweepSetting& setting = prepared.settings.front();
+  const Reference reference =
+      prepared.check ? make_reference(model.graphs.at(setting.variant), setting.options.states) : Reference{};
+  return measure_point(prepared, model, setting, reference);
 }
 
 int64_t SweepResult::count(std::string_view status) const {
@@ -144,7 +176,7 @@ int64_t SweepResult::count(std::string_view status) const {
 Json SweepResult::to_json() const {
   Json json = sweep_results(keys, points, rows);
   if (!merged) json.set("measured", measured).set("reused", reused);
-  return json;
+  return json.merge(findings);
 }
 
 }  // namespace pimcc::api

@@ -4,6 +4,7 @@
 #include "ir/support/compare.h"
 #include "tools/api/compiling.h"
 #include "tools/api/scoring.h"
+#include "tools/api/sweep/sweep.h"
 
 namespace pimcc::api {
 
@@ -32,6 +33,8 @@ struct SweepRequest {
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;
+  SweepGoal goal;          // if it is given, only promising points are measured
+  PointExecutor executor;  // measures the points, instead of this process
 };
 
 /// A point that is refused, or whose outputs differ, is no error: see its row's status.
@@ -42,6 +45,7 @@ struct SweepResult : Remarks {
   bool merged = false;
   int64_t measured = 0;
   int64_t reused = 0;
+  Json findings = Json::object();  // of a search: `best`, `points_measured` and more, as in docs/sweeps.md
 
   /// The rows whose status is "ok", "refused", "mismatch" or "bug".
   int64_t count(std::string_view status) const;
@@ -49,5 +53,8 @@ struct SweepResult : Remarks {
 };
 
 SweepResult sweep(const SweepRequest& request, const Listener& listener = {});
+
+/// For an executor: the row of one point of that request. It may run in another process, and writes no file.
+Json sweep_point(SweepRequest request, const PointOrder& order);
 
 }  // namespace pimcc::api

@@ -6,11 +6,13 @@
 #include <deque>
 #include <mutex>
 
+#include "ir/support/arithmetic.h"
 #include "ir/support/cgroups.h"
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/api/sweep/sweep_point.h"
+#include "tools/api/sweep/sweep_search.h"
 
 namespace pimcc {
 namespace {
@@ -40,34 +42,114 @@ class Runner {
         budget_(run.memory_bytes > 0 ? run.memory_bytes : default_budget()) {}
 
   SweepOutcome run() {
-    const size_t per_model = sweep_.settings.size();
-    std::vector<std::deque<size_t>> pending(sweep_.models.size());
-    for (size_t point = run_.shard; point < per_model * sweep_.models.size(); point += run_.shards) {
-      ++(folder_.has(point) ? outcome_.reused : total_);
-      if (!folder_.has(point)) pending[point / per_model].push_back(point);
-    }
     folder_.write_results();
-    for (size_t model = 0; model < pending.size(); ++model) {
-      if (!pending[model].empty()) run_model(sweep_.models[model], pending[model]);
-    }
+    run_.goal.given() ? search_grid() : measure_grid();
     // Shards that share the folder finish in any order; whichever writes last has seen every row.
     folder_.gather(run_.folder);
     do {
-      outcome_.results = folder_.write_results();
+      outcome_.results = folder_.write_results(outcome_.findings);
     } while (folder_.gather(run_.folder));
     return outcome_;
   }
 
  private:
-  /// Points run alone until one has shown how much memory a point takes. Then as many run as the budget allows,
-  /// and fewer again if the peak comes near it.
-  void run_model(const SweepModel& model, std::deque<size_t>& pending) {
+  size_t per_model() const { return sweep_.settings.size(); }
+  const SweepModel& model_of(size_t point) const { return sweep_.models[point / per_model()]; }
+  const SweepSetting& setting_of(size_t point) const { return sweep_.settings[point % per_model()]; }
+
+  std::vector<size_t> without_finished(std::vector<size_t> points) {
+    outcome_.reused += static_cast<int64_t>(std::erase_if(points, [&](size_t point) { return folder_.has(point); }));
+    return points;
+  }
+
+  void measure_grid() {
+    std::vector<size_t> points;
+    for (size_t point = run_.shard; point < per_model() * sweep_.models.size(); point += run_.shards)
+      points.push_back(point);
+    total_ = std::ssize(points);
+    measure_all(without_finished(points));
+  }
+
+  /// The models share the budget evenly, and each leaves what it does not need to the later ones.
+  void search_grid() {
+    const int64_t models = std::ssize(sweep_.models);
+    const int64_t points = models * std::ssize(sweep_.settings);
+    total_ = std::min(run_.goal.budget.value_or(points), points);
+    int64_t ruled_out = 0;
+    for (int64_t model = 0; model < models; ++model)
+      ruled_out += search_model(model, ceil_div(total_ - done(), models - model));
+    const std::vector<Json> rows = folder_.finished_rows();
+    const auto best_of = [&](const std::vector<Json>& rivals) {
+      const Json* best = run_.goal.best_of(rivals);
+      return best != nullptr ? *best : Json();
+    };
+    Json by_model = Json::object();
+    for (const SweepModel& model : sweep_.models) {
+      std::vector<Json> own = rows;
+      std::erase_if(own, [&](const Json& row) { return row.at("model").as_string() != model.name; });
+      by_model.set(model.name, best_of(own));
+    }
+    outcome_.findings.set("goal", run_.goal.to_json())
+        .set("best", best_of(rows))
+        .set("best_by_model", std::move(by_model))
+        .set("points_measured", done())
+        .set("points_ruled_out", ruled_out);
+  }
+
+  /// Returns how many points it ruled out.
+  int64_t search_model(size_t model, int64_t budget) {
+    const size_t first = model * per_model();
+    GridSearch search(sweep_.settings, run_.goal,
+                      [&](size_t setting) { return foresee_point(sweep_.models[model], sweep_.settings[setting]); });
+    while (budget > 0) {
+      std::vector<size_t> points = search.next_batch(budget);
+      if (points.empty()) break;
+      for (size_t& point : points) point += first;
+      measure_all(without_finished(points));
+      for (const size_t point : points) search.record(point - first, folder_.row(point).value_or(Json()));
+      budget -= std::ssize(points);
+    }
+    return search.ruled_out();
+  }
+
+  void measure_all(const std::vector<size_t>& points) {
+    if (run_.executor) return delegate(points);
+    std::map<size_t, std::deque<size_t>> by_model;
+    for (const size_t point : points) by_model[point / per_model()].push_back(point);
+    for (auto& [model, pending] : by_model) run_model(sweep_.models[model], pending);
+  }
+
+  void delegate(const std::vector<size_t>& points) {
+    std::vector<size_t> sent;
+    std::vector<PointOrder> orders;
+    for (const size_t point : points) {
+      const SweepSetting& setting = setting_of(point);
+      if (!setting.problem.empty() || model_of(point).refusals.contains(setting.variant)) {
+        keep(point, measure_point(sweep_, model_of(point), setting, {}));  // a refusal, which takes no work
+        continue;
+      }
+      sent.push_back(point);
+      orders.push_back({folder_.id(point), point / per_model(), setting.values});
+    }
+    if (!orders.empty()) run_.executor(orders, [&](size_t order, Json row) { keep(sent.at(order), std::move(row)); });
+    if (std::ranges::any_of(sent, [&](size_t point) { return !folder_.has(point); }))
+      fail("the executor returned without the rows of some points; run the sweep again to measure those");
+  }
+
+  void turn_to(const SweepModel& model) {
+    present_model_ = &model;
+    has_compiled_ = false;
     for (const SweepSetting& setting : sweep_.settings) references_[setting.variant] = {};
     for (const auto& [variant, graph] : model.graphs) {
       if (sweep_.check) references_[variant] = make_reference(graph, sweep_.settings.front().options.states);
     }
-    for (bool compiled = false; !compiled && !pending.empty(); pending.pop_front())
-      compiled = measure(model, pending.front());
+  }
+
+  /// Points run alone until one has shown how much memory a point takes. Then as many run as the budget allows,
+  /// and fewer again if the peak comes near it.
+  void run_model(const SweepModel& model, std::deque<size_t>& pending) {
+    if (present_model_ != &model) turn_to(model);
+    for (; !has_compiled_ && !pending.empty(); pending.pop_front()) has_compiled_ = measure(pending.front());
     const int64_t per_point = peak_bytes() * 3 / 2;
     int64_t workers = std::clamp<int64_t>(budget_ / per_point, 1, thread_count());
     int64_t alarm = budget_ * 3 / 4;
@@ -85,7 +167,7 @@ class Runner {
     };
     parallel_for(workers, [&](int64_t /*worker*/) {
       try {
-        while (const std::optional<size_t> point = take()) measure(model, *point);
+        while (const std::optional<size_t> point = take()) measure(*point);
       } catch (...) {
         const std::lock_guard lock(mutex_);
         pending.clear();
@@ -95,10 +177,17 @@ class Runner {
   }
 
   /// Returns whether the point compiled.
-  bool measure(const SweepModel& model, size_t point) {
-    const SweepSetting& setting = sweep_.settings[point % sweep_.settings.size()];
-    Json row = measure_point(sweep_, model, setting, references_.at(setting.variant));
+  bool measure(size_t point) {
+    const SweepSetting& setting = setting_of(point);
+    Json row = measure_point(sweep_, model_of(point), setting, references_.at(setting.variant));
     const bool compiled = row.find("instructions") != nullptr;
+    keep(point, std::move(row));
+    return compiled;
+  }
+
+  int64_t done() const { return outcome_.measured + outcome_.reused; }
+
+  void keep(size_t point, Json row) {
     const std::lock_guard lock(mutex_);
     folder_.add(point, std::move(row));
     // Rewriting the tables takes at most a twentieth of the time, however long they grow.
@@ -107,14 +196,15 @@ class Runner {
       next_write_ = start + 20 * (Clock::now() - start);
     }
     ++outcome_.measured;
-    if (run_.progress) run_.progress(static_cast<double>(outcome_.measured) / static_cast<double>(total_));
-    return compiled;
+    if (run_.progress) run_.progress(real(done()) / real(total_));
   }
 
   const Sweep& sweep_;
   const SweepRun& run_;
   SweepFolder folder_;
   const int64_t budget_;
+  const SweepModel* present_model_ = nullptr;
+  bool has_compiled_ = false;                     // a point of the present model
   std::map<ModelVariant, Reference> references_;  // of the present model
   std::mutex mutex_;
   Clock::time_point next_write_;

@@ -11,6 +11,7 @@
 #include "sim/accuracy.h"
 #include "tools/api/language_model.h"
 #include "tools/api/scoring.h"
+#include "tools/api/sweep/sweep_goal.h"
 
 namespace pimcc {
 
@@ -50,11 +51,24 @@ struct Sweep {
   api::ScoringSettings scoring;
 };
 
+/// A point for someone else to measure, with api::sweep_point().
+struct PointOrder {
+  std::string id;                   // a digest of all that its row depends on
+  size_t model = 0;                 // its place among the request's
+  std::vector<std::string> values;  // one for each key
+};
+
+/// Has the orders measured, and delivers each row with its order's index, one at a time and in any order.
+using PointExecutor =
+    std::function<void(const std::vector<PointOrder>& orders, const std::function<void(size_t, Json)>& deliver)>;
+
 struct SweepRun {
   std::filesystem::path folder;
   int64_t shard = 0;  // takes the points whose index is this, modulo `shards`
   int64_t shards = 1;
   int64_t memory_bytes = 0;  // 0: half of the machine's
+  SweepGoal goal;
+  PointExecutor executor;  // without one, this process measures
   std::function<void(const std::string&)> note;
   /// Gets the fraction done after each point.
   std::function<void(double)> progress;
@@ -64,6 +78,7 @@ struct SweepOutcome {
   Json results;  // the content of results.json
   int64_t measured = 0;
   int64_t reused = 0;
+  Json findings = Json::object();  // of a search; `results` has them too
 };
 
 /// Measures the points that the folder lacks, and keeps its results.csv and results.json up to date.

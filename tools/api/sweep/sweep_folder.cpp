@@ -60,10 +60,9 @@ SweepFolder::SweepFolder(fs::path folder, Json plan)
 }
 
 fs::path SweepFolder::row_file(const fs::path& folder, size_t point) const {
-  const std::string& id = plan_.at("points").items()[point].at("id").as_string();
-  if (id.find_first_not_of("0123456789abcdef") != std::string::npos)
-    fail("{} is damaged: '{}' is no point's id", kPlanFile, id);
-  return folder / "rows" / (id + ".json");
+  if (id(point).find_first_not_of("0123456789abcdef") != std::string::npos)
+    fail("{} is damaged: '{}' is no point's id", kPlanFile, id(point));
+  return folder / "rows" / (id(point) + ".json");
 }
 
 void SweepFolder::add(size_t point, Json row) {
@@ -89,14 +88,18 @@ bool SweepFolder::gather(const fs::path& source) {
   return found;
 }
 
-Json SweepFolder::write_results() const {
+std::vector<Json> SweepFolder::finished_rows() const {
   std::vector<Json> rows;
   for (size_t point = 0; point < rows_.size(); ++point) {
     const std::optional<Json>& row = rows_[point];
     if (row) rows.push_back(Json(plan_.at("points").items()[point].at("values")).merge(*row));
   }
   mark_pareto_front(rows);
-  Json results = sweep_results(plan_.at("keys"), std::ssize(rows_), rows);
+  return rows;
+}
+
+Json SweepFolder::write_results(const Json& more) const {
+  Json results = sweep_results(plan_.at("keys"), std::ssize(rows_), finished_rows()).merge(more);
   write_file(folder_ / kSweepResultsFile, results.pretty());
   write_file(folder_ / kTableFile, results_to_csv(results));
   return results;

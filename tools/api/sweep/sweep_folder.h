@@ -36,11 +36,15 @@ class SweepFolder {
   static std::optional<Json> plan_in(const std::filesystem::path& folder);
 
   bool has(size_t point) const { return rows_[point].has_value(); }
+  const std::optional<Json>& row(size_t point) const { return rows_[point]; }
+  const std::string& id(size_t point) const { return plan_.at("points").items()[point].at("id").as_string(); }
   void add(size_t point, Json row);
   /// Takes the rows that this plan lacks from a folder, which may be this one. Returns whether there were any.
   bool gather(const std::filesystem::path& source);
-  /// Returns the content of results.json.
-  Json write_results() const;
+  /// With their keys, in the grid's order.
+  std::vector<Json> finished_rows() const;
+  /// Returns the content of results.json, which also gets the members of `more`.
+  Json write_results(const Json& more = Json::object()) const;
 
  private:
   std::filesystem::path row_file(const std::filesystem::path& folder, size_t point) const;

@@ -8,6 +8,9 @@
 #include "ir/support/digest.h"
 #include "ir/support/error.h"
 #include "ir/support/version.h"
+#include "passes/planning.h"
+#include "scheduler/graph_bound.h"
+#include "scheduler/mapping/mapping.h"
 #include "sim/merit.h"
 #include "sim/timing.h"
 #include "tools/api/checking.h"
@@ -141,6 +144,20 @@ Reference make_reference(const Graph& graph, const StatePorts& states) {
   Reference reference{model.random_inputs(1), {}};
   reference.outputs = model.run(reference.inputs);
   return reference;
+}
+
+std::optional<Json> foresee_point(const SweepModel& model, const SweepSetting& setting) try {
+  if (!setting.problem.empty() || model.refusals.contains(setting.variant)) return std::nullopt;
+  CompileOptions options = setting.options;
+  options.plan.reset();
+  const auto graph =
+      std::get<Graph>(compile_to_level(model.graphs.at(setting.variant), Level::Graph, setting.chip, options));
+  const Chip chip = with_needed_chips(graph, setting.chip);
+  if (!chip.crossbar.rewritable && smallest_footprint(graph, chip).cores > chip.cores) return std::nullopt;
+  const double bound_ns = crossbar_bound_ns(graph, chip);
+  return Json::object().set(kAreaKey, chip.area_mm2()).set("latency_ns", bound_ns).set("interval_ns", bound_ns);
+} catch (const UserError&) {
+  return std::nullopt;
 }
 
 Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,

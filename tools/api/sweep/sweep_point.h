@@ -15,6 +15,9 @@ struct Reference {
 };
 Reference make_reference(const Graph& graph, const StatePorts& states);
 
+/// What is known without mapping: the area, and lower bounds on the times. Nothing if the point would be refused.
+std::optional<Json> foresee_point(const SweepModel& model, const SweepSetting& setting);
+
 /// A row without its keys. A refusal or a bug is a row too, with a status and a reason.
 Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetting& setting,
                    const Reference& reference);

@@ -49,6 +49,9 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "seeds",
                                          "device_accuracy_spread"};
 
+constexpr std::array<std::string_view, 8> kColumnsOfWords = {"status",       "pareto",  "match",  "chip",
+                                                             "timing_rules", "version", "reason", "weights_missing"};
+
 using Costs = std::array<double, 4>;
 
 Costs costs_of(const Json& row) {
@@ -93,6 +96,14 @@ void mark_pareto_front(std::vector<Json>& rows) {
       entry.second->set("pareto", true);
     }
   }
+}
+
+std::vector<std::string> numeric_columns() {
+  std::vector<std::string> columns;
+  for (const char* column : kMeasuredColumns) {
+    if (std::ranges::count(kColumnsOfWords, column) == 0) columns.emplace_back(column);
+  }
+  return columns;
 }
 
 std::string results_to_csv(const Json& results) {

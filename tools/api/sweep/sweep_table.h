@@ -12,6 +12,9 @@ namespace pimcc {
 /// accuracy, and better in one.
 void mark_pareto_front(std::vector<Json>& rows);
 
+/// The measured columns that hold numbers.
+std::vector<std::string> numeric_columns();
+
 /// From the content of results.json.
 std::string results_to_csv(const Json& results);
 

@@ -1,15 +1,27 @@
-// What both kinds of page share: elements, units, tables and charts. Data only ever becomes text nodes.
+// What both kinds of page share: elements, units and the theme. Data only ever becomes text nodes.
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
 const palette = ["#2f6fce", "#e8833a", "#3a9e6e", "#c8463d", "#8a63c7", "#2aa5b8", "#b8952a", "#d066a6", "#7b8794"];
-
-Chart.defaults.animation = false;
-Chart.defaults.maintainAspectRatio = false;
-Chart.defaults.font.family = "system-ui, sans-serif";
-Chart.defaults.plugins.legend.labels.boxWidth = 12;
+const fontFamily = "system-ui, sans-serif";
 document.title = `${data.title} · pimcc`;
+
+// The colours of what is drawn on a canvas. Pictures that are saved or printed are always light.
+const inks = {
+  light: { text: "#1d2430", grid: "#dfe3e9", paper: "#ffffff", idle: "#eceff3" },
+  dark: { text: "#dde3ec", grid: "#39424f", paper: "#1d232c", idle: "#2b333e" },
+};
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const redraws = [];  // of everything that has those colours
+const screenInk = () => inks[document.documentElement.dataset.theme];
+
+function setTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  redraws.forEach((redraw) => redraw());
+}
+setTheme(prefersDark.matches);
+prefersDark.onchange = () => matchMedia("print").matches || setTheme(prefersDark.matches);
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -17,48 +29,56 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-function withUnit(units, step = 1000) {
-  return (value, digits = 3) => {
+const button = (text, title, onclick) => element("button", { type: "button", title, onclick }, text);
+const swatch = (colour) => element("span", { className: "swatch", style: `background: ${colour}` });
+
+// A format's `unit` is that of the numbers that it takes, and so of those in a CSV file.
+function withUnit(unit, names, step = 1000, factor = 1) {
+  const format = (number, digits = 3) => {
+    let value = number * factor;
     let index = 0;
-    for (; Math.abs(value) >= step && index + 1 < units.length; index++) value /= step;
-    return `${Number(value.toPrecision(digits))} ${units[index]}`;
+    for (; Math.abs(value) >= step && index + 1 < names.length; index++) value /= step;
+    return `${Number(value.toPrecision(digits))} ${names[index]}`.trim();
   };
+  return Object.assign(format, { unit });
 }
 
 const formats = {
-  time: withUnit(["ns", "µs", "ms", "s"]),
-  energy: withUnit(["pJ", "nJ", "µJ", "mJ", "J"]),
-  bytes: withUnit(["B", "KiB", "MiB", "GiB"], 1024),
-  area: withUnit(["mm²"]),
-  power: (watts, digits) => withUnit(["µW", "mW", "W"])(watts * 1e6, digits),
-  tops: withUnit(["TOPS"]),
-  topsPerWatt: withUnit(["TOPS/W"]),
-  topsPerArea: withUnit(["TOPS/mm²"]),
-  share: (value) => `${(100 * value).toFixed(1)}%`,
+  time: withUnit("ns", ["ns", "µs", "ms", "s"]),
+  energy: withUnit("pJ", ["pJ", "nJ", "µJ", "mJ", "J"]),
+  bytes: withUnit("bytes", ["B", "KiB", "MiB", "GiB"], 1024),
+  area: withUnit("mm2", ["mm²"]),
+  power: withUnit("W", ["µW", "mW", "W"], 1000, 1e6),
+  tops: withUnit("TOPS", ["TOPS"]),
+  topsPerWatt: withUnit("TOPS/W", ["TOPS/W"]),
+  topsPerArea: withUnit("TOPS/mm2", ["TOPS/mm²"]),
+  large: withUnit("", ["", "k", "M", "G", "T", "P"]),
+  share: Object.assign((value) => `${(100 * value).toFixed(1)}%`, { unit: "fraction" }),
   count: (value) => value.toLocaleString("en-US"),
 };
 
 const spaced = (name) => name.replaceAll("_", " ");
+const isMissing = (value) => value === undefined || value === null;
 
 function heading(subtitle) {
-  main.append(element("header", {}, element("h1", {}, data.title), element("p", {}, `${subtitle} · pimcc ${data.version}`)));
+  const theme = button("Light / dark", "Change the theme", () => setTheme(screenInk() === inks.light));
+  main.append(element("header", {}, element("div", { className: "tools" }, theme), element("h1", {}, data.title),
+    element("p", {}, `${subtitle} · pimcc ${data.version}`)));
 }
 
-// Each figure is [label, value, remark].
+// Each figure is [label, value, remark]. Those without a value are left out.
 function figures(list) {
-  const cards = list.map(([label, value, remark]) =>
+  const cards = list.filter(([, value]) => value !== "").map(([label, value, remark]) =>
     element("div", { className: "figure" }, element("span", {}, label), element("strong", {}, value), element("span", {}, remark)));
-  main.append(element("div", { className: "figures" }, ...cards));
+  return element("div", { className: "figures" }, ...cards);
 }
 
+// A panel: its `node`, and the places in it for `tools` and `controls`.
 function section(title, remark, className = "") {
-  return main.appendChild(element("section", { className }, element("h2", {}, title), element("p", {}, remark)));
-}
-
-function chart(parent, height, config) {
-  const canvas = element("canvas");
-  parent.appendChild(element("div", { className: "plot" }, canvas)).style.height = `${height}px`;
-  return new Chart(canvas, config);
+  const tools = element("div", { className: "tools" });
+  const controls = element("div", { className: "controls" });
+  const node = main.appendChild(element("section", { className }, tools, element("h2", {}, title), element("p", {}, remark), controls));
+  return { title, node, tools, controls };
 }
 
 // `choices` maps values to their labels.
@@ -70,33 +90,8 @@ function selector(parent, label, choices, initial, onchange) {
   return select;
 }
 
-// A column is {title, value(row), format?, swatch?(row)}; one without a format holds text. A click on a title sorts.
-function table(parent, columns, rows, isMarked = () => false) {
-  const body = element("tbody");
-  const cell = (column, row) => {
-    const value = column.value(row);
-    const text = value === undefined || value === null ? "" : (column.format ?? String)(value);
-    const node = element("td", { className: column.format ? "" : "text" }, text);
-    if (column.swatch) node.prepend(element("span", { className: "swatch", style: `background: ${column.swatch(row)}` }));
-    return node;
-  };
-  const lines = rows.map((row) =>
-    ({ row, node: element("tr", { className: isMarked(row) ? "marked" : "" }, ...columns.map((column) => cell(column, row))) }));
-  const show = () => lines.forEach((line) => body.append(line.node));
-  const sortBy = (column, title) => {
-    const order = title.getAttribute("aria-sort") === "descending" ? "ascending" : "descending";
-    titles.forEach((other) => other.removeAttribute("aria-sort"));
-    title.setAttribute("aria-sort", order);
-    lines.sort((first, second) => {
-      const [a, b] = [column.value(first.row), column.value(second.row)];
-      if (a === undefined || b === undefined) return (a === undefined) - (b === undefined);
-      const difference = column.format ? a - b : String(a).localeCompare(String(b), "en", { numeric: true });
-      return order === "ascending" ? difference : -difference;
-    });
-    show();
-  };
-  const titles = columns.map((column) =>
-    element("th", { className: column.format ? "" : "text", onclick: (event) => sortBy(column, event.target) }, column.title));
-  show();
-  parent.append(element("div", { className: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, ...titles)), body)));
+function checkbox(parent, label, onchange) {
+  const box = element("input", { type: "checkbox", checked: true, onchange });
+  parent.append(element("label", {}, box, ` ${label}`));
+  return box;
 }
