@@ -64,7 +64,8 @@ def _file(name: str, value: Any, prefix: str = "") -> Option:
         raise UserError(f"a model is a path or an onnx.ModelProto, not a {type(value).__name__}; export it to ONNX")
     if isinstance(value, Mapping):
         document = {"layers": value} if name == "layers" and "layers" not in value else value
-        return Option(name, f"{name}.json", content=json.dumps(document, default=as_text).encode())
+        stem = os.path.basename(str(value.get("preset", "chip"))) if name == "target" else name  # names the chip
+        return Option(name, f"{stem}.json", content=json.dumps(document, default=as_text).encode())
     stream = io.BytesIO()
     try:
         np.save(stream, np.asarray(value), allow_pickle=False)

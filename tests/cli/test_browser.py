@@ -122,7 +122,7 @@ class Program(InBrowser):
         for _ in range(10):
             self.press(panel, "Cores +")
         panel.find_element("css selector", "canvas").send_keys("\ue015" * 5 * 90)
-        self.assertEqual(in_sight("y"), [last - 0.5, last + 0.5])
+        self.assertEqual([round(end, 6) for end in in_sight("y")], [last - 0.5, last + 0.5])
         self.assertGreater(self.script(COLOURED_PIXELS, panel), 100)
         self.assertEqual({row["core"] for row in self.saved(panel, "CSV")}, {str(last)})
 

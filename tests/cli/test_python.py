@@ -53,8 +53,8 @@ class Package(CliTest):
                          self.json("inspect", self.file, *self.flags, "--shape", "x=2x200"))
         scores = pimcc.accuracy(pimcc.compile(self.file, self.chip, effort=0), images=images, labels=list(labels))
         self.assertEqual(dict(scores), self.json("accuracy", self.file, *self.flags, *data))
-        found = pimcc.protect(self.file, self.chip, {"x": images}, labels, max_loss=0.1, effort=0)
-        self.assertEqual(dict(found), self.json("protect", self.file, *self.flags, *data, "--max-loss", 0.1))
+        found = pimcc.protect(self.file, self.chip, {"x": images}, labels, max_loss=0.3, effort=0)
+        self.assertEqual(dict(found), self.json("protect", self.file, *self.flags, *data, "--max-loss", 0.3))
         self.assertEqual(pimcc.run(self.file, self.chip, layers=found.layers, effort=0).energy_pj, found.energy_pj)
 
     def test_generation(self):
