@@ -27,6 +27,13 @@ function(pimcc_target_defaults target)
   target_precompile_headers(${target} REUSE_FROM pimcc_headers)
 endfunction()
 
+# For sources that only set work up, which then build a third sooner. Not -O0: the linker would give their copies of inline
+# functions to the whole program.
+function(pimcc_optimise_lightly pattern)
+  file(GLOB_RECURSE sources ${pattern})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # The library pimcc_<name>, from every source file below the current folder. ARGN goes to target_link_libraries.
 function(pimcc_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

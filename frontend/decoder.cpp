@@ -61,7 +61,8 @@ Decoder::Decoder(std::filesystem::path file, ImportOptions options, const Roles&
 Graph Decoder::import(const DecoderStep& step, ImportOptions options, std::vector<std::string>& notes) const {
   ports_.set_step(options, step);
   std::vector<ModelInput> inputs = settle_inputs(model_.graph, options, notes);
-  std::ranges::stable_partition(inputs, [&](const ModelInput& input) { return input.name == ports_.tokens(); });
+  std::stable_partition(inputs.begin(), inputs.end(),
+                        [&](const ModelInput& input) { return input.name == ports_.tokens(); });
   inputs.insert(inputs.begin() + 1, {kPositionsInput, {DType::I64, {step.tokens}}});
   ImportAttempt attempt = attempt_import(model_, inputs, model_.graph.outputs, options);
   if (const std::string refusal = describe_problems(model_, attempt); !refusal.empty()) fail("{}", refusal);

@@ -15,7 +15,7 @@ set(package ${PROJECT_BINARY_DIR}/python/pimcc)
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 pimcc_target_flags(_core)
-target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O1>)
+pimcc_optimise_lightly(binding/*.cpp)
 target_link_libraries(_core PRIVATE pimcc_api)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 

@@ -76,12 +76,12 @@ py::dict describe_options(const std::string& command) {
   return options;
 }
 
-void translate_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's signature
+void translate_error(std::exception_ptr thrown) {
   const auto raise = [](const char* type, const std::exception& error) {
     PyErr_SetObject(py::module_::import("pimcc.errors").attr(type).ptr(), to_text(error.what()).ptr());
   };
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const UserError& error) {
     raise("UserError", error);
   } catch (const std::system_error& error) {

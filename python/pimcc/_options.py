@@ -35,8 +35,8 @@ class Option:
 
 
 def absolute_if_file(text: str) -> str:
-    """Presets and numbers stay as they are. FILE.npz:NAME is a file."""
-    return os.path.abspath(text) if os.path.exists(text) or os.path.exists(text.rpartition(":")[0]) else text
+    """Presets and numbers stay as they are, also beside a folder of their name. FILE.npz:NAME is a file."""
+    return os.path.abspath(text) if os.path.isfile(text) or os.path.isfile(text.rpartition(":")[0]) else text
 
 
 def is_several(value: Any) -> bool:

@@ -36,8 +36,8 @@ def _is_table(value: Any) -> bool:
 class Result(Mapping[str, Any]):
     """The keys of the command's `--json`, as items and as attributes.
 
-    As an attribute, a list of records such as `layers` is a pandas DataFrame. `notes` says what was decided for you, and
-    `warnings` what is probably not as you meant it.
+    As an attribute, a list of records such as `layers` is a pandas DataFrame. `notes` says what was decided for you,
+    and `warnings` what is probably not as you meant it.
     """
 
     def __init__(self, outcome: Outcome) -> None:

@@ -67,11 +67,11 @@ def sweep(models: Union[Model, Sequence[Model], None] = None, chip: ChipLike = N
     client; its workers need this package, and must see the files that were given as paths.
     """
     with tempfile.TemporaryDirectory(prefix="pimcc-") as scratch:
-        keywords = {"models": models, "vary": _check_values(vary or {}), **options}
-        keywords["output"] = options.get("output") or scratch
+        folder = Path(options.get("output") or scratch)
+        keywords = {"models": models, "vary": _check_values(vary or {}), **options, "output": folder}
         measure = None
         if executor is not None:
             shared = [option.from_anywhere() for option in options_for("sweep", chip_options(chip), keywords)]
             pool = executor.get_executor() if hasattr(executor, "get_executor") else executor
             measure = functools.partial(measure_points, pool, shared, options.get("threads"))
-        return _table(call("sweep", chip_options(chip), keywords, executor=measure), Path(keywords["output"]))
+        return _table(call("sweep", chip_options(chip), keywords, executor=measure), folder)

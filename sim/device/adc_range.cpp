@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <tuple>
+
 #include "ir/support/arithmetic.h"
 
 namespace pimcc::device {
@@ -26,7 +26,7 @@ double SumHistogram::error(double step, double top) const {
   for (int64_t bin = 0; bin < kBins && real(bin) * width <= largest_; ++bin) {
     if (weights_[bin] == 0) continue;
     const double sum = std::min(real(bin + 1) * width - 1, largest_);
-    const double miss = sum - step * std::min(real(static_cast<int64_t>(sum / step + 0.5)), top);
+    const double miss = sum - step * std::min(std::floor(sum / step + 0.5), top);
     const bool is_known = width == 1 || sum > step * top;
     total += static_cast<double>(weights_[bin]) * (is_known ? miss * miss : rounding);
   }

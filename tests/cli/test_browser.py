@@ -18,7 +18,8 @@ HOSTILE = "=</script><b>x,\"y\""
 PLOT = "Chart.getChart(arguments[0].querySelector('canvas'))"
 COLOURED_PIXELS = f"""const plot = {PLOT}, {{ left, top, width, height }} = plot.chartArea;
 const dots = plot.ctx.getImageData(left + 2, top + 2, width - 4, height - 4).data;
-return dots.filter((red, at) => at % 4 === 0 && Math.abs(red - dots[at + 1]) + Math.abs(red - dots[at + 2]) > 40).length"""
+const isColoured = (red, at) => at % 4 === 0 && Math.abs(red - dots[at + 1]) + Math.abs(red - dots[at + 2]) > 40;
+return dots.filter(isColoured).length"""
 CUT_OFF = """return [...document.querySelectorAll("td, th, canvas, .figure, button")].filter((node) => {
   const box = node.getBoundingClientRect(), frame = node.closest(".scroll, main").getBoundingClientRect();
   return box.width > 0 && box.right > Math.min(frame.right, innerWidth) + 1;
@@ -102,8 +103,8 @@ class Program(InBrowser):
     def mouse(self, panel, kind, across, down, **options):
         """At those shares of the chart's area."""
         x, y = self.script(f"""const plot = {PLOT}, area = plot.chartArea, box = plot.canvas.getBoundingClientRect();
-            return [box.left + area.left + arguments[1] * area.width, box.top + area.top + arguments[2] * area.height]""",
-                           panel, across, down)
+            return [box.left + area.left + arguments[1] * area.width,
+                    box.top + area.top + arguments[2] * area.height]""", panel, across, down)
         self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, **options)
 
     def test_the_timeline_zooms_fully_in_and_leaves_the_wheel_to_the_page(self):

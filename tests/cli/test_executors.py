@@ -28,8 +28,11 @@ class Executors(CliTest):
         self.write("chip.json", {"preset": "mesh64", "adc.bits": 7})
         options = dict(models=["a.onnx", onnx.load("a.onnx")], vary={**GRID, "target": ["chip.json", "mesh256"]},
                        images=reals(8, 200), check=True, effort=0)
-        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), os.chdir, ["/"]) as pool:
-            assert_frame_equal(pimcc.sweep(**options, executor=pool), pimcc.sweep(**options))
+        os.mkdir("mesh64")
+        local = pimcc.sweep(**options)
+        for method in "spawn", "fork":
+            with ProcessPoolExecutor(2, multiprocessing.get_context(method), os.chdir, ["/"]) as pool:
+                assert_frame_equal(pimcc.sweep(**options, chip=pimcc.Chip("mesh64"), executor=pool), local)
 
     def test_a_search_chooses_the_same_points(self):
         options = dict(vary={**GRID, "adc.count": "1..16:x2"}, minimize="energy_pj", budget=12, effort=0)

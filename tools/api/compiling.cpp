@@ -1,5 +1,7 @@
 #include "tools/api/compiling.h"
 
+#include <fmt/format.h>
+
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/text.h"

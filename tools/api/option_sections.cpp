@@ -1,6 +1,7 @@
 #include "tools/api/option_sections.h"
 
 #include <algorithm>
+
 #include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"

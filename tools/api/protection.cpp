@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <set>
+
 #include "ir/graph/shapes.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"

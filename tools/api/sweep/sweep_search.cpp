@@ -12,6 +12,7 @@ using Place = Surrogate::Place;
 
 constexpr size_t kSpreadPoints = 8;  // measured before anything is guessed
 constexpr size_t kSmallestBatch = 2;
+constexpr size_t kLargestBatch = 64;
 constexpr size_t kMeasuredPerBatchPoint = 12;  // batches grow, since each point then changes the guesses less
 constexpr size_t kMostLearnt = 200;            // the fit's time is cubic in these
 constexpr size_t kMostShortlisted = 2000;
@@ -121,7 +122,7 @@ class GridSearch::Forecast {
   static std::vector<size_t> rows_to_learn(const GridSearch& search) {
     std::vector<size_t> rows(search.rows_.size());
     std::iota(rows.rbegin(), rows.rend(), 0);
-    std::ranges::stable_partition(rows, [&](size_t row) { return is_ok(search.rows_[row]); });
+    std::stable_partition(rows.begin(), rows.end(), [&](size_t row) { return is_ok(search.rows_[row]); });
     rows.resize(std::min(rows.size(), kMostLearnt));
     return rows;
   }
@@ -184,7 +185,8 @@ double GridSearch::isolation(size_t setting) const {
 std::vector<size_t> GridSearch::next_batch(size_t most) {
   std::optional<Forecast> forecast;
   if (std::ranges::any_of(rows_, Forecast::is_ok)) forecast.emplace(*this);
-  const size_t size = forecast ? std::max(kSmallestBatch, rows_.size() / kMeasuredPerBatchPoint) : kSpreadPoints;
+  const size_t size =
+      forecast ? std::clamp(rows_.size() / kMeasuredPerBatchPoint, kSmallestBatch, kLargestBatch) : kSpreadPoints;
   std::vector<size_t> batch;
   while (batch.size() < std::min(size, most) && !open_.empty()) {
     std::multimap<double, size_t, std::greater<>> ranked;
