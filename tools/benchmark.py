@@ -215,8 +215,8 @@ class Benchmark:
               "a sample of 8", "cells written for 8")
         for name in self.names:
             def timed(*options: object) -> Run:
-                return self.pimcc("run", self.model(name), "--target", chip, "--timing-only", "--effort", 0, *options,
-                                  statuses=(0, 2))
+                return self.pimcc("run", self.model(name), "--target", chip, "--timing-only", "--effort",
+                                  self.options.effort, *options, statuses=(0, 2))
             one, plain, batch = timed(), timed("--disable", "prefetch,shared-phases"), timed("--batch", 8)
             has_batch = "error" not in json.loads(batch.output)
             row(name, ms(one["latency_ns"]), ms(plain["latency_ns"]), f"{plain['latency_ns'] / one['latency_ns']:.2f}",
@@ -455,7 +455,7 @@ def main() -> int:
     parser.add_argument("--crosssim", type=Path, help="a Python that can import CrossSim")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3, help="a time is the median of so many runs; thrice for sim")
-    parser.add_argument("--effort", type=int, default=1, help="of the curves")
+    parser.add_argument("--effort", type=int, default=1, help="of the curves and of rewriting")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {', '.join(unknown)}; the sections are {', '.join(SECTIONS)}")

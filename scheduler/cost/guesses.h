@@ -142,7 +142,7 @@ struct Effort {
   int64_t least_work;
   int64_t trials_per_layer;
 };
-constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 5'000'000, 40}, {60, 60'000'000, 300}}};
+constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 6'000'000, 100}, {60, 60'000'000, 300}}};
 /// The instructions of the opening trials together; the first is always made.
 constexpr int64_t kOpeningInstructions = 5'000'000;
 /// Of a trial for throughput, and how many of them take the work of one instruction to time.

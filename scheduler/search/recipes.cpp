@@ -58,6 +58,8 @@ std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, cons
   for (const int64_t size : working_sizes) {
     if (size != own.working_crossbars) recipes.push_back({.working_crossbars = size});
   }
+  // The estimate hopes that the layers of a phase overlap, which they cannot across attention or a global pool.
+  if (own.working_crossbars > 0) avoid(Optimization::SharedPhases)(recipes.emplace_back(own));
   if (objective == Objective::Throughput && own.working_crossbars == 0) {
     for (const int64_t samples : guess::kSamplesInFlight)
       recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});

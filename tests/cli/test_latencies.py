@@ -45,3 +45,9 @@ class LatencyTest(CliTest):
     def test_real_networks_take_their_pinned_times(self):
         times = {" ".join(case): self.times(*case) for case in CASES}
         self.matches_golden(ROOT / "tests" / "golden" / "latencies.json", json.dumps(times, indent=2) + "\n")
+
+    def test_layers_that_cannot_overlap_get_a_phase_each(self):
+        command = ["run", self.model("vit_tiny"), "--timing-only", "--effort", 0, "--core-count", 16,
+                   "--crossbar-count", 8, "--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
+        one_each = self.json(*command, "--disable", "shared-phases")
+        self.assertLessEqual(self.json(*command)["latency_ns"], one_each["latency_ns"])
