@@ -45,9 +45,13 @@ void multiply_plainly(const Panel& panel) {
 }
 
 #ifdef __x86_64__
+// Sums have the instructions' own type: with __m256i or __m512i, GCC copies each to another register and back.
+using EightSums = int32_t __attribute__((vector_size(sizeof(__m256i))));
+using SixteenSums = int32_t __attribute__((vector_size(sizeof(__m512i))));
+
 template <bool kBytes>
 __attribute__((target("avx2"))) void multiply_by_avx2(const Panel& panel) {
-  __m256i sums[kLines][2] = {};
+  EightSums sums[kLines][2] = {};
   for (const int32_t word : panel.driven) {
     const auto* cells = reinterpret_cast<const __m256i*>(&panel.cells[word * kBlock]);
 #pragma GCC unroll 4
@@ -56,21 +60,39 @@ __attribute__((target("avx2"))) void multiply_by_avx2(const Panel& panel) {
       for (int half = 0; half < 2; ++half) {
         const __m256i dots = kBytes ? _mm256_madd_epi16(_mm256_maddubs_epi16(cells[half], digits), _mm256_set1_epi16(1))
                                     : _mm256_madd_epi16(cells[half], digits);
-        sums[line][half] = _mm256_add_epi32(sums[line][half], dots);
+        sums[line][half] += reinterpret_cast<EightSums>(dots);
       }
     }
   }
+#pragma GCC unroll 4
   for (int64_t line = 0; line < kLines; ++line) {
     for (int half = 0; half < 2; ++half)
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(panel.sums + line * panel.width) + half, sums[line][half]);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(panel.sums + line * panel.width) + half,
+                          reinterpret_cast<__m256i>(sums[line][half]));
   }
 }
 
-template <bool kBytes, int kBlocks>
-__attribute__((target("avx512f,avx512vnni"))) void multiply_by_vnni(const Panel& panel) {
-  // Of the instruction's own type: with __m512i, GCC copies each sum to another register and back.
-  using Sums = int32_t __attribute__((vector_size(sizeof(__m512i))));
-  Sums sums[kLines][kBlocks] = {};
+/// VNNI's instructions are spelled out, since their intrinsics would tie the whole loop to processors that have them.
+template <bool kBytes, DotUnit kUnit>
+__attribute__((target("avx512bw"), always_inline)) inline SixteenSums add_dots(SixteenSums sums, __m512i cells,
+                                                                               __m512i digits) {
+  if constexpr (kUnit == DotUnit::Vnni && kBytes)
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(cells), "v"(digits));
+  else if constexpr (kUnit == DotUnit::Vnni)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(cells), "v"(digits));
+  else if constexpr (kBytes)
+    sums += reinterpret_cast<SixteenSums>(_mm512_madd_epi16(_mm512_maddubs_epi16(cells, digits), _mm512_set1_epi16(1)));
+  else
+    sums += reinterpret_cast<SixteenSums>(_mm512_madd_epi16(cells, digits));
+  return sums;
+}
+
+template <bool kBytes, DotUnit kUnit, int kBlocks>
+__attribute__((target("avx512bw"))) int64_t multiply_by_avx512(const Panel& panel, int64_t blocks) {
+  if constexpr (kBlocks > 1) {
+    if (blocks < kBlocks) return multiply_by_avx512<kBytes, kUnit, kBlocks / 2>(panel, blocks);
+  }
+  SixteenSums sums[kLines][kBlocks] = {};
   for (const int32_t word : panel.driven) {
     __m512i cells[kBlocks];
     for (int block = 0; block < kBlocks; ++block)
@@ -78,11 +100,8 @@ __attribute__((target("avx512f,avx512vnni"))) void multiply_by_vnni(const Panel&
 #pragma GCC unroll 4
     for (int64_t line = 0; line < kLines; ++line) {
       const __m512i digits = _mm512_set1_epi32(panel.lines[line * panel.words + word]);
-      for (int block = 0; block < kBlocks; ++block) {
-        const auto before = reinterpret_cast<__m512i>(sums[line][block]);
-        sums[line][block] = reinterpret_cast<Sums>(kBytes ? _mm512_dpbusd_epi32(before, cells[block], digits)
-                                                          : _mm512_dpwssd_epi32(before, cells[block], digits));
-      }
+      for (int block = 0; block < kBlocks; ++block)
+        sums[line][block] = add_dots<kBytes, kUnit>(sums[line][block], cells[block], digits);
     }
   }
 #pragma GCC unroll 4
@@ -91,6 +110,7 @@ __attribute__((target("avx512f,avx512vnni"))) void multiply_by_vnni(const Panel&
       _mm512_storeu_si512(panel.sums + line * panel.width + block * kBlock,
                           reinterpret_cast<__m512i>(sums[line][block]));
   }
+  return kBlocks;
 }
 #endif
 
@@ -98,13 +118,9 @@ __attribute__((target("avx512f,avx512vnni"))) void multiply_by_vnni(const Panel&
 template <bool kBytes>
 int64_t multiply_some([[maybe_unused]] DotUnit unit, const Panel& panel, [[maybe_unused]] int64_t blocks) {
 #ifdef __x86_64__
-  if (unit == DotUnit::Vnni) {
-    const int64_t taken = blocks >= 4 ? 4 : std::min<int64_t>(blocks, 2);
-    (taken == 4   ? multiply_by_vnni<kBytes, 4>
-     : taken == 2 ? multiply_by_vnni<kBytes, 2>
-                  : multiply_by_vnni<kBytes, 1>)(panel);
-    return taken;
-  }
+  constexpr int kBlocksInRegisters = 4;
+  if (unit == DotUnit::Vnni) return multiply_by_avx512<kBytes, DotUnit::Vnni, kBlocksInRegisters>(panel, blocks);
+  if (unit == DotUnit::Avx512) return multiply_by_avx512<kBytes, DotUnit::Avx512, kBlocksInRegisters>(panel, blocks);
   if (unit == DotUnit::Avx2) {
     multiply_by_avx2<kBytes>(panel);
     return 1;
@@ -134,6 +150,7 @@ std::span<const DotUnit> dot_units() {
     std::vector<DotUnit> found{DotUnit::Plain};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) found.push_back(DotUnit::Avx2);
+    if (__builtin_cpu_supports("avx512bw")) found.push_back(DotUnit::Avx512);
     if (__builtin_cpu_supports("avx512vnni")) found.push_back(DotUnit::Vnni);
 #endif
     return found;
@@ -142,7 +159,7 @@ std::span<const DotUnit> dot_units() {
 }
 
 std::optional<DigitProduct> DigitProduct::pack(std::span<const float> cells, int64_t width, int64_t largest_digit) {
-  constexpr int64_t kLargestByteDigit = 63;  // AVX2 adds two products in 16 bits
+  constexpr int64_t kLargestByteDigit = 63;  // without VNNI, two products are added in 16 bits
   constexpr double kExactInFloat = 1 << 24;
   constexpr double kFewestSteps = 1 << 11;
   float least = 0;

@@ -9,7 +9,7 @@
 namespace pimcc::device {
 
 /// The instructions that multiply. All give the same sums.
-enum class DotUnit : uint8_t { Plain, Avx2, Vnni };
+enum class DotUnit : uint8_t { Plain, Avx2, Avx512, Vnni };
 /// Those that this processor has, the fastest last.
 std::span<const DotUnit> dot_units();
 
