@@ -434,12 +434,22 @@ class Benchmark:
             row(name, f"`{options}`", ms(run["first_token_ns"]), ms(1e9 / run["tokens_per_s"]),
                 f"{run['global_bytes_per_token'] / 1e3:.3g} kB", *run.cost())
 
+    def attention(self) -> None:
+        table("vit_tiny on mesh256", "vector unit", "fixed crossbars", "rewritable", "cells written")
+        rewritable = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
+        for unit in [], ["--set", "vector.width=8"]:
+            fixed, written = (self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit, *crossbars)
+                              for crossbars in ([], rewritable))
+            row(unit[-1] if unit else "the preset's", ms(fixed["latency_ns"]), ms(written["latency_ns"]),
+                f"{written['cell_writes'] / 1e6:.1f} M")
+
 
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
-    Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device, Benchmark.language)}
+    Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device, Benchmark.language,
+    Benchmark.attention)}
 
 
 def main() -> int:

@@ -154,3 +154,13 @@ class AttentionTest(ModelTest):
             written = self.json("run", "model.onnx", "--core-count", 4, "--set", setting, *REWRITABLE)
             self.assertEqual((written["match"], written["cell_writes"] > 0), (True, pays))
             self.assertEqual(np.sign(kept["latency_ns"] - written["latency_ns"]), pays)
+
+    def test_the_search_does_not_crowd_out_keys_and_values(self):
+        nodes = [*(node("MatMul", "x w" + name, name) for name in "qkv"), node("Transpose", "k", "t", perm=[0, 2, 1]),
+                 node("MatMul", "q t", "scores"), node("Softmax", "scores", "weights"), node("MatMul", "weights v")]
+        weights = reals(3, 64, 64) / 8
+        model = self.model(nodes, [port("x", [2, 150, 64])], wq=weights[0], wk=weights[1], wv=weights[2])
+        chip = ["--core-count", 4, "--crossbar-count", 8, "--set", "vector.width=4", *REWRITABLE]
+        first, searched = (self.json("run", model, *chip, "--effort", effort) for effort in (0, 1))
+        self.assertTrue(searched["match"])
+        self.assertLessEqual(searched["latency_ns"], first["latency_ns"])

@@ -57,10 +57,10 @@ Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions
   return verdict;
 }
 
-Verdict best_mapping(const Compilation& start, const Judge& judge) {
+Verdict best_mapping(const Compilation& start, Mapping first, const Judge& judge) {
   const auto& graph = std::get<Graph>(start.ir);
   const Chip& chip = start.chip;
-  Verdict best = search_plans(map_or_refuse(graph, chip, start.options), graph, chip, start.options, judge);
+  Verdict best = search_plans(std::move(first), graph, chip, start.options, judge);
   if (!chip.crossbar.rewritable || best.plan.rewrites() || start.options.effort == 0) return best;
   // A model that only just fits has no room for replicas, and may be faster in phases.
   if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.cores * chip.crossbar.count)
@@ -70,6 +70,17 @@ Verdict best_mapping(const Compilation& start, const Judge& judge) {
     return std::move(rewriting.cost < best.cost ? rewriting : best);
   } catch (const UserError&) {
     return best;
+  }
+}
+
+void try_attending_on_crossbars(Plan plan, const Judge& judge, Verdict& best) {
+  if (plan.staged || plan.samples_in_flight > 1) return;
+  plan.attends_on_crossbars = true;
+  try {
+    Verdict rival = judge(std::move(plan), limits::kInstructions);
+    if (rival.cost < best.cost) best = std::move(rival);
+  } catch (const UserError&) {
+    return;  // the plan has no room for it
   }
 }
 
@@ -94,17 +105,16 @@ Plan best_plan(const Compilation& start) {
   const Judge judge = [&](Plan plan, int64_t most_instructions) {
     return judge_plan(trial, std::move(plan), most_instructions);
   };
-  Verdict best = best_mapping(start, judge);
-  if (!may_attend_on_crossbars(start) || best.plan.staged || best.plan.samples_in_flight > 1)
-    return std::move(best.plan);
-  Plan written = best.plan;
-  written.attends_on_crossbars = true;
-  try {
-    Verdict rival = judge(std::move(written), limits::kInstructions);
-    return std::move(rival.cost < best.cost ? rival.plan : best.plan);
-  } catch (const UserError&) {
-    return std::move(best.plan);
+  const Mapping first = map_or_refuse(std::get<Graph>(start.ir), start.chip, start.options);
+  Verdict best = best_mapping(start, first, judge);
+  if (may_attend_on_crossbars(start)) {
+    try_attending_on_crossbars(best.plan, judge, best);
+    // The search suits its plan to the vector units, and may leave no crossbars for keys and values.
+    // Judging the first plan settles its placement.
+    if (start.options.effort > 0)
+      try_attending_on_crossbars(judge(first.plan, limits::kInstructions).plan, judge, best);
   }
+  return std::move(best.plan);
 }
 
 }  // namespace pimcc
