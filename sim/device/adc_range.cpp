@@ -20,6 +20,9 @@ void SumHistogram::add(double sum, uint64_t weight) {
 }
 
 double SumHistogram::error(double step, double top) const {
+  // Clipping always errs downwards, so it adds up over passes, slices and tiles, where rounding partly cancels.
+  // Fitted on an MNIST network and a ResNet-8.
+  constexpr double kClippingWeight = 16;
   const double width = std::ldexp(1, bin_bits_);
   const double rounding = step == 1 ? 0 : step * step / 12;  // within a wide bin
   double total = 0;
@@ -27,8 +30,9 @@ double SumHistogram::error(double step, double top) const {
     if (weights_[bin] == 0) continue;
     const double sum = std::min(real(bin + 1) * width - 1, largest_);
     const double miss = sum - step * std::min(std::floor(sum / step + 0.5), top);
-    const bool is_known = width == 1 || sum > step * top;
-    total += static_cast<double>(weights_[bin]) * (is_known ? miss * miss : rounding);
+    double cost = width == 1 ? miss * miss : rounding;
+    if (sum > step * top) cost = kClippingWeight * miss * miss;
+    total += static_cast<double>(weights_[bin]) * cost;
   }
   return total;
 }

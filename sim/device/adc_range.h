@@ -14,7 +14,7 @@ class SumHistogram {
 
   double largest() const { return largest_; }
   /// For ADCs with 1, 2, ... bits of magnitude, as long as those are too few for every sum: the range with the least
-  /// squared error.
+  /// squared error, in which clipping counts for more than rounding.
   std::vector<double> best_ranges() const;
 
  private:
