@@ -240,20 +240,24 @@ TEST_CASE("one bit holds a weight's sign, in every kind of cell") {
   }
 }
 
-TEST_CASE("an ADC clips a rare sum rather than round all the others") {
-  // Of 4,096 columns, one sums to 16, and the others to 3.
-  Floats matrix(size_t{kRows} * kColumns, 0);
-  std::fill_n(matrix.begin(), 3 * kColumns, 1);
-  for (int row = 0; row < kRows; ++row) matrix[row * kColumns] = 1;
-  const Floats sums = Bench({{"device.differential", "true"},
-                             {"precision.weight", "2"},
-                             {"precision.activation", "1"},
-                             {"precision.partial_sum", "32"},
-                             {"adc.bits", "3"}},
-                            kColumns, matrix)
-                          .run(Floats(kRows, 1));
-  CHECK(sums[0] < 12);
-  CHECK(sums[1] == 3);
+TEST_CASE("an ADC clips a sum rather than round all the others, but only a rare one") {
+  // Of 4,096 columns, a few sum to 16, and the others to 3.
+  const auto convert = [](int large_columns) {
+    Floats matrix(size_t{kRows} * kColumns, 0);
+    std::fill_n(matrix.begin(), 3 * kColumns, 1);
+    for (int64_t row = 0; row < kRows; ++row) std::fill_n(matrix.begin() + row * kColumns, large_columns, 1);
+    return Bench({{"device.differential", "true"},
+                  {"precision.weight", "2"},
+                  {"precision.activation", "1"},
+                  {"precision.partial_sum", "32"},
+                  {"adc.bits", "3"}},
+                 kColumns, matrix)
+        .run(Floats(kRows, 1));
+  };
+  const Floats rare = convert(1);
+  CHECK(rare.front() < 12);
+  CHECK(rare.back() == 3);
+  CHECK(convert(32).front() == doctest::Approx(16).epsilon(0.04));
 }
 
 TEST_CASE("a finite ratio of on to off is taken off exactly, but widens the noise") {
