@@ -437,10 +437,11 @@ class Benchmark:
     def attention(self) -> None:
         table("vit_tiny on mesh256", "vector unit", "fixed crossbars", "rewritable", "cells written")
         rewritable = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
-        for unit in [], ["--set", "vector.width=8"]:
-            fixed, written = (self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit, *crossbars)
-                              for crossbars in ([], rewritable))
-            row(unit[-1] if unit else "the preset's", ms(fixed["latency_ns"]), ms(written["latency_ns"]),
+        units: dict[str, list[str]] = {"the preset's": [], "8 wide": ["--set", "vector.width=8"]}
+        for name, unit in units.items():
+            fixed = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit)
+            written = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit, *rewritable)
+            row(name, ms(fixed["latency_ns"]), ms(written["latency_ns"]),
                 f"{written['cell_writes'] / 1e6:.1f} M")
 
 
