@@ -1,5 +1,14 @@
 pimcc_library(ir PUBLIC fmt::fmt PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB TBB::tbb ${PIMCC_LIBZIP})
-set_source_files_properties(support/version.cpp PROPERTIES COMPILE_DEFINITIONS PIMCC_VERSION="${PROJECT_VERSION}")
+
+# Every build looks at the sources again, and compiles one file if they have changed. The linters need the header too.
+set(version_header ${CMAKE_CURRENT_BINARY_DIR}/generated/pimcc_version.h)
+set(write_version ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DRELEASE=${PROJECT_VERSION} -DOUTPUT=${version_header}
+    -P ${PROJECT_SOURCE_DIR}/cmake/version.cmake)
+execute_process(COMMAND ${write_version} COMMAND_ERROR_IS_FATAL ANY)
+add_custom_target(pimcc_version COMMAND ${write_version} BYPRODUCTS ${version_header} COMMENT "Checking the version" VERBATIM)
+add_dependencies(pimcc_ir pimcc_version)
+set_source_files_properties(support/version.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 set_source_files_properties(graph/kernels_products.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set_source_files_properties(support/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2"

@@ -5,7 +5,7 @@ from harness import CliTest
 
 class Frame(CliTest):
     def test_version(self):
-        self.assertRegex(self.pimcc("--version").stdout, r"^pimcc \d+\.\d+\.\d+\n$")
+        self.assertRegex(self.pimcc("--version").stdout, r"^pimcc \d+\.\d+\.\d+\+\w+\.[0-9a-f]{8}\n$")
 
     def test_every_command_has_help_with_examples(self):
         listing = self.pimcc("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
