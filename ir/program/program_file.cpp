@@ -42,9 +42,16 @@ bool is_code_file(const std::string& name) {
   return dot > 5 && dot != std::string::npos && (name.substr(dot) == ".json" || name.substr(dot) == ".pim");
 }
 
+bool is_json_with(const fs::path& file, std::string_view key) try {
+  return fs::is_regular_file(file) && Json::read(file).find(key) != nullptr;
+} catch (const UserError&) {
+  return false;
+}
+
 /// The names that an earlier write_program may have left in the folder.
 std::set<std::string> own_names(const fs::path& folder) {
-  std::set<std::string> names{std::string(kCalibrationFile)};
+  std::set<std::string> names;
+  if (is_json_with(folder / kCalibrationFile, "conditions")) names.insert(kCalibrationFile);
   try {
     const Json manifest = Json::read(folder / kManifest);
     for (const Json& name : manifest.at(kOwnFilesKey).items()) names.insert(name.as_string());
@@ -184,6 +191,14 @@ void add_files(FileWriters& files, const Program& program, const std::string& pr
 }
 
 }  // namespace
+
+bool holds_program(const fs::path& folder) { return is_json_with(folder / kManifest, "core_cnt"); }
+
+bool is_program_file_name(std::string name) {
+  if (name == kWeights || name == kCalibrationFile) return true;
+  if (name.starts_with(kPrefillPrefix)) name.erase(0, std::string_view(kPrefillPrefix).size());
+  return name == kManifest || name == kConstants || name == kLayers || is_code_file(name);
+}
 
 void check_program_folder(const fs::path& folder) {
   const SettledFolder settled(folder, PathLock::Mode::Shared);

@@ -20,6 +20,11 @@ struct ExtraFile {
   std::string content;
 };
 
+/// Whether the folder has a program's manifest.
+bool holds_program(const std::filesystem::path& folder);
+/// Whether a program may have a file of this name, apart from the extra ones.
+bool is_program_file_name(std::string name);
+
 /// Refuses a folder that write_program would refuse, so that a compilation can fail before it starts.
 void check_program_folder(const std::filesystem::path& folder);
 

@@ -60,6 +60,7 @@ PathLock::PathLock(const fs::path& path, Mode mode)
 }
 
 PathLock::~PathLock() {
+  if (held_) ::flock(descriptor_, LOCK_UN);  // a forked process, such as a pool's worker, shares the descriptor
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 

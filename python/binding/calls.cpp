@@ -15,7 +15,7 @@ struct StorageRequest {
 };
 
 void add_options(api::OptionTable& table, StorageRequest& request) {
-  table.output("folder", "DIR", request.folder, "The program's directory");
+  table.output("folder", api::FileKind::Program, request.folder, "The program's directory");
   api::add_program_format(table, request.format);
 }
 

@@ -48,7 +48,7 @@ class LostWrites(CliTest):
         before = self.snapshot()
         run = ["run", "d/model.onnx", "--data", "d"]
         for folder in "d", "./d/", "link":
-            self.refused(*run, "--output-dir", folder, saying="would overwrite the expected output")
+            self.refused(*run, "--output-dir", folder, saying="which is read as --data")
         self.refused(*run, "--trace", "d/input_0.npy", saying="would overwrite")
         self.assertEqual(self.snapshot(), before)
 

@@ -57,7 +57,7 @@ class Slips(CliTest):
         for vary, cost in ("adc.bits=4,8", "adc.dynamic_power"), ("crossbar-size=64,128", "crossbar.read_time"):
             self.assertIn(f"{cost} holds at every", self.pimcc(*sweep, vary, "--set", cost + "=2").stderr)
         self.write("chip.json", {"adc.dynamic_power": 2})
-        self.assertEqual(self.pimcc(*sweep, "adc.bits=4,8", "--target", "chip.json").stderr, "")
+        self.assertEqual(self.pimcc(*sweep, "adc.bits=4,8", "--target", "chip.json", "-o", "other").stderr, "")
 
     def test_powers_that_are_not_modelled_are_named(self):
         powers = {f"{part}_dynamic_power": 1 for part in ("inst_fetch", "inst_decode", "scalar", "reg_file_read")}

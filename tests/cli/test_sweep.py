@@ -1,6 +1,7 @@
 """pimcc sweep."""
 
 import csv
+import signal
 import subprocess
 import time
 
@@ -107,6 +108,62 @@ class Sweep(CliTest):
         self.refused("sweep", "dense.onnx", "-o", "mine", saying="was not written by pimcc")
         self.write("newer/plan.json", {"sweep_format_version": 2})
         self.refused("sweep", "dense.onnx", "-o", "newer", saying="use a newer pimcc")
+
+    def test_another_sweep_keeps_the_earlier_results(self):
+        def sweep(values):
+            return self.pimcc("sweep", "dense.onnx", "--vary", f"core-count={values}", "-o", "out").stderr
+        sweep("1,2")
+        self.assertNotIn("kept", sweep("1,2,3"))
+        first = self.table("out")
+        message = sweep("3,4")
+        kept, = (self.folder / "out").glob("earlier_*")
+        self.assertIn(f"2 of its rows are not this one's; its results are kept in 'out/{kept.name}'", message)
+        self.assertEqual(self.table(kept), first)
+        self.assertEqual([row["core-count"] for row in self.table("out")], ["3", "4"])
+        self.assertIn("are kept in", self.pimcc("sweep", "--merge", kept, "-o", "out").stderr)
+        self.assertEqual(self.table("out"), first)
+
+    def test_a_running_sweep_admits_only_its_shards(self):
+        grid = ["sweep", "dense.onnx", "--core-count", "2", "--vary", "device.seed=1..2000", "-o", "out"]
+        process = subprocess.Popen([PIMCC, *without_search([*grid, "--threads", 1])], cwd=self.folder)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        while process.poll() is None and not (self.folder / "out/results.csv").exists():
+            time.sleep(0.001)
+        process.send_signal(signal.SIGSTOP)
+        self.refused("sweep", "dense.onnx", "-o", "out", saying="another sweep is running")
+        self.pimcc(*grid, "--shard", "2000/2000")
+        self.assertEqual(self.table("out")[-1]["device.seed"], "2000")
+
+    def test_the_version_follows_the_sources(self):
+        def version():
+            header = self.folder / "version.h"
+            subprocess.run(["cmake", f"-DSOURCE={self.folder}/tree", "-DRELEASE=1.2.3", f"-DOUTPUT={header}", "-P",
+                            ROOT / "cmake/version.cmake"], check=True)
+            return header.read_text(), header.stat().st_mtime_ns
+        self.write("tree/CMakeLists.txt", "")
+        self.write("tree/sim/timing/units.cpp", "int a;")
+        first = version()
+        self.write("tree/docs/notes.md", "no source")
+        self.assertEqual(version(), first)
+        self.write("tree/sim/timing/units.cpp", "int b;")
+        self.assertNotEqual(version()[0], first[0])
+
+    def test_values_that_hold_commas_or_dots(self):
+        self.write("a.json", {"layers": {"*": {"weight": 4}}})
+        self.write("deep/sweep.json", {"vary": {"disable": ["fusion,relays", "none"], "layers": ["../a.json"],
+                                                "layer": ["* weight=4,activation=4"], "adc.bits": ["4,5", 6]}})
+        rows = self.json("sweep", "dense.onnx", "--core-count", 2, "--file", "deep/sweep.json", "-o", "out")["rows"]
+        self.assertEqual([(row["disable"], row["adc.bits"], row["status"]) for row in rows],
+                         [(names, bits, "ok") for names in ("fusion,relays", "none") for bits in "456"])
+        rows = self.json("sweep", "dense.onnx", "--vary", "layers=deep/../a.json", "-o", "dots")["rows"]
+        self.assertEqual([(row["layers"], row["status"]) for row in rows], [("deep/../a.json", "ok")])
+
+    def test_a_misspelt_layer_is_refused(self):
+        for options in (["--layer", "dnese", "weight=4"], ["--vary", "layer=* weight=4,dnese weight=4"],
+                        ["--replicas", "dnese=2"], ["--lowering", "dnese=rows"]):
+            self.refused("sweep", "dense.onnx", *options, "-o", "out", saying="'dnese'")
+        self.assertFalse((self.folder / "out").exists())
 
     def test_a_key_without_a_cost_gives_a_warning(self):
         def warning(*arguments):

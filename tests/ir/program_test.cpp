@@ -80,7 +80,7 @@ TEST_CASE("writing again removes the earlier program's files, and no others") {
   const testing::TemporaryFolder folder;
   write_file(folder / "notes.txt", "mine");
   write_program(small_program(3), folder.path(), ProgramFormat::Both, {{"report.json", "{}"}});
-  write_file(folder / kCalibrationFile, "{}");
+  write_file(folder / kCalibrationFile, R"({"conditions": ""})");
   write_program(small_program(1), folder.path(), ProgramFormat::Json);
   CHECK(names_in(folder.path()) ==
         std::set<std::string>{"config.json", "core_0.json", "layers.json", "memory.bin", "notes.txt", "weights.bin"});

@@ -1,11 +1,26 @@
 #include "tools/api/chip_choice.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 
 namespace pimcc::api {
+
+std::vector<std::string> ChipChoice::files() const {
+  std::error_code ignored;
+  if (std::ranges::count(chip_preset_names(), target) > 0 || !std::filesystem::is_regular_file(target, ignored))
+    return {};
+  const Json json = Json::read(target);
+  const Json* network = &json;
+  for (const char* key : {"chip_config", "network_config", "net_config_file_path"}) {
+    network = network->is_object() ? network->find(key) : nullptr;
+    if (network == nullptr) return {target};
+  }
+  if (!network->is_string() || network->as_string().empty()) return {target};
+  return {target, (std::filesystem::path(target).parent_path() / network->as_string()).string()};
+}
 
 Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
   Chip chip = target.empty() && stored ? *stored : load_chip(target.empty() ? std::string(kDefaultChip) : target);

@@ -13,6 +13,8 @@ struct ChipChoice {
   std::vector<ChipSetting> settings;
 
   bool given() const { return !target.empty() || !settings.empty(); }
+  /// The chip file, and any network file that it names. A preset has none.
+  std::vector<std::string> files() const;
   /// The target, else `stored`, else the default preset; then the settings.
   Chip resolve(const std::optional<Chip>& stored = std::nullopt) const;
   /// Also warns of costs in the target's file that are not modelled.

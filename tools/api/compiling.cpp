@@ -138,6 +138,8 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
   fail("'{}' is compiled already; leave out {}, or give the model instead", folder, join(references, ", "));
 }
 
+std::string dump_name(size_t row) { return fmt::format("{:02}-{}.ir", row + 1, pass_table()[row].name); }
+
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
   return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
     if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));
@@ -147,7 +149,7 @@ PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter
     // Numbered by the table's row, so that a pipeline that runs again overwrites its own dumps.
     const std::span<const Pass> table = pass_table();
     while (table[position % table.size()].name != pass.name) ++position;
-    const std::string name = fmt::format("{:02}-{}.ir", position++ % table.size() + 1, pass.name);
+    const std::string name = dump_name(position++ % table.size());
     const std::filesystem::path folder = settings.dump_folder;
     if (!folder.empty()) write_file(folder / name, print_module(compilation.ir));
   };

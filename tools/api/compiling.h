@@ -7,6 +7,7 @@
 #include "tools/api/chip_choice.h"
 #include "tools/api/compile.h"
 #include "tools/api/language_model.h"
+#include "tools/api/options.h"
 #include "tools/api/reporter.h"
 
 namespace pimcc::api {
@@ -16,6 +17,7 @@ struct CompilerSettings {
   CompileOptions options;
   std::string dump_folder;   // gets the IR after every pass
   bool time_passes = false;  // each pass's time becomes a note
+  FilesRead files_read;
 };
 
 /// An ONNX model, or the graph level's text.
@@ -41,6 +43,8 @@ CompiledProgram compile_generator(const std::string& file, const LanguageModelOp
 void refuse_compiler_options(const std::string& folder, std::set<std::string> names, const std::string& output,
                              const ImportOptions& import, const CompileOptions& options);
 
+/// The file that gets the IR after that row of the pass table.
+std::string dump_name(size_t row);
 /// Dumps and times the passes as asked.
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter);
 

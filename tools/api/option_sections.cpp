@@ -7,6 +7,7 @@
 #include "ir/support/limits.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "tools/api/simulation_data.h"
 #include "tools/api/tensor_files.h"
 
 namespace pimcc::api {
@@ -95,11 +96,6 @@ void parse_shape(ImportOptions& import, const std::string& text) {
   import.shapes[text.substr(0, equals)] = shape;
 }
 
-void parse_constant(ImportOptions& import, const std::string& text) {
-  const auto [name, file] = split_assignment(option_ref("constant"), text);
-  import.constants[name] = read_constant(file, name);
-}
-
 void parse_ignored_attributes(ImportOptions& options, const std::string& text) {
   for (const std::string& name : split(text, ',')) options.ignored_attributes.emplace_back(trim(name));
 }
@@ -109,14 +105,38 @@ void parse_setting(ChipChoice& choice, const std::string& text) {
   choice.settings.push_back({key, value});
 }
 
+/// A name may hold `=`, and a lone input needs none, so every ending counts.
+void add_named_inputs(OptionTable& table, std::vector<std::string>& field, const char* help) {
+  table.list("input", "NAME=FILE", field, help).inputs = [&field] {
+    std::vector<std::string> files;
+    for (const std::string& text : field) {
+      for (size_t start = 0; start < text.size(); ++start) {
+        if (start > 0 && text[start - 1] != '=') continue;
+        for (const std::string& file : files_named_by(text.substr(start))) files.push_back(file);
+      }
+    }
+    return files;
+  };
+}
+
 }  // namespace
 
+OutputPlace calibration_in(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  return {std::filesystem::is_directory(folder, ignored) ? folder / kCalibrationFile : "", FileKind::Calibration};
+}
+
 void add_model_section(OptionTable& table, ImportOptions& import) {
+  const auto set_constant = [&table, &import](const std::string& text) {
+    const auto [name, file] = split_assignment(option_ref("constant"), text);
+    import.constants[name] = read_constant(file, name);
+    table.note_read("constant", file);
+  };
   table.group("Model");
   table.add("shape", Text, "NAME=1x3x224x224", parsed(import, parse_shape), "Fix or override an input's shape")
       .repeated();
   table
-      .add("constant", Text, "NAME=FILE|NUMBER", parsed(import, parse_constant),
+      .add("constant", Text, "NAME=FILE|NUMBER", set_constant,
            "Bind an input to a constant (.npy, .npz, .pb or a number)")
       .repeated();
   table.integer("batch", "N", import.batch, kFromOne, "The leading dimension of every input, where it is symbolic")
@@ -138,7 +158,9 @@ void add_chip_section(OptionTable& table, ChipChoice& choice) {
   const std::string target_help = fmt::format("A preset ({}) or a chip file; default {}, or a program's own chip",
                                               join(chip_preset_names(), ", "), kDefaultChip);
   table.group("Chip");
-  table.input("target", "NAME|FILE", choice.target, target_help).sweepable();
+  table.input("target", "NAME|FILE", choice.target, target_help).sweepable().inputs = [&choice] {
+    return choice.files();
+  };
   shorthand("core-count", "N", "core.count", "Cores, on the most nearly square mesh");
   shorthand("chips", "N|auto", "chips", "That many chips, or the fewest that hold the weights");
   shorthand("crossbar-count", "N", "crossbar.count", "Crossbars in each core");
@@ -159,9 +181,7 @@ void add_layer_rules(OptionTable& table, LayerRules& rules) {
       .paired()
       .ordered()
       .sweepable();
-  table
-      .add("layers", InputPath, "FILE", parsed(rules, parse_layers),
-           "The same from a file, such as `pimcc protect` writes")
+  table.read_at_once("layers", parsed(rules, parse_layers), "The same from a file, such as `pimcc protect` writes")
       .repeated()
       .ordered()
       .sweepable();
@@ -177,11 +197,11 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
     set(text);
     options.keeps_peft = true;
   };
+  table.keep_reads_in(compiler.files_read);
   table.group("Compiler");
   // First, so that the rows below can change the plan's scheduler.
-  table.add("plan", InputPath, "FILE", parsed(options, parse_plan),
-            "Verify this mapping and use it; see --export-plan");
-  table.output("export-plan", "FILE", options.export_plan, "Write the mapping that was used, as JSON");
+  table.read_at_once("plan", parsed(options, parse_plan), "Verify this mapping and use it; see --export-plan");
+  table.output("export-plan", FileKind::Plan, options.export_plan, "Write the mapping that was used, as JSON");
   table
       .add("scheduler", Choice, "peft|dcp", set_scheduler,
            "How tasks are merged onto cores (default peft, or what the search prefers)")
@@ -219,7 +239,7 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
       .repeated();
   table.text("explain", "LAYER", options.explain, "List a layer's candidate mappings with their costs");
   table.input("schedule", "FILE", options.schedule_file, "Verify this schedule and use it; see --export-tasks");
-  table.output("dump-ir", "DIR", compiler.dump_folder, "Write the IR after every pass");
+  table.output("dump-ir", FileKind::IrDumps, compiler.dump_folder, "Write the IR after every pass");
   table.flag("time-passes", compiler.time_passes, "Print each pass's time on standard error");
 }
 
@@ -235,11 +255,12 @@ void add_numerics(OptionTable& table, Numerics& numerics) {
                "float32, or quantised cells and ADCs with noise");
 }
 
-void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
+void add_simulation_sections(OptionTable& table, SimulationSettings& settings, const std::string& program_folder) {
   table.group("Simulation");
-  table.list("input", "NAME=FILE", settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
-  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files");
-  table.output("output-dir", "DIR", settings.output_dir, "Write output_<i>.npy there");
+  add_named_inputs(table, settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
+  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files").inputs =
+      [&settings] { return data_files(settings.data); };
+  table.output("output-dir", FileKind::Outputs, settings.output_dir, "Write output_<i>.npy there");
   table.real("rtol", settings.tolerance.rtol, "Relative tolerance (default 1e-3)");
   table.real("atol", settings.tolerance.atol, "Absolute tolerance (default 1e-4)");
   table.flag("no-timing", settings.no_timing, "Values only");
@@ -247,12 +268,17 @@ void add_simulation_sections(OptionTable& table, SimulationSettings& settings) {
   table.integer("samples", "N", settings.samples, kSamples,
                 "Stream N samples, to measure the interval between results");
   add_numerics(table, settings.numerics);
-  table.input("calibrate", "FILE", settings.calibrate,
-              "Samples, stacked in a .npy file, that set the ranges of device numerics");
+  table
+      .input("calibrate", "FILE", settings.calibrate,
+             "Samples, stacked in a .npy file, that set the ranges of device numerics")
+      .outputs = [&settings, &program_folder] {
+    return std::vector{calibration_in(settings.calibrate.empty() ? "" : program_folder)};
+  };
   table.flag("breakdown", settings.breakdown, "Tables by component, layer and core");
   table.group("Debugging");
-  table.output("trace", "FILE", settings.trace, "Chrome trace events, for Perfetto");
-  table.output("text-trace", "FILE", settings.text_trace, "Each instruction with its registers, addresses and values");
+  table.output("trace", FileKind::Trace, settings.trace, "Chrome trace events, for Perfetto");
+  table.output("text-trace", FileKind::TextTrace, settings.text_trace,
+               "Each instruction with its registers, addresses and values");
   table.text("trace-cores", "LIST", settings.trace_cores, "Limit both traces to these cores, such as 0,4-7");
   table.text("trace-window", "FROM:TO", settings.trace_window, "Limit --trace to these times, such as 10us:25us");
   table.list("dump", "WHERE:ADDRESS:BYTES", settings.dumps, "Print memory after the run; WHERE is a core, or global");
@@ -285,7 +311,7 @@ void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scor
   table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy or .npz file");
   table.input("labels", "FILE", data.labels,
               "Their classes, also by token or pixel; without, the ideal outputs stand in");
-  table.list("input", "NAME=FILE", data.inputs, "The samples of one input, for a model with several");
+  add_named_inputs(table, data.inputs, "The samples of one input, for a model with several");
   table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
   table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");
   table.integer("calibration-samples", "N", scoring.calibration_samples, kFromOne,

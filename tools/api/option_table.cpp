@@ -66,20 +66,28 @@ Choices<std::optional<Level>> level_choices() {
   return choices;
 }
 
-Option& add_output(OptionTable& table, const char* placeholder, std::string& field, const char* help) {
-  return table.output("output", placeholder, field, help).abbreviated('o');
+Option& add_output(OptionTable& table, FileKind kind, std::string& field, const char* help) {
+  return table.output("output", kind, field, help).abbreviated('o');
 }
 
 }  // namespace
 
 void add_options(OptionTable& table, AccuracyRequest& request) {
   ScoringSettings& scoring = request.scoring;
+  const auto calibration = [&request](const std::string& folder) {
+    const bool is_stored = request.scoring.numerics == Numerics::Device && request.text.empty();
+    return calibration_in(is_stored ? folder : "");
+  };
   table.input("model", "FILE|DIR", request.model, "An ONNX classifier, or a program compiled from one")
       .positional()
-      .required();
+      .required()
+      .outputs = [&request, calibration] { return std::vector{calibration(request.model)}; };
   table.choice("numerics", scoring.numerics, {{"device", Numerics::Device}, {"ideal", Numerics::Ideal}},
                "ideal leaves the device out");
-  add_output(table, "DIR", request.output, "Keep the program, with its calibration");
+  add_output(table, FileKind::Program, request.output, "Keep the program, with its calibration").outputs =
+      [&request, calibration] {
+        return std::vector<OutputPlace>{{request.output, FileKind::Program}, calibration(request.output)};
+      };
   add_data_section(table, request.data, request.scoring);
   table.input("text", "FILE", request.text, "Token ids (.npy), for a language model's perplexity");
   const size_t first_compiler_row = table.rows().size();
@@ -93,22 +101,29 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
 }
 
 void add_options(OptionTable& table, ChipRequest& request) {
-  table.input("chip", "NAME|FILE", request.chip.target, "The same as --target").positional();
+  table.input("chip", "NAME|FILE", request.chip.target, "The same as --target").positional().inputs = nullptr;
   table.choice("format", request.format, {{"native", ChipFormat::Native}, {"pimsim", ChipFormat::Pimsim}},
                "The format to print");
   table.flag("peak", request.peak, "Print what the chip can do at most, and its area");
-  add_output(table, "FILE", request.output, "Write a file instead; pimsim-nn's network file goes beside it");
+  add_output(table, FileKind::Chip, request.output, "Write a file instead; pimsim-nn's network file goes beside it")
+      .outputs = [&request] {
+    return std::vector<OutputPlace>{{request.output, FileKind::Chip},
+                                    {request.network_file(), FileKind::PimsimNetwork}};
+  };
   add_chip_section(table, request.chip);
 }
 
 void add_options(OptionTable& table, CompileRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX model, or IR text from any stage").positional().required();
-  add_output(table, "DIR", request.output, "The program's directory").required();
+  add_output(table, FileKind::Program, request.output, "The program's directory").required().outputs = [&request] {
+    return std::vector{request.stop_after ? OutputPlace{request.ir_file(), FileKind::Ir}
+                                          : OutputPlace{request.output, FileKind::Program}};
+  };
   add_program_format(table, request.format);
   table.choice("stop-after", request.stop_after, level_choices(), "Write that level's IR to DIR/<level>.ir, and stop");
   table.flag("report", request.detailed, "Also print where each layer went, the schedule, memory and the lower bound");
-  table.output("dot", "DIR", request.dot_folder, "Write graph.dot and schedule.dot, for Graphviz");
-  table.output("export-tasks", "FILE", request.tasks_file, "Write the task graph and its schedule as JSON");
+  table.output("dot", FileKind::Drawings, request.dot_folder, "Write graph.dot and schedule.dot, for Graphviz");
+  table.output("export-tasks", FileKind::Tasks, request.tasks_file, "Write the task graph and its schedule as JSON");
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   add_chip_section(table, request.chip);
@@ -119,7 +134,7 @@ void add_options(OptionTable& table, DisasmRequest& request) {
   table.text("cores", "LIST", request.cores, "Only these cores, such as 0,4-7");
   table.integer("from", "INDEX", request.first, {}, "The first instruction of each core to list");
   table.integer("count", "N", request.count, {}, "The most instructions to list for each core");
-  table.output("pimsim", "FILE", request.pimsim_file, "Write pimsim-nn's single gzipped file instead");
+  table.output("pimsim", FileKind::PimsimProgram, request.pimsim_file, "Write pimsim-nn's single gzipped file instead");
 }
 
 void add_options(OptionTable& table, GenerateRequest& request) {
@@ -127,12 +142,12 @@ void add_options(OptionTable& table, GenerateRequest& request) {
       .positional()
       .required();
   table.input("prompt", "FILE", request.prompt_file, "Token ids, as .npy");
-  table.output("output-dir", "DIR", request.output_dir, "Write tokens.npy and last_logits.npy there");
+  table.output("output-dir", FileKind::Tokens, request.output_dir, "Write tokens.npy and last_logits.npy there");
   table.flag("timing-only", request.timing_only, "Time and energy only");
   table.flag("no-timing", request.no_timing, "Tokens only");
   add_numerics(table, request.numerics);
   table.input("calibrate", "FILE", request.calibrate, "Token ids that set the ranges of device numerics");
-  add_output(table, "DIR", request.output, "Keep the program, which can generate again");
+  add_output(table, FileKind::Program, request.output, "Keep the program, which can generate again");
   add_program_format(table, request.format);
   add_generation_section(table, request.generation);
   const size_t first_compiler_row = table.rows().size();
@@ -158,7 +173,9 @@ void add_options(OptionTable& table, OptRequest& request) {
       .repeated();
   table.flag("list", request.list_passes, "List the passes, in the pipeline's order");
   table.flag("dot", request.dot, "Print the graph, or the schedule, for Graphviz instead");
-  add_output(table, "FILE", request.output, "Write a file instead of printing");
+  add_output(table, FileKind::Ir, request.output, "Write a file instead of printing").outputs = [&request] {
+    return std::vector<OutputPlace>{{request.output, request.dot ? FileKind::Drawing : FileKind::Ir}};
+  };
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   add_chip_section(table, request.chip);
@@ -167,7 +184,7 @@ void add_options(OptionTable& table, OptRequest& request) {
 void add_options(OptionTable& table, ProtectRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX classifier").positional().required();
   table.real("max-loss", request.max_loss, "The top-1 accuracy that may be lost, as a fraction (default 0.01)");
-  add_output(table, "FILE", request.output, "Write the settings, for --layers");
+  add_output(table, FileKind::LayerSettings, request.output, "Write the settings, for --layers");
   add_data_section(table, request.data, request.scoring);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
@@ -176,14 +193,14 @@ void add_options(OptionTable& table, ProtectRequest& request) {
 
 void add_options(OptionTable& table, ReportRequest& request) {
   table.input("folder", "DIR", request.folder, "A compiled program, or a sweep's results").positional().required();
-  add_output(table, "FILE", request.output, "The HTML file to write").required();
+  add_output(table, FileKind::Page, request.output, "The HTML file to write").required();
   table.text("title", "TEXT", request.title, "The heading (default: the folder's name)");
   add_chip_section(table, request.chip);
 }
 
 void add_options(OptionTable& table, RunRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX model, or IR text").positional().required();
-  add_output(table, "DIR", request.output, "Keep the compiled program there");
+  add_output(table, FileKind::Program, request.output, "Keep the compiled program there");
   table.integer("seed", "N", request.seed, {}, "Of the random values for inputs that are not given (default 1)");
   table.flag("find-wrong-layer", request.find_wrong_layer,
              "Compare every layer with the evaluator, and name the first that differs");
@@ -191,7 +208,7 @@ void add_options(OptionTable& table, RunRequest& request) {
   add_chip_section(table, request.chip);
   add_compiler_section(table, request.compiler);
   add_program_format(table, request.format);
-  add_simulation_sections(table, request.simulation);
+  add_simulation_sections(table, request.simulation, request.output);
 }
 
 void add_options(OptionTable& table, SimRequest& request) {
@@ -199,22 +216,24 @@ void add_options(OptionTable& table, SimRequest& request) {
       .positional()
       .required();
   add_chip_section(table, request.chip);
-  add_simulation_sections(table, request.simulation);
+  add_simulation_sections(table, request.simulation, request.folder);
 }
 
 void add_options(OptionTable& table, SweepRequest& request) {
-  const auto read_file = [&table](const std::string& file) { apply_sweep_file(file, table); };
+  const auto read_file = [&table, &request](const std::string& file) { apply_sweep_file(file, table, request.axes); };
   const auto add_model = [&request](const std::string& file) { request.models.push_back(file); };
   // First, so that the command line overrides the file, or adds to its lists.
-  table.add("file", InputPath, "FILE", read_file, "A sweep file: these options as JSON").abbreviated('f').ordered();
+  table.read_at_once("file", read_file, "A sweep file: these options as JSON").abbreviated('f').ordered();
   table.add("models", InputPath, "FILE", add_model, "ONNX models, or with --merge the shards' folders")
       .positional()
-      .repeated();
+      .repeated()
+      .inputs = [&request] { return request.models; };
   table
       .add("vary", Text, "KEY=A,B,C", parsed(request, parse_vary),
            "A chip key or an option, and its values; also 4..8, 0..0.03:0.01 or 16KiB..1MiB:x2")
       .repeated();
-  add_output(table, "DIR", request.output, "Gets results.csv and results.json; points that it has are not run again");
+  add_output(table, FileKind::Sweep, request.output,
+             "Gets results.csv and results.json; points that it has are not run again");
   table.add("shard", Text, "K/N", parsed(request, parse_shard), "Run every Nth point, for K from 1 to N").check =
       [&request] { parse_shard(request, fmt::format("{}/{}", request.shard, request.shards)); };
   table.flag("merge", request.merge, "Gather the shards' folders into DIR");

@@ -1,6 +1,7 @@
 // The options of every command. The command line, sweep files and the keys of a sweep all derive from them.
 #pragma once
 
+#include "tools/api/file_guard.h"
 #include "tools/api/options.h"
 
 namespace pimcc::api {
@@ -40,12 +41,14 @@ void set_option(Request& request, const std::string& name, const std::string& te
   table.set(name, text);
 }
 
-/// Holds numbers that a caller put into the fields to the ranges of their options.
+/// Every call begins with this. It holds numbers that a caller put into the fields to the ranges of their options, and
+/// refuses outputs that would destroy a file.
 template <typename Request>
-void check_ranges(Request request) {
+void check_request(Request request) {
   OptionTable table;
   add_options(table, request);
   table.check();
+  guard_files(table);
 }
 
 }  // namespace pimcc::api

@@ -17,6 +17,8 @@ Option::Setter assign_to(std::string& field) {
 
 }  // namespace
 
+std::string Option::reference() const { return is_positional ? "the " + name : option_ref(name); }
+
 Option& Option::sweepable_as(const std::string& key) {
   sweep_key = key;
   return *this;
@@ -105,11 +107,33 @@ Option& OptionTable::list(const char* name, const char* placeholder, std::vector
 }
 
 Option& OptionTable::input(const char* name, const char* placeholder, std::string& field, const std::string& help) {
-  return add(name, OptionKind::InputPath, placeholder, assign_to(field), help);
+  Option& row = add(name, OptionKind::InputPath, placeholder, assign_to(field), help);
+  row.inputs = [&field] { return files_named_by(field); };
+  return row;
 }
 
-Option& OptionTable::output(const char* name, const char* placeholder, std::string& field, const char* help) {
-  return add(name, OptionKind::OutputPath, placeholder, assign_to(field), help);
+Option& OptionTable::output(const char* name, FileKind kind, std::string& field, const char* help) {
+  Option& row = add(name, OptionKind::OutputPath, is_folder(kind) ? "DIR" : "FILE", assign_to(field), help);
+  row.outputs = [&field, kind] { return std::vector<OutputPlace>{{field, kind}}; };
+  return row;
+}
+
+Option& OptionTable::read_at_once(const char* name, Option::Setter set, const char* help) {
+  const auto read = [this, name, set = std::move(set)](const std::string& file) {
+    set(file);
+    note_read(name, file);
+  };
+  return add(name, OptionKind::InputPath, "FILE", read, help);
+}
+
+void OptionTable::note_read(const std::string& option, const std::string& file) const {
+  if (files_read_ == nullptr) return;
+  for (const std::string& named : files_named_by(file)) (*files_read_)[option].push_back(named);
+}
+
+std::vector<std::string> OptionTable::inputs_of(const Option& row) const {
+  if (files_read_ != nullptr && files_read_->contains(row.name)) return files_read_->at(row.name);
+  return row.inputs ? row.inputs() : std::vector<std::string>();
 }
 
 Option& OptionTable::choice_by_index(const char* name, const std::vector<std::string>& words,
@@ -154,6 +178,16 @@ void OptionTable::check() const {
   for (const Option& row : rows_) {
     if (row.check) row.check();
   }
+}
+
+std::vector<std::string> files_named_by(const std::string& text) {
+  constexpr std::string_view kArchive = ".npz";
+  const size_t archive = text.find(".npz:");
+  for (const std::string& file :
+       {text, archive == std::string::npos ? "" : text.substr(0, archive + kArchive.size())}) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(file, ignored)) return {file};
+  }
+  return {};
 }
 
 int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range) {

@@ -4,15 +4,26 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "tools/api/file_kinds.h"
+
 namespace pimcc::api {
 
 enum class OptionKind : uint8_t { Flag, Integer, Real, Choice, Text, InputPath, OutputPath };
+
+struct OutputPlace {
+  std::filesystem::path path;  // empty if nothing is written
+  FileKind kind;
+};
+
+/// By option: the files that were read as it was set, and whose names the request does not keep otherwise.
+using FilesRead = std::map<std::string, std::vector<std::string>>;
 
 /// One option of one request, which must outlive it.
 struct Option {
@@ -27,12 +38,18 @@ struct Option {
   std::function<void()> check;  // refuses a value that was put into the field, and that `set` would refuse
   std::string sweep_key;        // what a sweep varies through it: its name or a chip key; empty if it cannot
   bool repeats = false;         // each value adds to the earlier ones
+  // For guard_files(), by the request's present fields.
+  std::function<std::vector<std::string>()> inputs;
+  std::function<std::vector<OutputPlace>()> outputs;
   // Of the command line only.
   char letter = 0;
   bool takes_pair = false;  // of words, which `set` gets with a space between them
   bool is_ordered = false;  // it is set where it stands among others of its kind, not in the table's order
   bool is_positional = false;
   bool is_required = false;
+
+  /// As messages name it.
+  std::string reference() const;
 
   Option& sweepable() { return sweepable_as(name); }
   Option& sweepable_as(const std::string& key);
@@ -74,7 +91,9 @@ class OptionTable {
   Option& text(const char* name, const char* placeholder, std::string& field, const char* help);
   Option& list(const char* name, const char* placeholder, std::vector<std::string>& field, const char* help);
   Option& input(const char* name, const char* placeholder, std::string& field, const std::string& help);
-  Option& output(const char* name, const char* placeholder, std::string& field, const char* help);
+  Option& output(const char* name, FileKind kind, std::string& field, const char* help);
+  /// A row whose `set` reads the file at once.
+  Option& read_at_once(const char* name, Option::Setter set, const char* help);
 
   /// The help gains the field's present value as the default.
   template <typename Value>
@@ -91,6 +110,12 @@ class OptionTable {
   /// From now on, setting one of the rows from `first` on adds its name to `names`.
   void record_uses(size_t first, std::set<std::string>& names);
 
+  /// Where note_read() keeps its files from now on: in the request, since that outlives the table.
+  void keep_reads_in(FilesRead& files) { files_read_ = &files; }
+  void note_read(const std::string& option, const std::string& file) const;
+  /// The files that the row makes a call read.
+  std::vector<std::string> inputs_of(const Option& row) const;
+
   const std::vector<Option>& rows() const { return rows_; }
   /// Null if there is none.
   const Option* find(const std::string& name) const;
@@ -106,7 +131,11 @@ class OptionTable {
 
   std::string group_ = "Options";
   std::vector<Option> rows_;
+  FilesRead* files_read_ = nullptr;
 };
+
+/// The regular file that FILE or FILE.npz:ARRAY names, if there is one.
+std::vector<std::string> files_named_by(const std::string& text);
 
 // In the errors of these, `label` is what the text was given for.
 int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range = {});

@@ -35,33 +35,13 @@ std::map<size_t, fs::path> find_numbered(const fs::path& folder, const std::stri
   return files;
 }
 
-bool is_same(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
-}
-
-Tensor read_unless_overwritten(const fs::path& file, const std::string& name, const SimulationSettings& settings) {
-  if (is_same(file, settings.trace) || is_same(file, settings.text_trace))
-    fail("the trace would overwrite '{}', which is read; choose another file", file.string());
-  return read_named_tensor(file, name);
-}
-
 std::vector<std::optional<Tensor>> read_numbered(const SimulationSettings& settings, const std::string& kind) {
   std::vector<std::optional<Tensor>> tensors;
   for (const auto& [index, file] : find_numbered(settings.data, kind)) {
     tensors.resize(index + 1);
-    tensors[index] = read_unless_overwritten(file, file.stem().string(), settings);
+    tensors[index] = read_named_tensor(file, file.stem().string());
   }
   return tensors;
-}
-
-/// A new .npy file would also hide an expected output of another form.
-void protect_expected_outputs(const SimulationSettings& settings) {
-  if (settings.output_dir.empty()) return;
-  for (const auto& [index, file] : find_numbered(settings.data, "output")) {
-    if (!is_same(file, settings.output_dir / file.filename())) continue;
-    fail("{} would overwrite the expected output '{}'; choose another folder", option_ref("output-dir"), file.string());
-  }
 }
 
 size_t position_of(const std::string& name, const std::vector<std::string>& names) {
@@ -83,12 +63,24 @@ std::pair<size_t, std::string> match_input(const std::string& argument, const st
 
 }  // namespace
 
+std::vector<std::string> data_files(const std::string& folder) {
+  std::vector<std::string> files;
+  if (std::error_code ignored; !fs::is_directory(folder, ignored)) return files;
+  for (const char* kind : {"input", "output"}) {
+    for (auto [index, file] : find_numbered(folder, kind)) {
+      files.push_back(file.string());
+      if (file.extension() != kExtensions.front())
+        files.push_back(file.replace_extension(kExtensions.front()).string());
+    }
+  }
+  return files;
+}
+
 SimulationData load_simulation_data(const SimulationSettings& settings, const std::vector<std::string>& input_names) {
   SimulationData data;
   if (!settings.data.empty()) {
     if (!fs::is_directory(settings.data))
       fail("{} names '{}', which is not a folder", option_ref("data"), settings.data);
-    protect_expected_outputs(settings);
     data.inputs = read_numbered(settings, "input");
     data.expected = read_numbered(settings, "output");
     if (data.inputs.empty() && data.expected.empty()) {
@@ -103,11 +95,11 @@ SimulationData load_simulation_data(const SimulationSettings& settings, const st
   for (const std::string& argument : settings.input_files) {
     if (input_names.size() > 1 && argument.ends_with(".npz") && argument.find('=') == std::string::npos) {
       for (size_t i = 0; i < input_names.size(); ++i)
-        data.inputs[i] = read_unless_overwritten(argument + ":" + input_names[i], input_names[i], settings);
+        data.inputs[i] = read_named_tensor(argument + ":" + input_names[i], input_names[i]);
       continue;
     }
     const auto [index, file] = match_input(argument, input_names);
-    data.inputs[index] = read_unless_overwritten(file, input_names[index], settings);
+    data.inputs[index] = read_named_tensor(file, input_names[index]);
   }
   for (const auto& [name, tensor] : settings.inputs) data.inputs[position_of(name, input_names)] = tensor;
   return data;

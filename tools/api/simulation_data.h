@@ -10,6 +10,9 @@ struct SimulationData {
   std::vector<std::optional<Tensor>> expected;  // output_<i>; empty if there are none
 };
 
+/// The files that count in a folder of data, and the .npy files that would hide them.
+std::vector<std::string> data_files(const std::string& folder);
+
 /// `input_names` are in the model's order.
 SimulationData load_simulation_data(const SimulationSettings& settings, const std::vector<std::string>& input_names);
 

@@ -149,12 +149,11 @@ AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Repo
 }  // namespace
 
 AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   const bool is_compiled = std::filesystem::is_directory(request.model);
   if (is_compiled)
     refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
                             request.compiler.options);
-  if (!request.output.empty()) check_program_folder(request.output);
   Reporter reporter(listener);
   if (!request.text.empty()) return reporter.finish(score_text(request, is_compiled, reporter));
   if (request.context || !request.roles.empty())

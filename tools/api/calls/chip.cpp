@@ -6,8 +6,15 @@
 #include "ir/support/files.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "tools/api/option_table.h"
 
 namespace pimcc::api {
+
+std::filesystem::path ChipRequest::network_file() const {
+  if (format != ChipFormat::Pimsim || output.empty()) return {};
+  const std::filesystem::path file = output;
+  return file.parent_path() / (file.stem().string() + "_noc.json");
+}
 
 Json ChipResult::to_json() const {
   if (!peak) return file;
@@ -25,6 +32,7 @@ Json ChipResult::to_json() const {
 }
 
 ChipResult chip(const ChipRequest& request, const Listener& listener) {
+  check_request(request);
   Reporter reporter(listener);
   ChipResult result;
   result.chip = request.chip.resolve(reporter);
@@ -41,9 +49,8 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
     result.file = chip_to_pimsim(chosen, "");
     reporter.note(fmt::format("pimsim-nn also needs a network file; {} writes both", option_ref("output")));
   } else {
-    const std::string network_file = file.stem().string() + "_noc.json";
-    result.file = chip_to_pimsim(chosen, network_file);
-    write_file(file.parent_path() / network_file, network_to_pimsim(chosen).pretty());
+    result.file = chip_to_pimsim(chosen, request.network_file().filename().string());
+    write_file(request.network_file(), network_to_pimsim(chosen).pretty());
   }
   if (!file.empty()) write_file(file, result.file.pretty());
   return reporter.finish(std::move(result));

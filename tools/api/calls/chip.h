@@ -14,6 +14,9 @@ struct ChipRequest {
   ChipFormat format = ChipFormat::Native;
   std::string output;  // pimsim-nn's network file goes beside it
   bool peak = false;
+
+  /// Empty if none is written.
+  std::filesystem::path network_file() const;
 };
 
 struct ChipResult : Remarks {

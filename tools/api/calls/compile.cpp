@@ -29,19 +29,21 @@ PassObserver observe_and_export(const CompileRequest& request, Reporter& reporte
   };
 }
 
-CompileResult keep_ir(Module ir, const std::string& output) {
+CompileResult keep_ir(Module ir, const std::filesystem::path& file) {
+  if (!file.empty()) write_file(file, print_module(ir));
   CompileResult result;
-  if (!output.empty()) {
-    std::filesystem::path file = output;
-    if (file.extension() != ".ir") file /= fmt::format("{}.ir", level_name(level_of(ir)));
-    write_file(file, print_module(ir));
-    result.written = file.string();
-  }
+  result.written = file.string();
   result.ir = std::move(ir);
   return result;
 }
 
 }  // namespace
+
+std::filesystem::path CompileRequest::ir_file() const {
+  if (output.empty() || !stop_after) return {};
+  const std::filesystem::path path = output;
+  return path.extension() == ".ir" ? path : path / fmt::format("{}.ir", level_name(*stop_after));
+}
 
 CompileResult keep_compiled(CompiledProgram compiled, const std::string& folder, ProgramFormat format) {
   if (!folder.empty()) write_compiled(compiled, folder, format);
@@ -53,8 +55,7 @@ CompileResult keep_compiled(CompiledProgram compiled, const std::string& folder,
 }
 
 CompileResult compile(const CompileRequest& request, const Listener& listener) {
-  check_ranges(request);
-  if (!request.stop_after && !request.output.empty()) check_program_folder(request.output);
+  check_request(request);
   Reporter reporter(listener);
   reporter.begin("compiling");
   Module ir = read_module(request.model, request.import, reporter);
@@ -67,7 +68,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
   if (const std::optional<Level> last = request.stop_after) {
     if (comes_before(*last, level_of(ir)))
       fail("{} is already past the {} level; start from an earlier dump", request.model, level_name(*last));
-    result = keep_ir(compile_to_level(std::move(ir), *last, chip, options, observer), request.output);
+    result = keep_ir(compile_to_level(std::move(ir), *last, chip, options, observer), request.ir_file());
   } else {
     result = keep_compiled(pimcc::compile(std::move(ir), chip, options, observer), request.output, request.format);
   }

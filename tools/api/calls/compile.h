@@ -16,6 +16,9 @@ struct CompileRequest {
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;
+
+  /// With `stop_after`: the file that gets the IR, if any.
+  std::filesystem::path ir_file() const;
 };
 
 struct CompileResult : Remarks {

@@ -37,7 +37,7 @@ void warn_if_pimsim_cannot_run(const Program& program, Reporter& reporter) {
 }  // namespace
 
 DisasmResult disasm(const DisasmRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   Reporter reporter(listener);
   DisasmResult result;
   result.program = read_program(request.folder);

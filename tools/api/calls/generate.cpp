@@ -67,7 +67,7 @@ void compute_tokens(const GenerateRequest& request, const std::vector<int64_t>& 
 }  // namespace
 
 GenerateResult generate(const GenerateRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   const bool reads_prompt = request.prompt.empty() && !request.prompt_file.empty();
   const std::vector<int64_t> prompt = reads_prompt ? read_tokens(request.prompt_file) : request.prompt;
   const std::string prompt_name = reads_prompt ? request.prompt_file : "the prompt";
@@ -89,7 +89,6 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     }
     settings.context = settings.context.value_or(result.program->context);
   } else {
-    if (!request.output.empty()) check_program_folder(request.output);
     const auto check_step = [&](const Graph& step) {
       if (!request.timing_only) require_weights(step);
       check_tokens(prompt, vocabulary_of(step), prompt_name);

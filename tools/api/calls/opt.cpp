@@ -22,7 +22,7 @@ std::string to_dot(const Module& ir) {
 }  // namespace
 
 OptResult opt(const OptRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   OptResult result;
   if (request.list_passes) {
     result.passes.assign(pass_table().begin(), pass_table().end());

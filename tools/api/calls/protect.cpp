@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kHeldOutEvery = 3;
 constexpr int64_t kFewestSamples = 2 * kHeldOutEvery;
 
-void check_request(const ProtectRequest& request) {
-  check_ranges(request);
+void check_settings(const ProtectRequest& request) {
   if (request.max_loss >= 1)
     fail("{} is a fraction, so 3 points are 0.03; {} would allow any loss", option_ref("max-loss"), request.max_loss);
   const CompileOptions& options = request.compiler.options;
@@ -50,6 +49,7 @@ Json to_json(const Standing& standing) {
 
 ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   check_request(request);
+  check_settings(request);
   Reporter reporter(listener);
   ProtectResult result{.chip = request.chip.resolve(reporter), .max_loss = request.max_loss};
   const Graph graph = read_graph(request.model, request.import, reporter);

@@ -3,6 +3,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "tools/api/compile.h"
+#include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
 #include "tools/api/sweep/sweep_folder.h"
 #include "tools/report/report.h"
@@ -48,6 +49,7 @@ std::string page_of(const ReportRequest& request, Reporter& reporter) {
 }  // namespace
 
 ReportResult report(const ReportRequest& request, const Listener& listener) {
+  check_request(request);
   if (request.folder.empty() && !request.program && !request.sweep)
     fail("a report needs the folder of a program or a sweep");
   Reporter reporter(listener);

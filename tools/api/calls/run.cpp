@@ -28,7 +28,6 @@ class Runner {
       : request_(request), settings_(request.simulation), reporter_(reporter) {}
 
   RunResult run() {
-    if (!request_.output.empty()) check_program_folder(request_.output);
     Module ir = load(reporter_);
     if (const Graph* graph = std::get_if<Graph>(&ir); graph != nullptr && !settings_.timing_only)
       require_weights(*graph);
@@ -224,7 +223,7 @@ class Runner {
 }  // namespace
 
 RunResult run(const RunRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   Reporter reporter(listener);
   return reporter.finish(Runner(request, reporter).run());
 }

@@ -42,7 +42,7 @@ void load_inputs(const Program& program, const SimulationSettings& settings, Sim
 }  // namespace
 
 SimResult sim(const SimRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   Reporter reporter(listener);
   std::shared_ptr<const Program> program = request.program;
   if (!program) {

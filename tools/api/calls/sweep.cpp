@@ -4,7 +4,9 @@
 
 #include "ir/graph/missing.h"
 #include "ir/support/error.h"
+#include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "passes/graph/layer_settings.h"
 #include "passes/graph/widths.h"
 #include "tools/api/option_table.h"
 #include "tools/api/simulation_data.h"
@@ -92,6 +94,30 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   return prepared;
 }
 
+/// A name that some model has only refuses the other models' points.
+void refuse_unknown_layers(const Sweep& sweep) {
+  Graph all;  // just the layers with weights
+  for (const SweepModel& model : sweep.models) {
+    const Graph& graph = model.graphs.begin()->second;
+    for (Node node : graph.nodes) {
+      if (!node.has_weights()) continue;
+      all.layers.push_back(graph.layers[node.layer]);
+      node.layer = static_cast<int32_t>(all.layers.size() - 1);
+      all.nodes.push_back(std::move(node));
+    }
+  }
+  const auto check_name = [&](const std::string& name) {
+    if (std::ranges::count(all.layers, name) > 0) return;
+    fail("no model has a layer with weights named '{}'{}; {} lists the layers", name, did_you_mean(name, all.layers),
+         command_ref("inspect"));
+  };
+  for (const SweepSetting& setting : sweep.settings) {
+    if (!setting.options.layers.empty()) check_layer_rules(all, setting.options.layers);
+    for (const auto& [name, lowering] : setting.options.lowerings) check_name(name);
+    for (const auto& [name, count] : setting.options.replicas) check_name(name);
+  }
+}
+
 /// From the content of results.json.
 SweepResult result_of(const Json& results) {
   SweepResult result;
@@ -103,6 +129,7 @@ SweepResult result_of(const Json& results) {
 
 SweepResult measure(const SweepRequest& request, Reporter& reporter) {
   const Sweep prepared = prepare(request, reporter);
+  refuse_unknown_layers(prepared);
   reporter.begin("sweeping");
   const SweepRun run{.folder = request.output,
                      .shard = (request.shard + request.shards - 1) % request.shards,
@@ -128,7 +155,8 @@ SweepResult measure(const SweepRequest& request, Reporter& reporter) {
 }
 
 SweepResult merge(const SweepRequest& request, Reporter& reporter) {
-  SweepResult result = result_of(merge_sweeps(request.models, request.output));
+  SweepResult result =
+      result_of(merge_sweeps(request.models, request.output, [&](const std::string& text) { reporter.note(text); }));
   result.merged = true;
   if (std::ssize(result.rows) < result.points)
     reporter.warn("some points are missing; run their shards, and merge again");
@@ -138,7 +166,7 @@ SweepResult merge(const SweepRequest& request, Reporter& reporter) {
 }  // namespace
 
 SweepResult sweep(const SweepRequest& request, const Listener& listener) {
-  check_ranges(request);
+  check_request(request);
   if (request.models.empty() && request.merge) fail("sweep needs the shards' folders");
   if (request.models.empty()) fail("sweep needs at least one model, or a sweep file with {}", option_ref("file"));
   if (request.output.empty()) fail("sweep needs {}, the folder for its results", option_ref("output", "DIR"));

@@ -15,6 +15,8 @@ struct SweepAxis {
 
 /// `list` is like "32,64", "4..8", "16..64:16" or "32..256:x2".
 SweepAxis parse_axis(const std::string& key, const std::string& list);
+/// From several such lists. A path, or the value of an option that repeats, is taken whole, with any commas.
+SweepAxis parse_axis(const std::string& key, const std::vector<std::string>& items);
 
 struct SweepRequest {
   std::vector<std::string> models;  // with `merge`, the shards' folders

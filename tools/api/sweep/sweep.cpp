@@ -38,7 +38,7 @@ class Runner {
   Runner(const Sweep& sweep, const SweepRun& run, Json plan)
       : sweep_(sweep),
         run_(run),
-        folder_(run.folder, std::move(plan)),
+        folder_(run.folder, std::move(plan), run.note),
         budget_(run.memory_bytes > 0 ? run.memory_bytes : default_budget()) {}
 
   SweepOutcome run() {
@@ -224,12 +224,6 @@ SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run) {
                              model.key()));
       }
     }
-  }
-  if (const auto kept = keep_outdated_sweep(run.folder, plan); kept && run.note) {
-    run.note(
-        fmt::format("the folder's sweep was made under another version of the chip format, whose presets and rules "
-                    "differ, so every point is measured again; the earlier results are kept in '{}'",
-                    kept->string()));
   }
   return Runner(sweep, run, std::move(plan)).run();
 }

@@ -62,6 +62,8 @@ struct PointOrder {
 using PointExecutor =
     std::function<void(const std::vector<PointOrder>& orders, const std::function<void(size_t, Json)>& deliver)>;
 
+using NoteTaker = std::function<void(const std::string&)>;
+
 struct SweepRun {
   std::filesystem::path folder;
   int64_t shard = 0;  // takes the points whose index is this, modulo `shards`
@@ -69,7 +71,7 @@ struct SweepRun {
   int64_t memory_bytes = 0;  // 0: half of the machine's
   SweepGoal goal;
   PointExecutor executor;  // without one, this process measures
-  std::function<void(const std::string&)> note;
+  NoteTaker note;
   /// Gets the fraction done after each point.
   std::function<void(double)> progress;
 };
@@ -85,6 +87,7 @@ struct SweepOutcome {
 SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run);
 
 /// Gathers the rows of one sweep's shards into `folder`, and returns the content of its results.json.
-Json merge_sweeps(const std::vector<std::string>& shard_folders, const std::filesystem::path& folder);
+Json merge_sweeps(const std::vector<std::string>& shard_folders, const std::filesystem::path& folder,
+                  const NoteTaker& note);
 
 }  // namespace pimcc

@@ -23,6 +23,11 @@ std::vector<std::string> texts_of(const Json& json, const OptionTable& table, co
   return texts;
 }
 
+SweepAxis axis_of(const Json& values, const OptionTable& table, const std::filesystem::path& folder) {
+  if (values.is_array()) return parse_axis(values.key(), texts_of(values, table, folder));
+  return parse_axis(values.key(), texts_of(values, table, folder).front());
+}
+
 void apply_entry(const Json& member, const OptionTable& table, const std::filesystem::path& folder) {
   const Option* option = table.find(member.key());
   if (option == nullptr || option->name == "file")
@@ -38,11 +43,13 @@ void apply_entry(const Json& member, const OptionTable& table, const std::filesy
 
 }  // namespace
 
-void apply_sweep_file(const std::filesystem::path& file, const OptionTable& table) {
+void apply_sweep_file(const std::filesystem::path& file, const OptionTable& table, std::vector<SweepAxis>& axes) {
   const Json json = Json::read(file);
   try {
     for (const Json& member : json.members()) {
-      if (member.key() != "format_version") {
+      if (member.key() == "vary" && member.is_object()) {
+        for (const Json& values : member.members()) axes.push_back(axis_of(values, table, file.parent_path()));
+      } else if (member.key() != "format_version") {
         apply_entry(member, table, file.parent_path());
       } else if (member.as_int() > 1) {
         fail("'format_version' is {}, but this pimcc reads up to 1; use a newer pimcc", member.as_int());

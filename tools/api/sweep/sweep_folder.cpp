@@ -1,11 +1,12 @@
 #include "tools/api/sweep/sweep_folder.h"
 
 #include <algorithm>
+#include <set>
 
+#include "ir/support/digest.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "ir/support/wording.h"
-#include "tools/api/sweep/sweep.h"
 #include "tools/api/sweep/sweep_table.h"
 
 namespace pimcc {
@@ -15,11 +16,18 @@ namespace fs = std::filesystem;
 
 constexpr const char* kPlanFile = "plan.json";
 constexpr const char* kTableFile = "results.csv";
+constexpr const char* kRowsFolder = "rows";
 constexpr const char* kVersionKey = "sweep_format_version";
 
 int64_t chip_version(const Json& plan) {
   const Json* stated = plan.find(kChipVersionKey);
   return stated != nullptr ? stated->as_int() : 1;
+}
+
+fs::path row_file(const std::string& id) {
+  if (id.find_first_not_of("0123456789abcdef") != std::string::npos)
+    fail("{} is damaged: '{}' is no point's id", kPlanFile, id);
+  return fs::path(kRowsFolder) / (id + ".json");
 }
 
 }  // namespace
@@ -45,45 +53,83 @@ std::optional<Json> SweepFolder::plan_in(const fs::path& folder) {
   return read_sweep_file(folder / kPlanFile);
 }
 
-SweepFolder::SweepFolder(fs::path folder, Json plan)
+SweepFolder::SweepFolder(fs::path folder, Json plan, const NoteTaker& note)
     : folder_(std::move(folder)),
       plan_(std::move(plan.set(kVersionKey, kSweepFormatVersion))),
       rows_(plan_.at("points").items().size()) {
-  for (const char* name : {kTableFile, kSweepResultsFile, kPlanFile}) {
-    if (fs::exists(folder_ / name) && !plan_in(folder_)) {
+  make_folder(folder_);
+  const PathLock beginning(folder_, PathLock::Mode::Exclusive);
+  const std::optional<Json> earlier = plan_in(folder_);
+  for (const char* name : {kTableFile, kSweepResultsFile}) {
+    if (fs::exists(folder_ / name) && !earlier) {
       fail("'{}' was not written by pimcc, which will not replace it; choose another folder",
            (folder_ / name).string());
     }
   }
+  make_folder(folder_ / kRowsFolder);
+  if (earlier && *earlier != plan_) {
+    const PathLock alone(folder_ / kRowsFolder, PathLock::Mode::ExclusiveIfFree);
+    const bool has_locks = beginning.held();
+    if (has_locks && !alone.held()) refuse_rival();
+    keep_earlier(*earlier, note);
+  }
+  running_.emplace(folder_ / kRowsFolder, PathLock::Mode::Shared);
   write_file(folder_ / kPlanFile, plan_.pretty());
   gather(folder_);
 }
 
-fs::path SweepFolder::row_file(const fs::path& folder, size_t point) const {
-  if (id(point).find_first_not_of("0123456789abcdef") != std::string::npos)
-    fail("{} is damaged: '{}' is no point's id", kPlanFile, id(point));
-  return folder / "rows" / (id(point) + ".json");
+void SweepFolder::refuse_rival() const {
+  fail("another sweep is running in '{}', with other models, chips or options; wait for it, or choose another folder",
+       folder_.string());
+}
+
+void SweepFolder::keep_earlier(const Json& earlier, const NoteTaker& note) const {
+  std::set<std::string> ids;
+  for (size_t point = 0; point < rows_.size(); ++point) ids.insert(id(point));
+  std::vector<fs::path> files;
+  int64_t lacking = 0;
+  for (const Json& point : earlier.at("points").items()) {
+    const std::string& earlier_id = point.at("id").as_string();
+    if (!fs::exists(folder_ / row_file(earlier_id))) continue;
+    files.push_back(row_file(earlier_id));
+    if (!ids.contains(earlier_id)) ++lacking;
+  }
+  if (lacking == 0) return;
+
+  const bool is_outdated = chip_version(earlier) != chip_version(plan_);
+  const fs::path kept = folder_ / (is_outdated ? fmt::format("chip_format_{}", chip_version(earlier))
+                                               : "earlier_" + Digest().add(earlier.dump()).text());
+  files.insert(files.end(), {kSweepResultsFile, kTableFile, kPlanFile});
+  for (const fs::path& file : files) {
+    if (fs::exists(folder_ / file)) write_file(kept / file, read_file(folder_ / file));
+  }
+  const char* cause = is_outdated ? "was made under another version of the chip format, whose presets and rules differ"
+                                  : "had other models, chips or options, or another build of pimcc";
+  if (note) {
+    note(fmt::format("the folder's sweep {}, so {} of its rows are not this one's; its results are kept in '{}'", cause,
+                     lacking, kept.string()));
+  }
 }
 
 void SweepFolder::add(size_t point, Json row) {
   // A bug in pimcc is shown, but not kept: the point is tried again next time.
-  if (row.at("status").as_string() != "bug") write_file(row_file(folder_, point), row.pretty());
+  if (row.at("status").as_string() != "bug") write_file(folder_ / row_file(id(point)), row.pretty());
   rows_[point] = std::move(row);
 }
 
 bool SweepFolder::gather(const fs::path& source) {
   bool found = false;
   for (size_t point = 0; point < rows_.size(); ++point) {
-    if (has(point) || !fs::exists(row_file(source, point))) continue;
+    if (has(point) || !fs::exists(source / row_file(id(point)))) continue;
     try {
-      Json row = Json::read(row_file(source, point));
+      Json row = Json::read(source / row_file(id(point)));
       row.at("status").as_string();
       rows_[point] = std::move(row);
     } catch (const UserError&) {
       continue;  // damaged, by a power cut for instance: the point counts as not done
     }
     found = true;
-    if (source != folder_) write_file(row_file(folder_, point), read_file(row_file(source, point)));
+    if (source != folder_) write_file(folder_ / row_file(id(point)), read_file(source / row_file(id(point))));
   }
   return found;
 }
@@ -99,30 +145,22 @@ std::vector<Json> SweepFolder::finished_rows() const {
 }
 
 Json SweepFolder::write_results(const Json& more) const {
+  // A file system may not show one machine's locks to another.
+  if (read_file(folder_ / kPlanFile) != plan_.pretty()) refuse_rival();
   Json results = sweep_results(plan_.at("keys"), std::ssize(rows_), finished_rows()).merge(more);
   write_file(folder_ / kSweepResultsFile, results.pretty());
   write_file(folder_ / kTableFile, results_to_csv(results));
   return results;
 }
 
-std::optional<fs::path> keep_outdated_sweep(const fs::path& folder, const Json& plan) {
-  const std::optional<Json> earlier = SweepFolder::plan_in(folder);
-  if (!earlier || chip_version(*earlier) == chip_version(plan)) return std::nullopt;
-  const fs::path aside = folder / fmt::format("chip_format_{}", chip_version(*earlier));
-  SweepFolder kept(aside, *earlier);
-  kept.gather(folder);
-  kept.write_results();
-  return aside;
-}
-
-Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path& folder) {
+Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path& folder, const NoteTaker& note) {
   std::optional<Json> plan;
   for (const std::string& shard : shard_folders) {
     const std::optional<Json> own = SweepFolder::plan_in(shard);
     if (!own) fail("'{}' holds no sweep: it has no {}", shard, kPlanFile);
     if (plan && *plan != *own) {
-      fail("'{}' and '{}' are not shards of one sweep: their models, chips or options differ", shard_folders.front(),
-           shard);
+      fail("'{}' and '{}' are not shards of one sweep: their models, chips, options or builds of pimcc differ",
+           shard_folders.front(), shard);
     }
     plan = own;
   }
@@ -134,7 +172,7 @@ Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path&
         "another folder",
         folder.string(), chip_version(*earlier), chip_version(*plan));
   }
-  SweepFolder merged(folder, *plan);
+  SweepFolder merged(folder, *plan, note);
   for (const std::string& shard : shard_folders) merged.gather(shard);
   return merged.write_results();
 }

@@ -9,7 +9,9 @@
 #include <optional>
 #include <vector>
 
+#include "ir/support/aside.h"
 #include "ir/support/json.h"
+#include "tools/api/sweep/sweep.h"
 
 namespace pimcc {
 
@@ -24,14 +26,11 @@ Json read_sweep_file(const std::filesystem::path& file);
 /// The content of results.json.
 Json sweep_results(const Json& keys, int64_t points, const std::vector<Json>& rows);
 
-/// If the folder's sweep was made under another chip format than `plan`, its rows cannot join the new ones. Copies that
-/// sweep into a subfolder, which it returns.
-std::optional<std::filesystem::path> keep_outdated_sweep(const std::filesystem::path& folder, const Json& plan);
-
 class SweepFolder {
  public:
-  /// Writes the plan. Refuses a folder whose results some other program wrote.
-  SweepFolder(std::filesystem::path folder, Json plan);
+  /// Writes the plan. Refuses a folder whose results some other program wrote, or in which another sweep is running.
+  /// An earlier sweep with rows that this plan lacks is first copied into a subfolder, of which `note` hears.
+  SweepFolder(std::filesystem::path folder, Json plan, const NoteTaker& note);
 
   static std::optional<Json> plan_in(const std::filesystem::path& folder);
 
@@ -47,11 +46,13 @@ class SweepFolder {
   Json write_results(const Json& more = Json::object()) const;
 
  private:
-  std::filesystem::path row_file(const std::filesystem::path& folder, size_t point) const;
+  void keep_earlier(const Json& earlier, const NoteTaker& note) const;
+  [[noreturn]] void refuse_rival() const;
 
   std::filesystem::path folder_;
   Json plan_;
   std::vector<std::optional<Json>> rows_;
+  std::optional<PathLock> running_;  // shared by the shards of one plan
 };
 
 }  // namespace pimcc

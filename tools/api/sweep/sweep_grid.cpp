@@ -153,21 +153,33 @@ class Grid {
   std::map<std::string, Chip> targets_;
 };
 
+/// Whether the key's values are paths or hold layers' names, in which dots and commas mean nothing to a sweep.
+bool takes_text(const std::string& key) {
+  SweepRequest request;
+  OptionTable table;
+  add_options(table, request);
+  const Option* option = table.find(key);
+  return option != nullptr && (option->kind == OptionKind::InputPath || option->repeats);
+}
+
 }  // namespace
 
-SweepAxis parse_axis(const std::string& key, const std::string& list) {
+SweepAxis parse_axis(const std::string& key, const std::string& list) { return parse_axis(key, split(list, ',')); }
+
+SweepAxis parse_axis(const std::string& key, const std::vector<std::string>& items) {
   SweepAxis axis{std::string(trim(key)), {}};
-  for (const std::string& part : split(list, ',')) {
+  const bool is_text = takes_text(axis.key);
+  for (const std::string& part : is_text ? items : split(join(items, ","), ',')) {
     const std::string value(trim(part));
     if (value.empty()) fail("'{}' is varied over an empty value or range; write {}=A,B,C", key, key);
-    if (axis.key != "target" && value.find("..") != std::string::npos) {
+    if (!is_text && value.find("..") != std::string::npos) {
       for (const std::string& step : expand_range(axis.key, value, kMostSettings)) axis.values.push_back(step);
     } else {
       axis.values.push_back(value);
     }
   }
   if (std::set(axis.values.begin(), axis.values.end()).size() < axis.values.size()) {
-    fail("'{}' is varied over the same value twice: {}", key, list);
+    fail("'{}' is varied over the same value twice: {}", key, join(items, ","));
   }
   return axis;
 }
