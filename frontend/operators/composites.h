@@ -53,7 +53,9 @@ Value stack(const std::vector<Value>& parts, int64_t axis);
 Value per_axis(const Value& parameter, const Value& x, int64_t axis);
 /// x less a zero point, which may be left out, as real numbers.
 Value centred(const Value& x, const Value& zero, int64_t axis);
+/// Both refuse a scale that is known not to be finite.
 Value quantize(const Value& x, const Value& scale, const Value& zero);
+Value dequantize(const Value& x, const Value& scale, const Value& zero);
 /// x after DynamicQuantizeLinear and back.
 Value dynamically_rounded(const Value& x);
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
+
 #include "frontend/operators/composites.h"
 
 namespace pimcc {
@@ -15,6 +17,16 @@ Value spread(Op& op, const Value& parameter) {
   Axes blocks = integer_range(0, x.dim(axis));
   for (int64_t& index : blocks) index /= block;
   return take(parameter, axis, blocks);
+}
+
+/// With another, codes would stand for NaN, which no integer can hold.
+void require_finite(const Value& scale) {
+  if (!scale.is_known()) return;
+  for (const float number : scale.tensor().floats) {
+    if (!std::isfinite(number))
+      fail("its scale is {}, as when the calibration data overflow; quantise the model again",
+           std::isnan(number) ? "NaN" : "infinite");
+  }
 }
 
 /// 0 for a type that is too wide to hold a quantised weight.
@@ -35,8 +47,7 @@ Results quantize_linear(Op& op) {
 
 Results dequantize_linear(Op& op) {
   const Value& x = op.input(0);
-  const Value result =
-      elementwise(Prim::Dequantize, {x, spread(op, op.input(1)), spread(op, op.input_or(2, scalar(0, x.dtype())))});
+  const Value result = dequantize(x, spread(op, op.input(1)), spread(op, op.input_or(2, scalar(0, x.dtype()))));
   const int64_t wanted = op.integer("output_dtype", 0);
   const auto block = static_cast<int32_t>(std::clamp<int64_t>(op.integer("block_size", 0), 0, INT32_MAX));
   return as_quantised(wanted == 0 ? result : relabel(result, dtype_of_onnx(wanted)), {level_bits(x.dtype()), block});
@@ -65,6 +76,7 @@ Results conv_integer(Op& op) { return relabel(convolve(op, centred(op, 0, 2, 1),
 
 /// Rounds exact integer sums to the output's levels. The scales and zero points are inputs 1, 4, 6 and 7.
 Value requantize(const Op& op, const Value& sums, int64_t row_axis, int64_t column_axis) {
+  for (const size_t scale : {1, 4, 6}) require_finite(op.input(scale));
   const Value factor = per_axis(op.input(1), sums, row_axis) * per_axis(op.input(4), sums, column_axis) /
                        per_axis(op.input(6), sums, row_axis);
   return quantize(sums * factor, 1.0, per_axis(op.input(7), sums, row_axis));
@@ -102,7 +114,13 @@ Value ops::centred(const Value& x, const Value& zero, int64_t axis) {
 }
 
 Value ops::quantize(const Value& x, const Value& scale, const Value& zero) {
+  require_finite(scale);
   return elementwise(Prim::Quantize, {x, scale, zero});
+}
+
+Value ops::dequantize(const Value& x, const Value& scale, const Value& zero) {
+  require_finite(scale);
+  return elementwise(Prim::Dequantize, {x, scale, zero});
 }
 
 Value ops::dynamically_rounded(const Value& x) { return elementwise(Prim::Dequantize, quantize_dynamically(x)); }

@@ -1,9 +1,12 @@
 """Differences that rounding explains are told apart from faults."""
 
 import numpy as np
+from harness import ROOT
+from onnx import TensorProto
 from onnx_models import ModelTest, node, port, reals
 
 EXPLAINED = "rounding alone explains"
+CASES = ROOT / "tests/data/rounding"
 
 
 class Rounding(ModelTest):
@@ -42,3 +45,26 @@ class Rounding(ModelTest):
             codes[wrong] += step if codes[wrong] == wrong else -step
             message = self.pimcc("run", model, "--data", self.data([x], [codes * scale]), status=1).stderr
             self.assertEqual(EXPLAINED in message, explained, message)
+
+    def test_an_interpolated_code_that_falls_short(self):
+        case = CASES / "int8_resize"
+        self.assertIn(EXPLAINED, self.pimcc("run", case / "model.onnx", "--data", case, status=1).stderr)
+        x, right = np.load(case / "input_0.npy"), np.load(case / "output_0.npy")
+        # Its codes are negative, so falling short raises one by 0.03, and only where it is whole.
+        for place, error in ((0, 0, 1, 13), 0.03), ((0, 0, 1, 13), -0.06), (0, 0.03), (right > 0.5, 0.03):
+            wrong = right.copy()
+            wrong[place] += error
+            message = self.pimcc("run", case / "model.onnx", "--data", self.data([x], [wrong]), status=1).stderr
+            self.assertNotIn(EXPLAINED, message)
+
+    def test_a_scale_that_is_not_finite_is_refused(self):
+        self.refused("run", CASES / "quantize_nan/model.onnx", saying="(QuantizeLinear): its scale is infinite")
+        model = self.model([node("DequantizeLinear", "x s")], [port("x", [4], TensorProto.INT8)], s=np.float32("nan"))
+        self.refused("run", model, saying="its scale is NaN")
+
+    def test_the_search_for_a_wrong_layer_passes_a_code_that_is_nan(self):
+        nodes = [node("Sqrt", "x", "root"), node("QuantizeLinear", "root s", "q"), node("DequantizeLinear", "q s")]
+        model = self.model(nodes, [port("x", [2])], s=np.float32(0.5))
+        data = self.data([np.float32([-1, 4])], [np.float32([7, 2])])
+        done = self.pimcc("run", model, "--data", data, "--find-wrong-layer", status=1)
+        self.assertIn("layer", done.stdout)

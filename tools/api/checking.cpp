@@ -89,7 +89,12 @@ std::optional<WrongLayer> find_first_wrong_layer(Graph graph, const std::vector<
   graph.outputs.clear();
   for (const ValueId value : results) {
     layers.push_back(graph.layers[graph[value].layer]);
-    graph.outputs.push_back({"%" + std::to_string(value), value});
+    // As reals, since an output of integers could not show a NaN.
+    graph.nodes.push_back({.prim = Prim::Reshape,
+                           .type = {DType::F32, graph.shape(value)},
+                           .operands = {value},
+                           .layer = graph[value].layer});
+    graph.outputs.push_back({"%" + std::to_string(value), graph.size() - 1});
   }
 
   const std::vector<Tensor> expected = evaluate(graph, inputs);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <random>
+#include <set>
 
 #include "ir/graph/evaluate.h"
 #include "ir/support/limits.h"
@@ -114,6 +115,8 @@ class Evidence {
   Evidence(const Tensor& got, const Tensor& expected, Tolerance tolerance)
       : got_(got), expected_(expected), tolerance_(tolerance), seen_(scatter(got, expected)), moved_(got.size()) {}
 
+  const Tensor& expected() const { return expected_; }
+
   void add_trial(const Tensor& trial, const Tensor& plain) {
     for (int64_t i = 0; i < plain.size(); ++i) {
       const double change = std::abs(trial.at(i) - plain.at(i));
@@ -168,6 +171,45 @@ class Evidence {
   std::vector<double> moved_;
 };
 
+/// An inexact formula on integers, such as an interpolation, ends by cutting off the fraction. The importer takes a
+/// result that is all but whole for that whole number; other tools cut it to the one nearer to zero if it falls short.
+bool cuts_approximation(const Graph& graph, const Node& node) {
+  if (node.prim != Prim::Reshape || is_float(node.type.dtype)) return false;
+  const Node& choice = graph[node.operands[0]];
+  return choice.prim == Prim::Select && is_float(choice.type.dtype) && graph[choice.operands[0]].prim == Prim::Less &&
+         graph[choice.operands[1]].prim == Prim::Round;
+}
+
+/// The outputs if such whole results fall short: all of them with the seed 0, and else half of them.
+std::vector<Tensor> evaluate_falling_short(const Graph& graph, const std::vector<Tensor>& inputs, uint64_t seed) {
+  std::set<const Node*> choices;
+  for (const Node& node : graph.nodes) {
+    if (cuts_approximation(graph, node)) choices.insert(&graph[node.operands[0]]);
+  }
+  std::mt19937_64 random(seed);
+  return evaluate_with(graph, inputs, [&](const Node& node, std::span<const Tensor* const> operands) {
+    Tensor result = evaluate_node(node, operands);
+    if (!choices.contains(&node) || operands[0]->size() != result.size()) return result;
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const bool falls_short = operands[0]->at(i) != 0 && (seed == 0 || random() % 2 == 0);
+      if (falls_short) result.floats[i] -= std::copysign(1.0F, result.floats[i]);
+    }
+    return result;
+  });
+}
+
+/// Whether each element of `expected` is within the values that it has in the outcomes.
+bool lies_among(const Tensor& expected, const std::vector<const Tensor*>& outcomes, Tolerance tolerance) {
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const double value = expected.at(i);
+    const double slack = tolerance.atol + tolerance.rtol * std::abs(value);
+    const auto is_below = [&](const Tensor* outcome) { return outcome->at(i) <= value + slack; };
+    const auto is_above = [&](const Tensor* outcome) { return outcome->at(i) >= value - slack; };
+    if (std::ranges::none_of(outcomes, is_below) || std::ranges::none_of(outcomes, is_above)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<bool> explained_by_rounding(const Graph& graph, const std::vector<Tensor>& inputs,
@@ -194,6 +236,19 @@ std::vector<bool> explained_by_rounding(const Graph& graph, const std::vector<Te
     }
     std::erase_if(open,
                   [&](const auto& entry) { return explained[entry.first] || (!steps && entry.second.is_hopeless()); });
+  }
+  const auto cuts = [&](const Node& node) { return cuts_approximation(graph, node); };
+  if (open.empty() || std::ranges::none_of(graph.nodes, cuts)) return explained;
+
+  std::vector<std::vector<Tensor>> trials;
+  trials.reserve(kTrials);
+  for (int seed = 0; seed < kTrials; ++seed) trials.push_back(evaluate_falling_short(graph, inputs, seed));
+  for (const auto& [i, evidence] : open) {
+    std::vector<const Tensor*> outcomes{&plain[i]};
+    for (const std::vector<Tensor>& trial : trials) outcomes.push_back(&trial[i]);
+    // The program never falls short, so this excuses only the expected side.
+    explained[i] =
+        compare_tensors("", got[i], plain[i], tolerance).match && lies_among(evidence.expected(), outcomes, tolerance);
   }
   return explained;
 }
