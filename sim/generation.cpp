@@ -8,7 +8,7 @@
 #include "ir/support/error.h"
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
-#include "sim/timing.h"
+#include "sim/merit.h"
 
 namespace pimcc {
 namespace {
@@ -126,18 +126,24 @@ GenerationTiming time_generation(const Program& program, const Chip& chip, const
 
   struct Cost {
     double ns, pj, global_bytes;
+    decltype(TimingResult::component_pj) component_pj;
   };
+  GenerationTiming timing;
   std::vector<Cost> costs(runs.size());
   std::atomic<int64_t> done = 0;
   parallel_for(std::ssize(runs), [&](int64_t index) {
     const TimingResult run =
         run_timing(*runs[index].program, chip, {.critical_path = false, .position = runs[index].position});
     costs[index] = {run.latency_ns, run.energy_pj,
-                    static_cast<double>(run.traffic.load_bytes + run.traffic.store_bytes)};
+                    static_cast<double>(run.traffic.load_bytes + run.traffic.store_bytes), run.component_pj};
+    if (index + 1 == std::ssize(runs)) {  // every token writes the same cells
+      const Merit merit = merit_of(run, program, chip);
+      timing.cell_writes = merit.cell_writes;
+      timing.lifetime_runs = merit.lifetime_runs;
+    }
     if (progress) progress(static_cast<double>(++done) / static_cast<double>(runs.size()));
   });
 
-  GenerationTiming timing;
   for (const Cost& cost : std::span(costs).first(until_first)) {
     timing.first_token_ns += cost.ns;
     timing.first_token_pj += cost.pj;
@@ -149,6 +155,7 @@ GenerationTiming time_generation(const Program& program, const Chip& chip, const
     timing.mean_token_ns += cost.ns / count;
     timing.mean_token_pj += cost.pj / count;
     timing.mean_global_bytes += cost.global_bytes / count;
+    for (size_t i = 0; i < kComponentNames.size(); ++i) timing.mean_component_pj[i] += cost.component_pj[i] / count;
   }
   return timing;
 }
@@ -160,7 +167,9 @@ Json GenerationTiming::to_json() const {
       .set("first_token_energy_pj", first_token_pj)
       .set("tokens_per_s", kNsPerSecond / mean_token_ns)
       .set("energy_pj_per_token", mean_token_pj)
-      .set("global_bytes_per_token", mean_global_bytes);
+      .set("global_bytes_per_token", mean_global_bytes)
+      .set("cell_writes", cell_writes)
+      .set("lifetime_runs", lifetime_runs ? Json(*lifetime_runs) : Json());
 }
 
 }  // namespace pimcc

@@ -1,6 +1,7 @@
 // A language model's program at work: the runs of a generation, their values, and their time and energy.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "ir/support/json.h"
 #include "sim/device.h"
+#include "sim/timing.h"
 #include "sim/values.h"
 
 namespace pimcc {
@@ -52,6 +54,9 @@ struct GenerationTiming {
   double mean_token_ns = 0;
   double mean_token_pj = 0;
   double mean_global_bytes = 0;
+  std::array<double, kComponentNames.size()> mean_component_pj{};
+  int64_t cell_writes = 0;              // for each token
+  std::optional<double> lifetime_runs;  // tokens until the most-written cell wears out
 
   Json to_json() const;
 };

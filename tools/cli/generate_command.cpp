@@ -20,6 +20,10 @@ std::vector<Row> timing_rows(const GenerationTiming& timing, const GenerationLen
   if (timing.token_ns.size() > 1)
     rows.push_back({"", fmt::format("from {} for the second to {} for the last", format_time(timing.token_ns.front()),
                                     format_time(timing.token_ns.back()))});
+  if (timing.lifetime_runs) {
+    rows.push_back({"writes", fmt::format("{} cells a token; the first wears out after {:.3g} tokens",
+                                          format_count(timing.cell_writes), *timing.lifetime_runs)});
+  }
   return rows;
 }
 
