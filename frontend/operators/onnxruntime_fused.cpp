@@ -81,8 +81,8 @@ Results embed_layer_norm(Op& op) {
 
 /// Whether a key is seen, from the ends of the sequences, their ends and then their starts, or a mask by key.
 Value find_seen_keys(const Value& mask, int64_t batch, int64_t keys) {
-  if (mask.rank() == 2) return reshape(mask, {mask.dim(0), 1, 1, mask.dim(1)});
-  if (mask.rank() == 3) return unsqueeze(mask, 1);
+  if (mask.rank() == 2) return less(whole(0), reshape(mask, {mask.dim(0), 1, 1, mask.dim(1)}));
+  if (mask.rank() == 3) return less(whole(0), unsqueeze(mask, 1));
   if (mask.rank() != 1 || (mask.size() != batch && mask.size() != 2 * batch))
     fail("a mask of {} is not supported", format_shape(mask.shape()));
   const auto precedes = [&](int64_t first) {
@@ -91,27 +91,60 @@ Value find_seen_keys(const Value& mask, int64_t batch, int64_t keys) {
   return mask.size() == batch ? precedes(0) : precedes(0) * logical_not(precedes(batch));
 }
 
+/// What Attention and MultiHeadAttention share. All but the first three may be left out.
+struct AttentionInputs {
+  Value queries, keys, values;
+  Value key_mask;
+  Value bias;  // of the scores
+  Value past_keys, past_values;
+};
+
+/// The result, and all keys and values.
+Results attend(Op& op, const AttentionInputs& in) {
+  const int64_t keys = in.keys.dim(-2) + (in.past_keys ? in.past_keys.dim(2) : 0);
+  const float hidden = op.real("mask_filter_value", -10000);
+  Value mask = in.bias ? in.bias : Value(0.0);
+  if (in.key_mask) mask = mask + select(find_seen_keys(in.key_mask, in.queries.dim(0), keys), 0.0, hidden);
+  if (mask.rank() > 0) mask = broadcast(mask, {mask.dim(0), mask.dim(1), mask.dim(2), keys});
+
+  const auto heads = op.required<int64_t>("num_heads");
+  OnnxAttributes attributes{
+      {"q_num_heads", heads}, {"kv_num_heads", heads}, {"is_causal", op.integer("unidirectional", 0)}};
+  if (const float scale = op.real("scale", 0); scale != 0) attributes["scale"] = scale;
+  const Results results = standard("Attention", {in.queries, in.keys, in.values, mask, in.past_keys, in.past_values},
+                                   std::move(attributes));
+  return {results[0], results[1], results[2]};
+}
+
+Results multi_head_attention(Op& op) {
+  if (op.has(8) || op.has(9)) fail("'past_sequence_length' and 'cache_indirection' are not supported");
+  if (op.input(0).rank() != 3 || !op.has(1) || !op.has(2)) fail("packed queries, keys and values are not supported");
+  std::vector<Value> parts{op.input(0), op.input(1), op.input(2)};
+  if (op.flag("unidirectional") && parts[1].dim(-2) != parts[0].dim(1))
+    fail("'unidirectional' needs a new key for each query");
+  // Keys and values that are in heads already have their biases too.
+  int64_t offset = 0;
+  for (Value& part : parts) {
+    if (!op.has(3) || part.rank() != 3) break;
+    part = part + slice(op.input(3), 0, offset, part.dim(2));
+    offset += part.dim(2);
+  }
+  return attend(op, {parts[0], parts[1], parts[2], op.input_or(4, {}), op.input_or(5, {}), op.input_or(6, {}),
+                     op.input_or(7, {})});
+}
+
 /// Attention with its three projections. The past and the present are keys and values, stacked.
 Results projected_attention(Op& op) {
   for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
     if (op.flag(name)) fail("'{}' is not supported", name);
   }
   const Value projected = matmul(op.input(0), op.input(1)) + op.input_or(2, 0.0);
-  std::vector<Value> inputs =
+  const std::vector<Value> inputs =
       split_by_sizes(projected, 2, op.integers("qkv_hidden_sizes", Shape(3, projected.dim(2) / 3)));
   if (inputs.size() != 3) fail("'qkv_hidden_sizes' has {} entries, but needs 3", inputs.size());
-  const int64_t keys = projected.dim(1) + (op.has(4) ? op.input(4).dim(3) : 0);
-  const float hidden = op.real("mask_filter_value", -10000);
-  Value mask = op.input_or(5, 0.0);
-  if (op.has(3)) mask = mask + select(find_seen_keys(op.input(3), projected.dim(0), keys), 0.0, hidden);
-  inputs.push_back(mask.rank() == 0 ? mask : broadcast(mask, {mask.dim(0), mask.dim(1), mask.dim(2), keys}));
-  for (int64_t part = 0; part < 2 && op.has(4); ++part) inputs.push_back(squeeze(slice(op.input(4), 0, part, 1), 0));
-
-  const auto heads = op.required<int64_t>("num_heads");
-  OnnxAttributes attributes{
-      {"q_num_heads", heads}, {"kv_num_heads", heads}, {"is_causal", op.integer("unidirectional", 0)}};
-  if (const float scale = op.real("scale", 0); scale != 0) attributes["scale"] = scale;
-  const Results results = standard("Attention", std::move(inputs), std::move(attributes));
+  const auto past = [&](int64_t part) { return op.has(4) ? squeeze(slice(op.input(4), 0, part, 1), 0) : Value(); };
+  const Results results =
+      attend(op, {inputs[0], inputs[1], inputs[2], op.input_or(3, {}), op.input_or(5, {}), past(0), past(1)});
   if (results[1].shape() != results[2].shape()) return results[0];
   return {results[0], stack({results[1], results[2]}, 0)};
 }
@@ -132,6 +165,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"SkipSimplifiedLayerNormalization", 4, skip_rms_norm},
     {"EmbedLayerNormalization", 9, embed_layer_norm},
     {"Attention", 6, projected_attention, "without `do_rotary` or a shared buffer"},
+    {"MultiHeadAttention", 10, multi_head_attention, "without packed inputs or a shared buffer"},
 });
 
 }  // namespace

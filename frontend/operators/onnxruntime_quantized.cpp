@@ -1,4 +1,5 @@
 // What onnxruntime's quantisers write. A quantised operand is three inputs in a row: levels, scale and zero point.
+#include <algorithm>
 #include <cmath>
 
 #include "frontend/operators/composites.h"
@@ -14,8 +15,7 @@ using namespace ops;
 /// The real numbers of the quantised operand that begins at that input.
 Value operand(const Op& op, size_t first) {
   const Value& x = op.input(first);
-  return elementwise(Prim::Dequantize,
-                     {x, reshape(op.input(first + 1), {}), reshape(op.input_or(first + 2, scalar(0, x.dtype())), {})});
+  return dequantize(x, reshape(op.input(first + 1), {}), reshape(op.input_or(first + 2, scalar(0, x.dtype())), {}));
 }
 
 /// y in the levels of the scale at that input and the zero point after it, which by default is a zero of `dtype`.
@@ -120,26 +120,102 @@ Value unpack_rows(const Value& bytes, int64_t bits, int64_t rows, int64_t count)
   return slice(reshape(stack(digits, 2), {rows, rest.dim(1) * std::ssize(digits)}), 1, 0, count);
 }
 
-Results matmul_n_bits(Op& op) {
-  const auto depth = op.required<int64_t>("K"), columns = op.required<int64_t>("N");
-  const int64_t block = op.required<int64_t>("block_size"), bits = op.integer("bits", 4);
-  op.ignore("accuracy_level");  // only permits a coarser product
+/// x in 8 bits, with a scale for each block of its last axis, and back.
+Value rounded_in_blocks(const Value& x, int64_t block) {
+  constexpr double kLargestLevel = 127;
+  const int64_t depth = x.dim(-1), rows = x.size() / depth, blocks = ceil_div(depth, block);
+  const Value padded = pad(reshape(x, {rows, depth}), {0, 0}, {0, blocks * block - depth}, 0);
+  const Value in_blocks = reshape(padded, {rows, blocks, block});
+  const Value largest = reduce(Prim::ReduceMax, abs(in_blocks), 2);
+  const Value levels = round(in_blocks * select(largest, kLargestLevel / largest, 0.0));
+  return reshape(slice(reshape(levels * (largest / kLargestLevel), padded.shape()), 1, 0, depth), x.shape());
+}
+
+/// `levels` is [columns, depth], the scales and zero points are [columns, groups], and `groups` has each input's.
+/// The inputs are sorted by group, since a crossbar's rows share a scale with their neighbours.
+Value multiply_in_groups(const Value& x, const Value& levels, const Value& scales, const Value& zeros, Axes groups,
+                         Quantised quantised) {
+  if (std::ssize(groups) < x.dim(-1)) fail("'g_idx' has {} entries, but needs {}", groups.size(), x.dim(-1));
+  groups.resize(x.dim(-1));
+  Axes order = integer_range(0, x.dim(-1));
+  std::ranges::stable_sort(order, {}, [&](int64_t input) { return groups[input]; });
+  std::ranges::sort(groups);
+  const Value steps = take(levels, 1, order) - take(broadcast(zeros, scales.shape()), 1, groups);
+  const Value weights = transpose(steps * take(scales, 1, groups), {1, 0});
+  bool fills_blocks = true;
+  for (int64_t row = 0; row < std::ssize(groups); ++row)
+    fills_blocks = fills_blocks && groups[row] == row / quantised.block;
+  return matmul(take(x, -1, order), fills_blocks ? as_quantised(weights, quantised) : weights);
+}
+
+int64_t packed_bits(Op& op) {
+  const int64_t bits = op.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) fail("its weights have {} bits, but must have 2, 4 or 8", bits);
-  if (depth != op.input(0).dim(-1) || columns < 1 || block < 1 || block > limits::kTensorElements)
-    fail("'K', 'N' and 'block_size' do not suit an input of {}", format_shape(op.input(0).shape()));
-  if (op.has(4)) fail("reordered groups are not supported; quantise without activation order");
+  return bits;
+}
+
+/// The zero point of unsigned levels, unless one is given.
+float middle_level(int64_t bits) { return std::ldexp(1.0F, static_cast<int>(bits - 1)); }
+
+bool is_all_middle(const Value& zeros, int64_t bits) {
+  return !zeros.is_known() || std::ranges::count(zeros.tensor().floats, middle_level(bits)) == zeros.size();
+}
+
+Results matmul_n_bits(Op& op) {
+  constexpr int64_t kEightBitInputs = 4;  // of the accuracy levels; at the others onnxruntime computes in float32
+  const auto depth = op.required<int64_t>("K"), columns = op.required<int64_t>("N");
+  const int64_t block = op.required<int64_t>("block_size"), bits = packed_bits(op);
+  const int64_t accuracy = op.integer("accuracy_level", 0);
+  const Value& x = op.input(0);
+  if (depth != x.dim(-1) || depth < 1 || columns < 1 || block < 1 || block > limits::kTensorElements)
+    fail("'K', 'N' and 'block_size' do not suit an input of {}", format_shape(x.shape()));
   const int64_t blocks = ceil_div(depth, block);
-  Value zero = std::ldexp(1.0, static_cast<int>(bits - 1));
-  if (op.has(3)) {
-    const Value& given = op.input(3);
-    zero = reshape(is_float(given.dtype()) ? given : unpack_rows(given, bits, columns, blocks), {columns, blocks, 1});
-  }
-  const Value levels = reshape(unpack_rows(op.input(1), bits, columns, blocks * block), {columns, blocks, block});
-  const Value weights =
-      reshape((levels - zero) * reshape(op.input(2), {columns, blocks, 1}), {columns, blocks * block});
+  const bool has_real_zeros = op.has(3) && is_float(op.input(3).dtype());
+  Value zeros = floats({middle_level(bits)}, {1, 1});
+  if (op.has(3))
+    zeros = has_real_zeros ? reshape(op.input(3), {columns, blocks}) : unpack_rows(op.input(3), bits, columns, blocks);
+  const Value scales = reshape(op.input(2), {columns, blocks});
+  const Value levels = unpack_rows(op.input(1), bits, columns, blocks * block);
   const Quantised quantised{static_cast<int32_t>(bits), static_cast<int32_t>(std::min<int64_t>(block, INT32_MAX))};
-  return matmul(op.input(0), as_quantised(transpose(slice(weights, 1, 0, depth), {1, 0}), quantised)) +
-         op.input_or(5, 0.0);
+  const Value bias = op.input_or(5, 0.0);
+  if (op.has(4) && op.has(3) && !has_real_zeros && !is_all_middle(zeros, bits))
+    fail("onnxruntime drops packed zero points beside 'g_idx', so the result is in doubt; give them as reals");
+  if (op.has(4)) return multiply_in_groups(x, levels, scales, zeros, op.known_integers(4, "g_idx"), quantised) + bias;
+
+  const Value steps = reshape(levels, {columns, blocks, block}) - unsqueeze(zeros, 2);
+  const Value weights = slice(reshape(steps * unsqueeze(scales, 2), levels.shape()), 1, 0, depth);
+  const bool rounds_inputs = accuracy == kEightBitInputs && bits > 2 && !has_real_zeros;
+  return matmul(rounds_inputs ? rounded_in_blocks(x, block) : x, as_quantised(transpose(weights, {1, 0}), quantised)) +
+         bias;
+}
+
+/// Bytes that hold several numbers along their last axis, as `count` numbers there.
+Value unpack_last_axis(const Value& bytes, int64_t bits, int64_t count) {
+  if (bytes.size() == 0) fail("its table is empty");
+  Shape shape = bytes.shape();
+  shape[bytes.axis(-1)] = count;
+  return reshape(unpack_rows(bytes, bits, bytes.size() / bytes.dim(-1), count), shape);
+}
+
+/// Rows of a table in blocks. Unlike 4-bit integers, bytes are packed, and have their zero in the middle by default.
+Results gather_block_quantized(Op& op) {
+  const int64_t bits = packed_bits(op), block = op.integer("block_size", 128);
+  const int64_t axis = op.integer("quantize_axis", 1);
+  if (block < 1) fail("'block_size' is {}, but must be positive", block);
+  Value levels = op.input(0);
+  const Value& scales = op.input(2);
+  Value zeros = op.input_or(3, 0.0);
+  if (levels.dtype() == DType::U8) {
+    if (op.has(3) && scales.dim(-1) % (8 / bits) != 0)
+      fail("a row's zero points end within a byte, which onnxruntime reads across; take another 'block_size'");
+    levels = unpack_last_axis(levels, bits, levels.dim(-1) * (8 / bits));
+    zeros = op.has(3) ? unpack_last_axis(zeros, bits, scales.dim(-1)) : middle_level(bits);
+  }
+  Axes blocks = integer_range(0, levels.dim(axis));
+  for (int64_t& index : blocks) index /= block;
+  const Value steps = relabel(levels, DType::F32) - (op.has(3) ? take(zeros, axis, blocks) : zeros);
+  const Value table = relabel(steps * take(scales, axis, blocks), scales.dtype());
+  return standard("Gather", {table, op.input(1)}, {{"axis", op.integer("gather_axis", 0)}});
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
@@ -165,7 +241,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"DynamicQuantizeLSTM", 12, dynamic_quantize_lstm},
     {"QAttention", 9, quantized_attention},
     {"QEmbedLayerNormalization", 18, quantized_embedding},
-    {"MatMulNBits", 6, matmul_n_bits, "without `g_idx`"},
+    {"MatMulNBits", 6, matmul_n_bits, "`accuracy_level` 4 rounds the inputs to 8 bits, as onnxruntime does"},
+    {"GatherBlockQuantized", 4, gather_block_quantized},
 });
 
 }  // namespace

@@ -7,6 +7,7 @@ tests/data/dialects.tar.xz is `make_dialects.py DIR --each 20`, packed.
 import numpy as np
 from make_variants import between, extents, main, pick, reals, sometimes
 from numpy.lib.stride_tricks import sliding_window_view
+from onnx import TensorProto, helper
 
 MICROSOFT, ML = {"domain": "com.microsoft"}, {"domain": "ai.onnx.ml"}
 QONNX, FINN = {"domain": "qonnx.custom_op.general"}, {"domain": "finn.custom_op.general"}
@@ -86,6 +87,46 @@ def weights_in_blocks(m):
 
 
 @family
+def rounded_or_regrouped_inputs(m):
+    block, columns, bits = pick([16, 32]), between(1, 5), pick([2, 4, 8])
+    depth = pick([2 * block, between(10, 70)])
+    blocks = -(-depth // block)
+    zeros = pick([np.random.randint(0, 256, columns * -(-blocks * bits // 8), np.uint8), reals(columns * blocks) + 2])
+    groups = pick([np.random.permutation(depth) // block, np.random.randint(0, blocks, depth)])
+    zeros = pick([None, zeros])
+    regroups = bits == 4 and (zeros is None or zeros.dtype == np.float32) and pick([True, False])
+    x = np.float32(np.random.standard_normal((2, depth))) * (np.arange(depth) >= pick([0, block]))
+    return m.node("MatMulNBits", m.input(x),
+                  m.constant(np.random.randint(0, 256, (columns, blocks, block * bits // 8), np.uint8)),
+                  m.constant(scales(columns * blocks)), "" if zeros is None else m.constant(zeros),
+                  m.constant(np.int32(groups)) if regroups else "", pick(["", m.constant(reals(columns))]), K=depth,
+                  N=columns, bits=bits, block_size=block, accuracy_level=pick([1, 4, 4]), **MICROSOFT)
+
+
+@family
+def packed_embedding(m):
+    rows, blocks, bits = between(2, 9), between(1, 3), pick([4, 8])
+    indices = m.input(np.random.randint(-rows, rows, extents(between(1, 2))))
+    if pick([True, False]):
+        table = m.constant(np.random.randint(0, 256, (rows, blocks * 2 * bits), np.uint8))
+        zeros = "" if blocks * bits % 8 else m.constant(np.random.randint(0, 256, (rows, blocks * bits // 8), np.uint8))
+        return m.node("GatherBlockQuantized", table, indices, m.constant(scales(rows, blocks)), pick(["", zeros]),
+                      bits=bits, block_size=16, **MICROSOFT)
+    kind, least = pick([(TensorProto.INT4, -8), (TensorProto.UINT4, 0)])
+    turned = between(0, 1)
+
+    def oriented(array):
+        return array.T if turned else array
+
+    def nibbles(width):
+        codes = oriented(np.random.randint(least, least + 16, (rows, width)))
+        return m.constant(codes.astype(helper.tensor_dtype_to_np_dtype(kind)))
+    return m.node("GatherBlockQuantized", nibbles(16 * blocks - between(0, 5)), indices,
+                  m.constant(oriented(scales(rows, blocks))), pick(["", nibbles(blocks)]), block_size=16,
+                  gather_axis=turned, quantize_axis=1 - turned, **MICROSOFT)
+
+
+@family
 def quantized_lstm(m):
     (steps, batch, size, hidden), sides = extents(4, 4), between(1, 2)
     shape = pick([[sides], [sides, 4 * hidden]])
@@ -140,6 +181,70 @@ def projected_attention(m):
     return m.node("QAttention", m.input(levels(np.uint8, batch, length, width)),
                   m.constant(levels(np.int8, width, 3 * width)), m.constant(reals(3 * width)), x_scale, w_scale, mask,
                   x_zero, w_zero, **attributes)
+
+
+def key_mask(m, batch, queries, keys):
+    """Negative entries hide a key, as zeros do. The first key is seen."""
+    by_key = np.random.randint(-2, 3, pick([(batch, keys), (batch, queries, keys)]), np.int32)
+    by_key[..., 0] = 1
+    return m.input(pick([by_key, by_key, np.random.randint(1, keys + 1, batch, np.int32)]))
+
+
+@family
+def masked_attention(m):
+    batch, length, heads, size = extents(4, 4, 2)
+    width = heads * size
+    return m.node("Attention", m.input(reals(batch, length, width)),
+                  *constants(m, reals(width, 3 * width) / 2, reals(3 * width)), key_mask(m, batch, length, length),
+                  num_heads=heads, **sometimes(unidirectional=1, mask_filter_value=-3.0), **MICROSOFT)
+
+
+@family
+def multi_head_attention(m):
+    (batch, queries, heads, size), past, causal = extents(4, 4), pick([0, between(1, 4)]), between(0, 1)
+    keys, value_size = queries if causal else between(1, 5), size if past else between(1, 4)
+    in_heads = not past and not causal and pick([True, False])
+    fresh = [m.input(reals(batch, heads, keys, size) if in_heads else reals(batch, keys, heads * each))
+             for each in (size, value_size)]
+    bias = m.constant(reals(heads * (2 * size + (size if in_heads else value_size))))
+    score_bias = reals(pick([1, batch]), pick([1, heads]), queries, past + keys)
+    pasts = [m.input(reals(batch, heads, past, size)) for _ in "kv" if past]
+    return m.node("MultiHeadAttention", m.input(reals(batch, queries, heads * size)), *fresh, pick(["", bias]),
+                  pick(["", key_mask(m, batch, queries, past + keys)]), pick(["", m.either(score_bias)]), *pasts,
+                  outputs=3 if past else 1, num_heads=heads, unidirectional=causal, **sometimes(scale=0.3), **MICROSOFT)
+
+
+@family
+def rotation(m):
+    batch, length, heads = extents(3, 3)
+    turning = pick([0, 4, 8])
+    tables = constants(m, *reals(2, 12, pick([4, turning // 2 or 4])))
+    x = m.input(pick([reals(batch, length, heads * 8), reals(batch, heads, length, 8)]))
+    positions = m.either(np.random.randint(0, 9, pick([(1,), (batch, length)])))
+    return m.node("RotaryEmbedding", x, positions, *tables, num_heads=heads, rotary_embedding_dim=turning,
+                  interleaved=between(0, 1), **MICROSOFT)
+
+
+@family
+def group_query_attention(m):
+    shared, sharers, tokens = extents(3, 3)
+    past, size, rotates = pick([0, between(1, 4)]), 16, between(0, 1)
+    batch = 1 if past and tokens > 1 else between(1, 2)
+    total = past + tokens
+    ends = np.append(total, np.random.randint(tokens if past else 1, total + 1, batch - 1))
+    room = past + pick([0, tokens + 2])
+    pasts = [m.input(reals(batch, shared, room, size)) if room else "" for _ in "kv"]
+    tables = constants(m, *reals(2, 16, 8)) if rotates else ["", ""]
+    positions = pick(["", m.either(np.random.randint(0, 9, (batch, tokens)))]) if rotates else ""
+    parts = [m.input(reals(batch, tokens, heads * size)) for heads in (shared * sharers, shared, shared)]
+    result, *caches = m.node(
+        "GroupQueryAttention", *parts, *pasts, m.either(np.int32(ends - 1)), m.constant(np.int32(total)), *tables,
+        positions, outputs=3, num_heads=shared * sharers, kv_num_heads=shared, do_rotary=rotates, **MICROSOFT,
+        **sometimes(local_window_size=between(0, 3), softcap=2.0, scale=0.2, rotary_interleaved=1, qk_output=0,
+                    smooth_softmax=-1))
+    # onnxruntime's rows for the padding depend on what its scratch memory held.
+    is_token = np.arange(tokens)[:, None] < ends[:, None, None]
+    return [m.node("Where", m.constant(is_token), result, *constants(m, 0)), *caches]
 
 
 @family
