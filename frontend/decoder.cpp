@@ -6,8 +6,9 @@
 #include "frontend/model_inputs.h"
 #include "frontend/remedies.h"
 #include "frontend/weight_notes.h"
-#include "ir/graph/ops.h"
-#include "ir/support/arithmetic.h"
+#include "ir/graph/missing.h"
+#include "ir/graph/shapes.h"
+#include "ir/support/parallel.h"
 #include "ir/support/wording.h"
 
 namespace pimcc {
@@ -15,32 +16,33 @@ namespace {
 
 constexpr const char* kPositionsInput = "token positions";
 
-/// The tokens of one import for the tables. Its masks grow with this times the context.
-constexpr int64_t kTableTokens = 512;
+/// Imported side by side, before the tables learn from them.
+constexpr int64_t kPositionsAtOnce = 16;
+/// The tokens of one step that stands for a piece of a prompt. Its masks grow with this times the context.
+constexpr int64_t kPieceTokens = 256;
 
-/// Ends an import that has shown all that was wanted.
-struct SeenEnough {};
-
-/// One token's share of a constant is no larger; weights mostly are, and are not kept.
-bool may_follow_position(const Value& constant) {
-  constexpr int64_t kLargest = 1 << 17;
-  return constant.size() <= kLargest;
+[[noreturn]] void refuse_layer(const std::string& layer, int64_t position) {
+  fail(
+      "layer '{}' computes otherwise at position {} than at the last, in a way that no table of values can hold; "
+      "export "
+      "the model without a branch, a shape or a slice that follows the position there",
+      layer, position);
 }
 
-/// Attention reads its mask from the step that fills the cache, so a mask needs no table.
-bool is_mask(const Value& constant) {
-  constexpr float kHides = -9999;
-  if (constant.dtype() == DType::Bool) return true;
-  return constant.is_known() && std::ranges::any_of(constant.tensor().floats, [](float bias) { return bias < kHides; });
+void require_same(const std::vector<LayerDigest>& layers, const std::vector<LayerDigest>& wanted, int64_t position) {
+  const auto [own, other] = std::ranges::mismatch(layers, wanted);
+  if (own != layers.end()) refuse_layer(own->layer, position);
+  if (other != wanted.end()) refuse_layer(other->layer, position);
 }
 
-/// The only axis on which the shapes differ, if the first has 1 there and the second `tokens`.
-std::optional<int64_t> token_axis(const Shape& one, const Shape& several, int64_t tokens) {
-  const auto axis = std::ranges::mismatch(one, several).in1 - one.begin();
-  if (axis == std::ssize(one) || one[axis] != 1) return std::nullopt;
-  Shape expected = one;
-  expected[axis] = tokens;
-  return expected == several ? std::optional(axis) : std::nullopt;
+std::map<std::string, uint64_t> digests_by_name(const Graph& graph) {
+  std::map<std::string, uint64_t> digests;
+  for (const auto& [layer, value] : digest_layers(graph)) digests[layer] = value;
+  return digests;
+}
+
+std::string follows_length(const std::string& tensor) {
+  return fmt::format("the tensor '{}' follows the length of the whole prompt", tensor);
 }
 
 }  // namespace
@@ -50,62 +52,50 @@ Decoder::Decoder(std::filesystem::path file, ImportOptions options, const Roles&
       bytes_(map_file(file_)),
       model_(parse_onnx(bytes_.bytes, file_)),
       options_(std::move(options)),
-      ports_(model_.graph, roles, options_) {
+      ports_(model_.graph, roles, options_),
+      outline_(outline_of(model_, ports_.data_inputs(), ports_.position_inputs())) {
   if (!options_.shapes.empty() || !options_.cut.empty() || options_.batch)
     fail("a generation sets the shapes itself, for one sequence; leave out {}, {} and {}", option_ref("shape"),
          option_ref("batch"), option_ref("cut"));
-  std::vector<std::string> notes;
-  if (ports_.has_open_sizes()) ports_.learn_sizes(import({0, 2, kShortestContext}, options_, notes));
+  if (ports_.has_open_sizes()) ports_.learn_sizes(import(model_, {0, 2, kShortestContext}, {}).graph);
 }
 
-Graph Decoder::import(const DecoderStep& step, ImportOptions options, std::vector<std::string>& notes) const {
+Decoder::Imported Decoder::import(const OnnxModel& model, const DecoderStep& step, const PositionTables& tables) const {
+  ImportOptions options = options_;
   ports_.set_step(options, step);
-  std::vector<ModelInput> inputs = settle_inputs(model_.graph, options, notes);
+  std::vector<std::string> notes;
+  std::vector<ModelInput> inputs = settle_inputs(model.graph, options, notes);
   std::stable_partition(inputs.begin(), inputs.end(),
                         [&](const ModelInput& input) { return input.name == ports_.tokens(); });
   inputs.insert(inputs.begin() + 1, {kPositionsInput, {DType::I64, {step.tokens}}});
-  ImportAttempt attempt = attempt_import(model_, inputs, model_.graph.outputs, options);
-  if (const std::string refusal = describe_problems(model_, attempt); !refusal.empty()) fail("{}", refusal);
-  note_weights(model_, attempt.graph, notes);
-  return std::move(attempt.graph);
-}
 
-Graph Decoder::import_recording(const DecoderStep& step, Constants& constants) const {
-  ImportOptions options = options_;
-  options.replace_constant = [&](const std::string& name, const Value& constant, Builder& /*builder*/) {
-    if (may_follow_position(constant)) constants.emplace(name, constant);
-    return constant;
+  SiteValues constants;
+  std::map<std::string, int64_t> uses;
+  options.replace_constant = [&](const std::string& name, std::string_view op_type, const Value& constant,
+                                 Builder& builder) {
+    if (!may_come_at_run_time(op_type, constant)) return constant;
+    const Site site{name, uses[name]++};
+    if (&model == &outline_) constants.emplace(site, constant);  // the model's own would hold on to its weights
+    return tables.read(site, constant, builder.value(builder.graph().inputs[1].value));
   };
-  std::vector<std::string> notes;
-  return import(step, std::move(options), notes);
-}
-
-Decoder::Constants Decoder::constants_of(const DecoderStep& step, const Constants& wanted) const {
-  Constants found;
-  ImportOptions options = options_;
-  options.replace_constant = [&](const std::string& name, const Value& constant, Builder& /*builder*/) {
-    if (wanted.contains(name)) found.emplace(name, constant);
-    if (found.size() == wanted.size()) throw SeenEnough{};
-    return constant;
-  };
-  try {
-    std::vector<std::string> notes;
-    import(step, std::move(options), notes);
-  } catch (const SeenEnough&) {
-    return found;
+  ImportAttempt attempt = attempt_import(model, inputs, model.graph.outputs, options);
+  if (attempt.inputs_to_know.contains(kPositionsInput)) {
+    const auto has_problem = [](const SurveyedNode& node) { return !node.problem.empty(); };
+    fail("layer '{}' has a parameter that follows the position, but the compiler must know it",
+         std::ranges::find_if(attempt.nodes, has_problem)->name);
   }
-  fail("the model takes another path for several tokens than for one; export it without such a branch");
+  if (const std::string refusal = describe_problems(model, attempt); !refusal.empty()) fail("{}", refusal);
+  return {std::move(attempt.graph), std::move(constants)};
 }
 
 /// The last position does not import. If an early one does, the first that does not is found by bisection.
 void Decoder::refuse_context(const UserError& error) const {
-  std::vector<std::string> notes;
-  import({kShortestContext - 1, 1, kShortestContext}, options_, notes);
+  import(model_, {kShortestContext - 1, 1, kShortestContext}, {});
   int64_t works = kShortestContext;
   for (int64_t fails = context_; fails - works > 1;) {
     const int64_t middle = (works + fails) / 2;
     try {
-      import({middle - 1, 1, middle}, options_, notes);
+      import(model_, {middle - 1, 1, middle}, {});
       works = middle;
     } catch (const UserError&) {
       fails = middle;
@@ -117,57 +107,126 @@ void Decoder::refuse_context(const UserError& error) const {
       works);
 }
 
-Graph Decoder::prepare(int64_t context) {
+Graph Decoder::set_context(int64_t context) {
   context_ = context;
-  tables_.clear();
-  Constants last;
+  const DecoderStep last{context - 1, 1, context};
+  Graph graph;
   try {
-    import_recording({context - 1, 1, context}, last);
+    graph = import(model_, last, {}).graph;
   } catch (const UserError& error) {
     refuse_context(error);
   }
-  Constants earlier;
-  Graph graph = import_recording({context - 2, 1, context}, earlier);
-  std::erase_if(last, [&](const auto& entry) {
-    const auto other = earlier.find(entry.first);
-    if (other == earlier.end() || other->second.shape() != entry.second.shape() || is_mask(other->second)) return true;
-    return other->second.data() == entry.second.data();
-  });
-  if (!last.empty()) make_tables(last);
+  has_weights_ = !lacks_weights(graph);
+  SiteValues constants;
+  try {
+    constants = import(outline_, last, {}).constants;
+  } catch (const UserError&) {
+    outline_ = model_;  // some operator needs the values of a large tensor
+    constants = import(outline_, last, {}).constants;
+  }
+  tables_ = PositionTables(constants, context, ports_.buffer_length(last));
   return graph;
 }
 
-void Decoder::make_tables(const Constants& changing) {
-  const int64_t tokens = std::min(context_, kTableTokens);
-  std::map<std::string, std::vector<Value>> pieces;
-  for (int64_t done = 0; done < context_; done += tokens) {
-    const int64_t position = std::min(done, context_ - tokens);
-    for (const auto& [name, constant] : constants_of({position, tokens, context_}, changing)) {
-      const Value& of_one = changing.at(name);
-      const std::optional<int64_t> axis = token_axis(of_one.shape(), constant.shape(), tokens);
-      if (!axis && !is_float(constant.dtype())) continue;  // a length or a shape, which only attention cares about
-      if (!axis)
-        fail(
-            "the tensor '{}' depends on the length of the sequence, and not on a token's position alone; pimcc cannot "
-            "generate with it",
-            name);
-      tables_[name].axis = *axis;
-      pieces[name].push_back(
-          ops::slice(ops::move_axis(constant, *axis, 0), 0, done - position, tokens - (done - position)));
-    }
+/// Without weights there are no tokens to get wrong, and a few positions show which tables the timing needs.
+std::vector<int64_t> Decoder::positions_to_check() const {
+  if (has_weights_) return integer_range(0, context_);
+  std::vector<int64_t> positions{0};
+  for (int64_t position = 1; position < context_; position *= 2) positions.push_back(position);
+  return positions;
+}
+
+void Decoder::tabulate(const CacheKeeping& keep_cache) {
+  for (bool is_done = false; !is_done;) is_done = check_positions(keep_cache);
+}
+
+bool Decoder::check_positions(const CacheKeeping& keep_cache) {
+  const auto kept = [&](Graph graph, int64_t position) {
+    keep_cache(graph, {position, 1, context_});
+    return digest_layers(graph);
+  };
+  const std::vector<LayerDigest> wanted = kept(outline_at(context_ - 1).graph, context_ - 1);
+  const std::vector<int64_t> positions = positions_to_check();
+  std::vector<SiteValues> rows;
+  for (int64_t done = 0; done < std::ssize(positions); done += kPositionsAtOnce) {
+    std::vector<Imported> steps(std::min(kPositionsAtOnce, std::ssize(positions) - done));
+    parallel_for(std::ssize(steps), [&](int64_t i) { steps[i] = outline_at(positions[done + i]); });
+    bool has_learnt = false;
+    for (const Imported& step : steps) has_learnt = tables_.learn(step.constants) || has_learnt;
+    if (has_learnt) return false;
+    parallel_for(std::ssize(steps), [&](int64_t i) {
+      const int64_t position = positions[done + i];
+      if (position == 0) return check_first_position(steps[i].graph);
+      require_same(kept(std::move(steps[i].graph), position), wanted, position);
+    });
+    for (Imported& step : steps) rows.push_back(tables_.rows_of(std::move(step.constants)));
   }
-  for (auto& [name, table] : tables_) table.rows = ops::concat(pieces[name], 0);
+  if (has_weights_) tables_.fill(rows);
+  return true;
+}
+
+/// An empty cache leaves no trace to keep. So only the layers that the cache's length does not change are compared.
+void Decoder::check_first_position(const Graph& first) const {
+  const std::map<std::string, uint64_t> own = digests_by_name(first);
+  const std::map<std::string, uint64_t> second = digests_by_name(outline_at(1).graph);
+  const std::map<std::string, uint64_t> last = digests_by_name(outline_at(context_ - 1).graph);
+  for (const auto& [layer, digest] : own) {
+    if (!second.contains(layer) && !last.contains(layer)) refuse_layer(layer, 0);
+  }
+  for (const auto& [layer, digest] : last) {
+    const bool is_steady = second.contains(layer) && second.at(layer) == digest;
+    if (is_steady && (!own.contains(layer) || own.at(layer) != digest)) refuse_layer(layer, 0);
+  }
+}
+
+std::optional<SiteValues> Decoder::constants_of(int64_t position, int64_t tokens) const {
+  try {
+    return import(outline_, {position, tokens, context_}, {}).constants;
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
+/// Pieces overlap by a token, so that every change with the length falls inside one.
+std::optional<PromptRange> Decoder::find_longest_prompt() const {
+  for (int64_t position = 0; position + 1 < context_; position += kPieceTokens - 1) {
+    const auto difference = [&](int64_t tokens) {
+      const std::optional<SiteValues> constants = constants_of(position, tokens);
+      return constants ? tables_.find_difference(*constants, position, tokens) : std::nullopt;
+    };
+    int64_t differs = std::min(kPieceTokens, context_ - position);
+    const std::optional<std::string> tensor = difference(differs);
+    if (!tensor) continue;
+    int64_t agrees = 1;
+    while (differs - agrees > 1) {
+      const int64_t middle = (agrees + differs) / 2;
+      (difference(middle) ? differs : agrees) = middle;
+    }
+    return PromptRange{1, position + agrees, follows_length(*tensor)};
+  }
+  return std::nullopt;
+}
+
+std::optional<PromptRange> Decoder::suit_prompt(int64_t tokens) {
+  if (!has_weights_) return std::nullopt;
+  std::optional<PromptRange> range = find_longest_prompt();
+  const bool is_in_range = tokens <= (range ? range->longest : context_);
+  if (tokens == 1 || (is_in_range && tokens > kPieceTokens)) return range;
+  const std::optional<SiteValues> whole = constants_of(0, tokens);
+  const std::optional<std::string> tensor = whole ? tables_.find_difference(*whole, 0, tokens) : std::nullopt;
+  if (!tensor) return range;
+  if (tables_.adopt(*whole, tokens)) return PromptRange{tokens, tokens, follows_length(*tensor)};
+  return PromptRange{1, is_in_range ? 1 : range.value_or(PromptRange{}).longest, follows_length(*tensor)};
 }
 
 Graph Decoder::last_step(int64_t tokens, std::vector<std::string>& notes) const {
-  ImportOptions options = options_;
-  options.replace_constant = [&](const std::string& name, const Value& constant, Builder& builder) {
-    const auto table = tables_.find(name);
-    if (table == tables_.end()) return constant;
-    const Value positions = builder.value(builder.graph().inputs[1].value);
-    return ops::move_axis(ops::gather(table->second.rows, positions), 0, table->second.axis);
-  };
-  return import({context_ - tokens, tokens, context_}, std::move(options), notes);
+  Graph graph = import(model_, {context_ - tokens, tokens, context_}, tables_).graph;
+  note_weights(model_, graph, notes);
+  return graph;
+}
+
+Graph Decoder::last_outline(int64_t tokens) const {
+  return import(outline_, {context_ - tokens, tokens, context_}, tables_).graph;
 }
 
 }  // namespace pimcc

@@ -85,6 +85,7 @@ DecoderPorts::DecoderPorts(const OnnxGraph& graph, const Roles& given, const Imp
     fail("the model needs one input for token ids; name it with {}", option_ref("role", "INPUT=tokens"));
   const OnnxPort& tokens = std::ranges::find(inputs_, Role::Tokens, &std::pair<OnnxPort, Role>::second)->first;
   tokens_ = tokens.name;
+  takes_single_tokens_ = tokens.shape && (tokens.shape->empty() || tokens.shape->back().extent == 1);
   writes_in_place_ = std::ranges::count(graph.nodes, "TensorScatter", &OnnxNode::op_type) > 0;
   for (const auto& [port, role] : inputs_) {
     if (role == Role::Cache) add_cache(port, tokens);
@@ -111,6 +112,20 @@ void DecoderPorts::add_cache(const OnnxPort& port, const OnnxPort& tokens) {
   shape[axis] = 0;
   cache_axes_[port.name] = static_cast<int64_t>(axis);
   cache_shapes_.emplace_back(port.name, std::move(shape));
+}
+
+std::set<std::string> DecoderPorts::data_inputs() const {
+  std::set<std::string> names{tokens_};
+  for (const auto& [name, axis] : cache_axes_) names.insert(name);
+  return names;
+}
+
+std::set<std::string> DecoderPorts::position_inputs() const {
+  std::set<std::string> names;
+  for (const auto& [port, role] : inputs_) {
+    if (role != Role::Tokens && role != Role::Cache) names.insert(port.name);
+  }
+  return names;
 }
 
 int64_t DecoderPorts::buffer_length(const DecoderStep& step) const {

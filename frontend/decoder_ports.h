@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 
 #include "frontend/import.h"
@@ -33,6 +34,14 @@ class DecoderPorts {
   const std::string& logits() const { return logits_; }
   /// By input: its axis of positions.
   const std::map<std::string, int64_t>& caches() const { return cache_axes_; }
+  /// The tokens and the caches.
+  std::set<std::string> data_inputs() const;
+  /// All others that have a role.
+  std::set<std::string> position_inputs() const;
+  /// Whether the file says that a step has exactly one token.
+  bool takes_single_tokens() const { return takes_single_tokens_; }
+  /// The entries of a cache that is written in place, or else 0.
+  int64_t buffer_length(const DecoderStep& step) const;
 
   /// Gives the tokens and the caches their shapes, and binds the other inputs.
   void set_step(ImportOptions& options, const DecoderStep& step) const;
@@ -45,14 +54,13 @@ class DecoderPorts {
  private:
   void add_cache(const OnnxPort& port, const OnnxPort& tokens);
   Tensor value_for(const OnnxPort& port, Role role, const DecoderStep& step) const;
-  /// The entries of a cache that is written in place, or else 0.
-  int64_t buffer_length(const DecoderStep& step) const;
 
   std::vector<std::pair<OnnxPort, Role>> inputs_;
   std::string tokens_;
   std::string logits_;
   std::map<std::string, int64_t> cache_axes_;
   std::vector<std::pair<std::string, Shape>> cache_shapes_;  // open extents are negative
+  bool takes_single_tokens_ = false;
   bool writes_in_place_ = false;
   int64_t fixed_length_ = 0;  // of such caches, if the model states it
 };

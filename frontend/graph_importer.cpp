@@ -216,12 +216,16 @@ class GraphImporter {
 
   void offer_constants(Op& op, const OnnxNode& node, const std::string& prefix) {
     if (std::ranges::all_of(op.inputs, [](const Value& input) { return !input || input.is_constant(); })) return;
-    const auto offer = [this](const std::string& name, const Value& value) {
-      return value.is_constant() ? options_.replace_constant(name, value, builder_) : value;
+    const auto offer = [this](const std::string& name, std::string_view op_type, const Value& value) {
+      return value.is_constant() ? options_.replace_constant(name, op_type, value, builder_) : value;
     };
-    for (size_t i = 0; i < op.inputs.size(); ++i) op.inputs[i] = offer(prefix + node.inputs[i], op.inputs[i]);
-    op.by_position = [offer, name = prefix + node.name + "/positions"](const Value& value) {
-      return offer(name, value);
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      if (sequences_.find(op.inputs[i]) == nullptr)
+        op.inputs[i] = offer(prefix + node.inputs[i], node.op_type, op.inputs[i]);
+    }
+    // Named after the first output, since exporters leave many nodes without a name.
+    op.by_position = [offer, name = prefix + (node.outputs.empty() ? node.name : node.outputs[0])](const Value& value) {
+      return offer(name, "", value);
     };
   }
 

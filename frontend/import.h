@@ -28,7 +28,9 @@ struct ImportOptions {
   std::optional<int64_t> batch;  // the leading dimension of every input, where it is symbolic
 
   /// Sees each constant that meets a run-time value, by its tensor's name, and returns what is to take its place.
-  std::function<Value(const std::string& name, const Value& constant, Builder& builder)> replace_constant;
+  /// `op_type` is that of the node that reads it, or empty if the node has worked it out itself.
+  std::function<Value(const std::string& name, std::string_view op_type, const Value& constant, Builder& builder)>
+      replace_constant;
 
   /// Whether any is given, apart from the two functions.
   bool changes_model() const {

@@ -56,8 +56,8 @@ class Op {
   /// Imports a subgraph of this node on the given inputs.
   std::function<std::vector<Value>(const OnnxGraph&, const std::vector<Value>&)> call;
 
-  /// For positions that the node works out itself. A generation replaces them by those of each run.
-  std::function<Value(const Value&)> by_position = [](const Value& positions) { return positions; };
+  /// For reals that the node picks by its tokens' positions. A generation replaces them by those of each run.
+  std::function<Value(const Value&)> by_position = [](const Value& picked) { return picked; };
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   /// A tensor or a sequence, for an operator that only passes it on.

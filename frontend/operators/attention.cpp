@@ -91,7 +91,8 @@ Results rotary_embedding(Op& op) {
   const int64_t width = given == 0 ? x.dim(3) : given;
   if (width < 2 || width > x.dim(3) || width % 2 != 0) fail("it cannot rotate {} of {} elements", width, x.dim(3));
   const auto table = [&](size_t index) {
-    return unsqueeze(slice(op.has(3) ? gather(op.input(index), op.input(3)) : op.input(index), -1, 0, width / 2), 1);
+    const Value rows = op.has(3) ? gather(op.input(index), op.input(3)) : op.input(index);
+    return op.by_position(unsqueeze(slice(rows, -1, 0, width / 2), 1));
   };
   const Value cosine = table(1), sine = table(2);
   const bool interleaved = op.flag("interleaved");

@@ -138,6 +138,11 @@ Json manifest_to_json(const Program& program) {
   if (program.overlaps_samples()) manifest.set("samples_in_flight", program.samples_in_flight);
   if (program.has_state()) manifest.set("state", state_to_json(program));
   if (program.context > 0) manifest.set("context", program.context).set("tokens_per_run", program.tokens_per_run);
+  if (const std::optional<PromptRange>& range = program.prompts) {
+    manifest.set(
+        "prompts",
+        Json::object().set("shortest", range->shortest).set("longest", range->longest).set("cause", range->cause));
+  }
   if (program.prefill) manifest.set(kPrefillKey, true);
   if (program.macs) manifest.set("macs", *program.macs);
   if (!program.timing_only) {
@@ -182,6 +187,8 @@ Program program_from_manifest(const Json& manifest) {
     program.context = context->as_int();
     program.tokens_per_run = manifest.at("tokens_per_run").as_int();
   }
+  if (const Json* range = manifest.find("prompts"); range != nullptr && version > 1)
+    program.prompts = {range->at("shortest").as_int(), range->at("longest").as_int(), range->at("cause").as_string()};
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
     program.chip = chip_from_json(*chip, {}, version);
   return program;

@@ -13,6 +13,7 @@
 #include "ir/chip/chip.h"
 #include "ir/program/array_setup.h"
 #include "ir/program/isa.h"
+#include "ir/program/prompt_range.h"
 #include "ir/support/tensor.h"
 
 namespace pimcc {
@@ -140,6 +141,7 @@ struct Program {
   /// Of a language model: the most tokens that its cache holds, and how many a run adds. Otherwise 0.
   int64_t context = 0;
   int64_t tokens_per_run = 0;
+  std::optional<PromptRange> prompts;  // if not all suit it
   /// Takes several tokens of a prompt in one run, with the same array groups, weights and state. May be null.
   std::shared_ptr<const Program> prefill;
   bool differential = false;

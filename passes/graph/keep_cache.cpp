@@ -72,12 +72,7 @@ struct Fresh {
   std::vector<int64_t> indices;
   Shape shape;
   double factor = 1;
-};
-
-/// What a mask lets each query see.
-struct Sight {
-  int64_t reach = 0;
-  std::vector<float> slopes;  // by head of the queries: what its bias gains from one key to the next
+  int64_t passed_on = 0;  // the entries that the cache has after the step
 };
 
 class CacheKeeper {
@@ -96,7 +91,7 @@ class CacheKeeper {
     }
   }
 
-  Value replace(ValueId id, const std::vector<Value>& values) const {
+  Value replace(ValueId id, const std::vector<Value>& values, Sights& sights) const {
     const Node& product = graph_[id];
     const std::optional<AttentionPattern> pattern = match_attention(graph_, uses_, id);
     if (!pattern || !holds_cache_[product.operands[1]]) return {};
@@ -111,7 +106,11 @@ class CacheKeeper {
     if (fresh_values.shape[0] != heads || scores.type.shape[1] % step_.tokens != 0)
       refuse(id, "its keys and values have different heads");
     const int64_t sharers = rows / heads / step_.tokens;
-    const Sight sight = read_mask(id, ops::broadcast(terms->bias, graph_.shape(pattern->softmax)).tensor(), rows);
+    const Value bias = ops::broadcast(terms->bias, graph_.shape(pattern->softmax));
+    const Sight& sight = sights.emplace(graph_.layers[product.layer], read_sight(bias.tensor(), rows)).first->second;
+    check_mask(id, bias.tensor(), rows, sight);
+    if (std::min(keys.passed_on, fresh_values.passed_on) < std::min(sight.reach - 1, step_.position + step_.tokens))
+      refuse(id, "it drops entries of the cache that its mask does not hide");
     const Value queries = scaled_early(scores.operands[0], terms->scale * keys.factor, values);
     const Value result =
         ops::attention(ops::reshape(queries, {heads, sharers, step_.tokens, queries.dim(2)}), take_fresh(keys, values),
@@ -121,9 +120,11 @@ class CacheKeeper {
   }
 
  private:
-  [[noreturn]] void refuse(ValueId value, std::string_view reason) const {
-    fail("layer '{}' cannot keep its cache on the chip: {}", graph_.layers[graph_[value].layer], reason);
+  std::string refusal(ValueId value, std::string_view reason) const {
+    return fmt::format("layer '{}' cannot keep its cache on the chip: {}", graph_.layers[graph_[value].layer], reason);
   }
+
+  [[noreturn]] void refuse(ValueId value, std::string_view reason) const { fail("{}", refusal(value, reason)); }
 
   /// Before the heads are moved, so that the factor folds into the same weights for one token as for several.
   Value scaled_early(ValueId value, double factor, const std::vector<Value>& values) const {
@@ -145,18 +146,22 @@ class CacheKeeper {
     return element;
   }
 
-  /// Whether some output holds `fresh` where the next step will look for it: beside `old`, at the position of `token`.
-  bool is_appended(const Element& old, const Element& fresh, int64_t token) const {
+  /// The entries of the output that holds `fresh` where the next step will look for it: beside `old`, at the position
+  /// of the last token. 0 if no output does.
+  int64_t entries_after(const Element& old, const Element& fresh) const {
     const int64_t axis = axes_.at(old.value);
     const Shape& before = graph_.shape(old.value);
-    return std::ranges::any_of(graph_.outputs, [&](const Port& port) {
-      Shape after = graph_.shape(port.value);
-      if (!holds_cache_[port.value] || after.size() != before.size()) return false;
-      Shape at = coordinates(old.index, before);
+    for (const Port& port : graph_.outputs) {
+      const Shape& after = graph_.shape(port.value);
+      if (!holds_cache_[port.value] || after.size() != before.size()) continue;
       // A sliding window may drop the oldest entries.
-      at[axis] = std::min(after[axis], step_.position + step_.tokens) - step_.tokens + token;
-      return at[axis] >= 0 && trace({port.value, flat_index(at, after)}) == Element{fresh.value, fresh.index};
-    });
+      const int64_t entries = std::min(after[axis], step_.position + step_.tokens);
+      Shape at = coordinates(old.index, before);
+      at[axis] = entries - 1;
+      if (entries > 0 && trace({port.value, flat_index(at, after)}) == Element{fresh.value, fresh.index})
+        return entries;
+    }
+    return 0;
   }
 
   /// Of a dot's right operand, which has its heads first and its positions along `key_axis`.
@@ -183,8 +188,9 @@ class CacheKeeper {
         const Element old = element(head, key, size - 1);
         is_plain = is_plain && axes_.contains(old.value) && old.factor == fresh.factor &&
                    old == element(head + repeats - 1, key, size - 1) &&
-                   coordinates(old.index, graph_.shape(old.value))[axes_.at(old.value)] == key &&
-                   is_appended(old, element(head, last, size - 1), step_.tokens - 1);
+                   coordinates(old.index, graph_.shape(old.value))[axes_.at(old.value)] == key;
+        if (is_plain) fresh.passed_on = entries_after(old, element(head, last, size - 1));
+        is_plain = is_plain && fresh.passed_on > 0;
       }
     }
     if (!is_plain)
@@ -197,31 +203,42 @@ class CacheKeeper {
     return ops::reshape(ops::take(ops::reshape(source, {source.size()}), 0, fresh.indices), fresh.shape);
   }
 
-  /// A query sees its own key and some before it, with a bias that is a straight line.
-  Sight read_mask(ValueId product, const Tensor& bias, int64_t rows) const {
-    constexpr double kStraightness = 1e-3;
+  /// From the last token, which sees the most.
+  Sight read_sight(const Tensor& bias, int64_t rows) const {
     const int64_t keys = bias.size() / rows;
-    Sight sight{step_.context, std::vector<float>(rows / step_.tokens)};
-    // The last token sees the most, so it tells the reach and the slope.
-    for (int64_t row = rows - 1; row >= 0; --row) {
+    const int64_t own = step_.position + step_.tokens - 1;
+    Sight sight{step_.context, {}};
+    for (int64_t row = step_.tokens - 1; row < rows; row += step_.tokens) {
       const auto at = [&](int64_t key) { return bias.at(row * keys + key); };
-      const int64_t own = step_.position + row % step_.tokens;
       int64_t begin = 0;
       while (begin < own && at(begin) < kMaskingBias) ++begin;
-      if (row == rows - 1 && begin > 0) sight.reach = own + 1 - begin;
-      float& slope = sight.slopes[row / step_.tokens];
-      if (row % step_.tokens == step_.tokens - 1 && begin < own)
-        slope = static_cast<float>((at(own) - at(begin)) / static_cast<double>(own - begin));
-      bool is_known = begin == std::max<int64_t>(own + 1 - sight.reach, 0);
-      for (int64_t key = begin; key < keys; ++key) {
-        const double line = at(own) - slope * static_cast<double>(own - key);
-        is_known = is_known && (key > own ? at(key) < kMaskingBias
-                                          : std::abs(at(key) - line) <= kStraightness * (1 + std::abs(line)));
-      }
-      if (!is_known)
-        refuse(product, "its mask is neither causal nor a sliding window, or its bias is not linear in the position");
+      if (begin > 0) sight.reach = own + 1 - begin;
+      const double slope = begin < own ? (at(own) - at(begin)) / static_cast<double>(own - begin) : 0;
+      sight.slopes.push_back(static_cast<float>(slope));
     }
     return sight;
+  }
+
+  /// A query sees its own key and some before it, with a bias that is a straight line.
+  void check_mask(ValueId product, const Tensor& bias, int64_t rows, const Sight& sight) const {
+    constexpr double kStraightness = 1e-3;
+    const int64_t keys = bias.size() / rows;
+    bool agrees = std::ssize(sight.slopes) * step_.tokens == rows;
+    for (int64_t row = 0; row < rows && agrees; ++row) {
+      const auto at = [&](int64_t key) { return bias.at(row * keys + key); };
+      const int64_t own = step_.position + row % step_.tokens;
+      const double slope = sight.slopes[row / step_.tokens];
+      const double own_bias = at(own);
+      agrees = own_bias >= kMaskingBias;
+      for (int64_t key = 0; key < keys && agrees; ++key) {
+        const double line = own_bias - slope * static_cast<double>(own - key);
+        const bool is_seen = key <= own && own - key < sight.reach;
+        agrees = is_seen ? std::abs(at(key) - line) <= kStraightness * (1 + std::abs(line)) : at(key) < kMaskingBias;
+      }
+    }
+    if (agrees) return;
+    throw OtherMask(refusal(
+        product, "its mask is neither causal nor one sliding window, or its bias is not linear in the position"));
   }
 
   Value bias_by_key(const Sight& sight, int64_t heads) const {
@@ -239,9 +256,11 @@ class CacheKeeper {
 
 }  // namespace
 
-void keep_cache(Graph& graph, const CacheStep& step) {
+Sights keep_cache(Graph& graph, const CacheStep& step, Sights sights) {
   const CacheKeeper keeper(graph, step);
-  rewrite(graph, [&](const Node&, ValueId id, const std::vector<Value>& values) { return keeper.replace(id, values); });
+  rewrite(graph, [&](const Node&, ValueId id, const std::vector<Value>& values) {
+    return keeper.replace(id, values, sights);
+  });
   std::erase_if(graph.outputs, [&](const Port& port) { return port.name != step.logits; });
   std::erase_if(graph.inputs, [&](const Port& port) { return step.caches.contains(port.name); });
   remove_unused_nodes(graph);
@@ -254,6 +273,7 @@ void keep_cache(Graph& graph, const CacheStep& step) {
           graph.layers[node.layer], graph.layers[graph[operand].layer]);
     }
   }
+  return sights;
 }
 
 }  // namespace pimcc

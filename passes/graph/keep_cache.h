@@ -3,8 +3,10 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "ir/graph/graph.h"
+#include "ir/support/error.h"
 
 namespace pimcc {
 
@@ -16,8 +18,25 @@ struct CacheStep {
   int64_t context = 0;
 };
 
+/// What a mask lets each query see.
+struct Sight {
+  int64_t reach = 0;
+  std::vector<float> slopes;  // by head of the queries: what its bias gains from one key to the next
+};
+
+/// By layer.
+using Sights = std::map<std::string, Sight>;
+
+/// A step masks its keys otherwise than a Sight can say, or than the given one does.
+class OtherMask : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// Replaces each attention over a cache by a node with that context. The logits become the only output, and the caches
 /// are no inputs any more. A model that does anything else with a cache is a UserError.
-void keep_cache(Graph& graph, const CacheStep& step);
+///
+/// A layer's mask must agree with its entry in `sights`, or else gives it one. Only the last position shows all of it.
+Sights keep_cache(Graph& graph, const CacheStep& step, Sights sights = {});
 
 }  // namespace pimcc

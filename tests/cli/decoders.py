@@ -31,9 +31,12 @@ class Decoder:
     def projections(self):
         return ("q", HEADS), ("k", self.shared_heads), ("v", self.shared_heads)
 
-    def logits(self, tokens):
+    def embedded(self, tokens, prompt_length):
+        return self.weights["embedding"][tokens].astype("f8") + self.weights["places"][:len(tokens)]
+
+    def logits(self, tokens, prompt_length=1):
         """After each of the tokens, without any cache."""
-        x = self.weights["embedding"][tokens].astype("f8") + self.weights["places"][:len(tokens)]
+        x = self.embedded(tokens, prompt_length)
         age = np.arange(len(tokens))[:, None] - np.arange(len(tokens))
         for layer in range(LAYERS):
             q, k, v = ((x @ self.weights[f"{name}{layer}"]).reshape(-1, heads, SIZE).swapaxes(0, 1)
@@ -48,7 +51,7 @@ class Decoder:
     def continuation(self, prompt, count):
         tokens = list(prompt)
         for _ in range(count):
-            last = self.logits(tokens)[-1]
+            last = self.logits(tokens, len(prompt))[-1]
             tokens.append(int(last.argmax()))
         return tokens[len(prompt):], last
 
@@ -102,6 +105,10 @@ class Decoder:
                       is_causal=1, softcap=float(self.cap))
         return nodes[:6] + writes + [attend] + nodes[-2:]
 
+    def altered(self, nodes):
+        """What a subclass makes of the model's nodes."""
+        return nodes
+
     def model(self):
         inputs = [port(self.tokens_name, ["batch", "tokens"], INT64)]
         nodes = []
@@ -125,6 +132,7 @@ class Decoder:
             nodes += self.attention(i) + [node("MatMul", f"attended{i} o{i}", f"change{i}"),
                                           node("Add", f"x{i} change{i}", f"x{i + 1}")]
         nodes.append(node("MatMul", f"x{LAYERS} head", "logits"))
+        nodes = self.altered(nodes)
         outputs = " ".join(["logits", *(f"present.{cache}" for cache in caches)])
         if self.form == "merged":
             inputs.append(port("use_cache_branch", [1], TensorProto.BOOL))

@@ -73,6 +73,18 @@ class GenerateTest(ModelTest):
         whole = self.json("generate", "model.onnx", "--timing-only", "--prompt-length", 33, "--tokens", 1)
         self.assertLess(whole["first_token_ns"], sum(result["token_ns"][:32]) / 2)
 
+    def test_wear_and_energy_by_component_are_those_of_a_token(self):
+        chip = ["--core-count", 2, "--crossbar-count", 2, *REWRITABLE]
+        result = self.generates(Decoder(), *chip, "-o", "program")
+        one_run = self.json("sim", "program")
+        self.assertGreater(result["cell_writes"], 0)
+        for key in "cell_writes", "lifetime_runs":
+            self.assertEqual(result[key], one_run[key])
+        self.assertAlmostEqual(sum(result["energy_by_component_pj"].values()) / result["energy_pj_per_token"], 1)
+        self.assertIn("the first wears out after", self.pimcc("generate", "program", "--timing-only").stdout)
+        stationary = self.generates(Decoder())
+        self.assertEqual((stationary["cell_writes"], stationary["lifetime_runs"]), (0, None))
+
     def test_other_names_take_a_role(self):
         decoder = Decoder(tokens_name="words_in")
         self.refused("generate", self.save(decoder), "--prompt", "prompt.npy", saying="--role words_in=ROLE")

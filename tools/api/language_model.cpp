@@ -18,20 +18,8 @@
 namespace pimcc {
 namespace {
 
-Graph with_cache(Graph graph, const DecoderPorts& ports, const DecoderStep& step) {
-  keep_cache(graph, {ports.caches(), ports.logits(), step.position, step.tokens, step.context});
-  verify_graph(graph);
-  return graph;
-}
-
-/// A window as long as the context shows only in the very last step, so it counts as none.
-std::vector<Attending> attention_of(const Graph& graph) {
-  std::vector<Attending> list;
-  for (const Node& node : graph.nodes) {
-    const auto* how = std::get_if<Attending>(&node.attributes);
-    if (how != nullptr) list.push_back({how->context, std::min(how->reach, how->context - 1), how->cap});
-  }
-  return list;
+CacheStep cache_step(const DecoderPorts& ports, const DecoderStep& step) {
+  return {ports.caches(), ports.logits(), step.position, step.tokens, step.context};
 }
 
 /// As many as keep its program affordable, in runs of equal length.
@@ -41,27 +29,64 @@ int64_t prefill_tokens(const Graph& step, int64_t prompt) {
   return prompt < 2 ? 0 : ceil_div(prompt, ceil_div(prompt, affordable));
 }
 
-LanguageModel load_steps(Decoder& decoder, int64_t context, int64_t prefilled, std::vector<std::string>& notes) {
-  const std::vector<Attending> earlier =
-      attention_of(with_cache(decoder.prepare(context), decoder.ports(), {context - 2, 1, context}));
-  LanguageModel model{with_cache(decoder.last_step(1, notes), decoder.ports(), {context - 1, 1, context})};
-  if (earlier.empty()) fail("the logits do not depend on a cache, so the model cannot generate");
-  if (attention_of(model.step) != earlier)
-    fail("its mask is neither causal nor a sliding window, so it cannot keep its cache on the chip");
-  const int64_t tokens = prefill_tokens(model.step, std::min(prefilled, context - 1));
-  if (tokens < 2) return model;
-  try {
-    std::vector<std::string> repeated;
-    Graph prefill =
-        with_cache(decoder.last_step(tokens, repeated), decoder.ports(), {context - tokens, tokens, context});
-    if (attention_of(prefill) != earlier) fail("it masks several tokens otherwise than one");
-    model.prefill = std::move(prefill);
-  } catch (const UserError& error) {
-    notes.push_back(fmt::format("the prompt goes in token by token, since the model does not take {} at once: {}",
-                                tokens, error.what()));
+/// The graphs of one decoder for one context.
+class StepLoader {
+ public:
+  StepLoader(Decoder& decoder, int64_t context) : decoder_(decoder), context_(context) {
+    Graph last = decoder.set_context(context);
+    sights_ = keep_cache(last, cache_step(decoder.ports(), {context - 1, 1, context}));
+    if (std::ranges::count(last.nodes, Prim::Attention, &Node::prim) == 0)
+      fail("the logits do not depend on a cache, so the model cannot generate");
   }
-  return model;
-}
+
+  LanguageModel load(int64_t prefilled, std::vector<std::string>& notes) {
+    decoder_.tabulate(
+        [&](Graph& graph, const DecoderStep& step) { keep_cache(graph, cache_step(decoder_.ports(), step), sights_); });
+    prefilled = std::min(prefilled, context_ - 1);
+    const bool takes_prompts = !decoder_.ports().takes_single_tokens();
+    std::optional<PromptRange> prompts = limit_by_masks(2);
+    if (!prompts) prompts = decoder_.suit_prompt(takes_prompts ? prefilled + 1 : 1);
+
+    LanguageModel model{with_cache(decoder_.last_step(1, notes), 1)};
+    if (takes_prompts) model.prompts = prompts;
+    const int64_t tokens = prefill_tokens(model.step, prefilled);
+    if (tokens < 2 || (prompts && !takes_prompts)) return model;
+    try {
+      std::vector<std::string> repeated;
+      model.prefill = with_cache(decoder_.last_step(tokens, repeated), tokens);
+    } catch (const UserError& error) {
+      notes.push_back(fmt::format("the prompt goes in token by token, since the model does not take {} at once: {}",
+                                  tokens, error.what()));
+      if (const std::optional<PromptRange> limit = limit_by_masks(tokens); limit && takes_prompts)
+        model.prompts = limit;
+    }
+    return model;
+  }
+
+ private:
+  /// Of a step that fills the cache.
+  Graph with_cache(Graph graph, int64_t tokens) const {
+    keep_cache(graph, cache_step(decoder_.ports(), {context_ - tokens, tokens, context_}), sights_);
+    verify_graph(graph);
+    return graph;
+  }
+
+  /// If a prompt's tokens see each other otherwise than when they come one by one, no program can take them.
+  std::optional<PromptRange> limit_by_masks(int64_t tokens) const {
+    try {
+      with_cache(decoder_.last_outline(tokens), tokens);
+    } catch (const OtherMask& error) {
+      return PromptRange{1, 1, fmt::format("with several tokens, {}", error.what())};
+    } catch (const UserError&) {
+      return std::nullopt;  // a model that takes no such step is fed token by token
+    }
+    return std::nullopt;
+  }
+
+  Decoder& decoder_;
+  int64_t context_;
+  Sights sights_;
+};
 
 /// The step's plan, with boxes of several tokens.
 Plan plan_for_prefill(Plan plan, const Graph& graph, const Chip& chip) {
@@ -114,10 +139,11 @@ LanguageModel load_language_model(const std::filesystem::path& file, const Langu
   try {
     Decoder decoder(file, options.import, options.roles);
     try {
-      return load_steps(decoder, std::max(options.context, Decoder::kShortestContext), options.prefilled_tokens, notes);
+      return StepLoader(decoder, std::max(options.context, Decoder::kShortestContext))
+          .load(options.prefilled_tokens, notes);
     } catch (const TooFewPositions& error) {
       if (error.positions < options.least_context) throw;
-      return load_steps(decoder, error.positions, options.prefilled_tokens, notes);
+      return StepLoader(decoder, error.positions).load(options.prefilled_tokens, notes);
     }
   } catch (const UserError& error) {
     fail("{}: {}", file.string(), error.what());
@@ -130,6 +156,7 @@ CompiledProgram compile_language_model(LanguageModel model, const Chip& chip, co
     fail("each token waits for the one before, so tokens a second are what {} gives; leave out {}",
          option_ref("objective", "latency"), option_ref("objective", "throughput"));
   CompiledProgram compiled = compile(std::move(model.step), chip, options, observer);
+  compiled.program.prompts = model.prompts;
   if (const int64_t spilled = compiled.program.global_state.bytes; spilled > 0) {
     notes.push_back(
         fmt::format("the local memories do not hold the whole cache, so its last {} are in the global memory",

@@ -15,6 +15,7 @@ namespace pimcc {
 struct LanguageModel {
   Graph step;                    // of one token
   std::optional<Graph> prefill;  // of several, if the prompt is long enough and the model allows it
+  std::optional<PromptRange> prompts;
 };
 
 struct LanguageModelOptions {

@@ -31,6 +31,17 @@ void check_settings(const GenerateRequest& request, bool has_prompt) {
     fail("{} needs {}", option_ref("calibrate"), option_ref("numerics", "device"));
 }
 
+void check_prompt_length(const Program& program, int64_t length) {
+  const std::optional<PromptRange>& range = program.prompts;
+  if (!range || (length >= range->shortest && length <= range->longest)) return;
+  const std::string lengths =
+      range->shortest == range->longest ? std::to_string(range->longest) : fmt::format("at most {}", range->longest);
+  fail(
+      "the program would give wrong tokens after a prompt of {}: {}; give a prompt of {}, or, if the program is a kept "
+      "one, the model instead",
+      length, range->cause, lengths);
+}
+
 void continue_prompt(Conversation& conversation, std::span<const int64_t> prompt, GenerateResult& result,
                      Reporter& reporter) {
   const std::function<void(double)> progress = reporter.progress();
@@ -44,6 +55,7 @@ void continue_prompt(Conversation& conversation, std::span<const int64_t> prompt
 
 void compute_tokens(const GenerateRequest& request, const std::vector<int64_t>& prompt, GenerateResult& result,
                     Reporter& reporter) {
+  check_prompt_length(*result.program, std::ssize(prompt));
   Conversation conversation(*result.program, result.chip);
   reporter.begin("generating");
   result.numerics = request.numerics;
@@ -121,7 +133,12 @@ int64_t GenerateResult::local_cache_bytes() const {
 Json GenerateResult::to_json() const {
   Json json = Json::object();
   if (numerics) json.set("tokens", tokens).set("numerics", numerics == Numerics::Device ? "device" : "ideal");
-  if (timing) json.merge(timing->to_json()).set("token_ns", timing->token_ns);
+  if (timing) {
+    Json components = Json::object();
+    for (size_t i = 0; i < kComponentNames.size(); ++i)
+      components.set(kComponentNames[i], timing->mean_component_pj[i]);
+    json.merge(timing->to_json()).set("energy_by_component_pj", components).set("token_ns", timing->token_ns);
+  }
   if (program->weights_missing) json.set("weights_missing", true);
   return json.set("prompt_length", lengths.prompt)
       .set("context", program->context)
