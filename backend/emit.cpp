@@ -151,6 +151,7 @@ class Emitter {
   Instruction select(const Op& op) {
     Instruction out{.code = op.code, .d = op.len};
     if (!op.computes() && op.in_bits < kByteBits) out.element_bits = op.in_bits;
+    if (op.unit() == Unit::Vector) out.element_bits = op.weight_bits;
     if (op.dst.used()) out.rd = local(op.dst);
     if (op.a.used()) out.rs1 = local(op.a);
     switch (opcode_info(op.code).form) {

@@ -51,9 +51,9 @@ void attention(Compilation& compilation) {
 }
 
 void digital(Compilation& compilation) {
-  const LayerRules& rules = compilation.options.layers;
+  LayerRules& rules = compilation.options.layers;
   Graph& graph = graph_to_change(compilation);
-  check_layer_rules(graph, rules);
+  rules = match_layer_rules(std::move(rules), graph);
   if (!has_digital_layers(graph, rules)) return;
   legalise_keeping_widths(graph, compilation.chip, [&](Graph& plain) { expand_digital_layers(plain, rules); });
 }
@@ -88,6 +88,7 @@ void tile(Compilation& compilation) {
   SpatialModule spatial =
       tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip, compilation.options.stores_outputs);
   spatial.image.macs = compilation.macs;
+  spatial.image.batch = graph.batch;
   compilation.ir = std::move(spatial);
 }
 
@@ -118,6 +119,8 @@ void channels(Compilation& compilation) {
   compilation.tasks = {};
 }
 
+void drop_groups(Compilation& compilation) { drop_idle_groups(std::get<CoreModule>(compilation.ir)); }
+
 void coalesce(Compilation& compilation) { coalesce_memory(std::get<CoreModule>(compilation.ir), compilation.options); }
 
 // clang-format off
@@ -143,6 +146,7 @@ constexpr std::array kPasses = {
     Pass{"place",               Level::Spatial, Level::Spatial, place,                                     "Move parts that exchange much data near each other"},
     Pass{"schedule",            Level::Spatial, Level::Spatial, schedule,                                  "Merge the tasks into one list for each core"},
     Pass{"insert-channels",     Level::Spatial, Level::Core,    channels,                                  "Add sends and receives, from one global order", report_schedule},
+    Pass{"idle-groups",         Level::Core,    Level::Core,    drop_groups,                               "Free the crossbars that no product uses"},
     Pass{"coalesce",            Level::Core,    Level::Core,    coalesce,                                  "Give buffers addresses, and spill what does not fit", report_memory_demand},
 };
 // clang-format on

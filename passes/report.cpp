@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/plan/cut.h"
+#include "ir/plan/weights.h"
 #include "scheduler/cost/predict.h"
 #include "scheduler/lower_bound.h"
 #include "scheduler/mapping/mapping.h"
@@ -54,17 +55,31 @@ Json explain(const Compilation& compilation, size_t index) {
   return list;
 }
 
-/// A last block with fewer tiles than splits leaves parts that hold nothing.
-std::vector<int32_t> holding_cores(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip) {
-  const std::vector<int64_t> crossbars = part_crossbars(layer, planned.lowering, chip);
+/// What a layer takes of the chip, once its idle groups are gone.
+struct Holding {
+  int64_t crossbars = 0;
   std::set<int32_t> cores;
-  for (size_t part = 0; part < planned.cores.size(); ++part) {
-    if (crossbars[part % crossbars.size()] > 0) cores.insert(planned.cores[part]);
+};
+
+/// For each layer that has crossbars, in order.
+std::vector<Holding> holdings_of(const Program& program) {
+  const UnpackedWeights& unpacked = *program.unpacked;
+  std::vector<Holding> holdings(unpacked.layers.size());
+  for (int32_t core = 0; core < std::ssize(program.cores); ++core) {
+    for (const ArrayGroup& group : program.cores[core].groups) {
+      if (group.offset == UnpackedWeights::kNoMatrix) continue;
+      Holding& holding = holdings[unpacked.matrices[group.offset].layer];
+      holding.crossbars += group.crossbars;
+      holding.cores.insert(core);
+    }
   }
-  return {cores.begin(), cores.end()};
+  return holdings;
 }
 
-Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Chip& chip) {
+Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Program& program) {
+  const Chip& chip = *program.chip;
+  const std::vector<Holding> holdings = holdings_of(program);
+  auto next_holding = holdings.begin();
   Json list = Json::array();
   for (size_t index = 0; index < plan.layers.size(); ++index) {
     const WeightLayer& layer = layers.list[index];
@@ -76,7 +91,9 @@ Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Chip& c
     const std::vector<int32_t>& phases = plan.layers[index].phases;
     const std::set<int32_t> distinct(phases.begin(), phases.end());
     if (!phases.empty()) entry.set("phases", std::vector(distinct.begin(), distinct.end()));
-    list.push(entry.set("cores", holding_cores(layer, plan.layers[index], chip)));
+    const Holding holding = plan.layers[index].lowering.on_vector ? Holding{} : *next_holding++;
+    entry.set("crossbars", holding.crossbars);
+    list.push(entry.set("cores", std::vector(holding.cores.begin(), holding.cores.end())));
   }
   return list;
 }
@@ -156,7 +173,7 @@ void report_memory_demand(Compilation& compilation) {
 void report_program(Compilation& compilation, const Program& program) {
   const auto& module = std::get<CoreModule>(compilation.ir);
   Json& report = compilation.report;
-  if (compilation.plan) report.set("mapping", mapping_to_json(*compilation.plan, compilation.layers, compilation.chip));
+  if (compilation.plan) report.set("mapping", mapping_to_json(*compilation.plan, compilation.layers, program));
   std::vector<int64_t> after;
   for (const CoreCode& code : module.cores) {
     after.push_back(0);

@@ -33,6 +33,9 @@ struct CompileOptions {
   /// Hears of the share of the search that is done, and of the best cost so far, in ns or pJ.
   std::function<void(double, double)> search_progress;
 
+  /// Hears of what the compiler decides for the user.
+  std::function<void(const std::string&)> note;
+
   StatePorts states;
   bool stores_outputs = true;  // else the program only adds to its state, and does nothing that the outputs alone need
 

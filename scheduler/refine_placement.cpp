@@ -34,7 +34,8 @@ struct Item {
 
 /// A task that may run anywhere tends to stay near its largest operand, so its traffic counts for that part.
 void add_traffic(std::vector<Item>& items, const SpatialModule& module, const TaskGraph& graph) {
-  const Costs costs(module.chip());
+  const CoreRegion region(module.chip(), round_up(module.region_cores, module.chip().cores_per_chip()));
+  const Costs costs(region.chip());
   std::vector<PartId> owner(module.tasks.size(), kNoPart);
   for (TaskId id = 0; id < graph.size(); ++id) {
     const std::vector<Edge>& edges = graph.tasks[id].predecessors;

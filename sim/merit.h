@@ -10,6 +10,9 @@ namespace pimcc {
 /// A figure is absent if the program does not say what it needs, or if it would divide by zero.
 struct Merit {
   std::optional<int64_t> macs;
+  std::optional<int64_t> batch;  // the model's inputs in one sample
+  std::optional<double> inputs_per_s;
+  std::optional<double> energy_pj_per_input;
   std::optional<double> tops;
   std::optional<double> power_w;
   std::optional<double> tops_per_w;

@@ -138,12 +138,14 @@ struct TimingOptions {
   std::optional<int64_t> position;
 };
 
-/// With several samples, latency_ns is the first one's, energy_pj is per sample, and the rest covers the whole run.
+/// With several samples, latency_ns is the first one's, and energy_pj is that of one in the steady state. The rest
+/// covers the whole run.
 struct TimingResult {
   double latency_ns = 0;
   double interval_ns = 0;  // with several samples: that of a long stream, once its pace has settled
   double total_ns = 0;
   double energy_pj = 0;
+  double total_energy_pj = 0;
   int64_t samples = 1;
   std::array<double, kComponentNames.size()> component_pj{};  // per sample
   ByChipPart static_pj{};                                     // per sample; adds up to Component::Static
@@ -157,6 +159,8 @@ struct TimingResult {
   std::array<double, kCauseNames.size()> critical_ns{};  // adds up to total_ns
   std::vector<CriticalStretch> critical_path;
 
+  /// The time that a sample has the chip for.
+  double sample_ns() const { return samples > 1 ? interval_ns : latency_ns; }
   double per_sample(double of_run) const { return of_run / static_cast<double>(samples); }
 };
 

@@ -67,16 +67,20 @@ Pipeline pipeline_of(const Chip& chip, int64_t input_bits) {
   const Drive drive = drive_of(chip, input_bits);
   const double passes = drive.conversions * bands(chip);
   const double read = whole(chip.crossbar.read_ns / chip.crossbar.period_ns);
-  const double collect = whole(chip.shift_adder.cycles) + whole(chip.output_buffer.cycles);
+  const auto in_round = [&](const Stage& stage) {
+    return chip.rules.fractional_cycles ? stage.cycles : whole(stage.cycles);
+  };
+  const double collect = in_round(chip.shift_adder) + in_round(chip.output_buffer);
   if (chip.crossbar.digital) {
     const double levels = whole(std::log2(real(std::min(chip.crossbar.rows, chip.dac.count))));
     const double tree = whole(levels * chip.adder_tree.level_ns / chip.crossbar.period_ns);
-    return {passes, whole(chip.input_buffer.cycles) + read, tree + collect};
+    return {passes, whole(chip.input_buffer.cycles) + read, tree + whole(collect)};
   }
   const double fronts = drive.digits * (whole(chip.input_buffer.cycles) + whole(chip.dac.cycles)) + drive.reads * read +
                         drive.samples * whole(chip.sample_hold.cycles);
-  const double convert = whole(chip.adc.cycles);
-  return {passes, fronts / drive.conversions, convert + collect + (rounds(chip) - 1) * std::max(convert, collect)};
+  const double convert = in_round(chip.adc);
+  const double back = convert + collect + (rounds(chip) - 1) * std::max(convert, collect);
+  return {passes, fronts / drive.conversions, whole(back)};
 }
 
 /// The share of each kind of work that a tile pays for.

@@ -62,7 +62,8 @@ TimingRules Chip::strict_rules() const {
   return {.pipelined_links = is_current,
           .link_contention = is_current,
           .packed_elements = is_current,
-          .skip_unused_lines = is_current};
+          .skip_unused_lines = is_current,
+          .fractional_cycles = format_version > 2};
 }
 
 std::string_view Chip::rules_name() const {

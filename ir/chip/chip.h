@@ -33,7 +33,7 @@ struct Memory {
 
 /// One stage of the analog pipeline around a crossbar. Cycles are those of Crossbar::period_ns.
 struct Stage {
-  double cycles = 1;  // rounded up when timed; scaling an ADC can leave a fraction
+  double cycles = 1;  // scaling an ADC can leave a fraction
   double static_mw = 0;
   double dynamic_mw = 0;
   double use_pj = 0;  // for one conversion, sample or result; it adds to what the dynamic power gives
@@ -141,10 +141,11 @@ struct TimingRules {
   bool link_contention = true;    // else only a message's sender is occupied
   bool packed_elements = true;    // else an element below 8 bits costs a whole byte to move
   bool skip_unused_lines = true;  // else a tile pays for the energy of all its crossbars' rows and columns
+  bool fractional_cycles = true;  // else each round of conversions takes whole cycles, and not only the pass
 
   static TimingRules strict() { return {}; }
   static TimingRules pimsim() {
-    return {false, false, false, false, false, false, false, false, false, false, false, false};
+    return {false, false, false, false, false, false, false, false, false, false, false, false, false};
   }
   bool operator==(const TimingRules&) const = default;
 };
@@ -211,6 +212,7 @@ struct Scaling {
   static constexpr double kByTable = 0;  // for one of the ADC's factors
 
   bool enabled = true;
+  bool converters_follow_size = false;  // DACs ~ rows, and ADCs ~ columns
   double adc_time_exponent = 1;         // time ~ bits ^ exponent
   double adc_energy_per_bit = 2;        // factor for each added bit
   double adc_area_per_bit = 2;          // factor for each added bit
@@ -225,7 +227,7 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-constexpr int64_t kChipFormatVersion = 2;
+constexpr int64_t kChipFormatVersion = 3;
 
 /// The defaults are those of pimsim-nn's chip file. ir/chip/chip_file.h makes, changes and prints chips.
 struct Chip {

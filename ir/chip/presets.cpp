@@ -197,7 +197,14 @@ Chip princeton16() {
 
 std::vector<Chip> chip_presets(int64_t format_version) {
   if (format_version == 1) return {mesh64(), isaac168(), mesh256()};
-  return {corrected(mesh64()), corrected(isaac168()), corrected(mesh256()), hermes64(), neurram48(), princeton16()};
+  std::vector<Chip> chips = {corrected(mesh64()), corrected(isaac168()), corrected(mesh256()),
+                             hermes64(),          neurram48(),           princeton16()};
+  for (Chip& chip : chips) {
+    chip.format_version = format_version;
+    chip.rules = chip.strict_rules();
+    chip.scaling.converters_follow_size = format_version > 2;
+  }
+  return chips;
 }
 
 }  // namespace pimcc

@@ -8,10 +8,13 @@ namespace pimcc {
 CoreRegion::CoreRegion(const Chip& chip, int64_t cores) : chip_(chip), places_(chip.cores, kOutside) {
   if (cores < 0 || cores > chip.cores)
     fail("'region_cores' is {}, but the chip has {} cores; 0 is all", cores, chip.cores);
-  if (cores != 0 && cores != chip.cores) {
+  if (cores % chip.cores_per_chip() == 0) {
+    if (cores != 0) chip_ = chip.with_chips(cores / chip.cores_per_chip());
+  } else {
     if (chip.network.table) fail("a network that is given as a table has no regions; set 'region_cores' to 0");
     if (cores > chip.cores_per_chip())
-      fail("a region lies on one chip, of {} cores; set 'region_cores' lower, or to 0", chip.cores_per_chip());
+      fail("a region is whole chips of {} cores, or lies on one; set 'region_cores' so, or to 0",
+           chip.cores_per_chip());
     chip_.chips = 1;
     chip_.cores = cores;
     chip_.network.global_core = Network::kMiddleOfFirstRow;

@@ -8,6 +8,7 @@
 namespace pimcc {
 
 /// The mesh that a chip of so many cores would have, in the first rows of this chip and around their middle.
+/// Of several chips, it may also be the first few.
 /// A core's *place* is the number that it would have on that smaller chip.
 class CoreRegion {
  public:

@@ -65,6 +65,14 @@ void rescale_crossbar(Chip& chip, const Crossbar& before) {
   chip.area.crossbar *= std::pow(cells, rule.crossbar_area_exponent);
 }
 
+void rescale_converter_counts(Chip& chip, const Crossbar& before) {
+  const auto scaled = [](int64_t count, int64_t lines, int64_t lines_before) {
+    return std::max<int64_t>(std::llround(real(count) * ratio(lines, lines_before)), 1);
+  };
+  chip.dac.count = scaled(chip.dac.count, chip.crossbar.rows, before.rows);
+  chip.adc.count = scaled(chip.adc.count, chip.crossbar.columns, before.columns);
+}
+
 void scale_accesses(Memory& memory, double factor) {
   memory.read_pj *= factor;
   memory.write_pj *= factor;
@@ -105,6 +113,7 @@ void rescale(Chip& chip, const Chip& before) {
   rescale_adc(chip, before.adc.bits);
   rescale_dac(chip, before.dac);
   rescale_crossbar(chip, before.crossbar);
+  if (chip.scaling.converters_follow_size) rescale_converter_counts(chip, before.crossbar);
   rescale_local_memory(chip, before.local_memory);
   rescale_widths(chip, before);
 }

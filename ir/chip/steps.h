@@ -86,8 +86,10 @@ enum class Amount : uint8_t {
   Elements,       // of a vector, or the rows that are written
   Length,         // the bytes of a transfer
   Source,         // the bytes of one source
+  SecondSource,   // the same, unless it holds weights, which have their own width
   Result,         // the bytes of the result
   RowSources,     // the bytes of one source of each row's product, in whole accesses
+  MatrixRows,     // the same of the second source
   RowElements,    // the elements of all rows, each in whole steps of the vector unit
   CrossbarInput,  // the bytes that feed all rows of a crossbar
 };
@@ -149,10 +151,10 @@ constexpr Sequence sequence_of(Form form) {
     case Form::VectorWithScalar:
       return {.steps = {{{ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
     case Form::VectorBinary:
-      return {.steps = {{{ReadLocal, Source}, {ReadLocal, Source}, {Compute, Elements}, {WriteLocal, Result}}}};
+      return {.steps = {{{ReadLocal, Source}, {ReadLocal, SecondSource}, {Compute, Elements}, {WriteLocal, Result}}}};
     case Form::VectorRows:
       return {
-          .steps = {{{ReadLocal, RowSources}, {ReadLocal, RowSources}, {Compute, RowElements}, {WriteLocal, Result}}}};
+          .steps = {{{ReadLocal, RowSources}, {ReadLocal, MatrixRows}, {Compute, RowElements}, {WriteLocal, Result}}}};
     case Form::Fill:
       return {.steps = {{{WriteLocal, Length}}}, .least_cycles = 2};
     case Form::Move:
@@ -202,6 +204,7 @@ struct Sizes {
   int64_t result_bytes = 0;
   int32_t input_bits = 8;  // of the sources' elements, or of those that a transfer moves
   int32_t result_bits = 8;
+  int32_t weight_bits = 0;  // of the second source, if it holds a layer's weights
   bool reduces = false;
   int32_t rows = 1;  // of a vdots or a vmix, whose length and source are those of one row
 };
@@ -209,6 +212,11 @@ struct Sizes {
 /// The bytes that memories and links move for so many addresses, which hold elements of that width.
 [[gnu::always_inline]] inline int64_t moved_bytes(int64_t addresses, int64_t bits, const Chip& chip) {
   return bits < kByteBits && chip.rules.packed_elements ? bytes_for_bits(addresses * bits) : addresses;
+}
+
+[[gnu::always_inline]] inline int64_t second_source_bytes(const Sizes& sizes, const Chip& chip) {
+  if (sizes.weight_bits == 0) return moved_bytes(sizes.source_bytes, sizes.input_bits, chip);
+  return moved_bytes(sizes.length * bytes_for_bits(sizes.weight_bits), sizes.weight_bits, chip);
 }
 
 [[gnu::always_inline]] inline int64_t count_of(Amount amount, const Sizes& sizes, const Chip& chip) {
@@ -221,6 +229,10 @@ struct Sizes {
       return moved_bytes(sizes.length, sizes.input_bits, chip);
     case Amount::Source:
       return moved_bytes(sizes.source_bytes, sizes.input_bits, chip);
+    case Amount::SecondSource:
+      return second_source_bytes(sizes, chip);
+    case Amount::MatrixRows:
+      return sizes.rows * round_up(second_source_bytes(sizes, chip), chip.local_memory.width);
     case Amount::Result:
       return sizes.reduces && !chip.rules.one_element_results
                  ? moved_bytes(sizes.source_bytes, sizes.input_bits, chip)

@@ -107,8 +107,10 @@ void verify_addresses(const CoreCode& code, size_t core, int64_t memory_bytes) {
 void set_global_bytes(Program& image, int64_t bytes) {
   const int64_t available = image.chip->global_memory.bytes;
   if (available > 0 && bytes > available) {
-    fail("the model does not fit: it needs {} bytes of global memory, and the chip has {}; raise global_memory.bytes",
-         bytes, available);
+    throw GlobalMemoryTooSmall(
+        fmt::format("the model does not fit: it needs at least {} bytes of global memory, and the chip has {}; raise "
+                    "global_memory.bytes",
+                    bytes, available));
   }
   image.global_bytes = bytes;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/core/op.h"
+#include "ir/support/error.h"
 
 namespace pimcc {
 
@@ -38,7 +39,12 @@ struct CoreModule {
   const Chip& chip() const { return *image.chip; }
 };
 
-/// Refuses more than the chip's global memory holds.
+class GlobalMemoryTooSmall : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+/// Throws that if the chip's global memory holds less.
 void set_global_bytes(Program& image, int64_t bytes);
 
 /// For each buffer, the index of the last op that touches it, or -1.

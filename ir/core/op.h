@@ -95,7 +95,7 @@ OpArgs default_args(Opcode code);
 struct OpWidths {
   int64_t in = 0;
   int64_t out = 0;
-  int64_t weight = 0;  // of an mvmul
+  int64_t weight = 0;  // as Op::weight_bits
 };
 
 constexpr int32_t kNoWindow = 0;
@@ -105,7 +105,7 @@ struct Op {
   Opcode code = Opcode::Nop;
   uint8_t in_bits = 0;  // a transfer has the width of its elements in both, or 8 if they are wider
   uint8_t out_bits = 0;
-  uint8_t weight_bits = 0;  // of an mvmul or an mwrite
+  uint8_t weight_bits = 0;  // of an mvmul or an mwrite, or of a product on the vector unit whose `b` holds weights
   int32_t layer : 24 = kNoLayer;
   int32_t lag : 8 = 0;  // at the core level: the rounds by which its sample is behind the newest
   Ref dst;

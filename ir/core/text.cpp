@@ -126,6 +126,10 @@ struct ArgsFromText {
   OpArgs operator()(MessageArgs /*format*/) const { return MessageArgs{text.imm, narrowed()}; }
 };
 
+int64_t usual_weight_bits(const Op& op, const Chip& chip) {
+  return op.unit() == Unit::Matrix ? chip.precision.weight : 0;
+}
+
 void print_op(std::string& out, const Op& op, const Chip& chip) {
   auto text = std::back_inserter(out);
   fmt::format_to(text, "  {}", opcode_info(op.code).name);
@@ -137,8 +141,7 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
   if (args.imm != 0) fmt::format_to(text, " imm={}", args.imm);
   if (args.wide != 0) fmt::format_to(text, " wide={}", args.wide);
   if (op.computes() || op.in_bits != kByteBits) fmt::format_to(text, " bits={}:{}", op.in_bits, op.out_bits);
-  if (op.unit() == Unit::Matrix && op.weight_bits != chip.precision.weight)
-    fmt::format_to(text, " weight_bits={}", op.weight_bits);
+  if (op.weight_bits != usual_weight_bits(op, chip)) fmt::format_to(text, " weight_bits={}", op.weight_bits);
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   if (op.lag != 0) fmt::format_to(text, " lag={}", op.lag);
   if (op.window != kNoWindow) fmt::format_to(text, " window={}", op.window);
@@ -178,8 +181,7 @@ Op parse_op(TextReader& reader, const Chip& chip) {
   } else if (!op.computes()) {
     op.in_bits = op.out_bits = kByteBits;
   }
-  if (op.unit() == Unit::Matrix)
-    op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : chip.precision.weight);
+  op.weight_bits = static_cast<uint8_t>(has("weight_bits") ? reader.integer(1, 32) : usual_weight_bits(op, chip));
   if (has("layer")) op.layer = static_cast<int32_t>(reader.integer(kNoLayer, kLargestLayer));
   if (has("lag")) op.lag = static_cast<int32_t>(reader.integer(0, limits::kSamplesInFlight - 1));
   if (has("window")) op.window = read_int32(reader, 1);
@@ -192,6 +194,7 @@ void print_image(std::string& out, Program image) {
   pack_weights(image);
   out += fmt::format("chip {}\nglobal_bytes {}\n", quote(chip_to_line(*image.chip)), image.global_bytes.value_or(0));
   if (image.macs) out += fmt::format("macs {}\n", *image.macs);
+  if (image.batch) out += fmt::format("batch {}\n", *image.batch);
   if (image.overlaps_samples()) out += fmt::format("samples_in_flight {}\n", image.samples_in_flight);
   print_state(out, image);
   for (const ProgramLayer& layer : image.layers)
@@ -206,6 +209,12 @@ void print_image(std::string& out, Program image) {
       print_fields(out, group.setup, kArraySetupFields);
       out += '\n';
     }
+  }
+  for (const VectorWeights& weights : image.vector_weights) {
+    out += fmt::format("vector_weights at {}", weights.address);
+    print_fields(out, weights, kVectorWeightsFields);
+    print_fields(out, weights.setup, kArraySetupFields);
+    out += '\n';
   }
   if (image.weights_missing) out += "weights_missing\n";
   out += "constants ";
@@ -229,12 +238,19 @@ Program parse_image(TextReader& reader) {
   reader.expect("global_bytes");
   image.global_bytes = reader.integer(0, kLargestSize);
   if (reader.accept("macs")) image.macs = reader.integer(0, INT64_MAX);
+  if (reader.accept("batch")) image.batch = reader.integer(1, INT64_MAX);
   if (reader.accept("samples_in_flight")) image.samples_in_flight = reader.integer(1, limits::kSamplesInFlight);
   parse_state(reader, image);
   while (reader.accept("layer")) image.layers.push_back({reader.quoted(), reader.quoted()});
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));
   while (reader.accept("group")) parse_group(reader, image);
+  while (reader.accept("vector_weights")) {
+    reader.expect("at");
+    VectorWeights& weights = image.vector_weights.emplace_back(VectorWeights{reader.integer(0, kLargestSize)});
+    read_fields(reader, weights, kVectorWeightsFields);
+    read_fields(reader, weights.setup, kArraySetupFields);
+  }
   image.weights_missing = reader.accept("weights_missing");
   reader.expect("constants");
   image.constants = FloatBuffer(reader.floats());

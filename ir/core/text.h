@@ -6,7 +6,7 @@
 
 namespace pimcc {
 
-constexpr int64_t kTextVersion = 2;
+constexpr int64_t kTextVersion = 3;
 
 std::string print_spatial(const SpatialModule& module);
 std::string print_core(const CoreModule& module);

@@ -63,6 +63,8 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   if (!op.computes() && op.in_bits != op.out_bits) return "a transfer cannot change the width";
   if (op.unit() == Unit::Matrix && (op.weight_bits < 1 || op.weight_bits > 32))
     return "its weights are not from 1 to 32 bits";
+  if (op.unit() != Unit::Matrix && op.weight_bits != 0 && !opcode_info(op.code).has(kTakesWeights))
+    return "it takes no weights";
   if (opcode_info(op.code).has(kStrided) && std::abs(int64_t{op.stride()}) * op.len > (int64_t{1} << 40)) {
     return "its stride is out of range";
   }

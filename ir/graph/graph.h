@@ -81,7 +81,7 @@ struct Type {
 
 enum class LayerUnit : uint8_t { Any, Crossbar, Digital };
 
-/// Where a Conv or a Dense differs from the chip. Its weights have their own stored width.
+/// Where a product with weights differs from the chip. Its weights have their own stored width.
 struct ProductSetup {
   int32_t input_bits = 0;  // that the DACs drive; 0: as the input is stored
   int32_t sum_bits = 0;    // 0: the chip's
@@ -103,6 +103,8 @@ struct Node {
   ProductSetup setup;
 
   bool has_weights() const { return prim == Prim::Conv || prim == Prim::Dense; }
+  /// What such a node has become if its layer is digital. Its second operand is still the weights.
+  bool is_digital_product() const { return prim == Prim::Dot && setup.unit == LayerUnit::Digital; }
 };
 
 struct Port {
@@ -116,6 +118,7 @@ struct Graph {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<std::string> layers;  // unique names
+  int64_t batch = 1;                // the inputs of the model that it takes at once
 
   const Node& operator[](ValueId value) const { return nodes[value]; }
   const Shape& shape(ValueId value) const { return nodes[value].type.shape; }

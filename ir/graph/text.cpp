@@ -92,6 +92,8 @@ class GraphParser {
       if (reader_.accept("layer")) {
         reader_.integer(std::ssize(graph_.layers), std::ssize(graph_.layers));
         graph_.layers.push_back(reader_.quoted());
+      } else if (reader_.accept("batch")) {
+        graph_.batch = reader_.integer(1, INT64_MAX);
       } else if (reader_.accept("input")) {
         graph_.inputs.push_back({reader_.quoted(), value()});
       } else if (reader_.accept("output")) {
@@ -112,7 +114,7 @@ class GraphParser {
     Node node = operation();
     reader_.expect(":");
     node.type = type();
-    if (node.has_weights()) node.setup = setup();
+    if (is_product(node.prim)) node.setup = setup();
     if (reader_.accept("fused_into")) node.fused_into = value();
     if (reader_.accept("@")) node.layer = static_cast<int32_t>(reader_.integer(0, INT32_MAX));
     if (reader_.accept("data")) node.data = data(node.type);
@@ -205,6 +207,7 @@ std::string print_node(const Node& node) {
 
 std::string print_graph(const Graph& graph) {
   std::string out = fmt::format("pimcc graph {}\n", kVersion);
+  if (graph.batch > 1) out += fmt::format("batch {}\n", graph.batch);
   for (size_t i = 0; i < graph.layers.size(); ++i) out += fmt::format("layer {} {}\n", i, quote(graph.layers[i]));
   for (ValueId value = 0; value < graph.size(); ++value) {
     out += fmt::format("%{} = ", value);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/chip/chip.h"
 #include "ir/plan/switches.h"
 #include "ir/plan/tile.h"
 
@@ -76,6 +77,9 @@ struct Plan {
   bool attends_on_crossbars = false;  // attention without a cache writes its keys and values into spare crossbars
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }
+  int64_t chips_used(const Chip& chip) const {
+    return region_cores == 0 ? chip.chips : chip.chip_of(region_cores - 1) + 1;
+  }
   bool rewrites() const {
     return std::ranges::any_of(layers, [](const LayerPlan& layer) { return !layer.phases.empty(); });
   }

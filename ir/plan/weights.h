@@ -8,6 +8,9 @@ namespace pimcc {
 
 /// The matrices that a program's groups will hold. The `offset` of a group that is no slot is an index into them.
 struct UnpackedWeights {
+  /// For the offset of a slot whose matrix is made at run time.
+  static constexpr int64_t kNoMatrix = -1;
+
   struct Layer {
     std::shared_ptr<const Tensor> weights;
     ConvShape shape;

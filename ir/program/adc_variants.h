@@ -26,10 +26,18 @@ class AdcVariants {
   const Chip& coarsest() const {
     return variants_.empty() || variants_.begin()->first > chip_.adc.bits ? chip_ : variants_.begin()->second;
   }
+  /// The chip as it has to be built, with the widest ADCs that a layer needs. Area and leakage are this one's.
+  const Chip& as_built() const {
+    return variants_.empty() || variants_.rbegin()->first < chip_.adc.bits ? chip_ : variants_.rbegin()->second;
+  }
 
  private:
   const Chip& chip_;
   std::map<int32_t, Chip> variants_;
 };
+
+inline double area_mm2(const Program& program, const Chip& chip) {
+  return AdcVariants(program, chip).as_built().area_mm2();
+}
 
 }  // namespace pimcc

@@ -60,7 +60,8 @@ class InstructionFields {
       instruction.c = find("offset_value").value_or(0);
     }
     const int32_t bits = find(kElementBitsField).value_or(0);
-    if (bits < 0 || bits > kByteBits) fail("'{}' is {}, but must be from 0 to {}", kElementBitsField, bits, kByteBits);
+    if (bits < 0 || bits > kWidestWeight)
+      fail("'{}' is {}, but must be from 0 to {}", kElementBitsField, bits, kWidestWeight);
     instruction.element_bits = static_cast<uint8_t>(bits);
     return instruction;
   }

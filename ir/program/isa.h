@@ -44,7 +44,8 @@ constexpr uint16_t kKeepsWidth = 1;  // results have ibiw-bit elements
 constexpr uint16_t kReduces = 2;     // the result is one element
 constexpr uint16_t kStrided = 4;     // the source's elements are $rs2 apart
 constexpr uint16_t kReadsResult = 8;
-constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
+constexpr uint16_t kNotInPimsim = 16;     // pimsim-nn rejects it or gets it wrong
+constexpr uint16_t kTakesWeights = 1024;  // its second source may hold a layer's weights
 
 // clang-format off
 #define PIMCC_INSTRUCTIONS(X)                                      \
@@ -60,8 +61,8 @@ constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
   X(Mvmul,    9,  "mvmul",    Matrix,             0)               \
   X(Vvadd,    10, "vvadd",    VectorBinary,       kKeepsWidth)     \
   X(Vvsub,    11, "vvsub",    VectorBinary,       kKeepsWidth)     \
-  X(Vvmul,    12, "vvmul",    VectorBinary,       0)               \
-  X(Vvdmul,   13, "vvdmul",   VectorBinary,       kReduces)        \
+  X(Vvmul,    12, "vvmul",    VectorBinary,       kTakesWeights)   \
+  X(Vvdmul,   13, "vvdmul",   VectorBinary,       kTakesWeights | kReduces) \
   X(Vvmax,    14, "vvmax",    VectorBinary,       kKeepsWidth)     \
   X(Vvsll,    15, "vvsll",    VectorBinary,       0)               \
   X(Vvsra,    16, "vvsra",    VectorBinary,       0)               \
@@ -93,7 +94,7 @@ constexpr uint16_t kNotInPimsim = 16;  // pimsim-nn rejects it or gets it wrong
   X(Slag,     73, "slag",     SetLag,             kNotInPimsim)    \
   X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)    \
   X(Mwrite,   75, "mwrite",   MatrixWrite,        kNotInPimsim)    \
-  X(Vdots,    76, "vdots",    VectorRows,         kNotInPimsim)    \
+  X(Vdots,    76, "vdots",    VectorRows,         kTakesWeights | kNotInPimsim) \
   X(Vmix,     77, "vmix",     VectorRows,         kNotInPimsim)    \
   X(Vlse,     78, "vlse",     VectorUnary,        kNotInPimsim | kReduces) \
   X(Swin,     79, "swin",     SetWindow,          kNotInPimsim)    \
@@ -180,6 +181,7 @@ std::optional<Opcode> parse_opcode(std::string_view name);
 
 constexpr int kRegisters = 32;  // scalar registers, and event registers too
 constexpr int32_t kByteBits = 8;
+constexpr int32_t kWidestWeight = 32;
 
 /// The bits of offset_select.
 constexpr int32_t kOffsetRd = 1;
@@ -202,7 +204,7 @@ struct Instruction {
   Opcode code = Opcode::Nop;
   uint8_t rd = 0;
   uint8_t rs1 = 0;
-  uint8_t element_bits = 0;  // of what ld, st, lldi, lmv, send or recv moves; 0: whole bytes
+  uint8_t element_bits = 0;  // of what a transfer moves, or 0 for whole bytes; of a product's weights, if it has any
   int32_t a = 0;
   int32_t b = 0;
   int32_t c = 0;

@@ -10,7 +10,7 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kFormatVersion = 3;
 constexpr int64_t kLayersVersion = 1;
 
 std::string core_key(size_t core) { return "core" + std::to_string(core); }
@@ -72,16 +72,45 @@ void read_state(const Json& json, Program& program) {
   program.global_state = {json.at("global_address").as_int(), json.at("global_bytes").as_int()};
 }
 
-ArraySetup read_setup(const Json& group) {
-  ArraySetup setup;
-  for (const auto& [name, member, least, most] : kArraySetupFields) {
-    const Json* value = group.find(name);
+template <typename Struct, size_t kCount>
+Struct read_fields(const Json& json, const std::array<NumberField<Struct>, kCount>& fields) {
+  Struct owner;
+  for (const auto& [name, member, least, most] : fields) {
+    const Json* value = json.find(name);
     if (value == nullptr) continue;
-    setup.*member = as_int32(*value);
-    if (setup.*member < least || setup.*member > most)
-      fail("'{}' is {}, but must be from {} to {}", name, setup.*member, least, most);
+    owner.*member = as_int32(*value);
+    if (owner.*member < least || owner.*member > most)
+      fail("'{}' is {}, but must be from {} to {}", name, owner.*member, least, most);
   }
-  return setup;
+  return owner;
+}
+
+template <typename Struct, size_t kCount>
+void add_fields(Json& json, const Struct& owner, const std::array<NumberField<Struct>, kCount>& fields) {
+  for (const NumberField<Struct>& field : fields) {
+    if (field.is_set(owner)) json.set(field.name, owner.*field.member);
+  }
+}
+
+Json vector_weights_to_json(const std::vector<VectorWeights>& all) {
+  Json list = Json::array();
+  for (const VectorWeights& weights : all) {
+    Json entry = Json::object().set("address", weights.address);
+    add_fields(entry, weights, kVectorWeightsFields);
+    add_fields(entry, weights.setup, kArraySetupFields);
+    list.push(std::move(entry));
+  }
+  return list;
+}
+
+std::vector<VectorWeights> read_vector_weights(const Json& list) {
+  std::vector<VectorWeights> all;
+  for (const Json& entry : list.items()) {
+    VectorWeights& weights = all.emplace_back(read_fields(entry, kVectorWeightsFields));
+    weights.address = entry.at("address").as_int();
+    weights.setup = read_fields(entry, kArraySetupFields);
+  }
+  return all;
 }
 
 void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
@@ -100,7 +129,7 @@ void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& g
                      json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
                      label("replica", 0)};
     if (const Json* slot = json.find("slot"); slot != nullptr && version > 1) groups[index].slot = as_int32(*slot);
-    if (version > 1) groups[index].setup = read_setup(json);
+    if (version > 1) groups[index].setup = read_fields(json, kArraySetupFields);
   }
 }
 
@@ -122,9 +151,7 @@ Json manifest_to_json(const Program& program) {
                        .set("tile", group.tile)
                        .set("replica", group.replica);
       if (group.is_slot()) entry.set("slot", group.slot);
-      for (const NumberField<ArraySetup>& field : kArraySetupFields) {
-        if (field.is_set(group.setup)) entry.set(field.name, group.setup.*field.member);
-      }
+      add_fields(entry, group.setup, kArraySetupFields);
       core_matrices.push(std::move(entry));
     }
     counts.set(core_key(core), std::move(core_counts));
@@ -145,6 +172,8 @@ Json manifest_to_json(const Program& program) {
   }
   if (program.prefill) manifest.set(kPrefillKey, true);
   if (program.macs) manifest.set("macs", *program.macs);
+  if (program.batch) manifest.set("batch", *program.batch);
+  if (!program.vector_weights.empty()) manifest.set("vector_weights", vector_weights_to_json(program.vector_weights));
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
   }
@@ -180,6 +209,9 @@ Program program_from_manifest(const Json& manifest) {
     if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
     program.macs = macs->as_int();
   }
+  if (const Json* batch = manifest.find("batch"); batch != nullptr && version > 2) program.batch = batch->as_int();
+  if (const Json* list = manifest.find("vector_weights"); list != nullptr && version > 2)
+    program.vector_weights = read_vector_weights(*list);
   if (const Json* flying = manifest.find("samples_in_flight"); flying != nullptr && version > 1)
     program.samples_in_flight = flying->as_int();
   if (const Json* state = manifest.find("state"); state != nullptr && version > 1) read_state(*state, program);
@@ -227,7 +259,8 @@ void read_layers(const Json& json, Program& program) {
       return error == std::errc();
     };
     std::vector<LayerRun>& list = program.cores[core].layer_runs;
-    for (LayerRun run; at != end;) {
+    LayerRun run;
+    while (at != end) {
       const int32_t earliest = run.first;
       if (!read(run.first) || !read(run.layer) || run.first < earliest || run.layer < kNoLayer ||
           run.layer >= std::ssize(program.layers)) {

@@ -51,9 +51,12 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   if (form == SetWidths && !(is_width(instruction.b) && is_width(instruction.c))) {
     fail("the widths are {} and {}, but must be from 1 to {}", instruction.b, instruction.c, kWidestElement);
   }
-  if (instruction.element_bits > (instruction.info().moves_bytes() ? kByteBits : 0)) {
-    fail("element_bits is {}, but only ld, st, lldi, lmv, send and recv take it, up to {}", instruction.element_bits,
-         kByteBits);
+  const int32_t widest = instruction.info().has(kTakesWeights) ? kWidestWeight
+                         : instruction.info().moves_bytes()    ? kByteBits
+                                                               : 0;
+  if (instruction.element_bits > widest) {
+    fail("element_bits is {}, but only ld, st, lldi, lmv, send and recv take it, up to {}, and vvmul, vvdmul and vdots",
+         instruction.element_bits, kByteBits);
   }
   if (form == SetLag && (instruction.a < 0 || instruction.a >= program.samples_in_flight)) {
     fail("the lag is {}, but must be from 0 to {}, one less than 'samples_in_flight'", instruction.a,
@@ -128,6 +131,16 @@ void check_core(const Program& program, const Chip& chip, int64_t core) {
   } catch (const UserError& error) {
     fail("{}: {}", program.locate(core, static_cast<int64_t>(index)), error.what());
   }
+}
+
+void check_vector_weights(const VectorWeights& weights, const Program& program) {
+  if (!is_width(weights.weight_bits) || !is_width(weights.input_bits))
+    fail("the widths of 'vector_weights' must be from 1 to {}", kWidestElement);
+  const int64_t size = program.constants.size();
+  const bool is_inside =
+      weights.rows >= 0 && weights.cols >= 0 && weights.address >= 0 && weights.address <= size &&
+      int64_t{weights.rows} * weights.cols <= (size - weights.address) / bytes_for_bits(weights.weight_bits);
+  if (!is_inside) fail("the 'vector_weights' at {} are not within the {} values of memory.bin", weights.address, size);
 }
 
 void check_place(const TensorPlace& place, int64_t limit) {
@@ -238,6 +251,8 @@ void validate(const Program& program, const Chip& chip) {
   if (program.constants.size() > limit) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);
   }
+  for (const VectorWeights& weights : program.vector_weights) check_vector_weights(weights, program);
+  if (program.batch.value_or(1) < 1) fail("'batch' is {}, but must be at least 1", *program.batch);
   const auto [address, bytes] = program.global_state;
   if (address < 0 || bytes < 0 || address > limit || bytes > limit - address)
     fail("the state of {} bytes at {} is outside the global memory of {} bytes", bytes, address, limit);

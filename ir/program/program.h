@@ -57,6 +57,30 @@ struct ArrayGroup {
   bool operator==(const ArrayGroup&) const = default;
 };
 
+/// A layer that the vector unit multiplies: its matrix among the constants, and the widths that device numerics round
+/// to. A column's weights share a scale.
+struct VectorWeights {
+  int64_t address = 0;
+  int32_t layer = kNoLayer;
+  int32_t rows = 0;  // 0 if the constants do not hold it
+  int32_t cols = 0;
+  int32_t by_columns = 0;  // 1: it is stored column after column
+  int32_t weight_bits = 0;
+  int32_t input_bits = 0;
+  ArraySetup setup;
+
+  bool operator==(const VectorWeights&) const = default;
+};
+
+constexpr std::array<NumberField<VectorWeights>, 6> kVectorWeightsFields = {{
+    {"layer", &VectorWeights::layer, 0, INT32_MAX},
+    {"rows", &VectorWeights::rows, 0, INT32_MAX},
+    {"cols", &VectorWeights::cols, 0, INT32_MAX},
+    {"by_columns", &VectorWeights::by_columns, 0, 1},
+    {"weight_bits", &VectorWeights::weight_bits, 1, 32},
+    {"input_bits", &VectorWeights::input_bits, 1, 32},
+}};
+
 /// Instructions from `first` up to the next run's belong to `layer`.
 struct LayerRun {
   int32_t first = 0;
@@ -128,6 +152,7 @@ struct Program {
   /// Only within the compiler too: Op::window counts from 1 into these.
   std::vector<RowWindow> windows;
   FloatBuffer constants;  // the global memory from address 0
+  std::vector<VectorWeights> vector_weights;
   std::vector<TensorPlace> inputs;
   std::vector<TensorPlace> outputs;
   std::vector<ProgramLayer> layers;
@@ -135,6 +160,8 @@ struct Program {
   std::optional<int64_t> global_bytes;
   /// The multiply-adds of the model, for one sample. Absent in programs of version 1 and from other compilers.
   std::optional<int64_t> macs;
+  /// The model's inputs that one sample holds. Absent before version 3, and in programs from other compilers.
+  std::optional<int64_t> batch;
   /// In each pass through the code, the cores work on so many samples of a stream: see `slag` in docs/program.md.
   int64_t samples_in_flight = 1;
   GlobalState global_state;

@@ -1,4 +1,4 @@
-// A layer that is kept exact: the vector unit multiplies each window of the input with every filter.
+// A digital layer: the vector unit multiplies each window of the input with every filter.
 #include <algorithm>
 
 #include "ir/graph/ops.h"

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-
+#include <numeric>
 #include <span>
+
+#include "ir/plan/tile.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -29,6 +31,17 @@ int32_t adopt_quantisation(Node& node, const WholeWeights& weights, std::optiona
   }
   return weights.bits;
 }
+
+/// The vector unit takes the model's integers as they are.
+WholeWeights whole_weights_of(const Graph& graph, const Node& node, const Chip& chip) {
+  if (node.has_weights()) return find_whole_weights(graph, node, chip);
+  const Tensor& weights = *graph[node.operands[1]].data;
+  const auto [bits, block] = weights.quantised;
+  const bool has_blocks = block > 0 && block < weights.shape.back();
+  return {bits, has_blocks ? static_cast<int32_t>(std::gcd<int64_t>(weights.shape.back(), block)) : 0, true};
+}
+
+bool takes_settings(const Node& node) { return node.has_weights() || node.is_digital_product(); }
 
 void overlay(ProductSetup& setup, const LayerSettings& settings) {
   if (settings.activation != 0) setup.input_bits = settings.activation;
@@ -67,8 +80,13 @@ void widen_sources(Graph& graph, const Chip& chip) {
   for (ValueId value = graph.size() - 1; value >= 0; --value) {
     Node& node = graph.nodes[value];
     if (wanted[value] > chip.precision.activation && node.type.bits == 0) node.type.bits = wanted[value];
-    const int32_t bits = node.has_weights() ? node.setup.input_bits : wanted[value];
-    for (const ValueId operand : std::span(node.operands).first(node.has_weights() ? 1 : node.operands.size()))
+    // The vector unit reads and writes at one width.
+    const bool may_use_vector =
+        node.is_digital_product() || (node.prim == Prim::Conv && conv_shape(graph, value).depthwise());
+    if (may_use_vector && node.setup.input_bits > chip.precision.activation)
+      node.type.bits = std::max(node.type.bits, node.setup.input_bits);
+    const int32_t bits = takes_settings(node) ? node.setup.input_bits : wanted[value];
+    for (const ValueId operand : std::span(node.operands).first(takes_settings(node) ? 1 : node.operands.size()))
       wanted[operand] = std::max(wanted[operand], bits);
   }
   // A view has the width of what it shows, which another reader may have made wider still.
@@ -80,16 +98,18 @@ void widen_sources(Graph& graph, const Chip& chip) {
 
 }  // namespace
 
-void check_layer_rules(const Graph& graph, const LayerRules& rules) {
+LayerRules match_layer_rules(LayerRules rules, const Graph& graph) {
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) {
     if (node.has_weights()) names.push_back(graph.layers[node.layer]);
   }
-  for (const LayerRule& rule : rules) {
+  for (LayerRule& rule : rules) {
+    if (std::ranges::find(graph.layers, rule.pattern) != graph.layers.end()) rule.pattern = pattern_for(rule.pattern);
     if (std::ranges::any_of(names, [&](const std::string& name) { return rule.matches(name); })) continue;
     fail("the pattern '{}' matches no layer with weights{}; {} lists the layers", rule.pattern,
          did_you_mean(rule.pattern, names), command_ref("inspect"));
   }
+  return rules;
 }
 
 void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chip) {
@@ -97,17 +117,22 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
   std::vector<int32_t> widths(graph.nodes.size());
   for (ValueId value = 0; value < graph.size(); ++value) {
     Node& node = graph.nodes[value];
-    if (!node.has_weights()) continue;
+    if (!is_product(node.prim)) continue;
     const LayerSettings settings = settings_for(rules, graph.layers[node.layer]);
+    if (settings.unit == LayerUnit::Digital && graph[node.operands[1]].prim == Prim::Constant)
+      node.setup.unit = LayerUnit::Digital;
+    if (!takes_settings(node)) continue;
     const bool is_settled = graph[node.operands[1]].type.bits != 0;  // by IR text
-    const WholeWeights weights = is_settled ? WholeWeights{} : find_whole_weights(graph, node, chip);
+    const WholeWeights weights = is_settled ? WholeWeights{} : whole_weights_of(graph, node, chip);
     if (weights.bits != 0) {
       if (whole_values.empty()) whole_values = find_whole_values(graph);
       widths[value] = adopt_quantisation(node, weights, whole_values[node.operands[0]], settings);
     }
     overlay(node.setup, settings);
     if (settings.weight != 0) widths[value] = settings.weight;
-    if (widths[value] != 0 && chip.weights_per_row(widths[value], chip.device.differential) == 0) {
+    if (node.is_digital_product()) {
+      if (widths[value] == 0 && !is_settled) widths[value] = static_cast<int32_t>(chip.precision.weight);
+    } else if (widths[value] != 0 && chip.weights_per_row(widths[value], chip.device.differential) == 0) {
       fail(
           "layer '{}': a crossbar's row of {} {}-bit cells holds no 'weight' of {} bits; use fewer bits, or more "
           "columns",

@@ -7,8 +7,8 @@
 
 namespace pimcc {
 
-/// Refuses a rule that matches no layer with weights.
-void check_layer_rules(const Graph& graph, const LayerRules& rules);
+/// A pattern that is a layer's name comes to mean that layer alone. Refuses a rule that matches no layer with weights.
+LayerRules match_layer_rules(LayerRules rules, const Graph& graph);
 
 bool has_digital_layers(const Graph& graph, const LayerRules& rules);
 /// Turns those layers into dot products with their weights. A depthwise layer stays: the vector unit takes it as it is.

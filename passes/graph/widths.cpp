@@ -57,7 +57,9 @@ void rewrite_without_widths(Graph& graph, const Chip& chip, const std::function<
     had_widths = had_widths || node.type.bits != 0;
     node.type.bits = 0;
   }
+  const int64_t batch = graph.batch;
   rewrite(graph);
+  graph.batch = batch;
   if (had_widths) assign_widths(graph, chip);
 }
 

@@ -16,9 +16,11 @@ namespace {
 /// Global memory as it fills. An element is a float at the first of its addresses.
 class MemoryImage {
  public:
-  int64_t place(std::vector<float> values, int64_t bits) {
+  /// Device numerics round weights where they lie, so those share a place only with weights of their width.
+  int64_t place(std::vector<float> values, int64_t bits, bool are_weights = false) {
     const int64_t element_bytes = bytes_for_bits(bits);
-    const auto [entry, is_new] = known_[element_bytes].try_emplace(std::move(values), memory_.size());
+    const auto [entry, is_new] =
+        known_[{element_bytes, are_weights ? bits : 0}].try_emplace(std::move(values), memory_.size());
     const auto& [elements, address] = *entry;
     if (!is_new) return address;
     memory_.resize(memory_.size() + elements.size() * element_bytes);
@@ -38,11 +40,20 @@ class MemoryImage {
   };
 
   std::vector<float> memory_;
-  std::map<int64_t, std::map<std::vector<float>, int64_t, Less>> known_;  // by the bytes of an element
+  // By the bytes of an element, and the bits of weights.
+  std::map<std::pair<int64_t, int64_t>, std::map<std::vector<float>, int64_t, Less>> known_;
 };
 
 std::vector<float> as_floats(const Tensor& tensor) {
   return is_float(tensor.dtype) ? tensor.floats : std::vector<float>(tensor.ints.begin(), tensor.ints.end());
+}
+
+std::vector<bool> find_vector_weights(const Graph& graph) {
+  std::vector<bool> is_weights(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    if (node.prim == Prim::Conv || node.is_digital_product()) is_weights[node.operands[1]] = true;
+  }
+  return is_weights;
 }
 
 /// A number that a node computes with, though it is no operand.
@@ -59,15 +70,6 @@ std::optional<float> implied_scalar(const Graph& graph, ValueId value) {
     default:
       return std::nullopt;
   }
-}
-
-std::vector<int64_t> find_stored_bits(const Graph& graph) {
-  std::vector<int64_t> bits;
-  for (const Node& node : graph.nodes) {
-    bits.push_back(node.type.bits);
-    if (node.prim == Prim::Conv || node.prim == Prim::Dense) bits[node.operands[1]] = node.type.bits;
-  }
-  return bits;
 }
 
 }  // namespace
@@ -92,8 +94,9 @@ float mean_scale(const Graph& graph, ValueId value) {
   return 1.0F / static_cast<float>(length);
 }
 
-ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bits(graph)) {
+ConstantLayout::ConstantLayout(const Graph& graph) {
   MemoryImage image;
+  const std::vector<bool> is_weights = find_vector_weights(graph);
   std::set<ValueId> missing;
   const auto place = [&](ValueId value, bool even_if_immediate) {
     const Tensor* tensor = graph[value].data.get();
@@ -103,7 +106,7 @@ ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bi
       return;
     }
     if (even_if_immediate || !as_immediate(*tensor))
-      addresses_[value] = image.place(as_floats(*tensor), stored_bits(value));
+      addresses_[value] = image.place(as_floats(*tensor), graph[value].type.bits, is_weights[value]);
   };
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
@@ -124,7 +127,7 @@ ConstantLayout::ConstantLayout(const Graph& graph) : stored_bits_(find_stored_bi
   bytes_ = memory_.size();
   for (const ValueId value : missing) {
     addresses_[value] = bytes_;
-    bytes_ += element_count(graph.shape(value)) * bytes_for_bits(stored_bits(value));
+    bytes_ += element_count(graph.shape(value)) * bytes_for_bits(graph[value].type.bits);
   }
 }
 

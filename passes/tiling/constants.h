@@ -22,8 +22,8 @@ class ConstantLayout {
  public:
   explicit ConstantLayout(const Graph& graph);
 
-  /// The width of a value in memory. That of weights is their width in cells; in memory they have their layer's.
-  int64_t stored_bits(ValueId value) const { return stored_bits_[value]; }
+  /// False for a constant that needs no load, or whose values are missing.
+  bool holds(ValueId constant) const { return addresses_.contains(constant) && address(constant) < memory_.size(); }
   int64_t address(ValueId constant) const { return addresses_.at(constant); }
   /// Of a number that a node of that width implies, such as a pad's.
   int64_t scalar_address(float value, int64_t bits) const;
@@ -33,7 +33,6 @@ class ConstantLayout {
   int64_t bytes() const { return bytes_; }
 
  private:
-  std::vector<int64_t> stored_bits_;
   std::map<ValueId, int64_t> addresses_;
   std::map<std::pair<uint32_t, int64_t>, int64_t> scalar_addresses_;  // by bit pattern and width
   FloatBuffer memory_;

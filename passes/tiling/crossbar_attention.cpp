@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/plan/weights.h"
+
 #include "ir/support/arithmetic.h"
 #include "passes/tiling/attention_task.h"
 
@@ -142,6 +144,7 @@ std::vector<PartId> CrossbarAttention::add_parts(const std::vector<ArrayGroup>& 
     auto slot = static_cast<int32_t>(first_spare_[core]);
     for (int32_t copy = 0; copy < copies; ++copy) {
       for (ArrayGroup group : groups) {
+        group.offset = UnpackedWeights::kNoMatrix;
         group.replica = copy;
         group.slot = slot;
         slot += group.crossbars;

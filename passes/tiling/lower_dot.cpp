@@ -7,23 +7,24 @@ namespace pimcc {
 namespace {
 
 /// Rows [first, first + count) of a tensor whose rows have `depth` elements, each cut to `slice`.
-std::vector<Ref> fetch_rows(TaskBuilder& builder, const View& view, Span rows, int64_t depth, Span slice) {
+std::vector<Ref> fetch_rows(TaskBuilder& builder, const View& view, Span rows, int64_t depth, Span slice,
+                            int64_t bits) {
   std::vector<Ref> refs;
   for (int64_t row = rows.begin; row < rows.begin + rows.count; ++row) {
-    refs.push_back(builder.contiguous(view.select({{row * depth + slice.begin, slice.count}})));
+    refs.push_back(builder.contiguous(view.select({{row * depth + slice.begin, slice.count}}), bits));
   }
   return refs;
 }
 
-void dot_all(TaskBuilder& builder, Ref dst, const std::vector<Ref>& left, const std::vector<Ref>& right,
-             int64_t depth) {
+void dot_all(TaskBuilder& builder, Ref dst, const std::vector<Ref>& left, const std::vector<Ref>& right, int64_t depth,
+             OpWidths widths) {
   // So few rows at a time that their addresses stay in registers.
   constexpr size_t kBlock = 12;
   for (size_t first = 0; first < right.size(); first += kBlock) {
     for (size_t m = 0; m < left.size(); ++m) {
       for (size_t n = first; n < std::min(right.size(), first + kBlock); ++n) {
-        builder.vector(Opcode::Vvdmul, dst + builder.bytes(static_cast<int64_t>(m * right.size() + n)), left[m],
-                       right[n], depth);
+        const Ref place = dst + builder.bytes(static_cast<int64_t>(m * right.size() + n));
+        builder.emit(vector_op(Opcode::Vvdmul, place, left[m], right[n], depth, widths));
       }
     }
   }
@@ -49,12 +50,14 @@ View lower_dot(const Tiler& tiler, ValueId value) {
 
   const bool by_rows = tiler.plan().uses(Optimization::RowProducts) && task_columns > 1 &&
                        batch * rows * columns >= guess::kFewestRowProducts;
+  const int64_t weight_bits = node.is_digital_product() ? tiler.graph()[node.operands[1]].type.bits : 0;
+  const Tiler right_tiler = weight_bits != 0 ? tiler.for_weights(weight_bits) : tiler;
   const View& left = tiler.view(node.operands[0]);
   // Every task of a batch reads all of the right operand, so it is gathered once and travels in large pieces.
-  const View right = rows > task_rows
-                         ? tiler.consolidate(tiler.view(node.operands[1]),
-                                             std::max<int64_t>(1, task_columns / guess::kDotOperandPieces) * slice)
-                         : tiler.view(node.operands[1]);
+  const View right =
+      rows > task_rows ? right_tiler.consolidate(tiler.view(node.operands[1]),
+                                                 std::max<int64_t>(1, task_columns / guess::kDotOperandPieces) * slice)
+                       : tiler.view(node.operands[1]);
   std::vector<View::Piece> pieces;
   for (int64_t index = 0; index < batch; ++index) {
     for (int64_t row = 0; row < rows; row += task_rows) {
@@ -66,15 +69,20 @@ View lower_dot(const Tiler& tiler, ValueId value) {
         for (int64_t begin = 0; begin < depth; begin += slice) {
           const Span part{begin, std::min(slice, depth - begin)};
           const Ref dst = begin == 0 ? result : builder.scratch(ms.count * ns.count);
-          const std::vector<Ref> left_rows = fetch_rows(builder, left, ms, depth, part);
+          const std::vector<Ref> left_rows = fetch_rows(builder, left, ms, depth, part, tiler.bits());
           if (by_rows) {
             const Ref matrix = builder.contiguous(
-                right.select(box_region(1, depth, {ns.begin, 0}, {ns.count, 1}, part.begin, part.count)));
-            for (int64_t m = 0; m < ms.count; ++m)
-              builder.emit(rows_op(Opcode::Vdots, dst + builder.bytes(m * ns.count), left_rows[m], matrix, ns.count,
-                                   part.count, builder.bits()));
+                right.select(box_region(1, depth, {ns.begin, 0}, {ns.count, 1}, part.begin, part.count)),
+                right_tiler.bits());
+            for (int64_t m = 0; m < ms.count; ++m) {
+              Op dots = rows_op(Opcode::Vdots, dst + builder.bytes(m * ns.count), left_rows[m], matrix, ns.count,
+                                part.count, builder.bits());
+              dots.weight_bits = static_cast<uint8_t>(weight_bits);
+              builder.emit(dots);
+            }
           } else {
-            dot_all(builder, dst, left_rows, fetch_rows(builder, right, ns, depth, part), part.count);
+            dot_all(builder, dst, left_rows, fetch_rows(builder, right, ns, depth, part, right_tiler.bits()),
+                    part.count, {tiler.bits(), tiler.bits(), weight_bits});
           }
           if (begin > 0) builder.vector(Opcode::Vvadd, result, result, dst, ms.count * ns.count);
         }

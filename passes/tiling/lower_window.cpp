@@ -20,7 +20,8 @@ struct WindowBox {
 class WindowTask {
  public:
   WindowTask(const Tiler& tiler, TaskBuilder& builder, const ConvShape& shape, const View& input, const WindowBox& box)
-      : builder_(builder),
+      : tiler_(tiler),
+        builder_(builder),
         shape_(shape),
         input_(input),
         box_(box),
@@ -50,7 +51,7 @@ class WindowTask {
   }
 
   /// `weights` is [KH, KW, C].
-  Ref depthwise(const View& weights, Ref home) {
+  Ref depthwise(const View& weights, int64_t weight_bits, Ref home) {
     Accumulator outputs(builder_, Opcode::Vvadd, box_.channels, bits_);
     outputs.append(home, box_.size[0] * box_.size[1]);
     const int64_t repeats = shape_.window.strides[1] == 1 ? box_.size[1] : 1;
@@ -64,12 +65,13 @@ class WindowTask {
           for_each_run(kx, [&](int64_t x, int64_t count, int64_t source) {
             if (!factors[index].used()) {
               factors[index] = builder_.contiguous(
-                  weights.select(Region(repeats, {index * shape_.channels + box_.first_channel, box_.channels})));
+                  weights.select(Region(repeats, {index * shape_.channels + box_.first_channel, box_.channels})),
+                  tiler_.for_weights(weight_bits).bits());
             }
             if (!products.used())
               std::tie(products, made.begin) = std::pair(builder_.scratch(box_.size[1] * box_.channels), x);
-            builder_.vector(Opcode::Vvmul, products + pixels(made.count), line(tap.y) + pixels(source), factors[index],
-                            count * box_.channels);
+            builder_.emit(vector_op(Opcode::Vvmul, products + pixels(made.count), line(tap.y) + pixels(source),
+                                    factors[index], count * box_.channels, {bits_, bits_, weight_bits}));
             made.count += count;
           });
           if (made.count > 0) outputs.add(row * box_.size[1] + made.begin, made.count, products);
@@ -132,6 +134,7 @@ class WindowTask {
     }
   }
 
+  const Tiler& tiler_;
   TaskBuilder& builder_;
   const ConvShape& shape_;
   const View& input_;
@@ -186,7 +189,7 @@ View lower_window(const Tiler& tiler, ValueId value, const Tail& tail) {
     TaskBuilder builder = tiler.begin_task();
     const Ref result = builder.result(element_count(region));
     WindowTask task(tiler, builder, shape, input, box);
-    const Ref values = weights != nullptr ? task.depthwise(*weights, result)
+    const Ref values = weights != nullptr ? task.depthwise(*weights, tiler.graph()[node.operands[1]].type.bits, result)
                                           : task.pool(is_max ? Opcode::Vvmax : Opcode::Vvadd, result, empty);
     tail.apply(builder, region, values, result);
     pieces.push_back({builder.finish(), std::move(region)});

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/plan/plan.h"
 #include "ir/support/arithmetic.h"
@@ -80,6 +81,13 @@ class TaskBuilder {
   void gather(Ref dst, const Segments& segments);
   /// The segments in one piece: where they lie if they already are, else gathered into scratch.
   Ref contiguous(const Segments& segments);
+  /// The same for elements of another width, with as many bytes.
+  Ref contiguous(const Segments& segments, int64_t bits) {
+    const int64_t own = std::exchange(bits_, bits);
+    const Ref place = contiguous(segments);
+    bits_ = own;
+    return place;
+  }
 
   /// Makes a message from the task precede this one, so that its stores are visible here.
   void await(TaskId task) { awaited_.push_back(task); }

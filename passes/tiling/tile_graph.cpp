@@ -162,6 +162,26 @@ class GraphTiler {
     return result ? std::move(*result) : lower_attention(tiler, value);
   }
 
+  /// Of a depthwise layer, whose weights are [KH, KW, 1, C], or of a digital product, with a filter after the other.
+  void record_vector_weights(const Node& node) {
+    const ValueId weights = node.operands[1];
+    const ProductSetup& setup = node.setup;
+    VectorWeights entry{.layer = node.layer,
+                        .by_columns = node.is_digital_product() ? 1 : 0,
+                        .weight_bits = graph_[weights].type.bits,
+                        .input_bits = setup.input_bits != 0 ? setup.input_bits : graph_[node.operands[0]].type.bits,
+                        .setup = setup.arrays};
+    if (tiling_.constants.holds(weights)) {
+      const int64_t count = element_count(graph_.shape(weights));
+      const int64_t last = graph_.shape(weights).back();
+      const int64_t rows = entry.by_columns == 0 ? count / last : setup.scale_rows != 0 ? setup.scale_rows : last;
+      entry.address = tiling_.constants.address(weights);
+      entry.rows = static_cast<int32_t>(rows);
+      entry.cols = static_cast<int32_t>(count / rows);
+    }
+    image().vector_weights.push_back(entry);
+  }
+
   View lower(ValueId head, ValueId last) {
     const Prim prim = graph_[head].prim;
     const Tiler tiler(tiling_, head);
@@ -173,6 +193,7 @@ class GraphTiler {
     if (const int32_t index = layers_.index_of[head]; index != kNoWeights && !placed_[index].lowering.on_vector) {
       return lower_crossbar_layer(tiler, head, placed_[index], Tail(tiler, head, tail), *rewriter_);
     }
+    if (prim == Prim::Conv || graph_[head].is_digital_product()) record_vector_weights(graph_[head]);
     switch (prim) {
       case Prim::Conv:
       case Prim::MaxPool:

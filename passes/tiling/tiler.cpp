@@ -21,12 +21,16 @@ Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
 }
 
 Tiler::Tiler(Tiling& tiling, ValueId value)
-    : tiling_(&tiling), layer_(tiling.graph[value].layer), bits_(tiling.constants.stored_bits(value)) {}
+    : tiling_(&tiling), layer_(tiling.graph[value].layer), bits_(tiling.graph[value].type.bits) {}
 
 Tiler Tiler::at_width(int64_t bits) const {
   Tiler other = *this;
   other.bits_ = bits;
   return other;
+}
+
+Tiler Tiler::for_weights(int64_t bits) const {
+  return bytes_for_bits(bits) == element_bytes() ? at_width(bits) : *this;
 }
 
 int64_t Tiler::grain(int64_t total, int64_t unit) const {

@@ -15,12 +15,14 @@ class Tiler {
   Tiler(Tiling& tiling, ValueId value);
   /// For the same layer.
   Tiler at_width(int64_t bits) const;
+  /// For moving the layer's weights, which keep their width as long as they take as many bytes as its other values.
+  Tiler for_weights(int64_t bits) const;
 
   const Graph& graph() const { return tiling_->graph; }
   const Plan& plan() const { return tiling_->plan; }
   /// With only the cores of the plan's region, on one chip.
   const Chip& chip() const { return tiling_->region; }
-  bool spans_chips() const { return tiling_->store.chip().chips > 1; }
+  bool spans_chips() const { return plan().chips_used(tiling_->store.chip()) > 1; }
   int64_t bits() const { return bits_; }
   int64_t element_bytes() const { return bytes_for_bits(bits_); }
   /// The most elements that a task's buffer should hold.

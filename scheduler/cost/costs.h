@@ -14,6 +14,7 @@ inline steps::Sizes computation_sizes(const Op& op) {
           .result_bytes = written_range(op).size(),
           .input_bits = op.in_bits,
           .result_bits = op.result_bits(),
+          .weight_bits = op.weight_bits,
           .reduces = opcode_info(op.code).has(kReduces),
           .rows = opcode_info(op.code).form == Form::VectorRows ? op.rows() : 1};
 }

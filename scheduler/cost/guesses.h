@@ -126,6 +126,8 @@ constexpr int64_t kNearChipSize = 4;
 constexpr int64_t kRoomForReplicas = 8;
 /// The sizes that are tried for the crossbars of a core that phases take turns at.
 constexpr size_t kWorkingSizesTried = 5;
+/// After so many larger numbers of chips in a row that gain nothing, no more are tried.
+constexpr int64_t kChipCountsWithoutGain = 2;
 
 // Several chips.
 

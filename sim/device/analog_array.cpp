@@ -63,9 +63,9 @@ void AnalogArray::set_ranges(const TileRanges& ranges) {
   narrow_per_step_.assign(per_step_.begin(), per_step_.end());
 }
 
-InputCodes AnalogArray::input_codes(const TileRanges& ranges, int64_t bits) const {
-  const double top = largest_code(bits);
-  if (setup_.input_zero != ArraySetup::kRealInputs) return {top, 1, real(setup_.input_zero)};
+InputCodes input_codes(const TileRanges& ranges, int64_t bits, const ArraySetup& setup) {
+  const double top = largest_code(std::min(bits, kFloatBits));
+  if (setup.input_zero != ArraySetup::kRealInputs) return {top, 1, real(setup.input_zero)};
   const double step = ranges.input_max > ranges.input_min ? (ranges.input_max - ranges.input_min) / top : 1;
   return {top, step, std::nearbyint(-ranges.input_min / step)};
 }
@@ -176,7 +176,7 @@ void AnalogArray::multiply(const MvmulBatch& batch) const {
   thread_local std::vector<double> column_buffer;
   thread_local std::vector<NoiseSource> noises;
   const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
-  const InputCodes scale = input_codes(ranges_, input_bits);
+  const InputCodes scale = input_codes(ranges_, input_bits, setup_);
   const int64_t cols = cells_.cols;
   const int64_t width = cells_.width();
 
@@ -218,7 +218,7 @@ void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, uin
                           std::span<SumHistogram> slices) const {
   constexpr int64_t kPlacesWeighed = 12;  // lower ones count alike, so that the weights cannot overflow
   const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
-  const InputCodes scale = input_codes(ranges, input_bits);
+  const InputCodes scale = input_codes(ranges, input_bits, setup_);
   std::vector<int32_t> codes(batch.inputs.size() * cells_.rows);
   std::vector<bool> sampled;
   for (const float* input : batch.inputs) {

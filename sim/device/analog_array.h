@@ -37,7 +37,6 @@ class AnalogArray {
     double power;  // of its digits, to which the variance of the read noise is proportional
   };
 
-  InputCodes input_codes(const TileRanges& ranges, int64_t bits) const;
   int64_t most_pass_bits() const;
   int64_t pass_bits(int64_t input_bits) const;
   double power_of(std::span<const int32_t> codes, DigitField field) const;
@@ -61,5 +60,8 @@ class AnalogArray {
   std::vector<double> per_step_;   // by physical column; empty if sums pass unrounded
   std::vector<float> narrow_per_step_;
 };
+
+/// How inputs of that range become codes of so many bits.
+InputCodes input_codes(const TileRanges& ranges, int64_t bits, const ArraySetup& setup);
 
 }  // namespace pimcc::device

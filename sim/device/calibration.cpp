@@ -43,7 +43,7 @@ std::vector<double> numbers_of(const Json& list) {
 class Watcher : public ArrayModel {
  public:
   Watcher(const Program& program, Chip chip)
-      : chip_(std::move(chip)), tiles_(program), ideal_(program), watched_(tiles_.list.size()) {
+      : chip_(std::move(chip)), tiles_(program), ideal_(program), watched_(tiles_.calibrated_count()) {
     chip_.device.differential = program.differential;
   }
 
@@ -69,6 +69,14 @@ class Watcher : public ArrayModel {
     const auto& array = *static_cast<const device::AnalogArray*>(programmed.get());
     watched.slices.resize(array.weight_slices());
     array.observe(batch, ranges, std::max<uint64_t>(watched.mvmuls / kSampledMvmuls, 1), watched.slices);
+  }
+
+  void take_inputs(int32_t layer, std::span<float> values) override {
+    const auto found = tiles_.vector_layers.find(layer);
+    if (found == tiles_.vector_layers.end()) return;
+    Watched& watched = watched_[found->second.index];
+    const std::lock_guard lock(watched.mutex);
+    widen(values, watched.ranges.input_min, watched.ranges.input_max);
   }
 
   std::vector<TileRanges> ranges() const {
@@ -124,7 +132,7 @@ Calibration calibrate(const Program& program, const Chip& chip, const ValueEngin
 
 bool calibration_applies(const Calibration& calibration, const Program& program, const Chip& chip) {
   return calibration.conditions == conditions_of(program, chip) &&
-         calibration.tiles.size() == device::Tiles(program).list.size();
+         calibration.tiles.size() == device::Tiles(program).calibrated_count();
 }
 
 Json calibration_to_json(const Calibration& calibration) {

@@ -74,7 +74,8 @@ struct Spread {
   Spread towards(const Spread& other, double share) const {
     return {std::lerp(mean, other.mean, share), std::lerp(deviation, other.deviation, share)};
   }
-  double at(double normal) const { return mean + deviation * normal; }
+  /// No cell conducts less than nothing.
+  double at(double normal) const { return std::max(mean + deviation * normal, 0.0); }
 };
 
 /// Between measurements by the logarithm of the time; outside them, the nearest.
@@ -89,7 +90,7 @@ Spread at_time(const Readings& readings, double seconds, Measure measure) {
 }
 
 Spread reram_spread(double target, double seconds) {
-  constexpr double kFullMicrosiemens = 25;
+  constexpr double kFullMicrosiemens = 40;  // at which the fit was made
   struct Fit {
     double seconds, a, b, c, d, e;
   };
@@ -121,7 +122,7 @@ CellSampler::CellSampler(const Device& device) : device_(device), age_(std::log(
   noise_growth_ = std::sqrt(std::log((seconds + cell->read_seconds) / (2 * cell->read_seconds)));
 }
 
-CellHistory CellSampler::draw_by_model(double target, NoiseSource& noise) const {
+CellHistory CellSampler::draw(double target, NoiseSource& noise) const {
   const double error = noise.normal();
   const double drift = noise.normal();
   if (const PhaseChange* cell = phase_change_of(device_.model)) {
@@ -131,8 +132,7 @@ CellHistory CellSampler::draw_by_model(double target, NoiseSource& noise) const 
     return {programmed, programmed * std::exp(-exponent * age_) * std::max(1 + fluctuation, 0.0)};
   }
   if (device_.model == CellModel::Reram) {
-    return {std::max(reram_spread(target, 0).at(error), 0.0),
-            std::max(reram_spread(target, device_.drift_seconds).at(error), 0.0)};
+    return {reram_spread(target, 0).at(error), reram_spread(target, device_.drift_seconds).at(error)};
   }
   if (device_.model == CellModel::Table) {
     return {table_spread(*device_.table, target, 0).at(error),
@@ -143,9 +143,7 @@ CellHistory CellSampler::draw_by_model(double target, NoiseSource& noise) const 
   return {programmed, age_ > 0 ? programmed * std::exp(-exponent * age_) : programmed};
 }
 
-CellHistory CellSampler::draw(double target, NoiseSource& noise) const {
-  const CellHistory history = draw_by_model(target, noise);
-  const double fault = noise.uniform();
+CellHistory CellSampler::unless_stuck(const CellHistory& history, double fault) const {
   const double off = device_.on_off_ratio > 0 ? 1 / device_.on_off_ratio : 0;
   if (fault < device_.stuck_off) return {off, off};
   return fault >= 1 - device_.stuck_on ? CellHistory{1, 1} : history;

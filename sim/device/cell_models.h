@@ -19,10 +19,10 @@ class CellSampler {
 
   /// Every cell takes the same draws, so that changing one setting leaves the other faults where they were.
   CellHistory draw(double target, NoiseSource& noise) const;
+  /// `fault`, from 0 to 1, is the cell's own draw.
+  CellHistory unless_stuck(const CellHistory& history, double fault) const;
 
  private:
-  CellHistory draw_by_model(double target, NoiseSource& noise) const;
-
   const Device& device_;
   double age_ = 0;           // the logarithm of the time, counted in that from which the drift starts
   double noise_growth_ = 0;  // of 1/f noise, over that time

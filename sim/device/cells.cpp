@@ -95,16 +95,34 @@ void add_off_conductance(Cells& cells, double ratio) {
   }
 }
 
+/// A weight's cells lie side by side, a slice's pair together. `index` counts within a row of the conductances.
+std::array<int64_t, 2> crossbar_and_column(const Cells& cells, int64_t index, int64_t weights_per_row) {
+  const int64_t plane = index / cells.cols;
+  const int64_t col = index % cells.cols;
+  const int64_t cell = plane % cells.slices * cells.signs + plane / cells.slices;
+  return {col / weights_per_row, col % weights_per_row * cells.planes() + cell};
+}
+
 /// The gain is what a chip measures by reading each row alone: the outputs' magnitudes then, against now.
-void disturb(Cells& cells, const Device& device, NoiseSource& noise) {
+void disturb(Cells& cells, const Tile& tile, const Chip& chip, NoiseSource& noise) {
+  const Device& device = chip.device;
   const CellSampler sampler(device);
+  const int64_t weights_per_row = chip.weights_per_row(tile.weight_bits, device.differential);
+  // Crossbars that are written again keep their stuck cells, whatever tile comes to lie there.
+  const auto draw_fault = [&](int64_t row, int64_t index) {
+    if (!tile.site) return noise.uniform();
+    const auto [core, first_crossbar] = *tile.site;
+    const auto [crossbar, column] = crossbar_and_column(cells, index, weights_per_row);
+    return NoiseSource{device.seed, core, first_crossbar + crossbar, row, column}.uniform();
+  };
   const int64_t half = cells.slices * cells.cols;
   std::vector<CellHistory> row(cells.width());
   CellHistory magnitude;
   for (size_t first = 0; first < cells.conductances.size(); first += row.size()) {
     for (size_t index = 0; index < row.size(); ++index) {
       float& cell = cells.conductances[first + index];
-      row[index] = sampler.draw(cell / cells.full, noise);
+      const CellHistory history = sampler.draw(cell / cells.full, noise);
+      row[index] = sampler.unless_stuck(history, draw_fault(first / row.size(), index));
       cell = static_cast<float>(row[index].aged * cells.full);
     }
     for (int64_t index = 0; index < half && device.drift_compensation; ++index) {
@@ -151,6 +169,22 @@ void subtract_pairs(Cells& cells) {
 
 }  // namespace
 
+void round_weights(const VectorWeights& weights, std::span<float> constants) {
+  const int64_t bits = std::min<int64_t>(weights.weight_bits, kFloatBits);
+  const int64_t element_bytes = bytes_for_bits(weights.weight_bits);
+  std::vector<float> column(weights.rows);
+  for (int64_t col = 0; col < weights.cols && weights.rows > 0; ++col) {
+    const auto weight = [&](int64_t row) -> float& {
+      const int64_t index = weights.by_columns != 0 ? col * weights.rows + row : row * weights.cols + col;
+      return constants[weights.address + index * element_bytes];
+    };
+    for (int64_t row = 0; row < weights.rows; ++row) column[row] = weight(row);
+    const Rounded rounded = round_column(column, bits, true, weights.setup.whole_weights != 0);
+    for (int64_t row = 0; row < weights.rows; ++row)
+      weight(row) = static_cast<float>((real(rounded.codes[row]) - rounded.shift) * rounded.step);
+  }
+}
+
 Cells::Cells(const Tile& tile, const Chip& chip, NoiseSource* programming) : rows(tile.rows), cols(tile.cols) {
   const Device& device = chip.device;
   const int64_t bits = std::min<int64_t>(tile.weight_bits, kFloatBits);
@@ -165,7 +199,7 @@ Cells::Cells(const Tile& tile, const Chip& chip, NoiseSource* programming) : row
   slice_weights(*this, tile, bits, chip.has_offset());
   if (!chip.crossbar.digital && device.on_off_ratio > 0) add_off_conductance(*this, device.on_off_ratio);
   if (!chip.crossbar.digital && programming != nullptr) {
-    if (device.cells_vary() || device.drift_exponent > 0) disturb(*this, device, *programming);
+    if (device.cells_vary() || device.drift_exponent > 0) disturb(*this, tile, chip, *programming);
     if (device.wire_ohms > 0) add_wires(*this, device, chip.weights_per_row(tile.weight_bits, device.differential));
   }
   if (is_signed) subtract_pairs(*this);

@@ -38,4 +38,7 @@ struct Cells {
   int64_t width() const { return planes() * cols; }
 };
 
+/// Rounds weights that the vector unit multiplies, where they lie among the constants, as cells would hold them.
+void round_weights(const VectorWeights& weights, std::span<float> constants);
+
 }  // namespace pimcc::device

@@ -1,19 +1,55 @@
 // All of a chip's array groups, each programmed when it is first used.
+#include <cmath>
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "ir/support/error.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
+#include "sim/timing.h"
 
 namespace pimcc {
 namespace {
 
+/// The longest that each slot is used after a write, in seconds, by core and group.
+std::vector<std::vector<double>> ages_of_slots(const Program& program, const Chip& chip) {
+  constexpr double kSecondsPerNs = 1e-9;
+  std::vector<std::vector<double>> written_ns;
+  for (const CoreProgram& core : program.cores) written_ns.emplace_back(core.groups.size());
+  std::vector<std::vector<double>> ages = written_ns;
+  const auto observe = [&](const TimedInstruction& timed) {
+    const Instruction& instruction = program.cores[timed.core].code[timed.index];
+    if (instruction.info().unit() != Unit::Matrix) return;
+    double& written = written_ns[timed.core][instruction.c];
+    double& age = ages[timed.core][instruction.c];
+    if (instruction.code == Opcode::Mwrite) written = timed.finish_ns;
+    age = std::max(age, (timed.finish_ns - written) * kSecondsPerNs);
+  };
+  run_timing(program, chip, {.critical_path = false, .observer = observe});
+  return ages;
+}
+
+std::vector<float> rounded_constants(const Program& program) {
+  if (program.vector_weights.empty()) return {};
+  std::vector<float> constants(program.constants.values().begin(), program.constants.values().end());
+  std::set<int64_t> rounded;
+  for (const VectorWeights& weights : program.vector_weights) {
+    if (weights.rows > 0 && rounded.insert(weights.address).second) device::round_weights(weights, constants);
+  }
+  return constants;
+}
+
 class DeviceArrays : public ArrayModel {
  public:
   DeviceArrays(const Program& program, Chip chip, Calibration calibration)
-      : chip_(std::move(chip)), calibration_(std::move(calibration)), tiles_(program) {
+      : program_(program),
+        chip_(std::move(chip)),
+        calibration_(std::move(calibration)),
+        tiles_(program),
+        constants_(rounded_constants(program)) {
+    if (program.has_slots()) age_slots();
     // Replicas can share their cells only if nothing random happens to them.
     if (!chip_.device.cells_vary()) arrays_.resize(tiles_.list.size());
     for (const std::vector<size_t>& tiles : tiles_.of_group) {
@@ -30,11 +66,34 @@ class DeviceArrays : public ArrayModel {
     array.multiply(batch);
   }
 
+  std::span<const float> constants() const override { return constants_; }
+
+  void take_inputs(int32_t layer, std::span<float> values) override {
+    const auto found = tiles_.vector_layers.find(layer);
+    if (found == tiles_.vector_layers.end()) return;
+    const auto [index, weights] = found->second;
+    const auto [top, step, zero] = device::input_codes(calibration_.tiles[index], weights->input_bits, weights->setup);
+    for (float& value : values)
+      value = static_cast<float>((std::clamp(std::nearbyint(value / step) + zero, 0.0, top) - zero) * step);
+  }
+
  private:
-  std::shared_ptr<device::AnalogArray> program(size_t index, const float* weights, device::NoiseSource noise) const {
-    device::Tile tile = tiles_.list[index];
-    tile.weights = weights;
-    auto array = std::make_shared<device::AnalogArray>(tile, chip_, &noise);
+  /// A cell drifts from its last write. The cells' models begin a second after it.
+  void age_slots() {
+    for (const std::vector<double>& ages : ages_of_slots(program_, chip_)) {
+      std::vector<const Chip*>& chips = aged_chips_.emplace_back();
+      for (const double age : ages) {
+        const double seconds = std::max(std::ceil(age), 1.0);
+        Chip& aged = chips_by_age_.try_emplace(seconds, chip_).first->second;
+        aged.device.drift_seconds = seconds;
+        chips.push_back(&aged);
+      }
+    }
+  }
+
+  std::shared_ptr<device::AnalogArray> program(size_t index, const device::Tile& tile, const Chip& chip,
+                                               device::NoiseSource noise) const {
+    auto array = std::make_shared<device::AnalogArray>(tile, chip, &noise);
     if (std::ssize(calibration_.tiles[index].column_max) != array->weight_slices())
       fail("the calibration of tile {} is damaged; calibrate again", index);
     array->set_ranges(calibration_.tiles[index]);
@@ -45,7 +104,7 @@ class DeviceArrays : public ArrayModel {
     Lazy& lazy = *by_group_[batch.core][batch.group];
     std::call_once(lazy.programmed, [&] {
       lazy.array =
-          program(index, tiles_.list[index].weights, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+          program(index, tiles_.list[index], chip_, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
     });
     return *lazy.array;
   }
@@ -55,8 +114,11 @@ class DeviceArrays : public ArrayModel {
     const WrittenMatrix& matrix = *batch.written;
     if (!matrix.programmed) {
       const auto [sample, instruction] = matrix.last_write;
+      device::Tile tile = tiles_.list[index];
+      tile.weights = matrix.values.data();
+      tile.site = {batch.core, program_.cores[batch.core].groups[batch.group].slot};
       matrix.programmed =
-          program(index, matrix.values.data(),
+          program(index, tile, *aged_chips_[batch.core][batch.group],
                   device::NoiseSource{chip_.device.seed, batch.core, batch.group, sample, instruction, 2});
     }
     return *static_cast<const device::AnalogArray*>(matrix.programmed.get());
@@ -67,9 +129,13 @@ class DeviceArrays : public ArrayModel {
     std::shared_ptr<device::AnalogArray> array;
   };
 
+  const Program& program_;
   const Chip chip_;
   const Calibration calibration_;
   const device::Tiles tiles_;
+  const std::vector<float> constants_;
+  std::map<double, Chip> chips_by_age_;
+  std::vector<std::vector<const Chip*>> aged_chips_;  // by core and slot
   std::deque<Lazy> arrays_;
   std::vector<std::vector<Lazy*>> by_group_;
 };

@@ -15,6 +15,8 @@ class ErrorMeter : public ArrayModel {
       : program_(program), device_(device), ideal_(ideal) {}
 
   void multiply(const MvmulBatch& batch) override;
+  std::span<const float> constants() const override { return device_.constants(); }
+  void take_inputs(int32_t layer, std::span<float> values) override { device_.take_inputs(layer, values); }
 
   /// Of all the meters together.
   static std::vector<LayerNoise> layers_of(const std::vector<ErrorMeter>& meters);

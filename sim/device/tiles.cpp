@@ -28,6 +28,8 @@ Tiles::Tiles(const Program& program) {
       bits = mvmul.a;
     }
   }
+  for (const VectorWeights& weights : program.vector_weights)
+    vector_layers.try_emplace(weights.layer, VectorLayer{calibrated_count(), &weights});
 }
 
 }  // namespace pimcc::device

@@ -2,6 +2,7 @@
 // slots of one layer with the same number.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ir/program/program.h"
@@ -14,6 +15,8 @@ struct Tile {
   int32_t cols;
   ArraySetup setup;
   int32_t weight_bits = 0;  // 0 if no mvmul uses it
+  /// Of a tile that is written into a slot: its core, and its first crossbar there.
+  std::optional<std::array<int64_t, 2>> site;
 };
 
 struct Tiles {
@@ -22,6 +25,15 @@ struct Tiles {
 
   std::vector<Tile> list;
   std::vector<std::vector<size_t>> of_group;  // by core, then group
+
+  /// A layer that the vector unit multiplies is calibrated like a tile, and numbered on from them.
+  struct VectorLayer {
+    size_t index;
+    const VectorWeights* weights;
+  };
+  std::map<int32_t, VectorLayer> vector_layers;
+
+  size_t calibrated_count() const { return list.size() + vector_layers.size(); }
 };
 
 }  // namespace pimcc::device

@@ -195,22 +195,25 @@ void Engine::summarise_links() {
 
 void Engine::summarise_parts() {
   const Chip::CoreUse use{std::ssize(cores_), program_.cores_used()};
-  result_.component_pj[static_cast<size_t>(Component::Static)] = chip_.static_mw(use) * result_.total_ns;
-  result_.static_pj = static_mw_by_part(chip_, use);
-  for (double& part : result_.static_pj) part *= result_.per_sample(result_.total_ns);
-  result_.area_mm2_by_part = area_mm2_by_part(chip_);
+  const Chip& built = adc_variants_.as_built();
+  const double static_mw = built.static_mw(use);
+  const double dynamic_pj = std::accumulate(result_.component_pj.begin(), result_.component_pj.end(), 0.0);
+  result_.total_energy_pj = dynamic_pj + static_mw * result_.total_ns;
+  for (double& pj : result_.component_pj) pj = result_.per_sample(pj);
+  result_.component_pj[static_cast<size_t>(Component::Static)] = static_mw * result_.sample_ns();
+  result_.energy_pj = std::accumulate(result_.component_pj.begin(), result_.component_pj.end(), 0.0);
+  result_.static_pj = static_mw_by_part(built, use);
+  for (double& part : result_.static_pj) part *= result_.sample_ns();
+  result_.area_mm2_by_part = area_mm2_by_part(built);
 }
 
 void Engine::summarise() {
   const Time wind_down = program_.instruction_count() > 0 ? 2 * cycle_ : 0;
-  const auto samples = static_cast<double>(options_.samples);
   result_.total_ns = (last_finish_.time + wind_down) / kPerNs;
   result_.latency_ns = (first_sample_finish_ + wind_down) / kPerNs;
   result_.interval_ns = interval_.value_or(0) / kPerNs;
 
   summarise_parts();
-  for (double& pj : result_.component_pj) pj /= samples;
-  result_.energy_pj = std::accumulate(result_.component_pj.begin(), result_.component_pj.end(), 0.0);
 
   for (Core& core : cores_) {
     CoreTiming& timing = result_.cores[core.id];

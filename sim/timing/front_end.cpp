@@ -129,6 +129,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                   .result_bytes = operands.result.bytes(),
                   .input_bits = unit == Unit::Transfer ? moved_bits(instruction) : core.state.input_bits,
                   .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
+                  .weight_bits = instruction.element_bits,
                   .reduces = instruction.info().has(kReduces)};
   if (instruction.info().form == Form::VectorRows) {
     flight.sizes.length = instruction.d;

@@ -3,12 +3,14 @@
 
 #include "sim/merit.h"
 
+#include "ir/program/adc_variants.h"
 #include "ir/support/arithmetic.h"
 
 namespace pimcc {
 namespace {
 
 constexpr double kOperationsPerMac = 2;
+constexpr double kNsPerSecond = 1e9;
 constexpr double kGigaPerTera = 1e3;   // operations a ns are GOPS
 constexpr double kMilliPerUnit = 1e3;  // pJ a ns are mW
 
@@ -17,9 +19,12 @@ std::optional<double> ratio(std::optional<double> dividend, double divisor) {
   return *dividend / divisor;
 }
 
-/// By group: the width at which it is multiplied.
-std::vector<int64_t> weight_bits(const CoreProgram& core, const Chip& chip) {
-  std::vector<int64_t> bits(core.groups.size(), chip.precision.weight);
+/// By group: the width at which it is multiplied. One that never is has its layer's.
+std::vector<int64_t> weight_bits(const CoreProgram& core, const std::map<int32_t, int64_t>& by_layer,
+                                 const Chip& chip) {
+  std::vector<int64_t> bits;
+  for (const ArrayGroup& group : core.groups)
+    bits.push_back(by_layer.contains(group.layer) ? by_layer.at(group.layer) : chip.precision.weight);
   for (const Instruction& instruction : core.code) {
     if (instruction.code == Opcode::Mvmul) bits[instruction.c] = instruction.a;
   }
@@ -27,9 +32,15 @@ std::vector<int64_t> weight_bits(const CoreProgram& core, const Chip& chip) {
 }
 
 double filled_cells(const Program& program, const Chip& chip) {
+  std::map<int32_t, int64_t> by_layer;
+  for (const CoreProgram& core : program.cores) {
+    for (const Instruction& instruction : core.code) {
+      if (instruction.code == Opcode::Mvmul) by_layer[core.groups[instruction.c].layer] = instruction.a;
+    }
+  }
   double cells = 0;
   for (const CoreProgram& core : program.cores) {
-    const std::vector<int64_t> bits = weight_bits(core, chip);
+    const std::vector<int64_t> bits = weight_bits(core, by_layer, chip);
     for (size_t index = 0; index < bits.size(); ++index) {
       const ArrayGroup& group = core.groups[index];
       cells += real(group.rows) * real(group.cols) * real(chip.cells_for(1, bits[index], program.differential));
@@ -71,13 +82,18 @@ void add_wear(const Program& program, const Chip& chip, Merit& merit) {
 }  // namespace
 
 Merit merit_of(const TimingResult& timing, const Program& program, const Chip& chip) {
-  const double sample_ns = timing.samples > 1 ? timing.interval_ns : timing.latency_ns;
+  const double sample_ns = timing.sample_ns();
   Merit merit{.macs = program.macs,
+              .batch = program.batch,
               .power_w = ratio(timing.energy_pj, sample_ns * kMilliPerUnit),
-              .area_mm2 = chip.area_mm2(),
+              .area_mm2 = area_mm2(program, chip),
               .cell_occupancy = cell_occupancy(program, chip),
               .chips = chip.chips};
   if (program.has_slots()) add_wear(program, chip, merit);
+  if (program.batch) {
+    merit.inputs_per_s = ratio(real(*program.batch) * kNsPerSecond, sample_ns);
+    merit.energy_pj_per_input = timing.energy_pj / real(*program.batch);
+  }
   if (!program.macs) return merit;
   const double operations = kOperationsPerMac * real(*program.macs);
   merit.tops = ratio(operations, sample_ns * kGigaPerTera);
@@ -92,6 +108,9 @@ Json Merit::to_json() const {
     if (figure) json.set(key, *figure);
   };
   set("macs", macs);
+  set("batch", batch);
+  set("inputs_per_s", inputs_per_s);
+  set("energy_pj_per_input", energy_pj_per_input);
   set("tops", tops);
   set("power_w", power_w);
   set("tops_per_w", tops_per_w);

@@ -96,7 +96,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
         .set("interval_ns", timing.interval_ns)
         .set("throughput_per_s", 1e9 / timing.interval_ns)
         .set("total_ns", timing.total_ns)
-        .set("total_energy_pj", timing.energy_pj * static_cast<double>(timing.samples));
+        .set("total_energy_pj", timing.total_energy_pj);
   }
   json.merge(merit_of(timing, program, chip).to_json());
   Json cores = Json::array();

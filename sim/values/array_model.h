@@ -39,6 +39,12 @@ class ArrayModel {
   virtual ~ArrayModel() = default;
   /// Called from many threads. The results must not depend on how mvmuls are batched.
   virtual void multiply(const MvmulBatch& batch) = 0;
+
+  // For the layers that the vector unit multiplies.
+  /// The global memory from address 0, with their weights as the chip holds them. Empty: the program's own.
+  virtual std::span<const float> constants() const { return {}; }
+  /// May change the values, which such a layer is about to multiply by its weights. Called from many threads.
+  virtual void take_inputs(int32_t /*layer*/, std::span<float> /*values*/) {}
 };
 
 }  // namespace pimcc

@@ -176,6 +176,10 @@ void CoreRun::require_written(const float* values, const Elements& elements, int
        around_.program.locate(core_, instruction), elements.address + index * elements.step);
 }
 
+void CoreRun::take_inputs(float* values, int64_t count) const {
+  around_.arrays.take_inputs(around_.program.cores[core_].layer_of(next_), {values, static_cast<size_t>(count)});
+}
+
 void CoreRun::compute(const Instruction& instruction, const Operands& operands) {
   const Opcode code = instruction.code;
   const Elements& result = operands.result;
@@ -186,7 +190,8 @@ void CoreRun::compute(const Instruction& instruction, const Operands& operands) 
   const Planes firsts = planes(operands.first);
   const Planes seconds = planes(operands.second);
   const Planes targets = planes(result);
-  const bool copy_first = interferes(operands.first, result);
+  const bool has_weights = instruction.element_bits != 0;
+  const bool copy_first = has_weights || interferes(operands.first, result);
   const bool copy_second = interferes(operands.second, result);
   const float bound =
       instruction.info().form == Form::VectorWithScalar ? static_cast<float>(state_.registers[instruction.a]) : 0;
@@ -194,6 +199,7 @@ void CoreRun::compute(const Instruction& instruction, const Operands& operands) 
   for (int64_t sample = 0; sample < samples_; ++sample) {
     const float* first = gathered(firsts[sample], operands.first, spare, copy_first);
     if (code != Opcode::Vmv) require_written(first, operands.first, next_);
+    if (has_weights) take_inputs(spare, count);
     const float* second =
         seconds.length > 0 ? gathered(seconds[sample], operands.second, spare + count, copy_second) : nullptr;
     if (second != nullptr && code != Opcode::Vvsel) require_written(second, operands.second, next_);
@@ -208,11 +214,13 @@ void CoreRun::multiply_rows(const Instruction& instruction, const Operands& oper
   const auto& [vector, matrix, result] = operands;
   float* const spare = scratch(vector.count + matrix.count + result.count);
   float* const values = spare + vector.count + matrix.count;
+  const bool has_weights = instruction.element_bits != 0;
   for (int64_t sample = 0; sample < samples_; ++sample) {
-    const float* first = gathered(planes(vector)[sample], vector, spare, false);
+    const float* first = gathered(planes(vector)[sample], vector, spare, has_weights);
     const float* second = gathered(planes(matrix)[sample], matrix, spare + vector.count, false);
     require_written(first, vector, next_);
     require_written(second, matrix, next_);
+    if (has_weights) take_inputs(spare, vector.count);
     compute_rows(instruction.code, first, second, state_.extent(instruction), instruction.d, values);
     scatter(values, result.count, planes(result)[sample], result.step);
   }

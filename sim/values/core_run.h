@@ -77,6 +77,7 @@ class CoreRun {
   void write_rows(const Instruction& mwrite, const Elements& source);
   const WrittenMatrix* written_matrix(const Instruction& mvmul) const;
   void compute_batch(const Instruction& mvmul, const Elements& input);
+  void take_inputs(float* values, int64_t count) const;
   void compute(const Instruction& instruction, const Operands& operands);
   void multiply_rows(const Instruction& instruction, const Operands& operands);
   Planes planes(const Elements& elements) {

@@ -242,13 +242,15 @@ struct ValueEngine::Prepared {
   /// Empty if the run must be repeated on one thread, where it goes the same way every time.
   std::vector<ValueResult> attempt(const values::ChipPlan& plan, std::span<const std::vector<Tensor>> samples,
                                    int64_t rounds, const ValueOptions& options, bool one_thread) {
+    ArrayModel& arrays = options.arrays != nullptr ? *options.arrays : ideal;
+    const std::span<const float> constants =
+        arrays.constants().empty() ? program.constants.values() : arrays.constants();
     std::deque<values::StreamMemory> globals;
     for (size_t first = 0; first < samples.size(); first += rounds)
-      globals.emplace_back(program, samples.subspan(first, rounds));
+      globals.emplace_back(program, constants, samples.subspan(first, rounds));
     // A receiver's stores are visible to the sender after the rendezvous, so it must be a true one where that matters.
     const bool may_run_ahead = !plan.ordering.shares_global_memory && !plan.has_computed_addresses;
-    values::ChipRun run(program, chip, plan.cores, options.arrays != nullptr ? *options.arrays : ideal, globals,
-                        options, may_run_ahead ? values::kRunAhead : 0);
+    values::ChipRun run(program, chip, plan.cores, arrays, globals, options, may_run_ahead ? values::kRunAhead : 0);
     values::load_state(run, globals, program, options.state);
     try {
       run.run(one_thread);

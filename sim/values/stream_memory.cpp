@@ -38,11 +38,13 @@ HostRanges::HostRanges(const Program& program) {
   }
 }
 
-StreamMemory::StreamMemory(const Program& program, std::span<const std::vector<Tensor>> samples) : host_(program) {
+StreamMemory::StreamMemory(const Program& program, std::span<const float> constants,
+                           std::span<const std::vector<Tensor>> samples)
+    : host_(program) {
   for (const std::vector<Tensor>& inputs : samples) {
     if (inputs.size() != program.inputs.size())
       fail("the program has {} inputs, but {} were given", program.inputs.size(), inputs.size());
-    GlobalMemory& buffers = buffers_.emplace_back(program.constants.values());
+    GlobalMemory& buffers = buffers_.emplace_back(constants);
     for (size_t i = 0; i < inputs.size(); ++i) buffers.place(program.inputs[i], inputs[i]);
   }
 }

@@ -32,7 +32,7 @@ class HostRanges {
 class StreamMemory {
  public:
   /// Places the inputs of each round.
-  StreamMemory(const Program& program, std::span<const std::vector<Tensor>> samples);
+  StreamMemory(const Program& program, std::span<const float> constants, std::span<const std::vector<Tensor>> samples);
 
   int64_t rounds() const { return std::ssize(buffers_); }
   /// Holds the round's inputs and outputs. The first round's holds all that the rounds share, too.

@@ -31,19 +31,58 @@ void search(Compilation& compilation) {
   const CompileOptions& options = compilation.options;
   if (options.effort < 0 || options.effort >= std::ssize(guess::kEfforts))
     fail("{} is {}, but must be 0, 1 or 2", option_ref("effort"), options.effort);
-  const bool only_estimates =
-      options.effort == 0 && options.objective == Objective::Latency && !may_attend_on_crossbars(compilation);
-  if (only_estimates || options.plan || level_of(compilation.ir) != Level::Graph) return;
+  if (options.plan || level_of(compilation.ir) != Level::Graph || !needs_trials(compilation)) return;
   compilation.plan = best_plan(compilation);
+}
+
+Compilation map_and_lower(Compilation compilation, Level last, const PassObserver& observer) {
+  search(compilation);
+  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
+  return compilation;
+}
+
+/// Of the plan that is tried first, if the global memory had no end.
+int64_t global_bytes_needed(Compilation compilation) {
+  compilation.chip.global_memory.bytes = 0;
+  run_passes_unchecked(compilation, lowering_passes(compilation.ir, Level::Core));
+  return *std::get<CoreModule>(compilation.ir).image.global_bytes;
+}
+
+/// Packed matrices are mostly zeros, and those that are rewritten lie in the global memory.
+Compilation lower_in_less_memory(Compilation start, Level last, const PassObserver& observer) {
+  const int64_t available = start.chip.global_memory.bytes;
+  int64_t needed = global_bytes_needed(start);
+  if (!start.options.plan && start.options.uses(Optimization::Packing)) {
+    start.options.disable(Optimization::Packing);
+    try {
+      needed = std::min(needed, global_bytes_needed(start));
+    } catch (const UserError&) {
+      start.options.disabled.reset(static_cast<size_t>(Optimization::Packing));  // the user's lowerings pack
+    }
+  }
+  if (needed > available) {
+    fail("the model does not fit: it needs {} bytes of global memory, and the chip has {}; raise global_memory.bytes",
+         needed, available);
+  }
+  if (start.options.note) start.options.note("no layer is packed, so that the weights fit the global memory");
+  return map_and_lower(std::move(start), last, observer);
+}
+
+Compilation lower_graph(const Compilation& start, Level last, const PassObserver& observer) {
+  try {
+    return map_and_lower(start, last, observer);
+  } catch (const GlobalMemoryTooSmall&) {
+    return lower_in_less_memory(start, last, observer);
+  }
 }
 
 Compilation lower(Module ir, Level last, const Chip& chip, const CompileOptions& options,
                   const PassObserver& observer) {
   check_plan_options(options, level_of(ir), last);
   Compilation compilation = start_compilation(std::move(ir), chip, options, observer);
-  if (last != Level::Graph) search(compilation);
-  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
-  return compilation;
+  if (last == Level::Graph) return compilation;
+  if (level_of(compilation.ir) != Level::Graph) return map_and_lower(std::move(compilation), last, observer);
+  return lower_graph(compilation, last, observer);
 }
 
 CompiledProgram finish(Compilation compilation) {
@@ -91,10 +130,9 @@ Module compile_to_level(Module ir, Level last, const Chip& chip, const CompileOp
 }
 
 MappedModel map_model(Graph graph, const Chip& chip, const CompileOptions& options) {
-  Compilation compilation = start_compilation(std::move(graph), chip, options, {});
-  MappedModel model{std::get<Graph>(compilation.ir), compilation.chip};
-  search(compilation);
-  run_passes(compilation, lowering_passes(compilation.ir, Level::Spatial));
+  const Compilation start = start_compilation(std::move(graph), chip, options, {});
+  MappedModel model{std::get<Graph>(start.ir), start.chip};
+  Compilation compilation = lower_graph(start, Level::Spatial, {});
   export_plan(compilation);
   model.plan = std::move(*compilation.plan);
   return model;

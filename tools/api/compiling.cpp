@@ -20,7 +20,8 @@ void note_quantised_layers(const Graph& graph, const Chip& chip, Reporter& repor
   for (const Node& node : graph.nodes) {
     if (node.setup.arrays.whole_weights == 0) continue;
     widths.insert(graph[node.operands[1]].type.bits);
-    if (node.setup.scale_rows < chip.crossbar.rows) block = std::max(block, node.setup.scale_rows);
+    if (node.has_weights() && node.setup.scale_rows < chip.crossbar.rows)
+      block = std::max(block, node.setup.scale_rows);
   }
   widths.erase(static_cast<int32_t>(chip.precision.weight));
   const std::string remedy = option_ref("layer", "'*' weight=N");
@@ -86,6 +87,7 @@ CompileOptions reporting_options(const CompilerSettings& settings, Reporter& rep
     const std::string best = objective == Objective::Energy ? format_energy(cost) : format_time(cost);
     reporter.advance(fmt::format("compiling: the best so far takes {}", best), fraction);
   };
+  options.note = [&reporter](const std::string& text) { reporter.note(text); };
   return options;
 }
 

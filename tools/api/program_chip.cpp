@@ -71,6 +71,12 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
   const std::set<std::string> stated = target_facts(choice.target).stated_keys;
   if (chip.chips_as_needed || (!set.contains("chips") && !stated.contains("chips")))
     chip = chip.with_chips(program.chip->chips);
+  if (program.chip->chips > 1 && chip.chips > 1 && chip.cores_per_chip() != program.chip->cores_per_chip()) {
+    fail(
+        "the program is for {} chips of {} cores, and with {} in each its cores would change chips; give the model "
+        "instead, or compile it again for this chip",
+        program.chip->chips, program.chip->cores_per_chip(), chip.cores_per_chip());
+  }
   if (!program.differential) chip.device.sign_in_slices = program.chip->device.sign_in_slices;  // it has no effect
   std::vector<std::string> refused;
   std::vector<std::string> kept;

@@ -8,6 +8,7 @@
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "passes/graph/layer_settings.h"
 #include "sim/timing.h"
 #include "tools/api/compile.h"
 
@@ -79,6 +80,7 @@ class Protector {
   }
 
   Protection run() {
+    options_.layers = match_layer_rules(options_.layers, graph_);
     present_ = build(graph_, chip_, options_);
     const auto ready = std::get<Graph>(compile_to_level(graph_, Level::Graph, chip_, {.disabled = options_.disabled}));
 
@@ -122,7 +124,7 @@ class Protector {
       if (const auto used = present_.used.find(layer); used != present_.used.end()) {
         own.lowering = used->second.lowering;
       } else {
-        own = {.unit = LayerUnit::Digital};
+        own = {.weight = own.weight, .activation = own.activation, .unit = LayerUnit::Digital};
       }
     }
     return settings;
@@ -131,6 +133,7 @@ class Protector {
   /// Nothing if the chip cannot take it.
   std::optional<Design> try_change(const Change& change) {
     Settings settings = pinned();
+    if (change.settings.unit != LayerUnit::Any) settings[change.layer] = {};
     settings[change.layer].overlay(change.settings);
     CompileOptions options = options_;
     options.layers = as_rules(settings);
@@ -169,7 +172,7 @@ class Protector {
 
   std::vector<LayerSettings> remedies(const std::string& layer) const {
     const LayerSettings& now = present_.used.at(layer);
-    std::vector<LayerSettings> all = {{.unit = LayerUnit::Digital}};
+    std::vector<LayerSettings> all = {digital_settings(chip_)};
     if (const std::string plain = "im2col:1x1"; !now.lowering.ends_with(":1x1")) all.push_back({.lowering = plain});
     if (now.adc_bits < kMostAdcBits) all.push_back({.adc_bits = now.adc_bits + 2});
     if (now.partial_sum < kWideBits) all.push_back({.partial_sum = kWideBits});
@@ -198,7 +201,7 @@ class Protector {
   void protect_once() {
     const double error = screened_error(present_);
     const std::vector<std::string> layers = noisiest_layers();
-    Change best{layers.front(), {.unit = LayerUnit::Digital}};
+    Change best{layers.front(), digital_settings(chip_)};
     double best_worth = 0;
     for (const std::string& layer : layers) {
       for (const LayerSettings& remedy : remedies(layer)) {
@@ -224,7 +227,7 @@ class Protector {
   std::vector<LayerSettings> savings(const std::string& layer) const {
     if (!present_.used.contains(layer)) return {{.unit = LayerUnit::Crossbar, .lowering = "im2col:1x1"}};
     const LayerSettings& now = present_.used.at(layer);
-    std::vector<LayerSettings> all = {{.unit = LayerUnit::Digital}};
+    std::vector<LayerSettings> all = {digital_settings(chip_)};
     if (const int32_t weight = weight_with_slices(now.weight, -1); weight > 1) all.push_back({.weight = weight});
     if (now.activation > 2) all.push_back({.activation = now.activation - 2});
     // With a lossless ADC, fewer bits would seem to be free.
@@ -276,6 +279,12 @@ class Protector {
 };
 
 }  // namespace
+
+LayerSettings digital_settings(const Chip& chip) {
+  return {.weight = chip.precision.weight < kByteBits ? kByteBits : 0,
+          .activation = chip.precision.activation < kByteBits ? kByteBits : 0,
+          .unit = LayerUnit::Digital};
+}
 
 Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
                           const AccuracyOptions& scoring) {

@@ -36,6 +36,9 @@ struct ProtectionGoal {
   AccuracyOptions scoring;
 };
 
+/// A layer on the vector unit, with at least 8 bits for weights and inputs, however narrow the chip's own are.
+LayerSettings digital_settings(const Chip& chip);
+
 Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
                           const AccuracyOptions& scoring);
 

@@ -1,7 +1,9 @@
 #include "tools/api/trials.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
+#include <utility>
 
 #include "backend/emit.h"
 #include "ir/support/limits.h"
@@ -84,8 +86,6 @@ void try_attending_on_crossbars(Plan plan, const Judge& judge, Verdict& best) {
   }
 }
 
-}  // namespace
-
 bool may_attend_on_crossbars(const Compilation& compilation) {
   const auto* graph = std::get_if<Graph>(&compilation.ir);
   return graph != nullptr && compilation.chip.crossbar.rewritable &&
@@ -94,11 +94,7 @@ bool may_attend_on_crossbars(const Compilation& compilation) {
          });
 }
 
-TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
-  return run_timing(finish_trial(compilation), compilation.chip, options);
-}
-
-Plan best_plan(const Compilation& start) {
+Verdict best_on_all_chips(const Compilation& start) {
   Compilation trial = start;
   trial.options.explain.clear();
   trial.options.schedule_file.clear();  // it is for the tasks of the plan that wins
@@ -114,7 +110,58 @@ Plan best_plan(const Compilation& start) {
     if (start.options.effort > 0)
       try_attending_on_crossbars(judge(first.plan, limits::kInstructions).plan, judge, best);
   }
-  return std::move(best.plan);
+  return best;
+}
+
+/// How many of the chips to try. The counts do not depend on how many there are, so more chips are never slower.
+std::vector<int64_t> chip_counts(const Compilation& start) {
+  const Chip& chip = start.chip;
+  if (chip.chips == 1) return {1};
+  const int64_t fewest = chip.crossbar.rewritable ? 1 : smallest_footprint(std::get<Graph>(start.ir), chip).chips;
+  std::vector<int64_t> counts{std::min(fewest, chip.chips)};
+  // 2, 3, 4, 6, 8, 12 and so on.
+  for (uint64_t count = 2; std::cmp_less_equal(count, chip.chips); count += std::bit_floor(count) / 2) {
+    if (std::cmp_greater(count, fewest)) counts.push_back(static_cast<int64_t>(count));
+  }
+  return counts;
+}
+
+std::optional<Verdict> best_on_first_chips(Compilation start, int64_t count) try {
+  start.chip = start.chip.with_chips(count);
+  Verdict verdict = best_on_all_chips(start);
+  if (verdict.plan.region_cores == 0) verdict.plan.region_cores = start.chip.cores;
+  return verdict;
+} catch (const UserError&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool needs_trials(const Compilation& start) {
+  const CompileOptions& options = start.options;
+  return options.effort > 0 || options.objective != Objective::Latency || may_attend_on_crossbars(start) ||
+         chip_counts(start).front() < start.chip.chips;
+}
+
+TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
+  return run_timing(finish_trial(compilation), compilation.chip, options);
+}
+
+Plan best_plan(const Compilation& start) {
+  const std::vector<int64_t> counts = chip_counts(start);
+  if (counts.front() == start.chip.chips) return best_on_all_chips(start).plan;
+  std::optional<Verdict> best;
+  int64_t losses = 0;
+  for (const int64_t count : counts) {
+    std::optional<Verdict> verdict = best_on_first_chips(start, count);
+    if (verdict && (!best || verdict->cost < best->cost)) {
+      best = std::move(verdict);
+      losses = 0;
+    } else if (best && ++losses == guess::kChipCountsWithoutGain) {
+      break;
+    }
+  }
+  return best ? std::move(best->plan) : best_on_all_chips(start).plan;
 }
 
 }  // namespace pimcc

@@ -9,8 +9,8 @@ namespace pimcc {
 /// The compilation has been through the graph passes.
 TimingResult time_plan(Compilation compilation, const TimingOptions& options);
 
-/// Whether that is worth a trial, even without a search.
-bool may_attend_on_crossbars(const Compilation& compilation);
+/// False if the mapper's estimates are all that is asked for, and there is no choice that they cannot make.
+bool needs_trials(const Compilation& start);
 
 /// The plan that the search finds for the compilation's objective and effort.
 Plan best_plan(const Compilation& start);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "ir/program/adc_variants.h"
 #include "ir/support/text.h"
 #include "ir/support/version.h"
 #include "sim/generation.h"
@@ -159,7 +160,7 @@ std::string program_page(const std::string& title, const Program& program, const
                            .set("columns", chip.network.columns)
                            .set("crossbars", chip.crossbar.count)
                            .set("crossbar_size", fmt::format("{}×{}", chip.crossbar.rows, chip.crossbar.columns))
-                           .set("area_mm2", chip.area_mm2()))
+                           .set("area_mm2", area_mm2(program, chip)))
           .set("layer_names", std::move(names))
           .set("timing", timing_to_json(timing, program, chip))
           .set("runs", runs_to_json(program, chip))

@@ -1,6 +1,7 @@
 #include "tools/api/calls/generate.h"
 
 #include "ir/graph/missing.h"
+#include "ir/program/adc_variants.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/error.h"
 #include "ir/support/npy.h"
@@ -146,7 +147,7 @@ Json GenerateResult::to_json() const {
       .set("local_cache_bytes", local_cache_bytes())
       .set("spilled_cache_bytes", program->global_state.bytes)
       .set("chips", chip.chips)
-      .set("area_mm2", chip.area_mm2())
+      .set("area_mm2", area_mm2(*program, chip))
       .set("cores_used", program->cores_used())
       .set("crossbars_used", program->crossbars_used())
       .set("instructions", program->instruction_count())

@@ -77,7 +77,7 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   options.layers = result.search.rules;
   result.outcome = measure_standing(graph, result.chip, options, held_out, goal.scoring);
   try {
-    options.layers = {{"*", {.unit = LayerUnit::Digital}}};
+    options.layers = {{"*", digital_settings(result.chip)}};
     result.all_digital = measure_standing(graph, result.chip, options, held_out, {});
   } catch (const UserError& error) {
     reporter.note(fmt::format("there is no all-digital program to compare with: {}", error.what()));

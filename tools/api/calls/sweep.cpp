@@ -112,7 +112,7 @@ void refuse_unknown_layers(const Sweep& sweep) {
          command_ref("inspect"));
   };
   for (const SweepSetting& setting : sweep.settings) {
-    if (!setting.options.layers.empty()) check_layer_rules(all, setting.options.layers);
+    match_layer_rules(setting.options.layers, all);
     for (const auto& [name, lowering] : setting.options.lowerings) check_name(name);
     for (const auto& [name, count] : setting.options.replicas) check_name(name);
   }
