@@ -89,14 +89,20 @@ void print_links(const TimingResult& timing, const Console& console) {
 
 /// Latency, energy, and where most of each went.
 std::vector<Row> timing_summary(const TimingResult& timing, const Program& program) {
+  const auto batch = static_cast<double>(program.batch.value_or(1));
   std::vector<Row> rows = {{"latency", format_time(timing.latency_ns)}};
   if (timing.samples > 1) {
-    rows.push_back({"interval", fmt::format("{} ({:.5g} samples/s, over {} samples)", format_time(timing.interval_ns),
-                                            1e9 / timing.interval_ns, timing.samples)});
+    rows.push_back({"interval", fmt::format("{} ({:.5g} {}/s, over {} {})", format_time(timing.interval_ns),
+                                            batch * 1e9 / timing.interval_ns, batch > 1 ? "inputs" : "samples",
+                                            timing.samples, batch > 1 ? "batches" : "samples")});
   }
-  rows.push_back(
-      {"energy", fmt::format("{}{} ({})", format_energy(timing.energy_pj), timing.samples > 1 ? " a sample" : "",
-                             largest_shares(kComponentNames, timing.component_pj))});
+  const std::string_view of_what = batch > 1 ? " a batch" : timing.samples > 1 ? " a sample" : "";
+  rows.push_back({"energy", fmt::format("{}{} ({})", format_energy(timing.energy_pj), of_what,
+                                        largest_shares(kComponentNames, timing.component_pj))});
+  if (batch > 1) {
+    rows.push_back({"one input", fmt::format("{} and {}, in a batch of {}", format_time(timing.sample_ns() / batch),
+                                             format_energy(timing.energy_pj / batch), batch)});
+  }
   rows.push_back({"critical path", largest_shares(kCauseNames, timing.critical_ns)});
   rows.push_back(
       {"crossbars", fmt::format("{} mapped, computing {} of the time", format_count(program.crossbars_used()),

@@ -5,6 +5,7 @@
 #include "ir/graph/evaluate.h"
 #include "ir/graph/text.h"
 #include "ir/plan/plan_file.h"
+#include "ir/program/adc_variants.h"
 #include "ir/support/digest.h"
 #include "ir/support/error.h"
 #include "ir/support/version.h"
@@ -44,17 +45,22 @@ std::string describe(const CompileOptions& options) {
   return text;
 }
 
-void add_timing(const Sweep& sweep, const Program& program, const Chip& chip, Json& row) {
-  TimingResult timing = run_timing(program, chip, {.critical_path = false});
-  row.set("latency_ns", timing.latency_ns)
-      .set("energy_pj", timing.energy_pj)
-      .set("crossbar_utilisation", timing.crossbar_utilisation);
+void add_timing(const Sweep& sweep, const Program& program, Objective objective, Json& row) {
+  const Chip& chip = *program.chip;
+  const TimingResult alone = run_timing(program, chip, {.critical_path = false});
+  TimingResult stream = alone;
   if (sweep.interval_samples > 1) {
-    timing =
+    stream =
         run_timing(program, chip, {.samples = sweep.interval_samples, .full_pipeline = true, .critical_path = false});
-    row.set("interval_ns", timing.interval_ns);
+    row.set("interval_ns", stream.interval_ns);
   }
-  row.merge(merit_of(timing, program, chip).to_json());
+  // A pipeline that one sample has to itself mostly leaks.
+  const TimingResult& as_used = objective == Objective::Throughput || program.overlaps_samples() ? stream : alone;
+  row.merge(merit_of(stream, program, chip).to_json())
+      .set("latency_ns", alone.latency_ns)
+      .set("energy_pj", as_used.energy_pj)
+      .set("energy_pj_per_input", *merit_of(as_used, program, chip).energy_pj_per_input)
+      .set("crossbar_utilisation", as_used.crossbar_utilisation);
 }
 
 /// The columns that other models have are then those of a token.
@@ -66,7 +72,7 @@ void add_generation(const Program& program, const GenerationLengths& lengths, Js
       .set("latency_ns", timing.mean_token_ns)
       .set("energy_pj", timing.mean_token_pj)
       .set("power_w", timing.mean_token_pj / timing.mean_token_ns / kMilliwattsPerWatt)
-      .set("area_mm2", chip.area_mm2())
+      .set("area_mm2", area_mm2(program, chip))
       .set("chips", chip.chips);
 }
 
@@ -180,7 +186,7 @@ Json measure_point(const Sweep& sweep, const SweepModel& model, const SweepSetti
     if (setting.generation) {
       add_generation(compiled.program, setting.generation->lengths(), row);
     } else {
-      add_timing(sweep, compiled.program, chip, row);
+      add_timing(sweep, compiled.program, setting.options.objective, row);
     }
     if (sweep.check) add_check(sweep, model.graphs.at(setting.variant), compiled.program, chip, reference, row);
     if (sweep.data) add_accuracy(*sweep.data, sweep.scoring, compiled.program, chip, row);

@@ -136,9 +136,10 @@ GridSearch::GridSearch(const std::vector<SweepSetting>& settings, const SweepGoa
   for (size_t axis = 0; axis < settings.front().values.size(); ++axis) add_axis(places_, settings, axis);
   for (size_t index = 0; index < settings.size(); ++index) {
     const SweepSetting& setting = settings[index];
-    // With as many chips as needed, the area is at least that of one.
+    // With as many chips as needed, or a layer's wider ADCs, the area is at least that of the chip as it is given.
+    const bool may_grow = setting.chip.chips_as_needed || !setting.options.layers.empty();
     const auto is_too_large = [&](const Requirement& requirement) {
-      const bool may_grow_into_it = requirement.higher_is_better && setting.chip.chips_as_needed;
+      const bool may_grow_into_it = requirement.higher_is_better && may_grow;
       return !may_grow_into_it && requirement.is_violated_by(Json::object().set(kAreaKey, setting.chip.area_mm2()));
     };
     if (setting.problem.empty() && std::ranges::none_of(goal.requirements, is_too_large)) open_.push_back(index);
@@ -149,9 +150,7 @@ GridSearch::GridSearch(const std::vector<SweepSetting>& settings, const SweepGoa
 bool GridSearch::can_win(size_t setting) const {
   const std::optional<Json> least = foresee_(setting);
   if (!least) return false;
-  const auto is_decided = [](const Criterion& criterion) {
-    return !criterion.higher_is_better || criterion.key == kAreaKey;  // the area is exact, and the times are bounds
-  };
+  const auto is_decided = [](const Criterion& criterion) { return !criterion.higher_is_better; };  // by a lower bound
   for (const Requirement& requirement : goal_.requirements) {
     if (is_decided(requirement) && requirement.is_violated_by(*least)) return false;
   }

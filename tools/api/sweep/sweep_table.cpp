@@ -47,17 +47,22 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "energy_pj_per_token",
                                          "global_bytes_per_token",
                                          "seeds",
-                                         "device_accuracy_spread"};
+                                         "device_accuracy_spread",
+                                         "batch",
+                                         "inputs_per_s",
+                                         "energy_pj_per_input"};
 
 constexpr std::array<std::string_view, 8> kColumnsOfWords = {"status",       "pareto",  "match",  "chip",
                                                              "timing_rules", "version", "reason", "weights_missing"};
 
 using Costs = std::array<double, 4>;
 
+/// Time and energy are those of one input, so that batches compete fairly.
 Costs costs_of(const Json& row) {
   const Json* accuracy = row.find("device_accuracy");
-  return {row.at("latency_ns").as_double(), row.at("energy_pj").as_double(), row.at("area_mm2").as_double(),
-          accuracy != nullptr ? -accuracy->as_double() : 0};
+  const double batch = row.find("batch") != nullptr ? row.at("batch").as_double() : 1;
+  return {row.at("latency_ns").as_double() / batch, row.at("energy_pj").as_double() / batch,
+          row.at("area_mm2").as_double(), accuracy != nullptr ? -accuracy->as_double() : 0};
 }
 
 bool dominates(const Costs& a, const Costs& b) {
