@@ -11,9 +11,9 @@
 #include "ir/support/parallel.h"
 #include "ir/support/wording.h"
 #include "scheduler/graph_bound.h"
-#include "sim/merit.h"
 #include "sim/timing.h"
 #include "sim/values.h"
+#include "tests/random/figure_checks.h"
 #include "tests/random/plan_checks.h"
 #include "tests/random/random_case.h"
 #include "tools/api/checking.h"
@@ -33,7 +33,8 @@ void require(bool holds, std::string_view otherwise) {
 void require_same_program(const Program& a, const Program& b) {
   require(a.cores == b.cores, "the instructions, groups or layers differ");
   require(a.inputs == b.inputs && a.outputs == b.outputs, "the places of the tensors differ");
-  require(a.macs == b.macs, "the counts of multiply-adds differ");
+  require(a.macs == b.macs && a.batch == b.batch, "the counts of multiply-adds or of inputs differ");
+  require(a.vector_weights == b.vector_weights, "the vector unit's weights differ");
   require(same_bits(a.weights.values(), b.weights.values()), "the weights differ");
   require(same_bits(a.constants.values(), b.constants.values()), "the constants differ");
 }
@@ -49,7 +50,7 @@ class Checker {
         {"it compiles, and every verifier passes", &Checker::compiles},
         {"the outputs match the evaluator", &Checker::matches},
         {"repeated samples do not deadlock, and each has the values that it has alone", &Checker::streams},
-        {"the program has the model's multiply-adds, and fills no more cells than there are", &Checker::counts_work},
+        {"the program has the model's multiply-adds, and its figures agree with each other", &Checker::adds_up},
         {"no run beats the bound that needs no mapping", &Checker::respects_bound},
         {"packing saves no more than the widths allow", &Checker::packs},
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
@@ -151,10 +152,10 @@ class Checker {
     return run_timing(program, subject_.chip, {.samples = 2, .critical_path = false}).total_ns;
   }
 
-  void counts_work() {
-    const Merit merit = merit_of({}, program_, subject_.chip);
-    require(merit.macs == count_macs(subject_.model.graph), "the count differs from the graph's");
-    require(merit.cell_occupancy <= 1, "over all cells are filled");
+  void adds_up() {
+    require(program_.macs == count_macs(subject_.model.graph), "the count differs from the graph's");
+    for (const int64_t samples : {1, 3})
+      check_figures(run_timing(program_, subject_.chip, {.samples = samples}), program_, subject_.chip);
   }
 
   void packs() {
@@ -164,8 +165,9 @@ class Checker {
       return run_timing(program_, chip, {.critical_path = false}).traffic;
     };
     const Precision& precision = subject_.chip.precision;
+    const bool moves_weights = program_.has_slots() || !program_.vector_weights.empty();
     int64_t narrowest = std::min<int64_t>(
-        {precision.activation, precision.partial_sum, program_.has_slots() ? precision.weight : kByteBits, kByteBits});
+        {precision.activation, precision.partial_sum, moves_weights ? precision.weight : kByteBits, kByteBits});
     for (const LayerRule& rule : subject_.options.layers) {
       for (const int64_t bits : {rule.settings.weight, rule.settings.activation, rule.settings.partial_sum})
         narrowest = bits > 0 ? std::min(narrowest, bits) : narrowest;
@@ -228,6 +230,7 @@ class Checker {
     if (!program) return;
     checked_outputs(*program);
     if (program->overlaps_samples()) check_stream(*program);
+    check_figures(run_timing(*program, subject_.chip, {.samples = 2}), *program, subject_.chip);
   }
 
   void keeps_widths() {

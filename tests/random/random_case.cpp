@@ -19,6 +19,7 @@ std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
   if (dice.one_in(4)) settings.push_back({"dac.bits", dice.pick({"2", "3"})});
   if (dice.one_in(4)) settings.push_back({"adc.integrated_bits", dice.pick({"3", "4", "8"})});
   if (dice.one_in(4)) settings.push_back({"adc.shared_by", dice.pick({"2", "3", "8", "1000"})});
+  if (dice.one_in(4)) settings.push_back({"adc.cycles", dice.pick({"0.3", "1.125", "2.5"})});
   if (dice.one_in(8)) settings.push_back({"crossbar.product_energy", "1nJ"});
   return settings;
 }
@@ -59,6 +60,7 @@ Chip random_chip(Dice& dice) {
   if (dice.one_in(4)) chip.rules.link_contention = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.packed_elements = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.skip_unused_lines = dice.one_in(2);
+  if (dice.one_in(4)) chip.rules.fractional_cycles = dice.one_in(2);
   if (dice.one_in(2)) chip.network.global_core = dice.index(chip.cores);
   return chip;
 }
@@ -136,6 +138,7 @@ Case random_case(uint64_t seed, bool beyond_one_chip) {
   give_enough_crossbars(subject.chip, subject.model.graph, dice);
   if (kind >= 1 && kind <= 3) make_too_small(subject.chip, subject.model.graph, dice);
   if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, subject.chip, dice);
+  subject.model.graph.batch = dice.pick({1, 1, 3});
   return subject;
 }
 

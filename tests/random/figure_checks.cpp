@@ -1,0 +1,90 @@
+#include "tests/random/figure_checks.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "ir/support/arithmetic.h"
+#include "ir/support/error.h"
+#include "sim/merit.h"
+
+namespace pimcc::testing {
+namespace {
+
+constexpr double kSummingError = 1e-9;
+
+void require_equal(double got, double expected, std::string_view what) {
+  if (!(std::abs(got - expected) <= kSummingError * std::abs(expected))) bug("{}: {} is not {}", what, got, expected);
+}
+
+void require_share(double part, double whole, std::string_view what) {
+  if (!(part >= 0 && part <= whole * (1 + kSummingError))) bug("{}: {} is no share of {}", what, part, whole);
+}
+
+template <typename Range, typename Projection = std::identity>
+double sum_of(const Range& range, Projection projection = {}) {
+  double sum = 0;
+  for (const auto& item : range) sum += static_cast<double>(std::invoke(projection, item));
+  return sum;
+}
+
+void check_parts(const TimingResult& timing, const Merit& merit, const Program& program) {
+  const double static_pj = timing.component_pj[static_cast<size_t>(Component::Static)];
+  const double dynamic_pj = sum_of(timing.cores, &CoreTiming::energy_pj);
+  require_equal(sum_of(timing.component_pj), timing.energy_pj, "the components' energy");
+  require_equal(sum_of(timing.static_pj), static_pj, "the parts' leakage");
+  require_equal(sum_of(timing.layers, &LayerTiming::energy_pj), dynamic_pj, "the layers' energy");
+  require_equal(timing.per_sample(dynamic_pj) + static_pj, timing.energy_pj, "the cores' energy");
+  require_equal(sum_of(timing.area_mm2_by_part), merit.area_mm2, "the parts' area");
+  require_equal(sum_of(timing.cores, &CoreTiming::crossbars), real(program.crossbars_used()), "the cores' crossbars");
+  require_equal(sum_of(timing.critical_ns), timing.total_ns, "the causes of the critical path");
+  require_equal(sum_of(timing.layers, [](const LayerTiming& layer) { return sum_of(layer.critical_ns); }),
+                timing.total_ns, "the layers of the critical path");
+}
+
+void check_shares(const TimingResult& timing, const Merit& merit) {
+  require_share(timing.crossbar_utilisation, 1, "crossbar_utilisation");
+  require_share(merit.cell_occupancy.value_or(0), 1, "cell_occupancy");
+  require_share(timing.latency_ns, timing.total_ns, "the latency");
+  require_share(timing.global_port_busy_ns, timing.total_ns, "the global memory's port");
+  for (const double part : timing.component_pj) require_share(part, timing.energy_pj, "a component's energy");
+  for (const LinkTiming& link : timing.links) require_share(link.busy_ns, timing.total_ns, "a link");
+  for (const CoreTiming& core : timing.cores) {
+    require_share(core.port_busy_ns, timing.total_ns, "a local memory's port");
+    for (const UnitTime& unit : {core.front_end, core.matrix, core.vector, core.transfer})
+      require_share(unit.busy_ns + unit.stalled_ns, timing.total_ns, "a unit");
+  }
+}
+
+void check_rates(const TimingResult& timing, const Merit& merit) {
+  constexpr double kMilliwattsPerWatt = 1e3;
+  constexpr double kNsPerSecond = 1e9;
+  const double sample_ns = timing.samples > 1 ? timing.interval_ns : timing.latency_ns;
+  if (sample_ns == 0) return;  // a program without instructions
+  require_equal(merit.power_w.value() * kMilliwattsPerWatt * sample_ns, timing.energy_pj, "power times time");
+  const double batch = real(merit.batch.value());
+  require_equal(merit.inputs_per_s.value() * sample_ns, batch * kNsPerSecond, "the inputs of an interval");
+  require_equal(merit.energy_pj_per_input.value() * batch, timing.energy_pj, "the energy of a batch");
+  if (merit.tops_per_w) require_equal(*merit.tops_per_w * *merit.power_w, merit.tops.value(), "TOPS/W times power");
+}
+
+void check_every_group_multiplies(const Program& program) {
+  for (const CoreProgram& core : program.cores) {
+    std::vector<bool> multiplies(core.groups.size());
+    for (const Instruction& instruction : core.code) {
+      if (instruction.code == Opcode::Mvmul) multiplies[instruction.c] = true;
+    }
+    if (std::ranges::count(multiplies, false) > 0) bug("a mapped crossbar never multiplies");
+  }
+}
+
+}  // namespace
+
+void check_figures(const TimingResult& timing, const Program& program, const Chip& chip) {
+  const Merit merit = merit_of(timing, program, chip);
+  check_parts(timing, merit, program);
+  check_shares(timing, merit);
+  check_rates(timing, merit);
+  check_every_group_multiplies(program);
+}
+
+}  // namespace pimcc::testing
