@@ -163,6 +163,8 @@ std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
     const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
     if (is_of_arrays && !is_written && key.value() != defaults[index].value()) lost.push_back(key.name);
   }
+  if (chip.rules.fractional_cycles && written.adc.cycles != chip.adc.cycles)
+    lost.emplace_back("the fraction of adc.cycles");
   return lost;
 }
 

@@ -224,6 +224,8 @@ void Engine::summarise() {
     if (timing.instructions > 0) {
       timing.front_end.busy_ns = real(timing.instructions * rounds()) * cycle_ / kPerNs;
       timing.front_end.stalled_ns = (core.clock.time - 2 * cycle_) / kPerNs - timing.front_end.busy_ns;
+      // As a pipeline drains, a core may still be skipping instructions when the last result is there.
+      timing.front_end.busy_ns -= std::max(0.0, (core.clock.time - 2 * cycle_) / kPerNs - result_.total_ns);
     }
     timing.crossbars = core.program->crossbars_used();
     timing.matrix = {core.matrix_busy.length / kPerNs, (core.matrix_held.length - core.matrix_busy.length) / kPerNs};

@@ -13,7 +13,7 @@ class Chip(CliTest):
         self.assertEqual(set(chip["rules"].values()), {False})
 
     def test_a_chip_times_the_same_in_both_formats(self):
-        changes = ["--target", "mesh64", "--core-count", 6, "--set", "adc.bits=5"]
+        changes = ["--target", "mesh64", "--core-count", 6, "--set", "adc.bits=4"]
         self.pimcc("chip", *changes, "-o", "native.json")
         self.pimcc("chip", *changes, "--format", "pimsim", "-o", "deep/pimsim.json")
         for rules in "strict", "pimsim":
@@ -22,6 +22,11 @@ class Chip(CliTest):
             self.assertEqual(len({result["latency_ns"] for result in results}), 1)
         self.assertAlmostEqual(results[2]["energy_pj"], results[0]["energy_pj"], places=3)
         self.assertEqual(self.json("sim", DATA / "example", "--target", "deep/pimsim.json")["timing_rules"], "pimsim")
+
+    def test_a_fraction_of_a_cycle_is_lost_in_pimsims_format(self):
+        export = ["chip", "mesh64", "--set", "adc.bits=5", "--format", "pimsim", "-o", "pimsim.json"]
+        self.assertIn("adc.cycles", self.pimcc(*export).stderr)
+        self.assertNotIn("adc.cycles", self.pimcc(*export, "--timing-rules", "pimsim").stderr)
 
     def test_errors_name_the_file_and_the_key(self):
         self.write("my chip.json", '\ufeff// mine\r\n{"preset": "mesh64", "adc": {"bist": 6}}\r\n')

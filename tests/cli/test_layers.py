@@ -55,8 +55,8 @@ class Layers(Network):
             self.pimcc("compile", f"ir/{level}.ir", "-o", "resumed", "--core-count", 4)
             self.assertEqual(self.json("sim", "resumed"), self.json("sim", "whole"))
 
-    def test_a_digital_layer_is_exact_and_pays(self):
-        result = self.ran("--layer", "*", "unit=digital", "--numerics", "device", "--set", "adc.bits=1")
+    def test_a_wide_digital_layer_is_exact_and_pays(self):
+        result = self.ran("--layer", "*", "unit=digital,weight=24,activation=24", "--numerics", "device", "--set", "adc.bits=1")
         self.assertEqual((result["match"], result["crossbars_used"]), (True, 0))
         self.assertGreater(result["energy_pj"], self.ran()["energy_pj"])
 

@@ -6,7 +6,8 @@ import re
 from harness import DATA, ROOT, CliTest
 
 MODEL = DATA / "plan.ir"
-CHIP = ["--target", "isaac168", "--core-count", 4, "--crossbar-count", 16, "--crossbar-size", "8x16"]
+CHIP = ["--target", "isaac168", "--core-count", 4, "--crossbar-count", 16, "--crossbar-size", "8x16",
+        "--set", "adc.count=16"]
 FASHION = ROOT / "examples" / "fashion_cnn" / "model.onnx"
 
 

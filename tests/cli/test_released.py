@@ -41,7 +41,7 @@ class ReleasedTest(CliTest):
                          (1, False, 0.322))
         for chip in "mesh64", self.write("new.json", {"preset": "mesh64"}):
             new = self.json("chip", chip)
-            self.assertEqual((new["format_version"], new["rules"]["pipelined_links"]), (2, True))
+            self.assertEqual((new["format_version"], new["rules"]["pipelined_links"]), (3, True))
         self.pimcc("compile", CASE / "model.onnx", "-o", "p", "--target", "old.json")
         self.assertEqual(json.loads((self.folder / "p" / "config.json").read_text())["chip"], old)
         self.assertEqual(self.json("sim", "p")["timing_rules"], "strict")

@@ -93,7 +93,7 @@ TEST_CASE("impossible chips are refused by key") {
   CHECK_REFUSAL("too few for 64 cores", changed("mesh64", {{"network.rows", "2"}, {"network.columns", "2"}}));
   CHECK_REFUSAL("more than 1", changed("mesh64", {{"device.stuck_on", "0.6"}, {"device.stuck_off", "0.6"}}));
   CHECK_REFUSAL("'preset' is 'big'", parse_chip(R"({"preset": "big"})"));
-  CHECK_REFUSAL("use a newer pimcc", parse_chip(R"({"format_version": 3})"));
+  CHECK_REFUSAL("use a newer pimcc", parse_chip(R"({"format_version": 99})"));
   CHECK_REFUSAL("must be a JSON object", parse_chip("[]"));
   CHECK_REFUSAL("lists every pair", network_to_pimsim(changed("mesh64", {{"core.count", "2048"}})));
   CHECK_REFUSAL("neither a file nor a preset", load_chip("mesh46"));

@@ -14,7 +14,7 @@ std::string with_image(const std::string& level, const std::string& rest) {
   Chip chip = load_chip("mesh64");
   apply_settings(
       chip, {{"core.count", "2"}, {"crossbar.rows", "4"}, {"crossbar.columns", "4"}, {"local_memory.bytes", "64"}});
-  return fmt::format("pimcc {} 2\nchip {}\nglobal_bytes 8\n{}{}", level, quote(chip_to_line(chip)),
+  return fmt::format("pimcc {} 3\nchip {}\nglobal_bytes 8\n{}{}", level, quote(chip_to_line(chip)),
                      R"(layer "a" "dense"
 group core 1 crossbars 1 rows 2 cols 1 offset 0 layer 0 tile 0 replica 0
 constants []

@@ -128,7 +128,7 @@ TEST_CASE("a damaged manifest is refused by key") {
     read_program(folder.path());
   };
   CHECK_REFUSAL("it has no config.json", read_program(folder.path()));
-  CHECK_REFUSAL("use a newer pimcc", read(R"({"format_version": 3})"));
+  CHECK_REFUSAL("use a newer pimcc", read(R"({"format_version": 99})"));
   CHECK_REFUSAL("'core_cnt' is 1000000000", read(R"({"core_cnt": 1000000000})"));
   CHECK_REFUSAL("'array_group_map' is missing", read(R"({"core_cnt": 1})"));
   CHECK_REFUSAL("core_0.json", read(R"({"core_cnt": 1, "array_group_map": {}})"));

@@ -76,7 +76,7 @@ bool multiplies_at_widths_of(const Program& program, const Graph& graph) {
 LayerCores cores_by_layer(const Json& report) {
   LayerCores layers;
   for (const Json& entry : report.at("mapping").items()) {
-    if (entry.at("lowering").as_string() == "vector") continue;
+    if (entry.at("crossbars").as_int() == 0) continue;
     auto& [crossbars, cores] = layers[entry.at("layer").as_string()];
     crossbars += entry.at("crossbars").as_int();
     for (const int64_t core : entry.at("cores").as_ints()) cores.insert(core);

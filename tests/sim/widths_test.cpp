@@ -85,7 +85,7 @@ TEST_CASE("only a transfer may state a width, and none over 8") {
   code.emit(0, Opcode::Vrelu, {0, 0}, 1).element_bits = 4;
   CHECK_THROWS_WITH_AS(run_timing(code.program, mesh64()), doctest::Contains("only ld, st"), UserError);
   CHECK_THROWS_WITH_AS(parse_code_json(R"([{"op": "recv", "rd": 0, "core": 1, "size": 8, "element_bits": 260}])"),
-                       doctest::Contains("must be from 0 to 8"), UserError);
+                       doctest::Contains("must be from 0 to 32"), UserError);
 }
 
 }  // namespace
