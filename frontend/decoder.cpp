@@ -5,7 +5,6 @@
 #include "frontend/graph_importer.h"
 #include "frontend/model_inputs.h"
 #include "frontend/remedies.h"
-#include "frontend/weight_notes.h"
 #include "ir/graph/missing.h"
 #include "ir/graph/shapes.h"
 #include "ir/support/parallel.h"
@@ -85,7 +84,7 @@ Decoder::Imported Decoder::import(const OnnxModel& model, const DecoderStep& ste
          std::ranges::find_if(attempt.nodes, has_problem)->name);
   }
   if (const std::string refusal = describe_problems(model, attempt); !refusal.empty()) fail("{}", refusal);
-  return {std::move(attempt.graph), std::move(constants)};
+  return {std::move(attempt.graph), std::move(constants), std::move(attempt.notes)};
 }
 
 /// The last position does not import. If an early one does, the first that does not is found by bisection.
@@ -220,9 +219,9 @@ std::optional<PromptRange> Decoder::suit_prompt(int64_t tokens) {
 }
 
 Graph Decoder::last_step(int64_t tokens, std::vector<std::string>& notes) const {
-  Graph graph = import(model_, {context_ - tokens, tokens, context_}, tables_).graph;
-  note_weights(model_, graph, notes);
-  return graph;
+  Imported step = import(model_, {context_ - tokens, tokens, context_}, tables_);
+  note_import(model_, step.graph, step.notes, notes);
+  return std::move(step.graph);
 }
 
 Graph Decoder::last_outline(int64_t tokens) const {

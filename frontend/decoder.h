@@ -7,6 +7,7 @@
 #include "frontend/decoder_outline.h"
 #include "frontend/decoder_ports.h"
 #include "frontend/decoder_tables.h"
+#include "frontend/weight_notes.h"
 #include "ir/program/prompt_range.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
@@ -52,6 +53,7 @@ class Decoder {
   struct Imported {
     Graph graph;
     SiteValues constants;
+    NodeNotes notes;
   };
 
   Imported import(const OnnxModel& model, const DecoderStep& step, const PositionTables& tables) const;

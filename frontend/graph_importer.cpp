@@ -208,9 +208,27 @@ class GraphImporter {
       builder_.set_layer(layer);
       return results;
     };
+    op.call_branch = [&](const OnnxGraph& graph, const Value& condition) {
+      return import_branch(op, graph, condition);
+    };
+    op.is_taken = is_taken_;
+    op.model_has_weights = model_has_weights_;
+    op.note = [&](const std::string& text) { attempt_.notes[text].push_back(attempt_.nodes[surveyed].name); };
     op.ignore("consumed_inputs");  // a hint on buffers, before opset 6
     Results results = entry->import(op);
     note_stray_attributes(op.unconsumed_attributes(), surveyed);
+    return results;
+  }
+
+  std::optional<std::vector<Value>> import_branch(const Op& op, const OnnxGraph& graph, const Value& condition) {
+    is_taken_ = op.is_taken ? op.is_taken * condition : condition;
+    std::optional<std::vector<Value>> results;
+    try {
+      results = op.call(graph, {});
+    } catch (const FailedInside&) {
+      results.reset();
+    }
+    is_taken_ = op.is_taken;
     return results;
   }
 
@@ -315,7 +333,9 @@ class GraphImporter {
 
   const OnnxModel& model_;
   const ImportOptions& options_;
+  const bool model_has_weights_ = has_matrices(model_);
   Builder builder_;
+  Value is_taken_;  // as in Op
   Sequences sequences_;
   ImportAttempt attempt_;
   int64_t steps_ = 0;

@@ -8,6 +8,7 @@
 #include "frontend/import.h"
 #include "frontend/model_inputs.h"
 #include "frontend/onnx_model.h"
+#include "frontend/weight_notes.h"
 
 namespace pimcc {
 
@@ -17,6 +18,7 @@ struct ImportAttempt {
   std::set<std::string> inputs_to_know;  // binding these as constants would remove a problem
   std::vector<std::string> cut;  // the outputs that no problem affects, and the last tensors before the problems
   std::set<std::string> stray_attributes;
+  NodeNotes notes;
   int64_t failed_nodes = 0;          // with a problem other than stray attributes
   int64_t nodes_wanting_inputs = 0;  // of those, the ones that `inputs_to_know` would mend
 };

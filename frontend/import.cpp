@@ -73,7 +73,7 @@ ModelSurvey survey_model(const OnnxModel& model, const ImportOptions& options, s
     ImportAttempt attempt = attempt_import(model, inputs, outputs, options);
     if (bind_samples(inputs, attempt.inputs_to_know, notes)) continue;
     std::string refusal = describe_problems(model, attempt);
-    note_weights(model, attempt.graph, notes);
+    note_import(model, attempt.graph, attempt.notes, notes);
     return {model.producer, model.opset, std::move(attempt.nodes), std::move(attempt.graph), std::move(refusal)};
   }
 }

@@ -33,6 +33,11 @@ const Value& Op::input(size_t index) const {
   return inputs[index];
 }
 
+Value Op::if_taken(const Value& indices) const {
+  if (!is_taken || indices.is_constant()) return indices;
+  return ops::select(is_taken, indices, ops::scalar(0, indices.dtype()));
+}
+
 std::vector<Value> Op::all_inputs() const {
   std::vector<Value> tensors;
   for (size_t i = 0; i < inputs.size(); ++i) tensors.push_back(input(i));

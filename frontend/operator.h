@@ -55,6 +55,12 @@ class Op {
   Sequences* sequences = nullptr;
   /// Imports a subgraph of this node on the given inputs.
   std::function<std::vector<Value>(const OnnxGraph&, const std::vector<Value>&)> call;
+  /// The same for a branch whose results count only under a run-time condition. Nothing if it cannot be imported.
+  std::function<std::optional<std::vector<Value>>(const OnnxGraph&, const Value&)> call_branch;
+  Value is_taken;  // inside such a branch: whether it counts
+  bool model_has_weights = true;
+  /// Tells the user how the node was imported.
+  std::function<void(const std::string&)> note = [](const std::string& /*text*/) {};
 
   /// For reals that the node picks by its tokens' positions. A generation replaces them by those of each run.
   std::function<Value(const Value&)> by_position = [](const Value& picked) { return picked; };
@@ -64,6 +70,8 @@ class Op {
   const Value& any_input(size_t index) const;
   const Value& input(size_t index) const;
   Value input_or(size_t index, const Value& otherwise) const { return has(index) ? input(index) : otherwise; }
+  /// For indices: zeros in a branch that is not taken, so that they cannot be out of range there.
+  Value if_taken(const Value& indices) const;
   std::vector<Value> all_inputs() const;
   const std::vector<Value>& sequence(size_t index) const;
   std::vector<int64_t> known_integers(size_t index, std::string_view what) const;
@@ -126,6 +134,7 @@ OperatorFamily normalization_operators();
 OperatorFamily shape_operators();
 OperatorFamily indexing_operators();
 OperatorFamily resize_operators();
+OperatorFamily sampling_operators();
 OperatorFamily constant_operators();
 OperatorFamily quantization_operators();
 OperatorFamily recurrent_operators();

@@ -19,6 +19,7 @@ std::vector<OperatorFamily> families() {
           shape_operators(),
           indexing_operators(),
           resize_operators(),
+          sampling_operators(),
           constant_operators(),
           quantization_operators(),
           recurrent_operators(),

@@ -13,12 +13,6 @@ namespace {
 /// The usual sides of images come first, and then lengths of signals.
 constexpr std::array<int64_t, 12> kTrialExtents = {64, 224, 32, 28, 128, 256, 512, 1024, 4096, 16000, 65536, 1};
 
-bool has_matrices(const OnnxModel& model) {
-  return std::ranges::any_of(model.graph.initializers, [](const auto& entry) {
-    return std::ranges::count_if(entry.second.shape, [](int64_t extent) { return extent > 1; }) > 1;
-  });
-}
-
 bool has_layer_with_weights(const Graph& graph) {
   return std::ranges::any_of(graph.nodes,
                              [](const Node& node) { return node.prim == Prim::Conv || node.prim == Prim::Dense; });

@@ -1,6 +1,9 @@
 #include "frontend/weight_notes.h"
 
+#include <algorithm>
+
 #include "ir/graph/missing.h"
+#include "ir/graph/shapes.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
@@ -45,7 +48,46 @@ void note_dynamic_quantisation(const Graph& graph, std::vector<std::string>& not
       some_names(layers)));
 }
 
+/// A product with a matrix that an index picks from constant ones, as in a mixture of experts.
+void note_picked_weights(const Graph& graph, std::vector<std::string>& notes) {
+  std::vector<std::string> layers;
+  std::set<ValueId> tables;
+  int64_t weights = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.prim != Prim::Dot) continue;
+    for (const ValueId operand : node.operands) {
+      const Node& source = graph[first_source(graph, operand)];
+      if (source.prim != Prim::Gather || graph[source.operands[0]].prim != Prim::Constant) continue;
+      const Shape& table = graph.shape(source.operands[0]);
+      // A row that is one vector is an embedding.
+      if (extent_of(table, 1, std::ssize(table)) <= graph.shape(operand).back()) continue;
+      if (tables.insert(source.operands[0]).second) weights += element_count(table);
+      if (layers.empty() || layers.back() != graph.layers[node.layer]) layers.push_back(graph.layers[node.layer]);
+    }
+  }
+  if (layers.empty()) return;
+  notes.push_back(fmt::format(
+      "in {}, an index picks matrices out of {} weights, as in a mixture of experts; these are loaded from global "
+      "memory, use no crossbar, and are not counted as a layer's weights. To put them on crossbars, multiply by "
+      "all and pick among the results",
+      some_names(layers), format_count(weights)));
+}
+
 }  // namespace
+
+bool has_matrices(const OnnxModel& model) {
+  return std::ranges::any_of(model.graph.initializers, [](const auto& entry) {
+    return std::ranges::count_if(entry.second.shape, [](int64_t extent) { return extent > 1; }) > 1;
+  });
+}
+
+ValueId first_source(const Graph& graph, ValueId value) {
+  const auto passes_on = [](const Node& node) {
+    return !node.operands.empty() && node.prim != Prim::Gather && !combines_elements(node.prim);
+  };
+  while (passes_on(graph[value])) value = graph[value].operands[0];
+  return value;
+}
 
 std::string describe_missing_data(const OnnxModel& model) {
   const MissingData& missing = model.missing;
@@ -58,13 +100,16 @@ std::string describe_missing_data(const OnnxModel& model) {
                      some_names({missing.files.begin(), missing.files.end()}));
 }
 
-void note_weights(const OnnxModel& model, const Graph& graph, std::vector<std::string>& notes) {
+void note_import(const OnnxModel& model, const Graph& graph, const NodeNotes& node_notes,
+                 std::vector<std::string>& notes) {
+  for (const auto& [text, nodes] : node_notes) notes.push_back(fmt::format("in {}, {}", some_names(nodes), text));
   if (lacks_weights(graph)) {
     const std::string reason = describe_missing_data(model);
     notes.push_back(fmt::format("the weights are missing, so the model can be timed, but has no values{}",
                                 reason.empty() ? "" : ": " + reason));
   }
   note_dynamic_quantisation(graph, notes);
+  note_picked_weights(graph, notes);
   const std::vector<std::string> inputs = inputs_like_weights(graph);
   if (inputs.empty()) return;
   std::vector<std::string> options;

@@ -1,4 +1,4 @@
-// Programs have no branches, so control flow is resolved and unrolled here.
+// Programs have no branches, so control flow is resolved and unrolled here, or else both ways are computed.
 #include <algorithm>
 
 #include "frontend/operators/composites.h"
@@ -16,9 +16,47 @@ bool is_true(const Value& condition) {
   return require_constant(condition, "condition").tensor().at(0) != 0;
 }
 
+bool is_same(const Value& a, const Value& b) {
+  if (a.is_constant() != b.is_constant() || a.type() != b.type()) return false;
+  if (!a.is_constant()) return a.id() == b.id();
+  return a.is_known() && b.is_known() && a.tensor().floats == b.tensor().floats && a.tensor().ints == b.tensor().ints;
+}
+
+/// Nothing if the two do not have the same form.
+std::optional<std::vector<Value>> choose(Op& op, const Value& condition, const std::vector<Value>& then,
+                                         const std::vector<Value>& otherwise) {
+  if (then.size() != otherwise.size()) return std::nullopt;
+  std::vector<Value> chosen;
+  for (size_t i = 0; i < then.size(); ++i) {
+    const std::vector<Value>*first = op.sequences->find(then[i]), *second = op.sequences->find(otherwise[i]);
+    if (first != nullptr && second != nullptr) {
+      const std::optional<std::vector<Value>> parts = choose(op, condition, *first, *second);
+      if (!parts) return std::nullopt;
+      chosen.push_back(op.sequences->add(*parts));
+    } else if (first != nullptr || second != nullptr || then[i].shape() != otherwise[i].shape()) {
+      return std::nullopt;
+    } else {
+      // What both agree on stays known, such as a shape.
+      chosen.push_back(is_same(then[i], otherwise[i]) ? then[i] : select(condition, then[i], otherwise[i]));
+    }
+  }
+  return chosen;
+}
+
 Results branch(Op& op) {
   const auto then = op.required<Subgraph>("then_branch"), otherwise = op.required<Subgraph>("else_branch");
-  return op.call(is_true(op.input(0)) ? *then : *otherwise, {});
+  if (op.input(0).is_constant() || op.input(0).size() != 1)
+    return op.call(is_true(op.input(0)) ? *then : *otherwise, {});
+  const Value condition = reshape(op.input(0), {});
+  const auto first = op.call_branch(*then, condition), second = op.call_branch(*otherwise, logical_not(condition));
+  if (!first || !second)
+    throw NotConstant("a branch cannot be imported, so the compiler must know its condition", op.input(0).id());
+  const std::optional<std::vector<Value>> chosen = choose(op, condition, *first, *second);
+  if (!chosen)
+    throw NotConstant("its branches give different shapes, so the compiler must know its condition", op.input(0).id());
+  op.note(
+      "the condition of an If is known only at run time, so both branches are computed, and both count in the figures");
+  return *chosen;
 }
 
 /// The values that pass from one iteration to the next, and those that each iteration adds to a list.
@@ -111,7 +149,8 @@ Results scan(Op& op) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"If", 1, branch, "the condition must be known"},
+    {"If", 1, branch,
+     "on a run-time condition, both branches are computed, and their results must have the same shapes"},
     {"Loop", kAnyNumber, loop, "unrolled; the trip count and the conditions must be known"},
     {"Scan", kAnyNumber, scan, "unrolled; from opset 9"},
 });

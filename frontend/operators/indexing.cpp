@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/operators/composites.h"
+#include "frontend/operators/scatter.h"
 #include "ir/graph/evaluate.h"
 #include "ir/support/limits.h"
 
@@ -10,7 +11,7 @@ namespace {
 using namespace ops;
 
 Results gather_operator(Op& op) {
-  const Value &x = op.input(0), &indices = op.input(1);
+  const Value &x = op.input(0), indices = op.if_taken(op.input(1));
   const int64_t axis = x.axis(op.integer("axis", 0));
   if (indices.is_known()) {
     Shape shape = x.shape();
@@ -84,17 +85,21 @@ std::pair<Value, Value> tuple_rows(const Value& x, const Value& indices, int64_t
 
 Results gather_elements(Op& op) {
   const Value& x = op.input(0);
-  return gather(reshape(x, {x.size()}), element_numbers(x, op.input(1), op.integer("axis", 0)));
+  return gather(reshape(x, {x.size()}), element_numbers(x, op.if_taken(op.input(1)), op.integer("axis", 0)));
 }
 
 Results gather_nd(Op& op) {
-  const auto [table, rows] = tuple_rows(op.input(0), op.input(1), op.integer("batch_dims", 0));
+  const auto [table, rows] = tuple_rows(op.input(0), op.if_taken(op.input(1)), op.integer("batch_dims", 0));
   return gather(table, rows);
 }
 
-/// Writes input 2 over the given rows of the table, or combines it with them.
+std::optional<Prim> read_reduction(Op& op) {
+  return parse_prim(op.choice("reduction", {"none", "add", "mul", "max", "min"}));
+}
+
+/// Writes input 2 over the known rows of the table, or combines it with them.
 Value scatter_rows(Op& op, Value table, const Value& rows) {
-  const std::string reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::optional<Prim> reduction = read_reduction(op);
   const std::vector<int64_t> targets = convert(rows.tensor(), DType::I64).ints;
   Shape shape = table.shape();
   shape[0] = std::ssize(targets);
@@ -104,7 +109,7 @@ Value scatter_rows(Op& op, Value table, const Value& rows) {
   for (Axes waiting = integer_range(0, std::ssize(targets)); !waiting.empty();) {
     Axes now, touched, later, sources = integer_range(0, count);
     for (const int64_t update : waiting) {
-      if (sources[targets[update]] >= count && reduction != "none") {
+      if (sources[targets[update]] >= count && reduction) {
         later.push_back(update);
         continue;
       }
@@ -113,22 +118,50 @@ Value scatter_rows(Op& op, Value table, const Value& rows) {
       touched.push_back(targets[update]);
     }
     Value fresh = take(updates, 0, now);
-    if (reduction != "none") fresh = elementwise(*parse_prim(reduction), {take(table, 0, touched), fresh});
+    if (reduction) fresh = elementwise(*reduction, {take(table, 0, touched), fresh});
     table = take(concat({table, fresh}, 0), 0, sources);
     waiting = std::move(later);
   }
   return reshape(table, op.input(0).shape());
 }
 
+/// Each line along the axis is a table of its own.
+Value scatter_along(Op& op, const Value& x, const Value& indices, int64_t axis) {
+  if (indices.rank() != x.rank() || op.input(2).shape() != indices.shape())
+    fail("its indices must have the rank of its data, and the shape of its updates");
+  const Shape none(x.rank(), 0);
+  Shape unnamed = none;
+  for (int64_t other = 0; other < x.rank(); ++other) {
+    if (other != x.axis(axis)) unnamed[other] = x.dim(other) - indices.dim(other);
+    if (unnamed[other] < 0) fail("its indices are larger than its data along axis {}", other);
+  }
+  if (indices.size() == 0) return x;
+  const Value targets = pad(checked_positions(indices, x.dim(axis)), none, unnamed, -1);
+  const Value table = move_axis(x, axis, -1);
+  const int64_t lines = extent_of(table.shape(), 0, x.rank() - 1);
+  const auto by_line = [&](const Value& value) {
+    return reshape(move_axis(value, axis, -1), {lines, value.dim(axis), 1});
+  };
+  const Value written = scatter(by_line(x), squeeze(by_line(targets), 2), by_line(pad(op.input(2), none, unnamed, 0)),
+                                read_reduction(op));
+  return move_axis(reshape(written, table.shape()), -1, axis);
+}
+
 Results scatter_elements(Op& op) {
-  const Value& x = op.input(0);
-  return scatter_rows(op, reshape(x, {x.size()}),
-                      element_numbers(x, require_constant(op.input(1), "indices"), op.integer("axis", 0)));
+  const Value &x = op.input(0), indices = op.if_taken(op.input(1));
+  const int64_t axis = op.integer("axis", 0);
+  if (!indices.is_constant()) return scatter_along(op, x, indices, axis);
+  return scatter_rows(op, reshape(x, {x.size()}), element_numbers(x, indices, axis));
 }
 
 Results scatter_nd(Op& op) {
-  const auto [table, rows] = tuple_rows(op.input(0), require_constant(op.input(1), "indices"), 0);
-  return scatter_rows(op, table, rows);
+  const Value& x = op.input(0);
+  const auto [table, rows] = tuple_rows(x, op.if_taken(op.input(1)), 0);
+  if (rows.is_constant()) return scatter_rows(op, table, rows);
+  const int64_t count = rows.size(), width = extent_of(table.shape(), 1, table.rank());
+  const Value targets = checked_positions(reshape(rows, {1, count}), table.dim(0));
+  const Value updates = reshape(op.input(2), {1, count, width});
+  return reshape(scatter(reshape(table, {1, table.dim(0), width}), targets, updates, read_reduction(op)), x.shape());
 }
 
 Results one_hot(Op& op) {
@@ -153,22 +186,23 @@ Results triangle(Op& op) {
 Results reverse_sequence(Op& op) {
   const Value& x = op.input(0);
   const int64_t time = x.axis(op.integer("time_axis", 0));
-  const Value lengths = along_axis(op.input(1), x.axis(op.integer("batch_axis", 1)), x.rank());
+  const Value lengths = along_axis(op.if_taken(op.input(1)), x.axis(op.integer("batch_axis", 1)), x.rank());
   const Value step = positions(x, time);
   const Value sources = broadcast(select(less(step, lengths), lengths - whole(1) - step, step), x.shape());
   return gather(reshape(x, {x.size()}), element_numbers(x, sources, time));
 }
 
 constexpr std::string_view kAtRunTime = "indices may be computed at run time";
-constexpr std::string_view kKnown = "the indices must be known";
+constexpr std::string_view kScatter =
+    "with run-time indices, every update is compared with every position that it could have";
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Gather", 2, gather_operator, kAtRunTime},
     {"GatherElements", 2, gather_elements, kAtRunTime},
     {"GatherND", 2, gather_nd, kAtRunTime},
-    {"ScatterElements", 3, scatter_elements, kKnown},
-    {"Scatter", 3, scatter_elements, kKnown},
-    {"ScatterND", 3, scatter_nd, kKnown},
+    {"ScatterElements", 3, scatter_elements, kScatter},
+    {"Scatter", 3, scatter_elements, kScatter},
+    {"ScatterND", 3, scatter_nd, kScatter},
     {"OneHot", 3, one_hot, "the depth must be known"},
     {"Trilu", 2, triangle},
     {"ReverseSequence", 2, reverse_sequence},

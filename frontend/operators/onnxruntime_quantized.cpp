@@ -27,6 +27,15 @@ Value unary(Op& op, std::string_view op_type, bool channels_last = false) {
   return result(op, forward_image(op, op_type, {operand(op, 0)}, channels_last), 3, op.input(0).dtype());
 }
 
+/// With `count_include_pad` it divides by the whole kernel, which AveragePool does not in a last, short window.
+Results qlinear_average_pool(Op& op) {
+  const bool channels_last = op.flag("channels_last");
+  if (!op.flag("count_include_pad")) return unary(op, "AveragePool", channels_last);
+  const int64_t channels = channels_last ? -1 : 1;
+  const Value means = average_over_whole_kernel(op, move_axis(operand(op, 0), channels, 1));
+  return result(op, move_axis(means, 1, channels), 3, op.input(0).dtype());
+}
+
 template <Prim kPrim>
 Results binary(Op& op) {
   return result(op, elementwise(kPrim, {operand(op, 0), operand(op, 3)}), 6, op.input(0).dtype());
@@ -227,7 +236,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"QLinearLeakyRelu", 5, [](Op& op) -> Results { return unary(op, "LeakyRelu"); }},
     {"QLinearSoftmax", 5, qlinear_softmax},
     {"QLinearReduceMean", 5, [](Op& op) -> Results { return unary(op, "ReduceMean"); }},
-    {"QLinearAveragePool", 5, [](Op& op) -> Results { return unary(op, "AveragePool", op.flag("channels_last")); }},
+    {"QLinearAveragePool", 5, qlinear_average_pool},
     {"QLinearGlobalAveragePool", 5,
      [](Op& op) -> Results { return unary(op, "GlobalAveragePool", op.flag("channels_last")); }},
     {"QLinearConcat", kAnyNumber, qlinear_concat},

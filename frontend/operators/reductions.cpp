@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontend/operators/composites.h"
+#include "frontend/operators/top_k.h"
 
 namespace pimcc {
 namespace {
@@ -62,13 +63,8 @@ Results arg_max_of(Op& op, const Value& x) {
   return op.flag("keepdims", true) ? position : squeeze(position, axis);
 }
 
-Results top_k(Op& op) {
-  const int64_t axis = op.integer("axis", -1);
-  const int64_t count = op.opset < 10 ? op.required<int64_t>("k") : op.known_integer(1, "k");
-  const bool largest = op.flag("largest", true);
-  op.ignore("sorted");
-  Value rest = largest ? op.input(0) : negate(op.input(0));
-  if (count < 1 || count > rest.dim(axis)) fail("k is {}, but must be from 1 to {}", count, rest.dim(axis));
+/// Takes the largest, strikes it out, and repeats.
+Ranked largest_by_passes(Value rest, int64_t axis, int64_t count) {
   const Value index = positions(rest, axis), distances = distances_to_end(rest, axis);
   Value is_left = scalar(1, DType::Bool);
   std::vector<Value> values, indices;
@@ -79,8 +75,20 @@ Results top_k(Op& op) {
     is_left = select(index - indices.back(), is_left, scalar(0, DType::Bool));
     rest = select(is_left, rest, -INFINITY);
   }
-  const Value top = concat(values, axis);
-  return {relabel(largest ? top : negate(top), op.input(0).dtype()), concat(indices, axis)};
+  return {concat(values, axis), concat(indices, axis)};
+}
+
+Results top_k(Op& op) {
+  constexpr int64_t kMostPasses = 4;  // a network is faster from here on
+  const int64_t axis = op.integer("axis", -1);
+  const int64_t count = op.opset < 10 ? op.required<int64_t>("k") : op.known_integer(1, "k");
+  const bool largest = op.flag("largest", true);
+  op.ignore("sorted");
+  const Value x = largest ? op.input(0) : negate(op.input(0));
+  if (count < 1 || count > x.dim(axis)) fail("k is {}, but must be from 1 to {}", count, x.dim(axis));
+  const auto [values, indices] =
+      count <= kMostPasses ? largest_by_passes(x, axis, count) : largest_by_network(x, axis, count);
+  return {relabel(largest ? values : negate(values), op.input(0).dtype()), indices};
 }
 
 /// Moves the elements along an axis, with zeros behind them.
@@ -115,7 +123,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"CumSum", 2, cumulative_sum, kAxes},
     {"ArgMax", 1, [](Op& op) { return arg_max_of(op, op.input(0)); }},
     {"ArgMin", 1, [](Op& op) { return arg_max_of(op, negate(op.input(0))); }},
-    {"TopK", 2, top_k, "k must be known; one pass over the data for each result"},
+    {"TopK", 2, top_k, "k must be known; up to 4 take a pass each, and more a sorting network"},
 });
 
 }  // namespace

@@ -188,55 +188,10 @@ Results resize(Op& op) {
   return resize_all(x, axes, method, resizes);
 }
 
-/// One of the pixels that a sample reads, along one axis.
-struct Tap {
-  Value position, weight;
-};
-
-/// `grid` runs from -1 to 1 over the axis.
-std::vector<Tap> grid_taps(Op& op, const Value& grid, int64_t extent) {
-  const std::string mode = op.choice("mode", {"linear", "bilinear", "nearest"});
-  const std::string padding = op.choice("padding_mode", {"zeros", "border", "reflection"});
-  const auto last = static_cast<double>(extent - 1);
-  const double first_edge = op.flag("align_corners") ? 0 : -0.5, span = last - 2 * first_edge;
-  Value position = (grid + 1.0) * (span / 2);
-  if (padding == "reflection" && span > 0) position = abs(position - round(position / (2 * span)) * (2 * span));
-  position = position + first_edge;
-  if (padding != "zeros") position = clip(position, 0.0, last);
-
-  const Value below = floor(position), fraction = position - below;
-  std::vector<Tap> taps{{below, 1.0 - fraction}, {below + 1.0, fraction}};
-  if (mode == "nearest") taps = {{round(position), 1.0}};
-  for (Tap& tap : taps) {
-    const Value inside = clip(tap.position, 0.0, last);
-    tap = {inside, select(inside - tap.position, 0.0, tap.weight)};
-  }
-  return taps;
-}
-
-Results grid_sample(Op& op) {
-  const Value &x = op.input(0), &grid = op.input(1);
-  if (x.rank() != 4 || grid.rank() != 4 || grid.dim(3) != 2) fail("only images of two dimensions are supported");
-  const int64_t height = x.dim(2), width = x.dim(3), pixels = x.dim(0) * height * width;
-  if (pixels > limits::kExactInteger) fail("it reads from {} pixels, but indices are exact only up to 2^24", pixels);
-  const Value table = reshape(move_axis(x, 1, -1), {pixels, x.dim(1)});
-  const Value first_row = positions(grid, 0) * whole(height);
-  const std::vector<Tap> columns = grid_taps(op, slice(grid, 3, 0, 1), width);
-  Value sum = 0.0;
-  for (const Tap& row : grid_taps(op, slice(grid, 3, 1, 1), height)) {
-    for (const Tap& column : columns) {
-      const Value pixel = (row.position + first_row) * whole(width) + column.position;
-      sum = sum + gather(table, relabel(squeeze(pixel, 3), DType::I64)) * (row.weight * column.weight);
-    }
-  }
-  return move_axis(relabel(sum, x.dtype()), -1, 1);
-}
-
 constexpr auto kOperators = std::to_array<Operator>({
     {"Resize", 4, resize,
      "nearest, linear and cubic; scales or sizes must be known; `align_corners` does not shrink to a fractional size"},
     {"Upsample", 2, upsample, "the scales must be known"},
-    {"GridSample", 2, grid_sample, "two dimensions; nearest and linear"},
 });
 
 }  // namespace

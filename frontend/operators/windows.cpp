@@ -2,78 +2,16 @@
 #include <algorithm>
 
 #include "frontend/operators/composites.h"
+#include "frontend/operators/unpooling.h"
+#include "frontend/weight_notes.h"
 #include "ir/support/arithmetic.h"
 #include "ir/support/limits.h"
+#include "ir/support/wording.h"
 
 namespace pimcc {
 namespace {
 
 using namespace ops;
-
-/// How a window moves along one spatial axis.
-struct Sweep {
-  int64_t kernel = 1, stride = 1, dilation = 1;
-  int64_t before = 0, after = 0;
-  int64_t out = 1;
-
-  int64_t reach() const { return (kernel - 1) * dilation + 1; }
-};
-using Sweeps = std::vector<Sweep>;
-
-std::vector<int64_t> checked_list(std::vector<int64_t> values, std::string_view name, size_t count, int64_t least) {
-  if (values.size() != count) fail("'{}' has {} entries, but needs {}", name, values.size(), count);
-  for (const int64_t value : values) {
-    if (value < least || value > limits::kTensorElements) fail("'{}' holds {}, which is out of range", name, value);
-  }
-  return values;
-}
-
-std::vector<int64_t> read_list(Op& op, std::string_view name, size_t count, int64_t least) {
-  std::vector<int64_t> values = op.integers(name);
-  return checked_list(values.empty() ? Shape(count, least) : std::move(values), name, count, least);
-}
-
-Sweeps read_sweeps(Op& op, const Value& x, const Shape& kernel) {
-  if (x.rank() < 3) fail("its input is {}, but needs a batch, channels and a spatial axis", format_shape(x.shape()));
-  const size_t rank = x.rank() - 2;
-  checked_list(kernel, "kernel_shape", rank, 1);
-  const Shape strides = read_list(op, "strides", rank, 1), dilations = read_list(op, "dilations", rank, 1);
-  const Shape pads = read_list(op, "pads", 2 * rank, 0);
-  Sweeps sweeps;
-  for (size_t i = 0; i < rank; ++i) sweeps.push_back({kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
-  return sweeps;
-}
-
-std::string read_auto_pad(Op& op) { return op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
-
-void share_padding(Sweep& sweep, int64_t total, bool more_after) {
-  total = std::max<int64_t>(total, 0);
-  sweep.before = more_after ? total / 2 : total - total / 2;
-  sweep.after = total - sweep.before;
-}
-
-Sweeps read_forward_sweeps(Op& op, const Value& x, const Shape& kernel, bool ceil_mode) {
-  Sweeps sweeps = read_sweeps(op, x, kernel);
-  const std::string auto_pad = read_auto_pad(op);
-  Shape padded;
-  for (Sweep& sweep : sweeps) {
-    const int64_t in = x.dim(2 + std::ssize(padded));
-    if (auto_pad == "VALID") sweep.before = sweep.after = 0;
-    if (auto_pad.starts_with("SAME")) {
-      share_padding(sweep, (ceil_div(in, sweep.stride) - 1) * sweep.stride + sweep.reach() - in,
-                    auto_pad == "SAME_UPPER");
-    }
-    padded.push_back(in + sweep.before + sweep.after);
-    const int64_t room = padded.back() - sweep.reach();
-    sweep.out = (ceil_mode ? ceil_div(room, sweep.stride) : floor_div(room, sweep.stride)) + 1;
-    // Rounding up adds no window that would start in the padding.
-    if (ceil_mode && (sweep.out - 1) * sweep.stride >= in + sweep.before) --sweep.out;
-    if (sweep.out < 1)
-      fail("a window of {} does not fit a padded input of {}; use a larger input", sweep.reach(), padded.back());
-  }
-  element_count(padded);
-  return sweeps;
-}
 
 Value window_2d(Prim prim, const Value& x, const Value& weights, const Sweep& rows, const Sweep& columns,
                 int64_t groups) {
@@ -92,15 +30,30 @@ Value merge_into_batch(const Value& x) {
   return reshape(x, shape);
 }
 
-Shape swept_shape(int64_t batch, std::span<const Sweep> sweeps, int64_t channels) {
-  Shape shape{batch};
-  for (const Sweep& sweep : sweeps) shape.push_back(sweep.out);
-  shape.push_back(channels);
-  return shape;
+/// For a kernel that is computed at run time, which crossbars cannot hold. The shapes are those of the function below.
+Value convolve_on_vector_unit(const Value& x, const Value& weights, std::span<const Sweep> sweeps, int64_t groups) {
+  const int64_t depth = weights.dim(-2), filters = weights.dim(-1);
+  if (groups < 1 || groups > x.dim(-1) || depth * groups != x.dim(-1) || filters % groups != 0)
+    fail("{} filters of {} channels in {} groups do not suit {} channels", filters, depth, groups, x.dim(-1));
+  std::vector<Value> seen = seen_by_taps(x, sweeps, 0);
+  const int64_t taps = std::ssize(seen);
+  // A dot product for each channel would gather its window element by element.
+  if (depth == 1 && filters == groups) {
+    Value sum = 0.0;
+    for (int64_t tap = 0; tap < taps; ++tap)
+      sum = sum + seen[tap] * slice(reshape(weights, {taps, filters}), 0, tap, 1);
+    return sum;
+  }
+  const int64_t pixels = extent_of(seen[0].shape(), 0, x.rank() - 1);
+  for (Value& tap : seen) tap = reshape(tap, {pixels, groups, depth});
+  const Value windows = move_axis(concat(seen, 2), 1, 0);
+  const Value matrices = move_axis(reshape(weights, {taps * depth, groups, filters / groups}), 1, 0);
+  return reshape(move_axis(matmul(windows, matrices), 0, 1), swept_shape(x.dim(0), sweeps, filters));
 }
 
 /// x is [N, spatial..., C], and the weights are [kernel..., C / groups, M].
 Value convolve_channels_last(const Value& x, const Value& weights, std::span<const Sweep> sweeps, int64_t groups) {
+  if (!weights.is_constant()) return convolve_on_vector_unit(x, weights, sweeps, groups);
   const Sweep& first = sweeps[0];
   if (sweeps.size() == 2) return window_2d(Prim::Conv, x, weights, first, sweeps[1], groups);
   if (sweeps.size() == 1)
@@ -127,8 +80,21 @@ Value pool_channels_last(Prim prim, const Value& x, std::span<const Sweep> sweep
   return reshape(window_2d(prim, rows, {}, sweeps[0], {.out = width}, 1), swept_shape(x.dim(0), sweeps, x.dim(-1)));
 }
 
+/// A model that was exported without its weights has them as inputs, and they belong on crossbars.
+void check_computed_kernel(const Op& op, const Value& weights) {
+  const Graph& graph = weights.builder()->graph();
+  const ValueId source = first_source(graph, weights.id());
+  const auto input = std::ranges::find(graph.inputs, source, &Port::value);
+  std::string remedy;
+  if (input != graph.inputs.end() && element_count(graph.shape(source)) == weights.size()) {
+    if (!op.model_has_weights) require_constant(weights, "weights");
+    remedy = fmt::format("; if the input holds weights, give {}", option_ref("weights", name_as_value(input->name)));
+  }
+  op.note("a kernel that is not constant runs on the vector unit, and uses no crossbar" + remedy);
+}
+
 Shape read_kernel(Op& op, const Value& x, const Value& weights) {
-  require_constant(weights, "weights");
+  if (!weights.is_constant()) check_computed_kernel(op, weights);
   if (weights.rank() != x.rank() || x.rank() < 3) {
     fail("weights of {} do not suit an input of {}", format_shape(weights.shape()), format_shape(x.shape()));
   }
@@ -145,7 +111,7 @@ Value add_bias(const Op& op, const Value& y) {
 }
 
 Sweeps read_transposed_sweeps(Op& op, const Value& x, const Shape& kernel) {
-  Sweeps sweeps = read_sweeps(op, x, kernel);
+  Sweeps sweeps = read_sweeps(op, x.shape(), kernel);
   const std::string auto_pad = read_auto_pad(op);
   const Shape extra = read_list(op, "output_padding", sweeps.size(), 0);
   Shape wanted = op.integers("output_shape");
@@ -255,7 +221,7 @@ Results conv_transpose(Op& op) {
 }
 
 Sweeps read_pool(Op& op) {
-  return read_forward_sweeps(op, op.input(0), op.required<Shape>("kernel_shape"), op.flag("ceil_mode"));
+  return read_forward_sweeps(op, op.input(0).shape(), op.required<Shape>("kernel_shape"), op.flag("ceil_mode"));
 }
 
 Value pool(Prim prim, const Value& x, const Sweeps& sweeps) {
@@ -267,8 +233,16 @@ Value pool(Prim prim, const Value& x, const Sweeps& sweeps) {
 }
 
 Results max_pool(Op& op) {
-  op.ignore("storage_order");  // of the indices
-  return pool(Prim::MaxPool, op.input(0), read_pool(op));
+  const Value& x = op.input(0);
+  const Sweeps sweeps = read_pool(op);
+  const bool is_column_major = op.flag("storage_order");
+  Results results = pool(Prim::MaxPool, x, sweeps);
+  if (x.size() > limits::kExactInteger) {
+    results.why_missing = fmt::format("the indices reach {} elements, but are exact only up to 2^24", x.size());
+  } else if (op.output_count > 1) {
+    results.push_back(positions_of_maxima(x, results[0], sweeps, is_column_major));
+  }
+  return results;
 }
 
 /// By output position: how many of the window's taps lie in [begin, end). One number if all agree.
@@ -310,12 +284,14 @@ Results global_lp_pool(Op& op) {
   return power(global_pool(Prim::ReduceSum, power(abs(op.input(0)), p)), 1 / p);
 }
 
-constexpr std::string_view kWeights = "1, 2 or 3 dimensions; the weights must be known";
+constexpr std::string_view kWeights = "1, 2 or 3 dimensions; a kernel that the model computes runs on the vector unit";
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Conv", 3, [](Op& op) -> Results { return add_bias(op, convolve(op, op.input(0), op.input(1))); }, kWeights},
     {"ConvTranspose", 3, conv_transpose, kWeights},
-    {"MaxPool", 1, max_pool, "without the indices"},
+    {"MaxUnpool", 3, max_unpool, "a `MaxPool`'s indices must lie in their windows; others cost as in `ScatterND`"},
+    {"Col2Im", 3, columns_to_image, "the shapes must be known"},
+    {"MaxPool", 1, max_pool},
     {"AveragePool", 1, average_pool},
     {"LpPool", 1, lp_pool},
     {"GlobalMaxPool", 1, [](Op& op) -> Results { return global_pool(Prim::ReduceMax, op.input(0)); }},
@@ -325,8 +301,14 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
+Value ops::average_over_whole_kernel(Op& op, const Value& x) {
+  const Shape kernel = op.required<Shape>("kernel_shape");
+  const Sweeps sweeps = read_forward_sweeps(op, x.shape(), kernel, op.flag("ceil_mode"));
+  return pool(Prim::SumPool, x, sweeps) / whole(element_count(kernel));
+}
+
 Value ops::convolve(Op& op, const Value& x, const Value& weights) {
-  const Sweeps sweeps = read_forward_sweeps(op, x, read_kernel(op, x, weights), false);
+  const Sweeps sweeps = read_forward_sweeps(op, x.shape(), read_kernel(op, x, weights), false);
   Axes kernel_first = integer_range(2, x.rank());
   kernel_first.insert(kernel_first.end(), {1, 0});
   return move_axis(

@@ -149,7 +149,7 @@ void ChipClock::transmit(const steps::Step& step, Trip& trip) {
   const double hold_ns = steps::step_ns(step, trip.sizes, chip_, path_ns);
   const bool is_one_flit = step.amount == steps::Amount::One;
   const bool asks_for_load = step.action == Action::ToGlobal && is_one_flit;
-  const double sent = asks_for_load ? trip.now + hold_ns : book(free_time(resource, trip), trip.now, hold_ns);
+  const double sent = asks_for_load ? trip.now + hold_ns : book_step(resource, trip, hold_ns);
   const int64_t bytes = steps::count_of(step.amount, trip.sizes, chip_);
   trip.now = sent + chip_.flight_ns(path_ns);
   if (const int64_t crossings = chip_.crossings(trip.id, trip.other_end))
@@ -172,8 +172,12 @@ void ChipClock::take(const steps::Step& step, Trip& trip) {
   } else if (step.action == Action::WriteGlobal) {
     trip.now = book_early(free_time(resource, trip), core.issue, trip.now, duration);
   } else {
-    trip.now = book(free_time(resource, trip), trip.now, duration);
+    trip.now = book_step(resource, trip, duration);
   }
+}
+
+double ChipClock::book_step(Holds resource, const Trip& trip, double duration) {
+  return book_early(free_time(resource, trip), trip.now - trip.detour, trip.now, duration);
 }
 
 double& ChipClock::free_time(Holds resource, const Trip& trip) {
@@ -206,6 +210,7 @@ double ChipClock::run_global_transfer(int64_t id, const Op& op) {
   if constexpr (kForm == Form::ScalarLoad) {
     // The op stands for the load of an index, and then of the row that it names.
     follow<Form::ScalarLoad>(trip);
+    trip.detour = trip.now - trip.start;
     follow<Form::Load>(trip);
   } else {
     follow<kForm>(trip);

@@ -5,6 +5,7 @@
 // - The register loads before an op take guess::kCyclesToIssue. A sequence's least and extra cycles are left out.
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
+// - A load whose address is loaded first books the global memory as if both loads had come together.
 // - The one-flit request of a load does not wait for the core's switch.
 // - A write does not wait for the other groups that had its crossbars.
 // - Where crossbars share ADCs, all groups of a core are taken to be as wide as the one at hand.
@@ -71,6 +72,7 @@ class ChipClock {
     double flit_back = 0;  // and from the global memory
     double start = 0;
     double now = 0;
+    double detour = 0;  // spent on loading the address
   };
 
   double earliest_issue(const Core& core) const {
@@ -99,6 +101,7 @@ class ChipClock {
   void follow(Trip& trip);
   void take(const steps::Step& step, Trip& trip);
   void transmit(const steps::Step& step, Trip& trip);
+  double book_step(steps::Holds resource, const Trip& trip, double duration);
   double& free_time(steps::Holds resource, const Trip& trip);
 
   const Chip& chip_;

@@ -38,6 +38,7 @@ class Model:
     def __init__(self):
         self.opset, self.nodes, self.feeds, self.initializers = 17, [], {}, []
         self.stand_ins = {}
+        self.inner_nodes = 0  # that have moved into subgraphs
 
     def input(self, array):
         self.feeds[f"x{len(self.feeds)}"] = array
@@ -54,7 +55,7 @@ class Model:
         return self.constant(np.array(values, np.int64))
 
     def node(self, op, *inputs, outputs=1, **attributes):
-        names = [f"t{len(self.nodes)}_{i}" for i in range(outputs)]
+        names = [f"t{len(self.nodes) + self.inner_nodes}_{i}" for i in range(outputs)]
         self.nodes.append(helper.make_node(op, inputs, names, **attributes))
         return names[0] if outputs == 1 else names
 
@@ -86,17 +87,22 @@ def window(rank, kernel, dilates=True):
     return {**attributes, **sometimes(pads=pads), **(sometimes(dilations=extents(rank, 2)) if dilates else {})}
 
 
+def modulated(m, array):
+    """A kernel that the model computes."""
+    return m.node("Mul", m.constant(array), m.input(reals(array.shape[0], *[1] * (array.ndim - 1))))
+
+
 @family
-def conv(m):
+def conv(m, kernels=Model.constant):
     rank, groups, depth, width = between(1, 3), pick([1, 1, 2, 3]), between(1, 3), between(1, 3)
     kernel = extents(rank, 3)
     x = m.input(reals(between(1, 2), groups * depth, *extents(rank, 7, 5)))
-    return m.node("Conv", x, m.constant(reals(groups * width, depth, *kernel)), m.either(reals(groups * width)),
+    return m.node("Conv", x, kernels(m, reals(groups * width, depth, *kernel)), m.either(reals(groups * width)),
                   group=groups, **window(rank, kernel))
 
 
 @family
-def conv_transpose(m):
+def conv_transpose(m, kernels=Model.constant):
     rank, groups, depth, width = between(1, 3), pick([1, 1, 2]), between(1, 3), between(1, 2)
     kernel, size = extents(rank, 4), extents(rank, 4, 2)
     attributes = window(rank, kernel)
@@ -108,8 +114,13 @@ def conv_transpose(m):
     elif set(attributes) <= {"strides"}:
         attributes["output_shape"] = [(n - 1) * s + between(1, k) for n, s, k in zip(size, strides, kernel)]
     return m.node("ConvTranspose", m.input(reals(between(1, 2), groups * depth, *size)),
-                  m.constant(reals(groups * depth, width, *kernel)), m.constant(reals(groups * width)), group=groups,
+                  kernels(m, reals(groups * depth, width, *kernel)), m.constant(reals(groups * width)), group=groups,
                   **attributes)
+
+
+@family
+def computed_kernel(m):
+    return pick([conv, conv_transpose])(m, modulated)
 
 
 @family
@@ -124,6 +135,62 @@ def pool(m):
         miscounts = "ceil_mode" in attributes if m.opset < 19 else rank == 3 or "auto_pad" in attributes
         attributes["count_include_pad"] = int(not miscounts)
     return m.node(op, m.input(reals(between(1, 2), 2, *extents(rank, 8, 5))), kernel_shape=kernel, **attributes)
+
+
+@family
+def quantized_pool(m):
+    rank = between(1, 3)
+    kernel = extents(rank, 3)
+    attributes = {**window(rank, kernel, False), **sometimes(count_include_pad=1, channels_last=1)}
+    if "auto_pad" not in attributes:
+        attributes.update(sometimes(ceil_mode=1))
+    # These scales keep a mean off the middle between two levels.
+    grids = [m.constant(value) for value in (np.float32(1), np.uint8(9), np.float32(1.0007), np.uint8(20))]
+    x = m.input(np.random.randint(0, 40, [between(1, 2), *extents(rank + 1, 8, 5)]).astype(np.uint8))
+    return m.node("QLinearAveragePool", x, *grids, kernel_shape=kernel, domain="com.microsoft", **attributes)
+
+
+@family
+def unpool(m):
+    m.opset, rank = 22, between(1, 3)
+    kernel, shape = extents(rank, 3), [between(1, 2), between(1, 3), *extents(rank, 8, 5)]
+    x = m.node("Round", m.input(reals(*shape) * pick([2, 64])))
+    form = pick(["indices", "shaped", "shaped", "plain", "given"])
+    if form == "indices":
+        return m.node("MaxPool", x, outputs=2, kernel_shape=kernel, **window(rank, kernel),
+                      **sometimes(storage_order=1))
+    strides = extents(rank, 3)
+    if form == "given":
+        size = np.prod(shape[:2] + [(n - 1) * s + k for n, s, k in zip(shape[2:], strides, kernel)])
+        if rank == 3 or size > 1000:
+            shape, strides, size = [1, 2] + [2] * rank, [1] * rank, 2 * np.prod(np.add(kernel, 1))
+        return m.node("MaxUnpool", m.input(reals(*shape)), m.either(np.random.randint(0, size, shape)),
+                      kernel_shape=kernel, strides=strides)
+    pads = sometimes(pads=[between(0, k - 1) for k in kernel * 2])
+    if form == "plain":
+        # No pixel may be left over, or the indices would count in another image.
+        ends = np.reshape(pads.get("pads", [0] * 2 * rank), (2, rank)).sum(0)
+        size = [int(between(4, 5) * s + k - p) for s, k, p in zip(strides, kernel, ends)]
+        x = m.input(reals(*shape[:2], *size))
+    more = sometimes(ceil_mode=1, **({"dilations": extents(rank, 2)} if rank < 3 else {})) if form == "shaped" else {}
+    largest, indices = m.node("MaxPool", x, outputs=2, kernel_shape=kernel, strides=strides, **pads, **more)
+    # Windows that overlap and share their largest element then write different values to it.
+    changed = m.node("CumSum", largest, m.integers(-1))
+    return m.node("MaxUnpool", changed, indices, *[m.integers(shape)] * (form == "shaped"), kernel_shape=kernel,
+                  strides=strides, **pads)
+
+
+@family
+def columns_to_image(m):
+    m.opset, rank = 18, pick([1, 2, 2, 3])
+    image, block, strides, dilations = extents(rank, 7, 5), extents(rank, 3), extents(rank, 3), extents(rank, 2)
+    pads = extents(2 * rank, 2, 0)
+    windows = [(image[i] + pads[i] + pads[rank + i] - dilations[i] * (block[i] - 1) - 1) // strides[i] + 1
+               for i in range(rank)]
+    # In other ranks, onnxruntime fills only the first channel correctly.
+    batch, channels = extents(2, 3) if rank == 2 else (1, 1)
+    x = m.input(reals(batch, channels * np.prod(block), np.prod(windows)))
+    return m.node("Col2Im", x, m.integers(image), m.integers(block), strides=strides, dilations=dilations, pads=pads)
 
 
 @family
@@ -153,6 +220,78 @@ def grid_sample(m):
     return m.node("GridSample", m.input(reals(batch, 2, *extents(2, 5, 2))), m.either(reals(batch, 3, 2, 2) + 1 / 192),
                   mode=pick(["linear", "nearest"]), padding_mode=pick(["zeros", "border", "reflection"]),
                   align_corners=between(0, 1))
+
+
+@family
+def affine_grid(m):
+    m.opset, rank, batch = 20, between(2, 3), between(1, 2)
+    return m.node("AffineGrid", m.input(reals(batch, rank, rank + 1)), m.integers([batch, 3, *extents(rank, 5, 2)]),
+                  align_corners=between(0, 1))
+
+
+@family
+def roi_align(m):
+    m.opset, batch, regions = pick([10, 16, 16]), between(1, 2), between(1, 3)
+    attributes = sometimes(mode="max", output_height=between(2, 3), output_width=between(2, 3), spatial_scale=0.5,
+                           sampling_ratio=between(1, 3))
+    if m.opset == 16:
+        attributes.update(sometimes(coordinate_transformation_mode="output_half_pixel"))
+    # Some are far larger than the image, and lie partly outside it.
+    corners = np.random.uniform(-2, 8, (regions, 2, 2)) * pick([1, 1, 9])
+    boxes = np.float32(np.sort(corners, 1).reshape(regions, 4))
+    return m.node("RoiAlign", m.input(reals(batch, 2, *extents(2, 6))), m.either(boxes),
+                  m.either(np.random.randint(0, batch, regions)), **attributes)
+
+
+@family
+def branches(m):
+    """The branch that is not taken divides by zero, or reads outside its table."""
+    x, index = m.input(reals(3, 4)), m.input(np.array(pick([-2, 1, 7])))
+
+    def choose(condition, then, otherwise):
+        bodies = {}
+        for name, make in ("then_branch", then), ("else_branch", otherwise):
+            first = len(m.nodes)
+            result = make()
+            bodies[name] = helper.make_graph(m.nodes[first:], name, [], [onnx.ValueInfoProto(name=result)])
+            m.inner_nodes += len(m.nodes) - first
+            del m.nodes[first:]
+        return m.node("If", condition, **bodies)
+    total = m.node("Relu", m.node("ReduceSum", x, keepdims=between(0, 1)))
+    return choose(m.node("Less", index, m.integers(3)),
+                  lambda: m.node("Mul", x, m.node("Gather", x, index)),
+                  lambda: choose(m.node("Cast", total, to=TensorProto.BOOL),
+                                 lambda: m.node("Div", x, total),
+                                 lambda: m.node("MatMul", x, m.constant(reals(4, 4)))))
+
+
+@family
+def scatter(m):
+    m.opset, shape = pick([9, 11, 18, 18, 18]), extents(between(1, 3), 5, 2)
+    attributes = sometimes(reduction=pick(["add", "mul", "max", "min"])) if m.opset == 18 else {}
+    values = pick([reals, lambda *size: np.random.randint(-3, 4, size)])
+    if m.opset > 9 and pick([True, False]):
+        depth, count = between(1, len(shape)), extents(between(0, 2), 3)
+        shape += pick([[], [], [400]])
+        indices = np.stack([np.random.randint(-n, n, count) for n in shape[:depth]], -1)
+        return m.node("ScatterND", m.either(values(*shape)), m.input(indices), m.either(values(*count, *shape[depth:])),
+                      **attributes)
+    axis = between(-len(shape), len(shape) - 1)
+    size = [between(1, n) for n in shape]
+    size[axis] = between(1, 7)
+    indices = np.random.randint(-shape[axis] * (m.opset > 9), shape[axis], size)
+    return m.node("Scatter" if m.opset == 9 else "ScatterElements", m.either(values(*shape)), m.input(indices),
+                  m.either(values(*size)), axis=axis, **attributes)
+
+
+@family
+def top_k(m):
+    shape = extents(between(1, 3), 3)
+    axis = between(-len(shape), len(shape) - 1)
+    shape[axis] = between(1, 90)
+    infinities = np.float32(np.random.choice([-np.inf, 0, np.inf], shape))
+    x = m.input(pick([reals(*shape), np.random.randint(-3, 4, shape), infinities]))
+    return m.node("TopK", x, m.integers([between(1, shape[axis])]), outputs=2, axis=axis, largest=between(0, 1))
 
 
 @family
