@@ -79,7 +79,8 @@ def accuracy(model: Union[Model, Program], chip: ChipLike = None, images: Inputs
              **options: Any) -> Result:
     """`ideal_accuracy`, `device_accuracy`, and each of the `layers`' error; or with `text=`, the perplexities.
 
-    `images` are stacked along the first axis; for a model with several inputs, by name.
+    `images` are stacked along the first axis; for a model with several inputs, by name. With real-valued `targets=`
+    instead of labels, the result has `ideal_error` and `device_error`, as root mean squares.
     """
     if not isinstance(model, Program):
         return Result(call("accuracy", chip_options(chip), {"model": model, **_samples(images, labels), **options}))

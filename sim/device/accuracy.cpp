@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <map>
-
 #include <numeric>
+
+#include "ir/graph/evaluate.h"
 #include "ir/support/arithmetic.h"
+#include "ir/support/error.h"
 #include "ir/support/parallel.h"
+#include "ir/support/wording.h"
 #include "sim/device/error_meter.h"
 #include "sim/device/labels.h"
+#include "sim/device/threshold.h"
 #include "sim/values/ideal_arrays.h"
 
 namespace pimcc {
@@ -27,26 +30,72 @@ struct Verdict {
 /// Of all samples.
 struct Answers {
   std::vector<Verdict> verdicts;
-  std::vector<float> first_scores;  // of so many samples as kScoresKept allows
+  std::vector<float> first_scores;  // all if each counts by itself; else of so many samples as kScoresKept allows
 };
 
 constexpr int64_t kScoresKept = 1 << 22;
 
-class Classifier {
+double root_mean_square_difference(std::span<const float> a, std::span<const float> b) {
+  double sum = 0;
+  for (size_t index = 0; index < a.size(); ++index) sum += std::pow(static_cast<double>(a[index]) - b[index], 2);
+  return std::sqrt(sum / real(std::ssize(a)));
+}
+
+/// The root mean square about each column's mean.
+double spread_of(std::span<const float> rows, int64_t count) {
+  const size_t width = rows.size() / count;
+  std::vector<double> sums(width);
+  for (size_t index = 0; index < rows.size(); ++index) sums[index % width] += rows[index];
+  double squares = 0;
+  for (size_t index = 0; index < rows.size(); ++index)
+    squares += std::pow(rows[index] - sums[index % width] / real(count), 2);
+  return std::sqrt(squares / real(std::ssize(rows)));
+}
+
+double mean_of(const std::vector<Score>& seeds, double Score::*figure) {
+  double sum = 0;
+  for (const Score& seed : seeds) sum += seed.*figure;
+  return sum / real(std::ssize(seeds));
+}
+
+double standard_deviation_of(const std::vector<Score>& seeds, double Score::*figure) {
+  const double mean = mean_of(seeds, figure);
+  double squares = 0;
+  for (const Score& seed : seeds) squares += std::pow(seed.*figure - mean, 2);
+  return seeds.size() > 1 ? std::sqrt(squares / real(std::ssize(seeds) - 1)) : 0;
+}
+
+device::Labelling labelling_for(const Program& program, int64_t batch, const DataSet& data, bool has_threshold) {
+  if (program.outputs.empty()) fail("accuracy needs a program with an output");
+  if (data.targets && has_threshold)
+    fail("{} makes classes of scores, so it does not go with {}", option_ref("threshold"), option_ref("targets"));
+  check_targets(data, program.outputs.front().shape, batch);
+  return device::read_labels(program.outputs.front().shape, batch, data, has_threshold);
+}
+
+class Scorer {
  public:
-  Classifier(const Program& program, const Chip& chip, const DataSet& data, const AccuracyOptions& options)
+  Scorer(const Program& program, const Chip& chip, const DataSet& data, const AccuracyOptions& options)
       : program_(program),
         chip_(chip),
         data_(data),
         options_(options),
         batch_(images_per_run(program, data)),
         runs_(ceil_div(data.size(), batch_)),
-        labels_(device::read_labels(program.outputs.empty() ? Shape{} : program.outputs.front().shape, batch_, data)),
+        labels_(labelling_for(program, batch_, data, options.threshold.has_value())),
+        targets_(data.targets ? convert(*data.targets, DType::F32).floats : std::vector<float>()),
         engine_(program, chip) {}
 
   AccuracyResult run() {
     AccuracyResult result{.samples = data_.size(), .labelled = !labels_.classes.empty()};
-    const Answers ideal = classify(nullptr, nullptr);
+    Answers ideal = classify(nullptr, nullptr);
+    if (data_.targets) {
+      result.target_spread = spread_of(targets_, data_.size());
+    } else if (labels_.layout.has_one_score()) {
+      result.threshold = options_.threshold ? *options_.threshold
+                                            : device::usual_threshold(program_, engine_, data_, ideal.first_scores);
+      decide(ideal, *result.threshold);
+    }
     result.ideal = score(ideal, ideal);
     if (!options_.device) return result;
 
@@ -58,18 +107,15 @@ class Classifier {
                              : calibrate(program_, chip_, engine_, data_, options_.calibration_samples);
     for (Chip seeded = chip_; seeded.device.seed < chip_.device.seed + options_.seeds; ++seeded.device.seed) {
       const std::unique_ptr<ArrayModel> arrays = make_device_arrays(program_, seeded, result.calibration);
-      result.seeds.push_back(score(classify(arrays.get(), result.seeds.empty() ? &result.layers : nullptr), ideal));
+      Answers answers = classify(arrays.get(), result.seeds.empty() ? &result.layers : nullptr);
+      if (result.threshold) decide(answers, *result.threshold);
+      result.seeds.push_back(score(answers, ideal));
     }
-
-    const auto mean = [&](auto figure) {
-      double sum = 0;
-      for (const Score& seed : result.seeds) sum += std::invoke(figure, seed);
-      return sum / static_cast<double>(options_.seeds);
-    };
-    result.device = {mean(&Score::top1), mean(&Score::top5), mean(&Score::agreement), mean(&Score::score_error)};
-    const auto count = static_cast<double>(options_.seeds);
-    const double variance = mean([&](const Score& seed) { return std::pow(seed.top1 - result.device.top1, 2); });
-    result.top1_spread = count > 1 ? std::sqrt(variance * count / (count - 1)) : 0;
+    for (const auto figure :
+         {&Score::top1, &Score::top5, &Score::agreement, &Score::score_error, &Score::error, &Score::deviation})
+      result.device.*figure = mean_of(result.seeds, figure);
+    result.top1_spread = standard_deviation_of(result.seeds, &Score::top1);
+    result.error_spread = standard_deviation_of(result.seeds, &Score::error);
     return result;
   }
 
@@ -92,6 +138,15 @@ class Classifier {
     return verdict;
   }
 
+  /// Gives the verdicts on single scores, which had to wait for the threshold.
+  void decide(Answers& answers, double threshold) const {
+    for (const float score : answers.first_scores) {
+      const int32_t best = score > threshold ? 1 : 0;
+      const bool is_wrong = !labels_.classes.empty() && best != label_at(std::ssize(answers.verdicts));
+      answers.verdicts.push_back({best, is_wrong ? 1 : 0});
+    }
+  }
+
   void record(const Tensor& scores, int64_t run, Answers& answers) const {
     const int64_t places = batch_ * labels_.layout.places();
     for (int64_t place = run * places; place < std::min((run + 1) * places, std::ssize(answers.verdicts)); ++place)
@@ -103,9 +158,13 @@ class Classifier {
 
   Answers classify(ArrayModel* arrays, std::vector<LayerNoise>* layers) {
     const device::ScoreLayout& layout = labels_.layout;
-    Answers answers{
-        std::vector<Verdict>(data_.size() * layout.places()),
-        std::vector<float>(std::clamp<int64_t>(kScoresKept / layout.size(), 1, data_.size()) * layout.size())};
+    Answers answers;
+    if (layout.has_one_score()) {
+      answers.first_scores.resize(data_.size() * layout.size());
+    } else {
+      answers.verdicts.resize(data_.size() * layout.places());
+      answers.first_scores.resize(std::clamp<int64_t>(kScoresKept / layout.size(), 1, data_.size()) * layout.size());
+    }
     values::IdealArrays ideal(program_);
     std::vector<device::ErrorMeter> meters;
     while (layers != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
@@ -142,7 +201,19 @@ class Classifier {
     return error == 0 ? 0 : error / variance;
   }
 
+  Score score_on_targets(const std::vector<float>& outputs, const std::vector<float>& ideal) const {
+    const auto odd = std::ranges::find_if_not(outputs, [](float value) { return std::isfinite(value); });
+    if (odd != outputs.end()) {
+      fail("the model gives {} for sample {}, so it has no error against {}; remove that sample", *odd,
+           (odd - outputs.begin()) / labels_.layout.size(), data_.targets_name);
+    }
+    return {.score_error = score_error(outputs, ideal),
+            .error = root_mean_square_difference(outputs, targets_),
+            .deviation = root_mean_square_difference(outputs, ideal)};
+  }
+
   Score score(const Answers& answers, const Answers& ideal) const {
+    if (data_.targets) return score_on_targets(answers.first_scores, ideal.first_scores);
     Score sums{0, 0, 0};
     double count = 0;
     for (int64_t place = 0; place < std::ssize(answers.verdicts); ++place) {
@@ -164,6 +235,7 @@ class Classifier {
   const int64_t batch_;
   const int64_t runs_;
   device::Labelling labels_;
+  const std::vector<float> targets_;
   const ValueEngine engine_;
   std::atomic<int64_t> effort_done_ = 0;
 };
@@ -172,7 +244,18 @@ class Classifier {
 
 AccuracyResult measure_accuracy(const Program& program, const Chip& chip, const DataSet& data,
                                 const AccuracyOptions& options) {
-  return Classifier(program, chip, data, options).run();
+  return Scorer(program, chip, data, options).run();
+}
+
+double AccuracyResult::loss() const {
+  return target_spread ? (device.error - ideal.error) / *target_spread : ideal.top1 - device.top1;
+}
+
+double AccuracyResult::loss_margin() const {
+  const double chips = real(std::ssize(seeds));
+  if (!target_spread) return std::sqrt((1 - device.agreement) / real(samples) + top1_spread * top1_spread / chips);
+  return std::sqrt(device.deviation * device.deviation / real(samples) + error_spread * error_spread / chips) /
+         *target_spread;
 }
 
 std::array<double, 2> confidence_interval(double fraction, int64_t samples) {

@@ -1,4 +1,4 @@
-// Reading and checking images and labels.
+// Reading and checking images, labels and targets.
 #include <algorithm>
 #include <cmath>
 
@@ -18,8 +18,8 @@ std::vector<int64_t> whole_labels(const Tensor& labels, const std::string& name)
   for (int64_t index = 0; index < labels.size(); ++index) {
     const double label = labels.at(index);
     if (!(std::abs(label) < 0x1p31) || label != std::floor(label) || (width == 1 && label < 0)) {
-      fail("{}: label {} is {}, but labels must be class numbers from 0, or one-hot", name, index / width,
-           std::isnan(label) ? "NaN" : fmt::format("{}", label));
+      fail("{}: label {} is {}, but labels must be class numbers from 0, or one-hot; real values are for {}", name,
+           index / width, std::isnan(label) ? "NaN" : fmt::format("{}", label), option_ref("targets"));
     }
     numbers.push_back(static_cast<int64_t>(label));
   }
@@ -42,11 +42,11 @@ Tensor pick_samples(const Tensor& stack, const std::vector<int64_t>& samples) {
   return picked;
 }
 
-void refuse_odd_values(const Tensor& stack, const std::string& name) {
+void refuse_odd_values(const Tensor& stack, const std::string& name, std::string_view noun = "image") {
   const std::vector<float>& values = stack.floats;
   const auto odd = std::find_if_not(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
   if (odd == values.end()) return;
-  fail("{}: image {} holds {}; remove or repair it", name,
+  fail("{}: {} {} holds {}; remove or repair it", name, noun,
        (odd - values.begin()) / (stack.size() / stack.shape.front()), std::isnan(*odd) ? "a NaN" : "an infinity");
 }
 
@@ -73,6 +73,14 @@ int64_t batch_of(const TensorPlace& input, const Tensor& stack, const std::strin
        format_shape(input.shape));
 }
 
+/// As many samples of the stack as the data set has.
+Tensor samples_beside(const DataSet& data, const Tensor& stack, const std::string& name, int64_t limit) {
+  const int64_t count = stack.shape.empty() || stack.size() == 0 ? 0 : stack.shape.front();
+  if (std::min(count, limit) != data.size())
+    fail("{} holds {} samples, and {} another number; the lengths must agree", name, count, data.images_name);
+  return pick_samples(stack, integer_range(0, data.size()));
+}
+
 }  // namespace
 
 DataSet read_data_set(const std::filesystem::path& images, const std::filesystem::path& labels, int64_t limit) {
@@ -95,17 +103,32 @@ DataSet read_data_set(const std::filesystem::path& images, const std::filesystem
 }
 
 void add_input(DataSet& data, const std::filesystem::path& file, int64_t limit) {
-  const Tensor stack = read_array(file);
-  const int64_t count = stack.shape.empty() || stack.size() == 0 ? 0 : stack.shape.front();
-  if (std::min(count, limit) != data.size()) {
-    fail("{} holds {} samples, and {} another number; the lengths must agree", file.string(), count, data.images_name);
-  }
-  refuse_odd_values(data.other_inputs.emplace_back(pick_samples(stack, integer_range(0, data.size()))), file.string());
+  data.other_inputs.push_back(samples_beside(data, read_array(file), file.string(), limit));
+  refuse_odd_values(data.other_inputs.back(), file.string());
+}
+
+void add_targets(DataSet& data, const std::filesystem::path& file, int64_t limit) {
+  data.targets_name = file.string();
+  data.targets = samples_beside(data, read_array(file, {"targets", "y", "Y", "target"}), data.targets_name, limit);
+  refuse_odd_values(*data.targets, data.targets_name, "target");
+}
+
+void check_targets(const DataSet& data, const Shape& output, int64_t batch) {
+  if (!data.targets) return;
+  const std::span<const int64_t> target = std::span(data.targets->shape).subspan(1);
+  Shape sample = output;
+  if (!sample.empty() && sample.front() % batch == 0) sample.front() /= batch;
+  if (element_count(sample) * batch == element_count(output) && holds_same_image(sample, target)) return;
+  fail(
+      "{}: the targets are {}, but the model's first output is {} for {} of them; give a target for each of its values",
+      data.targets_name, format_shape(data.targets->shape), format_shape(output), batch);
 }
 
 DataSet DataSet::subset(const std::vector<int64_t>& samples) const {
   DataSet part{pick_samples(images, samples), {}, images_name, labels_name, label_shape};
   for (const Tensor& stack : other_inputs) part.other_inputs.push_back(pick_samples(stack, samples));
+  if (targets) part.targets = pick_samples(*targets, samples);
+  part.targets_name = targets_name;
   const int64_t width = std::ssize(labels) / size();
   for (const int64_t sample : samples)
     part.labels.insert(part.labels.end(), labels.begin() + sample * width, labels.begin() + (sample + 1) * width);

@@ -4,6 +4,7 @@
 
 #include "ir/graph/shapes.h"
 #include "ir/support/error.h"
+#include "ir/support/wording.h"
 
 namespace pimcc::device {
 namespace {
@@ -48,12 +49,13 @@ std::vector<int64_t> hot_classes(const ScoreLayout& layout, const std::vector<in
 
 std::vector<int64_t> checked_classes(const ScoreLayout& layout, const DataSet& data) {
   std::vector<int64_t> classes = data.labels;
+  const int64_t last = layout.has_one_score() ? 1 : layout.classes - 1;
   for (size_t index = 0; index < classes.size(); ++index) {
     int64_t& label = classes[index];
-    if (label >= 0 && label < layout.classes) continue;
+    if (label >= 0 && label <= last) continue;
     if (layout.places() == 1 || (label >= 0 && label != kVoidPixel)) {
       fail("{}: label {} is {}, but the model's classes are 0 to {}", data.labels_name, index / layout.places(), label,
-           layout.classes - 1);
+           last);
     }
     label = kIgnored;
   }
@@ -61,12 +63,28 @@ std::vector<int64_t> checked_classes(const ScoreLayout& layout, const DataSet& d
   return classes;
 }
 
+/// Images of one channel: N x 1 x H x W.
+bool is_mask(const Shape& scores) { return scores.size() == 4 && scores[1] == 1 && scores[2] > 1 && scores[3] > 1; }
+
+Labelling label_each_score(const Shape& sample, const DataSet& data) {
+  if (!data.labels.empty() && data.label_shape != sample) {
+    fail("{}: a sample has {} labels, but {} scores, each held to a threshold; give a 0 or a 1 for each",
+         data.labels_name, data.label_shape.empty() ? "1" : format_shape(data.label_shape),
+         sample.empty() ? "1" : format_shape(sample));
+  }
+  const ScoreLayout layout{.outer = element_count(sample)};
+  return {layout, checked_classes(layout, data)};
+}
+
 }  // namespace
 
-Labelling read_labels(const Shape& scores, int64_t batch, const DataSet& data) {
+Labelling read_labels(const Shape& scores, int64_t batch, const DataSet& data, bool has_threshold) {
   const Shape sample = shape_of_sample(scores, batch);
-  if (sample.empty() || element_count(sample) * batch != element_count(scores))
-    fail("accuracy needs a classifier, whose first output has a score for each of two or more classes");
+  if (element_count(scores) == 0 || element_count(sample) * batch != element_count(scores))
+    fail("accuracy needs scores for each of the {} samples of a run, but the first output is {}", batch,
+         format_shape(scores));
+  if (has_threshold || data.targets || sample.empty()) return label_each_score(sample, data);
+  if (is_mask(scores) && data.labels.empty()) return label_each_score(sample, data);
   const std::vector<ScoreLayout> layouts = layouts_for(sample, data);
   if (layouts.empty()) {
     fail(
@@ -79,8 +97,12 @@ Labelling read_labels(const Shape& scores, int64_t batch, const DataSet& data) {
     Labelling labelling{layout, hot_classes(layout, data.labels)};
     if (std::ssize(labelling.classes) == data.size() * layout.places()) return labelling;
   }
-  fail("{}: labels of the scores' shape must be one-hot, and label {} is not", data.labels_name,
-       std::ssize(hot_classes(layouts.front(), data.labels)) / layouts.front().places());
+  if (is_mask(scores) || (scores.size() > 2 && scores.back() == 1)) return label_each_score(sample, data);
+  fail(
+      "{}: labels of the scores' shape must be one-hot, and label {} is not; if each score is a decision of its own, "
+      "give {}",
+      data.labels_name, std::ssize(hot_classes(layouts.front(), data.labels)) / layouts.front().places(),
+      option_ref("threshold", "X"));
 }
 
 }  // namespace pimcc::device

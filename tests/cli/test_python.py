@@ -57,6 +57,14 @@ class Package(CliTest):
         self.assertEqual(dict(found), self.json("protect", self.file, *self.flags, *data, "--max-loss", 0.3))
         self.assertEqual(pimcc.run(self.file, self.chip, layers=found.layers, effort=0).energy_pj, found.energy_pj)
 
+    def test_accuracy_takes_targets_and_a_threshold(self):
+        images = reals(24, 200)
+        outputs = images @ self.weights
+        result = pimcc.accuracy(self.file, self.chip, images, targets=outputs + 0.5, effort=0)
+        self.assertAlmostEqual(result.ideal_error, 0.5, 4)
+        result = pimcc.accuracy(self.file, self.chip, images, outputs > -0.25, threshold=-0.25, effort=0)
+        self.assertEqual((result.threshold, result.ideal_accuracy), (-0.25, 1))
+
     def test_generation(self):
         decoder = Decoder()
         first = pimcc.generate(self.write("decoder.onnx", decoder.model()), self.chip, [1, 2, 3], 4, effort=0)

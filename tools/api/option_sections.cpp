@@ -1,6 +1,8 @@
 #include "tools/api/option_sections.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "ir/plan/plan_file.h"
 #include "ir/support/error.h"
@@ -103,6 +105,15 @@ void parse_ignored_attributes(ImportOptions& options, const std::string& text) {
 void parse_setting(ChipChoice& choice, const std::string& text) {
   const auto [key, value] = split_assignment(option_ref("set"), text);
   choice.settings.push_back({key, value});
+}
+
+/// Unlike other real options, it may be negative.
+double parse_threshold(const std::string& text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || *end != '\0' || !std::isfinite(value))
+    fail("{} takes a number, not '{}'", option_ref("threshold"), text);
+  return value;
 }
 
 /// A name may hold `=`, and a lone input needs none, so every ending counts.
@@ -311,6 +322,10 @@ void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scor
   table.input("images", "FILE", data.images, "The samples, stacked along the first dimension of a .npy or .npz file");
   table.input("labels", "FILE", data.labels,
               "Their classes, also by token or pixel; without, the ideal outputs stand in");
+  table.input("targets", "FILE", data.targets, "Or the real values that the first output should have");
+  const auto set_threshold = [&scoring](const std::string& text) { scoring.threshold = parse_threshold(text); };
+  table.add("threshold", Real, "X", set_threshold,
+            "Each score is a decision, which is 1 above X (for a single score, default 0.5 or, for a logit, 0)");
   add_named_inputs(table, data.inputs, "The samples of one input, for a model with several");
   table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
   table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");

@@ -78,7 +78,7 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
     const bool is_stored = request.scoring.numerics == Numerics::Device && request.text.empty();
     return calibration_in(is_stored ? folder : "");
   };
-  table.input("model", "FILE|DIR", request.model, "An ONNX classifier, or a program compiled from one")
+  table.input("model", "FILE|DIR", request.model, "An ONNX model, or a program compiled from one")
       .positional()
       .required()
       .outputs = [&request, calibration] { return std::vector{calibration(request.model)}; };
@@ -182,8 +182,10 @@ void add_options(OptionTable& table, OptRequest& request) {
 }
 
 void add_options(OptionTable& table, ProtectRequest& request) {
-  table.input("model", "FILE", request.model, "An ONNX classifier").positional().required();
-  table.real("max-loss", request.max_loss, "The top-1 accuracy that may be lost, as a fraction (default 0.01)");
+  table.input("model", "FILE", request.model, "An ONNX model").positional().required();
+  table.real(
+      "max-loss", request.max_loss,
+      "The top-1 accuracy that may be lost, or the added error against the targets' spread (a fraction; default 0.01)");
   add_output(table, FileKind::LayerSettings, request.output, "Write the settings, for --layers");
   add_data_section(table, request.data, request.scoring);
   add_model_section(table, request.import);

@@ -60,8 +60,14 @@ Design build(const Graph& graph, const Chip& chip, const CompileOptions& options
 
 void score(Design& design, const DataSet& data, const AccuracyOptions& scoring) {
   design.scores = measure_accuracy(design.program, *design.program.chip, data, scoring);
-  design.standing.ideal_accuracy = design.scores.ideal.top1;
-  design.standing.device_accuracy = design.scores.device.top1;
+  if (design.scores.target_spread == 0.0)
+    fail("{}: the targets are all the same, so no loss can be a share of their spread; give more samples",
+         data.targets_name);
+  const auto figure = data.targets ? &Score::error : &Score::top1;
+  design.standing.has_targets = data.targets.has_value();
+  design.standing.ideal = design.scores.ideal.*figure;
+  design.standing.device = design.scores.device.*figure;
+  design.standing.loss = design.scores.loss();
 }
 
 class Protector {
@@ -91,6 +97,7 @@ class Protector {
     }
     score(present_, data_, goal_.scoring);
     found_.start = present_.standing;
+    found_.threshold = present_.scores.threshold;
     while (!is_safe(present_) && !present_.used.empty()) protect_once();
     while (save_once()) continue;
     found_.rules = as_rules(pinned());
@@ -111,10 +118,7 @@ class Protector {
 
   /// With a margin of one standard error, for other samples and other chips.
   bool is_safe(const Design& design) const {
-    const pimcc::AccuracyResult& scores = design.scores;
-    const double variance = (1 - scores.device.agreement) / real(scores.samples) +
-                            scores.top1_spread * scores.top1_spread / real(std::ssize(scores.seeds));
-    return design.standing.loss() + std::sqrt(variance) <= goal_.max_loss;
+    return design.scores.loss() + design.scores.loss_margin() <= goal_.max_loss;
   }
 
   /// The mapper would choose anew for other settings or at another effort, and accuracy follows the lowering.
@@ -139,7 +143,7 @@ class Protector {
     options.layers = as_rules(settings);
     reporter_.advance(
         fmt::format("protecting: trial {}, at {} for {}", ++found_.trials,
-                    format_percent(present_.standing.device_accuracy), format_energy(present_.standing.energy_pj)),
+                    present_.standing.format(present_.standing.device), format_energy(present_.standing.energy_pj)),
         0);
     try {
       Design design = build(graph_, chip_, options);
@@ -218,7 +222,7 @@ class Protector {
     }
     std::optional<Design> design = try_change(best);
     if (!design || !taken_.insert(key_of(best)).second)
-      fail("the loss is still {}, and '{}' cannot be made digital: {}", format_percent(present_.standing.loss()),
+      fail("the loss is still {}, and '{}' cannot be made digital: {}", format_percent(present_.standing.loss),
            best.layer, refusal_);
     score(*design, data_, goal_.scoring);
     adopt(best, std::move(*design));
@@ -284,6 +288,10 @@ LayerSettings digital_settings(const Chip& chip) {
   return {.weight = chip.precision.weight < kByteBits ? kByteBits : 0,
           .activation = chip.precision.activation < kByteBits ? kByteBits : 0,
           .unit = LayerUnit::Digital};
+}
+
+std::string Standing::format(double figure) const {
+  return has_targets ? fmt::format("{:.4g}", figure) : format_percent(figure);
 }
 
 Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,

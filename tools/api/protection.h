@@ -9,13 +9,16 @@ namespace pimcc::api {
 
 /// A model under some settings.
 struct Standing {
-  double ideal_accuracy = 0;
-  double device_accuracy = 0;
+  bool has_targets = false;
+  double ideal = 0;  // the top-1 accuracy, or the error against the targets
+  double device = 0;
+  double loss = 0;  // see AccuracyResult::loss()
   double energy_pj = 0;
   double latency_ns = 0;
   int64_t crossbars = 0;
 
-  double loss() const { return ideal_accuracy - device_accuracy; }
+  /// `ideal` or `device` as text.
+  std::string format(double figure) const;
 };
 
 struct ProtectionStep {
@@ -29,6 +32,7 @@ struct Protection {
   Standing start;
   std::vector<ProtectionStep> steps;
   int64_t trials = 0;
+  std::optional<double> threshold;  // at which single scores were judged
 };
 
 struct ProtectionGoal {

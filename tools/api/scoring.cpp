@@ -23,6 +23,30 @@ void add_score(Json& json, const std::string& name, const Score& score, int64_t 
       .set(name + "_top5_interval", interval(score.top5));
 }
 
+void add_accuracies(Json& json, const pimcc::AccuracyResult& scores) {
+  json.set("labelled", scores.labelled);
+  if (scores.threshold) json.set("threshold", *scores.threshold);
+  add_score(json, "ideal", scores.ideal, scores.samples);
+  if (scores.seeds.empty()) return;
+  add_score(json, "device", scores.device, scores.samples);
+  Json by_seed = Json::array();
+  for (const Score& seed : scores.seeds) by_seed.push(seed.top1);
+  json.set("agreement", scores.device.agreement)
+      .set("device_accuracy_by_seed", std::move(by_seed))
+      .set("device_accuracy_spread", scores.top1_spread);
+}
+
+void add_errors(Json& json, const pimcc::AccuracyResult& scores, double target_spread) {
+  json.set("target_spread", target_spread).set("ideal_error", scores.ideal.error);
+  if (scores.seeds.empty()) return;
+  Json by_seed = Json::array();
+  for (const Score& seed : scores.seeds) by_seed.push(seed.error);
+  json.set("device_error", scores.device.error)
+      .set("difference_from_ideal", scores.device.deviation)
+      .set("device_error_by_seed", std::move(by_seed))
+      .set("device_error_spread", scores.error_spread);
+}
+
 /// The dimensions after the first that are longer than 1.
 int64_t long_axes(const Shape& shape) {
   return shape.empty() ? 0 : std::count_if(shape.begin() + 1, shape.end(), [](int64_t extent) { return extent > 1; });
@@ -40,6 +64,8 @@ DataSet DataFiles::load(const std::vector<std::string>& input_names) const {
   }
   if (images.empty() && files.empty())
     fail("{} is needed: the samples, stacked in a .npy file", option_ref("images", "FILE"));
+  if (!labels.empty() && !targets.empty())
+    fail("give either {} for classes or {} for real values", option_ref("labels"), option_ref("targets"));
   const auto file_of = [&](const std::string& name) {
     if (files.contains(name)) return files[name];
     if (!images.empty() && input_names.size() == files.size() + 1) return images;
@@ -52,6 +78,7 @@ DataSet DataFiles::load(const std::vector<std::string>& input_names) const {
   };
   DataSet data = read_data_set(input_names.empty() ? images : file_of(input_names.front()), labels, limit);
   for (size_t index = 1; index < input_names.size(); ++index) add_input(data, file_of(input_names[index]), limit);
+  if (!targets.empty()) add_targets(data, targets, limit);
   return data;
 }
 
@@ -60,6 +87,7 @@ AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& ch
   options.device = settings.numerics == Numerics::Device;
   options.seeds = settings.seeds.value_or(chip.device.is_random() ? kSeedsWithNoise : 1);
   if (settings.calibration_samples) options.calibration_samples = *settings.calibration_samples;
+  options.threshold = settings.threshold;
   return options;
 }
 
@@ -86,13 +114,13 @@ void check_images(const Program& program, const DataSet& data, Reporter& reporte
 }
 
 Json accuracy_to_json(const pimcc::AccuracyResult& scores, const Program& program) {
-  Json json = Json::object().set("samples", scores.samples).set("labelled", scores.labelled);
-  add_score(json, "ideal", scores.ideal, scores.samples);
+  Json json = Json::object().set("samples", scores.samples);
+  if (scores.target_spread) {
+    add_errors(json, scores, *scores.target_spread);
+  } else {
+    add_accuracies(json, scores);
+  }
   if (scores.seeds.empty()) return json;
-
-  add_score(json, "device", scores.device, scores.samples);
-  Json by_seed = Json::array();
-  for (const Score& seed : scores.seeds) by_seed.push(seed.top1);
   Json layers = Json::array();
   for (const LayerNoise& layer : scores.layers) {
     layers.push(Json::object()
@@ -100,11 +128,7 @@ Json accuracy_to_json(const pimcc::AccuracyResult& scores, const Program& progra
                     .set("signal_to_error_db", layer.signal_to_error_db)
                     .set("empty_cell_share", layer.empty_share));
   }
-  json.set("agreement", scores.device.agreement)
-      .set("device_accuracy_by_seed", std::move(by_seed))
-      .set("device_accuracy_spread", scores.top1_spread)
-      .set("layers", std::move(layers));
-  return json;
+  return json.set("layers", std::move(layers));
 }
 
 }  // namespace pimcc::api

@@ -8,14 +8,15 @@
 
 namespace pimcc::api {
 
-/// The part of a request that names images and labels.
+/// The part of a request that names images, and labels or targets.
 struct DataFiles {
   std::string images;
   std::string labels;
   int64_t limit = INT64_MAX;
   std::vector<std::string> inputs;  // NAME=FILE, for a model with several
+  std::string targets;
 
-  bool given() const { return !images.empty() || !labels.empty() || !inputs.empty(); }
+  bool given() const { return !images.empty() || !labels.empty() || !targets.empty() || !inputs.empty(); }
   /// With several inputs, `images` is a .npz file with an array for each that `inputs` does not name.
   DataSet load(const std::vector<std::string>& input_names = {}) const;
 };
@@ -24,6 +25,7 @@ struct ScoringSettings {
   Numerics numerics = Numerics::Device;
   std::optional<int64_t> seeds;  // chips to simulate; by default several if the device is noisy
   std::optional<int64_t> calibration_samples;
+  std::optional<double> threshold;
 };
 
 /// For measure_accuracy, with the defaults that suit the chip.

@@ -13,9 +13,11 @@ std::string with_interval(double fraction, int64_t samples) {
   return fmt::format("{:.2f}% ({:.2f} to {:.2f})", 100 * fraction, 100 * low, 100 * high);
 }
 
-Row score_row(const std::string& name, const Score& score, int64_t samples) {
-  return {name, with_interval(score.top1, samples), with_interval(score.top5, samples),
-          format_percent(score.agreement)};
+Row score_row(const std::string& name, const Score& score, const AccuracyResult& scores) {
+  Row row = {name, with_interval(score.top1, scores.samples)};
+  if (!scores.threshold) row.push_back(with_interval(score.top5, scores.samples));
+  row.push_back(format_percent(score.agreement));
+  return row;
 }
 
 void print_spread(const Console& console, const AccuracyResult& scores) {
@@ -23,6 +25,37 @@ void print_spread(const Console& console, const AccuracyResult& scores) {
                                                  [](const Score& a, const Score& b) { return a.top1 < b.top1; });
   console.print("Over {} seeds, top-1 runs from {:.2f}% to {:.2f}%, with a standard deviation of {:.2f} points.",
                 scores.seeds.size(), 100 * least->top1, 100 * most->top1, 100 * scores.top1_spread);
+}
+
+void print_accuracies(const Console& console, const AccuracyResult& scores) {
+  if (!scores.labelled) console.print("Without labels, the ideal outputs' classes count as right.");
+  Row header = {"numerics", "top-1 (95% interval)", "top-5 (95% interval)", "agrees with ideal"};
+  if (scores.threshold) {
+    console.print("A score above {:g} counts as class 1; --threshold changes that.", *scores.threshold);
+    header = {"numerics", "accuracy (95% interval)", "agrees with ideal"};
+  }
+  std::vector<Row> rows = {score_row("ideal", scores.ideal, scores)};
+  if (!scores.seeds.empty()) rows.push_back(score_row("device", scores.device, scores));
+  console.table(header, rows);
+  if (scores.seeds.size() > 1) print_spread(console, scores);
+}
+
+void print_errors(const Console& console, const AccuracyResult& scores, double target_spread) {
+  const auto row = [](const std::string& name, const Score& score) {
+    return Row{name, fmt::format("{:.4g}", score.error), fmt::format("{:.4g}", score.deviation)};
+  };
+  console.print("Errors are root mean squares; always answering with the targets' mean would give {:.4g}.",
+                target_spread);
+  std::vector<Row> rows = {row("ideal", scores.ideal)};
+  if (!scores.seeds.empty()) rows.push_back(row("device", scores.device));
+  console.table({"numerics", "error", "difference from ideal"}, rows);
+  if (scores.seeds.size() > 1)
+    console.print("Over {} seeds, the error has a standard deviation of {:.2g}.", scores.seeds.size(),
+                  scores.error_spread);
+}
+
+void print_cost(const Console& console, const api::AccuracyResult& result) {
+  console.print("A run takes {} and {}.", format_time(result.latency_ns), format_energy(result.energy_pj));
 }
 
 void print_layers(const Console& console, const std::vector<LayerNoise>& layers, const Program& program) {
@@ -46,16 +79,17 @@ int call_and_print(const api::AccuracyRequest& request, Console& console) {
     std::vector<Row> rows = {{"ideal", fmt::format("{:.3f}", text->ideal)}};
     if (!text->by_seed.empty()) rows.push_back({"device", fmt::format("{:.3f}", text->device)});
     console.table({"numerics", "perplexity"}, rows);
+    print_cost(console, result);
     return kExitSuccess;
   }
   const AccuracyResult& scores = result.scores;
-  const bool with_device = !scores.seeds.empty();
   console.print("{} samples on {}", format_count(scores.samples), api::describe_chip(result.chip));
-  if (!scores.labelled) console.print("Without labels, the ideal outputs' classes count as right.");
-  std::vector<Row> rows = {score_row("ideal", scores.ideal, scores.samples)};
-  if (with_device) rows.push_back(score_row("device", scores.device, scores.samples));
-  console.table({"numerics", "top-1 (95% interval)", "top-5 (95% interval)", "agrees with ideal"}, rows);
-  if (scores.seeds.size() > 1) print_spread(console, scores);
+  if (scores.target_spread) {
+    print_errors(console, scores, *scores.target_spread);
+  } else {
+    print_accuracies(console, scores);
+  }
+  print_cost(console, result);
   if (!scores.layers.empty()) print_layers(console, scores.layers, *result.program);
   return kExitSuccess;
 }

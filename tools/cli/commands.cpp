@@ -62,6 +62,7 @@ const std::vector<CommandRow>& command_table() {
        make_report_command},
       {"accuracy", "Measure accuracy, or perplexity, with quantised cells, ADCs and noise",
        "pimcc accuracy model.onnx --images x.npy --labels y.npy\n"
+       "pimcc accuracy regressor.onnx --images x.npy --targets y.npy\n"
        "pimcc accuracy language_model.onnx --text ids.npy\n"
        "pimcc accuracy model.onnx --images x.npy --limit 1000 --set adc.bits=6 --set device.read_noise=0.01",
        make_accuracy_command},

@@ -6,24 +6,25 @@
 namespace pimcc::cli {
 namespace {
 
+const char* figure_name(const api::Standing& standing) { return standing.has_targets ? "error" : "top-1"; }
+
 void print_steps(const Console& console, const api::Protection& search) {
   std::vector<Row> rows = {
-      {"(start)", "", format_percent(search.start.device_accuracy), "", format_energy(search.start.energy_pj)}};
+      {"(start)", "", search.start.format(search.start.device), "", format_energy(search.start.energy_pj)}};
   const api::Standing* before = &search.start;
   for (const auto& [layer, change, after] : search.steps) {
-    rows.push_back({layer, change, format_percent(after.device_accuracy),
-                    fmt::format("{:+.1f}", 100 * (after.device_accuracy - before->device_accuracy)),
-                    format_energy(after.energy_pj),
+    rows.push_back({layer, change, after.format(after.device),
+                    fmt::format("{:+.1f}", 100 * (before->loss - after.loss)), format_energy(after.energy_pj),
                     fmt::format("{:+.1f}%", 100 * (after.energy_pj / before->energy_pj - 1))});
     before = &after;
   }
-  console.table({"layer", "setting", "top-1", "points", "energy", "change"}, rows);
+  console.table({"layer", "setting", figure_name(search.start), "points", "energy", "change"}, rows);
 }
 
 Row standing_row(const std::string& name, const api::Standing& standing) {
   return {name,
-          format_percent(standing.device_accuracy),
-          fmt::format("{:.1f}", 100 * standing.loss()),
+          standing.format(standing.device),
+          fmt::format("{:.1f}", 100 * standing.loss),
           format_energy(standing.energy_pj),
           format_time(standing.latency_ns),
           format_count(standing.crossbars)};
@@ -33,12 +34,12 @@ int call_and_print(const api::ProtectRequest& request, Console& console) {
   const api::ProtectResult result = console.call(api::protect, request);
   console.print("On {}", api::describe_chip(result.chip));
   console.print("\nThe search, on {} samples, with {} under ideal numerics:", format_count(result.search_samples),
-                format_percent(result.search.start.ideal_accuracy));
+                result.search.start.format(result.search.start.ideal));
   print_steps(console, result.search);
   console.print("\nThe result, on {} other samples:", format_count(result.held_out_samples));
   std::vector<Row> rows = {standing_row("unprotected", result.unprotected), standing_row("protected", result.outcome)};
   if (result.all_digital) rows.push_back(standing_row("all digital", *result.all_digital));
-  console.table({"", "top-1", "points lost", "energy", "latency", "crossbars"}, rows);
+  console.table({"", figure_name(result.outcome), "points lost", "energy", "latency", "crossbars"}, rows);
   console.print("\nThe settings:");
   rows.clear();
   for (const LayerRule& rule : result.search.rules) rows.push_back({rule.pattern, rule.settings.text()});

@@ -21,7 +21,11 @@ Row table_row(const Json& row, const std::vector<std::string>& keys) {
   cell("interval_ns", format_time);
   cell("energy_pj", format_energy);
   cell("area_mm2", [](double area) { return fmt::format("{:.4g} mm2", area); });
-  cell("device_accuracy", format_percent);
+  if (row.find("device_error") != nullptr) {
+    cell("device_error", [](double error) { return fmt::format("{:.4g}", error); });
+  } else {
+    cell("device_accuracy", format_percent);
+  }
   const Json* reason = row.find("reason");
   if (reason != nullptr) cells.push_back(split(split(reason->as_string(), '\n').front(), ';').front());
   if (row.at("pareto").as_bool()) cells.emplace_back("Pareto");
@@ -32,11 +36,13 @@ void print_table(const Console& console, const api::SweepResult& result, const s
   constexpr size_t kMostShown = 64;
   const std::vector<Json>& rows = result.rows;
   const bool shows_all = rows.size() <= kMostShown;
-  const bool has_accuracy =
-      std::any_of(rows.begin(), rows.end(), [](const Json& row) { return row.find("device_accuracy") != nullptr; });
+  const auto has = [&](const char* key) {
+    return std::ranges::any_of(rows, [&](const Json& row) { return row.find(key) != nullptr; });
+  };
+  const char* const score_name = has("device_error") ? "error" : "accuracy";
   Row header = {"model"};
   header.insert(header.end(), result.keys.begin(), result.keys.end());
-  header.insert(header.end(), {"latency", "interval", "energy", "area", has_accuracy ? "accuracy" : ""});
+  header.insert(header.end(), {"latency", "interval", "energy", "area", has("samples") ? score_name : ""});
   std::vector<Row> table;
   for (const Json& row : rows) {
     if (shows_all || row.at("pareto").as_bool()) table.push_back(table_row(row, result.keys));

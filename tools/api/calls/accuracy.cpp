@@ -1,14 +1,15 @@
 #include "tools/api/calls/accuracy.h"
 
+#include <cmath>
 #include <numeric>
 
-#include <cmath>
 #include "ir/graph/missing.h"
 #include "ir/support/error.h"
 #include "ir/support/limits.h"
 #include "ir/support/parallel.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "sim/timing.h"
 #include "sim/values/array_model.h"
 #include "tools/api/calibration_store.h"
 #include "tools/api/calls/compile.h"
@@ -40,9 +41,9 @@ void blame_lowering(const AccuracyRequest& request, const std::optional<Graph>& 
   constexpr int64_t kFewestSamples = 100;
   const pimcc::AccuracyResult& scores = result.scores;
   const std::string layers = join(sparse_layers(result), ", ");
-  if (layers.empty() || scores.ideal.top1 - scores.device.top1 < kNotableLoss) return;
+  if (layers.empty() || !(scores.loss() >= kNotableLoss)) return;
   CompileOptions options = request.compiler.options;
-  if (!graph || options.plan || !options.uses(Optimization::Packing) || data.size() < kFewestSamples) {
+  if (!graph || options.plan || !options.uses(Optimization::Packing) || data.size() < kFewestSamples || data.targets) {
     return reporter.note(fmt::format(
         "in {}, most cells that an input drives are empty, and only add error; the lowering may be the cause, as it is "
         "with packing or a grouped convolution",
@@ -131,6 +132,7 @@ Perplexities measure_perplexity(const AccuracyRequest& request, std::span<const 
 
 AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
   if (request.data.given()) fail("give either {} or {}", option_ref("text"), option_ref("images"));
+  if (request.scoring.threshold) fail("{} needs {}", option_ref("threshold"), option_ref("images", "FILE"));
   std::vector<int64_t> text = read_tokens(request.text);
   text.resize(std::min(std::ssize(text), request.data.limit));
   if (text.size() < 2) fail("{}: a perplexity needs at least two tokens", request.text);
@@ -155,18 +157,23 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
     refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
                             request.compiler.options);
   Reporter reporter(listener);
-  if (!request.text.empty()) return reporter.finish(score_text(request, is_compiled, reporter));
-  if (request.context || !request.roles.empty())
+  if (request.text.empty() && (request.context || !request.roles.empty()))
     fail("{} and {} need {}", option_ref("context"), option_ref("role"), option_ref("text", "FILE"));
-  return reporter.finish(score_images(request, is_compiled, reporter));
+  AccuracyResult result =
+      request.text.empty() ? score_images(request, is_compiled, reporter) : score_text(request, is_compiled, reporter);
+  const TimingResult timing = run_timing(*result.program, result.chip, {.critical_path = false});
+  result.latency_ns = timing.latency_ns;
+  result.energy_pj = timing.energy_pj;
+  return reporter.finish(std::move(result));
 }
 
 Json AccuracyResult::to_json() const {
+  Json json = Json::object().set("latency_ns", latency_ns).set("energy_pj", energy_pj);
   if (!perplexities) {
-    Json json = accuracy_to_json(scores, *program);
+    json.merge(accuracy_to_json(scores, *program));
     return unpacked_accuracy ? json.set("device_accuracy_without_packing", *unpacked_accuracy) : json;
   }
-  Json json = Json::object().set("tokens", perplexities->tokens).set("ideal_perplexity", perplexities->ideal);
+  json.set("tokens", perplexities->tokens).set("ideal_perplexity", perplexities->ideal);
   if (perplexities->by_seed.empty()) return json;
   return json.set("device_perplexity", perplexities->device).set("device_perplexity_by_seed", perplexities->by_seed);
 }

@@ -1,4 +1,4 @@
-// Measures a classifier's accuracy, or a language model's perplexity, with quantised cells, ADCs and noise.
+// Measures accuracy, the error against targets, or a language model's perplexity, with quantised cells, ADCs and noise.
 #pragma once
 
 #include <set>
@@ -35,6 +35,8 @@ struct AccuracyResult : Remarks {
   std::optional<double> unpacked_accuracy;  // measured if packing may be the cause of a loss
   std::shared_ptr<const Program> program;
   Chip chip;
+  double latency_ns = 0;  // of one run of the program
+  double energy_pj = 0;
 
   Json to_json() const;
 };

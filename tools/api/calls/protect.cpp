@@ -37,9 +37,9 @@ DataSet part_of(const DataSet& data, bool is_held_out) {
 
 Json to_json(const Standing& standing) {
   return Json::object()
-      .set("ideal_accuracy", standing.ideal_accuracy)
-      .set("device_accuracy", standing.device_accuracy)
-      .set("loss", standing.loss())
+      .set(standing.has_targets ? "ideal_error" : "ideal_accuracy", standing.ideal)
+      .set(standing.has_targets ? "device_error" : "device_accuracy", standing.device)
+      .set("loss", standing.loss)
       .set("energy_pj", standing.energy_pj)
       .set("latency_ns", standing.latency_ns)
       .set("crossbars_used", standing.crossbars);
@@ -73,19 +73,21 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   result.search = search_protection(graph, result.chip, options, searched, goal, reporter);
 
   reporter.begin("judging the result");
+  goal.scoring.threshold = result.search.threshold;
   result.unprotected = measure_standing(graph, result.chip, options, held_out, goal.scoring);
   options.layers = result.search.rules;
   result.outcome = measure_standing(graph, result.chip, options, held_out, goal.scoring);
   try {
     options.layers = {{"*", digital_settings(result.chip)}};
-    result.all_digital = measure_standing(graph, result.chip, options, held_out, {});
+    result.all_digital =
+        measure_standing(graph, result.chip, options, held_out, {.threshold = result.search.threshold});
   } catch (const UserError& error) {
     reporter.note(fmt::format("there is no all-digital program to compare with: {}", error.what()));
   }
   if (!result.holds()) {
     reporter.warn(fmt::format(
         "on the {} held-out samples the loss is {}, above the limit; give more samples or {}, or a lower limit",
-        held_out.size(), format_percent(result.outcome.loss()), option_ref("seeds")));
+        held_out.size(), format_percent(result.outcome.loss), option_ref("seeds")));
   }
   if (file) {
     file->write(layer_rules_to_json(result.search.rules).pretty());

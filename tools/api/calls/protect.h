@@ -1,4 +1,4 @@
-// Finds the settings by layer that keep a classifier's accuracy at the least energy.
+// Finds the settings by layer that keep a model's accuracy at the least energy.
 #pragma once
 
 #include "tools/api/chip_choice.h"
@@ -11,7 +11,7 @@ namespace pimcc::api {
 struct ProtectRequest {
   std::string model;
   std::string output;      // a file for the option 'layers'
-  double max_loss = 0.01;  // of top-1 accuracy, as a fraction
+  double max_loss = 0.01;  // a fraction: see AccuracyResult::loss()
   ScoringSettings scoring;
   DataFiles data;
   ImportOptions import;
@@ -31,7 +31,7 @@ struct ProtectResult : Remarks {
   Standing outcome;
   std::optional<Standing> all_digital;  // unless the chip cannot run that
 
-  bool holds() const { return outcome.loss() <= max_loss; }
+  bool holds() const { return outcome.loss <= max_loss; }
   Json to_json() const;
 };
 

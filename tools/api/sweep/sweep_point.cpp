@@ -101,8 +101,10 @@ void add_accuracy(const DataSet& data, const api::ScoringSettings& scoring, cons
                   Json& row) {
   const AccuracyOptions options = api::accuracy_options(scoring, chip);
   const Json scores = api::accuracy_to_json(measure_accuracy(program, chip, data, options), program);
-  for (const char* key : {"samples", "ideal_accuracy", "device_accuracy", "device_accuracy_spread"})
-    row.set(key, scores.at(key));
+  for (const char* key : {"samples", "ideal_accuracy", "device_accuracy", "device_accuracy_spread", "ideal_error",
+                          "device_error", "device_error_spread"}) {
+    if (const Json* figure = scores.find(key)) row.set(key, *figure);
+  }
   row.set("seeds", options.seeds);
 }
 
@@ -115,6 +117,8 @@ Json plan_sweep(const Sweep& sweep) {
   if (sweep.data) {
     common.add(sweep.data->images).add(sweep.data->labels);
     for (const Tensor& input : sweep.data->other_inputs) common.add(input);
+    if (sweep.data->targets) common.add(*sweep.data->targets);
+    if (sweep.scoring.threshold) common.add(fmt::format("threshold {}", *sweep.scoring.threshold));
     common.add(std::array{sweep.scoring.seeds.value_or(0), sweep.scoring.calibration_samples.value_or(0)});
   }
   Json models = Json::object();

@@ -50,19 +50,28 @@ constexpr std::array kMeasuredColumns = {"status",
                                          "device_accuracy_spread",
                                          "batch",
                                          "inputs_per_s",
-                                         "energy_pj_per_input"};
+                                         "energy_pj_per_input",
+                                         "ideal_error",
+                                         "device_error",
+                                         "device_error_spread"};
 
 constexpr std::array<std::string_view, 8> kColumnsOfWords = {"status",       "pareto",  "match",  "chip",
                                                              "timing_rules", "version", "reason", "weights_missing"};
 
 using Costs = std::array<double, 4>;
 
+/// Less is better.
+double inaccuracy_of(const Json& row) {
+  if (const Json* error = row.find("device_error")) return error->as_double();
+  const Json* accuracy = row.find("device_accuracy");
+  return accuracy != nullptr ? -accuracy->as_double() : 0;
+}
+
 /// Time and energy are those of one input, so that batches compete fairly.
 Costs costs_of(const Json& row) {
-  const Json* accuracy = row.find("device_accuracy");
   const double batch = row.find("batch") != nullptr ? row.at("batch").as_double() : 1;
   return {row.at("latency_ns").as_double() / batch, row.at("energy_pj").as_double() / batch,
-          row.at("area_mm2").as_double(), accuracy != nullptr ? -accuracy->as_double() : 0};
+          row.at("area_mm2").as_double(), inaccuracy_of(row)};
 }
 
 bool dominates(const Costs& a, const Costs& b) {

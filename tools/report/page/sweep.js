@@ -15,6 +15,7 @@ const metrics = Object.fromEntries(Object.entries({
   tops_per_w: { title: "efficiency", format: formats.topsPerWatt, logarithmic: true, higherIsBetter: true },
   tops_per_mm2: { title: "density", format: formats.topsPerArea, logarithmic: true, higherIsBetter: true },
   device_accuracy: { title: "accuracy", format: formats.share, higherIsBetter: true },
+  device_error: { title: "error", format: (error) => error.toPrecision(3), logarithmic: true },
   crossbar_utilisation: { title: "utilisation", format: formats.share, higherIsBetter: true },
   cell_occupancy: { title: "cells filled", format: formats.share, higherIsBetter: true },
   macs: { title: "MACs", format: formats.count },
@@ -50,7 +51,7 @@ function showFilters() {
     followers.push(() => { box.checked = !hiddenModels.has(model); });
   }
   const budgets = [["area_mm2", "area ≤", "mm²", 1], ["power_w", "power ≤", "W", 1], ["latency_ns", "latency ≤", "µs", 1e3],
-    ["energy_pj", "energy ≤", "µJ", 1e6], ["device_accuracy", "accuracy ≥", "%", 0.01]];
+    ["energy_pj", "energy ≤", "µJ", 1e6], ["device_accuracy", "accuracy ≥", "%", 0.01], ["device_error", "error ≤", "", 1]];
   for (const [key, label, unit, factor] of budgets.filter(([name]) => name in metrics)) {
     const input = element("input", { type: "number", name: key, min: 0, step: "any" });
     input.oninput = () => {
@@ -71,7 +72,8 @@ function cardsOf(model) {
   const rows = measured.filter((row) => row.model === model && isOk(row) && passes(row));
   const named = (label) => (models.length > 1 ? `${model}: ${label.toLowerCase()}` : label);
   if (rows.length === 0) return figures([[named("Points"), "none", "is ok and within the filters"]]);
-  const records = [["Quickest", "latency_ns"], ["Least energy", "energy_pj"], ["Smallest", "area_mm2"], ["Most accurate", "device_accuracy"]];
+  const records = [["Quickest", "latency_ns"], ["Least energy", "energy_pj"], ["Smallest", "area_mm2"], ["Most accurate", "device_accuracy"],
+    ["Least error", "device_error"]];
   const cards = records.filter(([, key]) => key in metrics).map(([label, key]) => {
     const row = rows.reduce((a, b) => (costOf(b, key) < costOf(a, key) ? b : a));
     return [named(label), metrics[key].format(row[key]), settingName(row)];
@@ -113,11 +115,12 @@ function axisFor(key, rows) {
 }
 
 function showParetoPlot() {
-  const panel = section("Pareto plot", `Filled points are on their model's front in latency, energy${"device_accuracy" in metrics ? ", accuracy" : ""} ` +
+  const score = ["device_accuracy", "device_error"].find((key) => key in metrics);
+  const panel = section("Pareto plot", `Filled points are on their model's front in latency, energy${score ? `, ${metrics[score].title}` : ""} ` +
     "and area together, and a cross has outputs that differ. The line joins the best for the two axes shown.", "wide");
   const titles = Object.fromEntries(Object.entries(metrics).map(([key, metric]) => [key, metric.title]));
   const groupings = ["model", ...data.keys];
-  const [firstX, firstY] = "device_accuracy" in metrics ? ["energy_pj", "device_accuracy"] : ["area_mm2", "latency_ns"];
+  const [firstX, firstY] = score ? ["energy_pj", score] : ["area_mm2", "latency_ns"];
   const x = selector(panel.controls, "Across", titles, firstX, refresh);
   const y = selector(panel.controls, "Up", titles, firstY, refresh);
   const hiddenValues = new Set();  // of the key that gives the colours
