@@ -91,7 +91,7 @@ Results rotary_embedding(Op& op) {
   const int64_t width = given == 0 ? x.dim(3) : given;
   if (width < 2 || width > x.dim(3) || width % 2 != 0) fail("it cannot rotate {} of {} elements", width, x.dim(3));
   const auto table = [&](size_t index) {
-    const Value rows = op.has(3) ? gather(op.input(index), op.input(3)) : op.input(index);
+    const Value rows = op.has(3) ? gather(op.input(index), op.if_taken(op.input(3))) : op.input(index);
     return op.by_position(unsqueeze(slice(rows, -1, 0, width / 2), 1));
   };
   const Value cosine = table(1), sine = table(2);
@@ -125,7 +125,7 @@ Results tensor_scatter(Op& op) {
   if (axis == 0) fail("its axis is that of the batch");
   if (update.dim(axis) > cache.dim(axis)) fail("its update is longer than its cache");
   if (cache.size() == 0) return cache;
-  const Value starts = reshape(op.input_or(2, broadcast(whole(0), {batch})), {batch});
+  const Value starts = reshape(op.if_taken(op.input_or(2, broadcast(whole(0), {batch}))), {batch});
   const Value both = concat({cache, update}, axis);
   std::vector<Value> samples;
   for (int64_t sample = 0; sample < batch; ++sample) {

@@ -85,7 +85,7 @@ Results imputer(Op& op) {
 Results binarizer(Op& op) { return relabel(less(op.real("threshold", 0), op.input(0)), op.input(0).dtype()); }
 
 Results array_feature_extractor(Op& op) {
-  const Value &x = op.input(0), &indices = op.input(1);
+  const Value &x = op.input(0), indices = op.if_taken(op.input(1));
   return standard("Gather", {x.rank() == 1 ? unsqueeze(x, 0) : x, reshape(indices, {indices.size()})},
                   {{"axis", int64_t{-1}}});
 }

@@ -21,7 +21,8 @@ struct Rotation {
 
   /// Only the rows of these positions, by sample and token.
   Rotation at(const Op& op, const Value& positions) const {
-    return {op.by_position(gather(cosines, positions)), op.by_position(gather(sines, positions)), interleaved};
+    const Value rows = op.if_taken(positions);
+    return {op.by_position(gather(cosines, rows)), op.by_position(gather(sines, rows)), interleaved};
   }
 
   /// After at(), of [B, S, heads * size] or [B, heads, S, size]. The rows' width says how many elements turn.

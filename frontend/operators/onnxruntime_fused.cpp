@@ -70,8 +70,9 @@ Results skip_rms_norm(Op& op) {
 Results embed_layer_norm(Op& op) {
   const Value& tokens = op.input(0);
   op.ignore("mask_index_type");  // says only whether the second output is used
-  Value sum = gather(op.input(2), tokens) + gather(op.input(3), op.input_or(8, positions(tokens, 1)));
-  if (op.has(1)) sum = sum + gather(op.input(4), op.input(1));
+  Value sum = gather(op.input(2), op.if_taken(tokens));
+  sum = sum + gather(op.input(3), op.if_taken(op.input_or(8, positions(tokens, 1))));
+  if (op.has(1)) sum = sum + gather(op.input(4), op.if_taken(op.input(1)));
   const Results norm =
       standard("LayerNormalization", {sum, op.input(5), op.input(6)}, {{"epsilon", op.real("epsilon", kEpsilon)}});
   const Value lengths = op.has(7) ? squeeze(reduce(Prim::ReduceSum, op.input(7), 1), 1)

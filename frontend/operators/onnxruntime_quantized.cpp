@@ -224,7 +224,7 @@ Results gather_block_quantized(Op& op) {
   for (int64_t& index : blocks) index /= block;
   const Value steps = relabel(levels, DType::F32) - (op.has(3) ? take(zeros, axis, blocks) : zeros);
   const Value table = relabel(steps * take(scales, axis, blocks), scales.dtype());
-  return standard("Gather", {table, op.input(1)}, {{"axis", op.integer("gather_axis", 0)}});
+  return standard("Gather", {table, op.if_taken(op.input(1))}, {{"axis", op.integer("gather_axis", 0)}});
 }
 
 constexpr auto kOperators = std::to_array<Operator>({

@@ -56,7 +56,8 @@ class Scores(ModelTest):
             labels = self.dense(columns) > -0.25
             self.assertEqual(self.accuracy(labels, "--threshold", -0.25, *IDEAL)["ideal_accuracy"], 1)
         self.refused(*self.command("accuracy", "--labels", labels), saying="--threshold X")
-        self.refused(*self.command("accuracy", "--labels", labels[:, 0]), "--threshold", 0, saying="a 0 or a 1 for each")
+        self.refused(*self.command("accuracy", "--labels", labels[:, 0]), "--threshold", 0,
+                     saying="a 0 or a 1 for each")
         self.refused(*self.command("accuracy", "--labels", labels), "--threshold", "nan", saying="takes a number")
 
     def test_a_mask_is_judged_by_pixel(self):
@@ -85,7 +86,8 @@ class Scores(ModelTest):
             self.assertAlmostEqual(result["device_error_spread"], np.std(result["device_error_by_seed"], ddof=1))
             self.assertGreater(result["device_error"], result["ideal_error"])
             self.assertNotIn("device_accuracy", result)
-            self.assertAlmostEqual(self.json(*command, *IDEAL, "--limit", 9)["ideal_error"], root_mean_square(errors[:9]), 5)
+            first = self.json(*command, *IDEAL, "--limit", 9)
+            self.assertAlmostEqual(first["ideal_error"], root_mean_square(errors[:9]), 5)
 
     def test_the_device_error_is_that_of_the_simulators_outputs(self):
         targets = self.dense(3, batch=COUNT) + 0.01
