@@ -48,6 +48,13 @@ ChipClock::ChipClock(const Program& image) : ChipClock(*image.chip, image.chip->
 
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
 
+double ChipClock::arrival(int64_t core, const Op& op) const {
+  const Core& state = cores_[core];
+  const double start =
+      op.code == Opcode::Sld ? address_load_start(state) : std::max(earliest_issue(state), state.transfer_free);
+  return start + chip_.flit_ns(core, kGlobalMemory);
+}
+
 double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
   double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;
@@ -205,16 +212,21 @@ template <Form kForm, size_t kFirst, size_t kEnd>
 
 template <Form kForm>
 double ChipClock::run_global_transfer(int64_t id, const Op& op) {
+  const double address_start = address_load_start(cores_[id]);
   Trip trip = begin_trip(id, op, kGlobalMemory);
   trip.flit_back = chip_.flit_ns(kGlobalMemory, id);
   if constexpr (kForm == Form::ScalarLoad) {
     // The op stands for the load of an index, and then of the row that it names.
+    trip.now = address_start;
     follow<Form::ScalarLoad>(trip);
-    trip.detour = trip.now - trip.start;
+    trip.now = std::max(trip.now + guess::kCyclesToIssue * chip_.period_ns, trip.start);
+    trip.detour = trip.now - address_start;
+    hold(id, trip.now);
     follow<Form::Load>(trip);
   } else {
     follow<kForm>(trip);
   }
+  if constexpr (kForm == Form::Store) trip.core.stored = trip.now;
   trip.core.transfer_free = trip.now;
   return trip.now;
 }

@@ -5,7 +5,8 @@
 // - The register loads before an op take guess::kCyclesToIssue. A sequence's least and extra cycles are left out.
 // - A resource serves steps in the order in which their ops were issued, not in the order of their arrival. A late step
 //   would then hold up the earlier steps of later ops, so it books its resource as of its op's start: see book_early().
-// - A load whose address is loaded first books the global memory as if both loads had come together.
+// - A load whose address is loaded first books the global memory as if both loads had come together. The
+//   address waits for every earlier store of its core.
 // - The one-flit request of a load does not wait for the core's switch.
 // - A write does not wait for the other groups that had its crossbars.
 // - Where crossbars share ADCs, all groups of a core are taken to be as wide as the one at hand.
@@ -35,6 +36,8 @@ class ChipClock {
   double switch_free(int64_t core) const { return cores_[core].switch_free; }
   double transfer_free(int64_t core) const { return cores_[core].transfer_free; }
   double global_port_free(int64_t core) const { return memories_[chip_.chip_of(core)].port_free; }
+  /// When the op's first request could reach the global memory, if it came next.
+  double arrival(int64_t core, const Op& op) const;
   /// Nothing more issues on the core before `time`.
   void hold(int64_t core, double time);
   /// Any op but a send or a receive.
@@ -46,6 +49,7 @@ class ChipClock {
     double issue = 0;
     double vector_free = 0;
     double transfer_free = 0;
+    double stored = 0;      // the end of the last store
     double stage_free = 0;  // where an mvmul waits for its group
     double port_free = 0;
     double switch_free = 0;
@@ -72,12 +76,14 @@ class ChipClock {
     double flit_back = 0;  // and from the global memory
     double start = 0;
     double now = 0;
-    double detour = 0;  // spent on loading the address
+    double detour = 0;  // from the load of the address to that of the row
   };
 
   double earliest_issue(const Core& core) const {
     return std::max(core.issue, core.retired[core.oldest] + steps::kRetireCycles * chip_.period_ns);
   }
+  /// A load of an address needs no transfer unit, and so overlaps the load before it.
+  double address_load_start(const Core& core) const { return std::max(earliest_issue(core), core.stored); }
   double start(Core& core, const Op& op, double unit_free) const;
   static void finish(Core& core, const Op& op, double time);
 

@@ -50,8 +50,8 @@ class Player {
       } else if (op.is_message()) {
         parked_[core] = !meet_peer(core, op);
         if (parked_[core]) return;
-      } else if (uses_global_memory(op) && !is_earliest(core)) {
-        queue(core);
+      } else if (uses_global_memory(op) && !is_earliest(clock_.arrival(core, op))) {
+        turns_.emplace(clock_.arrival(core, op), core);
         return;
       } else {
         clock_.run(core, op);
@@ -72,12 +72,11 @@ class Player {
     }
     ++next_[peer];
     parked_[peer] = false;
-    queue(peer);
+    turns_.emplace(clock_.next_issue(peer), peer);
     return true;
   }
 
-  bool is_earliest(int64_t core) const { return turns_.empty() || clock_.next_issue(core) <= turns_.top().first; }
-  void queue(int64_t core) { turns_.emplace(clock_.next_issue(core), core); }
+  bool is_earliest(double time) const { return turns_.empty() || time <= turns_.top().first; }
 
   const CoreModule& module_;
   ChipClock clock_;

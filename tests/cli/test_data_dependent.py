@@ -71,7 +71,7 @@ class DataDependent(ModelTest):
     def test_the_prediction_holds_for_many_small_loads(self):
         nodes = [node("Tanh", "g", "t"), node("GridSample", "x t")]
         model = self.model(nodes, [port("x", [1, 3, 24, 24]), port("g", [1, 40, 40, 2])])
-        for options in [], ["--timing-rules", "pimsim"], ["--set", "core.rob_size=1"]:
+        for options in [], ["--timing-rules", "pimsim"], ["--set", "core.rob_size=1"], ["--core-count", 1]:
             result = self.json("run", model, "--timing-only", *options)
             self.assertAlmostEqual(result["predicted_latency_ns"] / result["latency_ns"], 1, delta=0.25)
 
