@@ -62,6 +62,21 @@ class DataDependent(ModelTest):
         self.pimcc("compile", self.model(nodes, [port("x", [1, 1, 4])], last=3), "-o", "p")
         self.refused("sim", "p", "--data", self.data([reals(1, 1, 4)]), saying="unpool")
 
+    def test_columns_add_up_to_an_image_of_any_rank(self):
+        for image, block in ([9], [3]), ([5, 4, 6], [2, 1, 3]):
+            rank = len(image)
+            windows = [(extent + 1 - 2 * (taps - 1) - 1) // 2 + 1 for extent, taps in zip(image, block)]
+            columns = reals(2, 3, *block, *windows)
+            padded = np.zeros([2, 3, *np.add(image, 1)], "f4")
+            for tap in np.ndindex(*block):
+                places = [slice(2 * at, 2 * (at + count) - 1, 2) for at, count in zip(tap, windows)]
+                padded[(..., *places)] += columns[(slice(None), slice(None), *tap)]
+            x = columns.reshape(2, -1, np.prod(windows))
+            spread = node("Col2Im", "x image block", strides=[2] * rank, dilations=[2] * rank,
+                          pads=[1] * rank + [0] * rank)
+            model = self.model([spread], [port("x", x.shape)], opset=18, image=image, block=block)
+            self.matches(model, [x], [padded[(..., *[slice(1, None)] * rank)]])
+
     def test_top_k_does_not_take_a_pass_for_each_result(self):
         def latency(count):
             model = self.model([node("TopK", "x k", "y i")], [port("x", [2048])], "y i", k=[count])

@@ -144,6 +144,8 @@ def quantized_pool(m):
     attributes = {**window(rank, kernel, False), **sometimes(count_include_pad=1, channels_last=1)}
     if "auto_pad" not in attributes:
         attributes.update(sometimes(ceil_mode=1))
+    elif any(stride > k + 1 for stride, k in zip(attributes.get("strides", []), kernel)):
+        attributes["auto_pad"] = "VALID"  # onnxruntime would pad by less than nothing
     # These scales keep a mean off the middle between two levels.
     grids = [m.constant(value) for value in (np.float32(1), np.uint8(9), np.float32(1.0007), np.uint8(20))]
     x = m.input(np.random.randint(0, 40, [between(1, 2), *extents(rank + 1, 8, 5)]).astype(np.uint8))
@@ -182,13 +184,12 @@ def unpool(m):
 
 @family
 def columns_to_image(m):
-    m.opset, rank = 18, pick([1, 2, 2, 3])
+    m.opset, rank = 18, 2  # in other ranks, onnxruntime leaves part of its output unwritten
     image, block, strides, dilations = extents(rank, 7, 5), extents(rank, 3), extents(rank, 3), extents(rank, 2)
     pads = extents(2 * rank, 2, 0)
     windows = [(image[i] + pads[i] + pads[rank + i] - dilations[i] * (block[i] - 1) - 1) // strides[i] + 1
                for i in range(rank)]
-    # In other ranks, onnxruntime fills only the first channel correctly.
-    batch, channels = extents(2, 3) if rank == 2 else (1, 1)
+    batch, channels = extents(2, 3)
     x = m.input(reals(batch, channels * np.prod(block), np.prod(windows)))
     return m.node("Col2Im", x, m.integers(image), m.integers(block), strides=strides, dilations=dilations, pads=pads)
 
