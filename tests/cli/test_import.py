@@ -162,7 +162,7 @@ class RefusalsTest(ModelTest):
             ([node("SequenceLength", "x")], {}, "is a tensor, but must be a sequence"),
             ([node("Cast", "x", to=TensorProto.STRING)], {}, "element type STRING"),
             ([node("Dropout", "x - c")], dict(c=True), "training mode"),
-            ([node("MaxPool", "image", "z y", kernel_shape=[2, 2])], image, "output 1 ('y') is not supported"),
+            ([node("LpPool", "image", "z y", kernel_shape=[2, 2])], image, "output 1 ('y') is not supported"),
             ([node("MaxPool", "image", kernel_shape=[5, 5])], image, "does not fit a padded input"),
             ([node("Conv", "image w", strides=[1])], image, "'strides' has 1 entries"),
             ([node("Conv", "image w", dilations=[0, 1])], image, "'dilations' holds 0"),

@@ -42,11 +42,11 @@ class RemedyTest(ModelTest):
             self.assertNotIn("--cut", message)
 
     def test_suggested_shapes_have_been_tried(self):
-        def branch(weights):
-            return graph([node("Conv", f"x {weights}", "z")], outputs="z")
+        def branch(stride):
+            return graph([node("Conv", "x w", "z", strides=[stride])], outputs="z")
 
         signal = self.model([node("Equal", "rate usual", "same"),
-                             node("If", "same", then_branch=branch("w"), else_branch=branch("w"))],
+                             node("If", "same", then_branch=branch(1), else_branch=branch(2))],
                             [port("x", [1, 1, "samples"]), port("rate", [], INT64)],
                             usual=np.int64(16000), w=reals(2, 1, 300), file="signal.onnx")
         shape = self.remedy(signal, "--shape")
