@@ -1,16 +1,16 @@
 """Sweeps, as tables."""
 
 import csv
-import functools
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Union
 
 from ._call import Outcome, call, options_for
-from ._executor import measure_points
+from ._executor import Workers
 from ._options import as_text, is_several
 from .chip import Chip, ChipLike, chip_options
 from .commands import SWEEP_JSON, Model
@@ -69,9 +69,8 @@ def sweep(models: Union[Model, Sequence[Model], None] = None, chip: ChipLike = N
     with tempfile.TemporaryDirectory(prefix="pimcc-") as scratch:
         folder = Path(options.get("output") or scratch)
         keywords = {"models": models, "vary": _check_values(vary or {}), **options, "output": folder}
-        measure = None
-        if executor is not None:
-            shared = [option.from_anywhere() for option in options_for("sweep", chip_options(chip), keywords)]
-            pool = executor.get_executor() if hasattr(executor, "get_executor") else executor
-            measure = functools.partial(measure_points, pool, shared, options.get("threads"))
-        return _table(call("sweep", chip_options(chip), keywords, executor=measure), folder)
+        if executor is None:
+            return _table(call("sweep", chip_options(chip), keywords), folder)
+        shared = [option.from_anywhere() for option in options_for("sweep", chip_options(chip), keywords)]
+        with closing(Workers(executor, shared, options.get("threads"))) as workers:
+            return _table(call("sweep", chip_options(chip), keywords, executor=workers.measure), folder)
