@@ -13,6 +13,14 @@ namespace {
 /// The usual sides of images come first, and then lengths of signals.
 constexpr std::array<int64_t, 12> kTrialExtents = {64, 224, 32, 28, 128, 256, 512, 1024, 4096, 16000, 65536, 1};
 
+constexpr int64_t kLongestSide = 1024;
+
+/// Only a signal is tried at a greater length: a square image, or the mask of so many tokens, would fill the memory.
+bool is_fixed_or_signal(const ModelInput& input) {
+  const auto open = std::ranges::count(input.open_axes, true);
+  return open == 0 || (open == 1 && is_float(input.type.dtype));
+}
+
 bool has_layer_with_weights(const Graph& graph) {
   return std::ranges::any_of(graph.nodes,
                              [](const Node& node) { return node.prim == Prim::Conv || node.prim == Prim::Dense; });
@@ -100,6 +108,7 @@ std::string remedy_for_open_shapes(const OnnxModel& model, const ImportOptions& 
   for (const int64_t extent : kTrialExtents) {
     std::vector<std::string> notes;
     inputs = settle_inputs(model.graph, options, notes, extent);
+    if (extent > kLongestSide && !std::ranges::all_of(inputs, is_fixed_or_signal)) continue;
     if (imports(model, inputs, outputs, options)) return "fix it, as in " + shape_options(inputs, true);
   }
   return fmt::format("fix it with {}, with a size that the model takes for each N", shape_options(inputs, false));

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+from decoders import Decoder
 from harness import cap_memory
 from onnx import TensorProto
 from onnx_models import INT64, ModelTest, graph, node, port, reals
@@ -24,6 +25,9 @@ class SizeTest(ModelTest):
                 model = self.model([node(op, inputs, name="big", **attributes)], [port("x", shape)],
                                    w=reals(4, 3, 21, 21), m=reals(3, 3))
                 self.assertRegex(self.refusal(model), "limit of 100000000 instructions.*largest layer is 'big'")
+
+    def test_a_remedy_for_a_language_model_with_open_shapes(self):
+        self.assertIn("--shape input_ids=", self.refusal(self.write("decoder.onnx", Decoder().model())))
 
     def test_a_tensor_in_too_many_pieces(self):
         model = self.model([node("Expand", "x s", name="big")], [port("x", [1, 2])], s=[1 << 28, 2])
