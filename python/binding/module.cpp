@@ -2,6 +2,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <thread>
+
+#include "ir/support/cgroups.h"
 #include "ir/support/error.h"
 #include "ir/support/npy.h"
 #include "ir/support/parallel.h"
@@ -60,6 +63,9 @@ py::dict call_by_name(const std::string& command, std::vector<std::pair<std::str
   if (!executor.is_none()) arguments.executor = executor_of(executor, job);
   if (order) std::tie(arguments.order.id, arguments.order.model, arguments.order.values) = *order;
   std::optional<ThreadLimit> limit;
+  // TBB knows which processors the process may use, but not how much of their time.
+  static const int64_t quota = read_cgroup_limits().processors;
+  if (threads == 0 && quota < std::thread::hardware_concurrency()) threads = quota;
   if (threads > 0) limit.emplace(threads);
   Outcome outcome;
   job.run([&](const api::Listener& listener) { outcome = call(command, arguments, listener); },
