@@ -12,6 +12,6 @@ endforeach()
 # The memory cap leaves no room for a sanitizer's shadow memory.
 set_tests_properties(cli_limits cli_mutations PROPERTIES LABELS release_only)
 # Many compilations of a whole network take minutes without optimisation.
-set_tests_properties(cli_compile cli_latencies cli_search PROPERTIES LABELS release_only)
+set_tests_properties(cli_compile cli_effects cli_latencies cli_search PROPERTIES LABELS release_only)
 # Python cannot load a module that was built with a sanitizer, and the pages' scripts gain nothing from one.
 set_tests_properties(cli_python cli_executors cli_tutorial cli_browser PROPERTIES LABELS release_only)

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "ir/support/text.h"
-#include "ir/support/wording.h"
 
 namespace pimcc::api {
 
@@ -34,15 +33,6 @@ Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) 
   if (!unread.empty())
     reporter.warn(fmt::format("{}: these costs are not modelled, and the energy leaves them out: {}", target,
                               join(unread, ", ")));
-  const Device& device = chip.device;
-  const double generic_errors =
-      device.programming_noise + device.read_noise + device.drift_exponent + device.drift_spread;
-  if (device.model != CellModel::Generic && generic_errors > 0) {
-    reporter.warn(
-        fmt::format("the cells of 'device.model' {} have their own noise and drift, so the settings for "
-                    "those are not used; {} uses them",
-                    kCellModelNames[static_cast<size_t>(device.model)], setting_ref("device.model", "generic")));
-  }
   return chip;
 }
 

@@ -190,6 +190,7 @@ void add_layer_rules(OptionTable& table, LayerRules& rules) {
            "lowering, replicas. Later ones win")
       .repeated()
       .paired()
+      .given_if([&rules] { return !rules.empty(); })
       .ordered()
       .sweepable();
   table.read_at_once("layers", parsed(rules, parse_layers), "The same from a file, such as `pimcc protect` writes")
@@ -216,13 +217,19 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
   table
       .add("scheduler", Choice, "peft|dcp", set_scheduler,
            "How tasks are merged onto cores (default peft, or what the search prefers)")
+      .given_if([&options] {
+        return options.plan ? options.scheduler != options.plan->scheduler : options.fixes_scheduler();
+      })
       .sweepable();
   table
       .integer("dcp-window", "N", options.dcp_window, {}, "Tasks that DCP considers at a time; 0 is all (default 4000)")
+      .given_if(
+          [&options] { return options.dcp_window != (options.plan ? options.plan->dcp_window : kDefaultDcpWindow); })
       .sweepable();
   table
       .add("objective", Choice, "latency|throughput|energy", one_of("objective", options.objective, objectives),
            "The time of one sample, the time between samples, or the energy of one (default latency)")
+      .watching(options.objective)
       .sweepable();
   table
       .integer("effort", "0|1|2", options.effort, {0, 2},
@@ -231,11 +238,13 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
   table
       .add("lowering", Text, "LAYER=KIND[:YxX]", parsed(options, parse_lowering),
            "Fix a layer's lowering: im2col, rows, kn2row, kn2row-x, kn2row-y or vector, and its packed pixels")
+      .watching(options.lowerings)
       .repeated()
       .sweepable();
   table
       .add("replicas", Text, "LAYER=N", parsed(options, parse_replicas),
            "Fix the number of copies of a layer's weights")
+      .watching(options.replicas)
       .repeated()
       .sweepable();
   add_layer_rules(table, options.layers);
@@ -257,8 +266,10 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
 void add_program_format(OptionTable& table, ProgramFormat& format) {
   const Choices<ProgramFormat> formats = {
       {"json", ProgramFormat::Json}, {"binary", ProgramFormat::Binary}, {"both", ProgramFormat::Both}};
-  table.add("format", Choice, "json|binary|both", one_of("format", format, formats),
-            "The form of the instruction files (default json)");
+  table
+      .add("format", Choice, "json|binary|both", one_of("format", format, formats),
+           "The form of the instruction files (default json)")
+      .watching(format);
 }
 
 void add_numerics(OptionTable& table, Numerics& numerics) {
@@ -299,7 +310,8 @@ void add_roles(OptionTable& table, Roles& roles) {
   table
       .add("role", Text, "NAME=ROLE", parsed(roles, parse_role),
            "What a language model's input or output is for: " + join({kRoleNames.begin(), kRoleNames.end()}, ", "))
-      .repeated();
+      .repeated()
+      .watching(roles);
 }
 
 void add_generation_section(OptionTable& table, GenerationSettings& settings) {
@@ -324,8 +336,10 @@ void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scor
               "Their classes, also by token or pixel; without, the ideal outputs stand in");
   table.input("targets", "FILE", data.targets, "Or the real values that the first output should have");
   const auto set_threshold = [&scoring](const std::string& text) { scoring.threshold = parse_threshold(text); };
-  table.add("threshold", Real, "X", set_threshold,
-            "Each score is a decision, which is 1 above X (for a single score, default 0.5 or, for a logit, 0)");
+  table
+      .add("threshold", Real, "X", set_threshold,
+           "Each score is a decision, which is 1 above X (for a single score, default 0.5 or, for a logit, 0)")
+      .watching(scoring.threshold);
   add_named_inputs(table, data.inputs, "The samples of one input, for a model with several");
   table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
   table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");

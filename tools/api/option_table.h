@@ -41,6 +41,20 @@ void set_option(Request& request, const std::string& name, const std::string& te
   table.set(name, text);
 }
 
+/// The options that are not at their defaults, as "--effort", and the chip keys that the request sets.
+template <typename Request>
+std::set<std::string> given_settings(const Request& request) {
+  Request watched;
+  OptionTable table;
+  add_options(table, watched);
+  watched = request;
+  std::set<std::string> given = table.given();
+  if constexpr (requires { request.chip; }) {
+    for (const auto& setting : request.chip.settings) given.insert(setting.key);
+  }
+  return given;
+}
+
 /// Every call begins with this. It holds numbers that a caller put into the fields to the ranges of their options, and
 /// refuses outputs that would destroy a file.
 template <typename Request>

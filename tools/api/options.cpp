@@ -29,6 +29,11 @@ Option& Option::repeated() {
   return *this;
 }
 
+Option& Option::given_if(std::function<bool()> test) {
+  is_given = std::move(test);
+  return *this;
+}
+
 Option& Option::abbreviated(char short_name) {
   letter = short_name;
   return *this;
@@ -64,7 +69,7 @@ Option& OptionTable::flag(const char* name, bool& field, const char* help) {
     if (text != "true" && text != "false") fail("{} takes true or false, not '{}'", option_ref(name), text);
     field = text == "true";
   };
-  return add(name, OptionKind::Flag, "", set, help);
+  return add(name, OptionKind::Flag, "", set, help).watching(field);
 }
 
 Option& OptionTable::integer(const char* name, const char* placeholder, int64_t& field, IntegerRange range,
@@ -74,7 +79,7 @@ Option& OptionTable::integer(const char* name, const char* placeholder, int64_t&
   };
   Option& row = add(name, OptionKind::Integer, placeholder, set, help);
   row.check = [&field, set] { set(std::to_string(field)); };
-  return row;
+  return row.watching(field);
 }
 
 Option& OptionTable::integer(const char* name, const char* placeholder, std::optional<int64_t>& field,
@@ -86,36 +91,36 @@ Option& OptionTable::integer(const char* name, const char* placeholder, std::opt
   row.check = [&field, set] {
     if (field) set(std::to_string(*field));
   };
-  return row;
+  return row.watching(field);
 }
 
 Option& OptionTable::real(const char* name, double& field, const char* help) {
   const auto set = [&field, name](const std::string& text) { field = parse_real(option_ref(name), text); };
   Option& row = add(name, OptionKind::Real, "X", set, help);
   row.check = [&field, set] { set(fmt::format("{}", field)); };
-  return row;
+  return row.watching(field);
 }
 
 Option& OptionTable::text(const char* name, const char* placeholder, std::string& field, const char* help) {
-  return add(name, OptionKind::Text, placeholder, assign_to(field), help);
+  return add(name, OptionKind::Text, placeholder, assign_to(field), help).watching(field);
 }
 
 Option& OptionTable::list(const char* name, const char* placeholder, std::vector<std::string>& field,
                           const char* help) {
   const auto append = [&field](const std::string& text) { field.push_back(text); };
-  return add(name, OptionKind::Text, placeholder, append, help).repeated();
+  return add(name, OptionKind::Text, placeholder, append, help).repeated().watching(field);
 }
 
 Option& OptionTable::input(const char* name, const char* placeholder, std::string& field, const std::string& help) {
   Option& row = add(name, OptionKind::InputPath, placeholder, assign_to(field), help);
   row.inputs = [&field] { return files_named_by(field); };
-  return row;
+  return row.watching(field);
 }
 
 Option& OptionTable::output(const char* name, FileKind kind, std::string& field, const char* help) {
   Option& row = add(name, OptionKind::OutputPath, is_folder(kind) ? "DIR" : "FILE", assign_to(field), help);
   row.outputs = [&field, kind] { return std::vector<OutputPlace>{{field, kind}}; };
-  return row;
+  return row.watching(field);
 }
 
 Option& OptionTable::read_at_once(const char* name, Option::Setter set, const char* help) {
@@ -166,6 +171,14 @@ std::vector<std::string> OptionTable::names() const {
   all.reserve(rows_.size());
   for (const Option& row : rows_) all.push_back(row.name);
   return all;
+}
+
+std::set<std::string> OptionTable::given() const {
+  std::set<std::string> found;
+  for (const Option& row : rows_) {
+    if (!row.is_positional && row.is_given && row.is_given()) found.insert("--" + row.name);
+  }
+  return found;
 }
 
 void OptionTable::set(const std::string& name, const std::string& text) const {

@@ -36,6 +36,7 @@ struct Option {
   std::string group;            // its heading in the help
   Setter set;                   // may fail(); a flag takes "true" or "false"
   std::function<void()> check;  // refuses a value that was put into the field, and that `set` would refuse
+  std::function<bool()> is_given;  // whether the field has changed since the row was made; null if nobody asks
   std::string sweep_key;        // what a sweep varies through it: its name or a chip key; empty if it cannot
   bool repeats = false;         // each value adds to the earlier ones
   // For guard_files(), by the request's present fields.
@@ -54,6 +55,11 @@ struct Option {
   Option& sweepable() { return sweepable_as(name); }
   Option& sweepable_as(const std::string& key);
   Option& repeated();
+  Option& given_if(std::function<bool()> test);
+  template <typename Field>
+  Option& watching(const Field& field) {
+    return given_if([&field, initial = field] { return field != initial; });
+  }
   Option& abbreviated(char short_name);
   Option& paired();
   Option& ordered();
@@ -104,7 +110,7 @@ class OptionTable {
       if (value == field) help += " (default " + word + ")";
     }
     const auto set = [&field, choices](size_t index) { field = choices[index].second; };
-    return choice_by_index(name, words, set, help);
+    return choice_by_index(name, words, set, help).watching(field);
   }
 
   /// From now on, setting one of the rows from `first` on adds its name to `names`.
@@ -120,6 +126,8 @@ class OptionTable {
   /// Null if there is none.
   const Option* find(const std::string& name) const;
   std::vector<std::string> names() const;
+  /// The rows that are given, as "--effort".
+  std::set<std::string> given() const;
   /// An unknown name fails with a suggestion.
   void set(const std::string& name, const std::string& text) const;
   /// Refuses the first field whose value is out of range.

@@ -13,6 +13,7 @@
 #include "sim/values/array_model.h"
 #include "tools/api/calibration_store.h"
 #include "tools/api/calls/compile.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
 #include "tools/api/simulation_data.h"
@@ -64,6 +65,16 @@ void blame_lowering(const AccuracyRequest& request, const std::optional<Graph>& 
       command_ref("protect")));
 }
 
+void note_idle(const AccuracyRequest& request, const AccuracyResult& result, Reporter& reporter) {
+  note_idle_settings(given_settings(request),
+                     {.call = Call::Accuracy,
+                      .chip = &result.chip,
+                      .program = result.program.get(),
+                      .compiler = &request.compiler.options,
+                      .has_device_numerics = request.scoring.numerics == Numerics::Device},
+                     reporter);
+}
+
 AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
   AccuracyResult result;
   std::optional<Graph> graph;
@@ -84,6 +95,7 @@ AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Re
     result.program = keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
     result.chip = *result.program->chip;
   }
+  note_idle(request, result, reporter);
   reporter.begin("measuring");
   AccuracyOptions options = accuracy_options(request.scoring, result.chip);
   options.progress = reporter.progress();
@@ -143,6 +155,7 @@ AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Repo
   if (const int64_t context = result.program->context; context > 0 && context < std::ssize(text) - 1)
     reporter.note(
         fmt::format("the text is longer than the context, so the cache is emptied after every {} tokens", context));
+  note_idle(request, result, reporter);
   reporter.begin("measuring");
   result.perplexities = measure_perplexity(request, text, *result.program, result.chip);
   return result;

@@ -6,6 +6,7 @@
 #include "ir/support/files.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 
 namespace pimcc::api {
@@ -37,6 +38,7 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   ChipResult result;
   result.chip = request.chip.resolve(reporter);
   const Chip& chosen = result.chip;
+  note_idle_settings(given_settings(request), {.call = Call::Chip, .chip = &chosen}, reporter);
   result.weights = chosen.cores * chosen.crossbar.count * chosen.crossbar.rows * chosen.weights_per_row();
   if (request.peak) result.peak = peak_of(chosen);
   if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())

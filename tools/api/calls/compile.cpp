@@ -4,6 +4,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "scheduler/task_graph.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 
 namespace pimcc::api {
@@ -64,6 +65,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
   const CompileOptions options = reporting_options(request.compiler, reporter);
   const PassObserver observer = observe_and_export(request, reporter);
 
+  const bool begins_tiled = level_of(ir) != Level::Graph;
   CompileResult result;
   if (const std::optional<Level> last = request.stop_after) {
     if (comes_before(*last, level_of(ir)))
@@ -73,6 +75,14 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
     result = keep_compiled(pimcc::compile(std::move(ir), chip, options, observer), request.output, request.format);
   }
   result.detailed = request.detailed;
+  note_idle_settings(given_settings(request),
+                     {.call = Call::Compile,
+                      .chip = result.program ? &*result.program->chip : &chip,
+                      .program = result.program.get(),
+                      .compiler = &options,
+                      .begins_tiled = begins_tiled,
+                      .ends_untiled = request.stop_after == Level::Graph},
+                     reporter);
   return reporter.finish(std::move(result));
 }
 

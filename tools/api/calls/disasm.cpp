@@ -6,6 +6,7 @@
 
 #include "ir/program/program_file.h"
 #include "ir/support/wording.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 
 namespace pimcc::api {
@@ -41,6 +42,7 @@ DisasmResult disasm(const DisasmRequest& request, const Listener& listener) {
   Reporter reporter(listener);
   DisasmResult result;
   result.program = read_program(request.folder);
+  note_idle_settings(given_settings(request), {.call = Call::Disasm}, reporter);
   if (request.pimsim_file.empty()) {
     result.listings = choose_listings(result.program, request);
   } else {

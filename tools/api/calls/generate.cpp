@@ -8,6 +8,7 @@
 #include "ir/support/wording.h"
 #include "sim/values/array_model.h"
 #include "tools/api/calls/compile.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
 
@@ -112,6 +113,13 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     result.chip = *result.program->chip;
   }
   result.lengths = settings.lengths();
+  note_idle_settings(given_settings(request),
+                     {.call = Call::Generate,
+                      .chip = &result.chip,
+                      .program = result.program.get(),
+                      .compiler = &request.compiler.options,
+                      .has_device_numerics = request.numerics == Numerics::Device},
+                     reporter);
 
   if (!request.timing_only) compute_tokens(request, prompt, result, reporter);
   if (const std::filesystem::path folder = request.output_dir; !folder.empty()) {

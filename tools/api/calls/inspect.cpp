@@ -8,6 +8,8 @@
 #include "ir/graph/missing.h"
 #include "ir/support/files.h"
 #include "ir/text/syntax.h"
+#include "tools/api/idle_settings.h"
+#include "tools/api/option_table.h"
 
 namespace pimcc::api {
 namespace {
@@ -101,13 +103,16 @@ Json layers_to_json(const std::vector<LayerSummary>& layers) {
 
 InspectResult inspect(const InspectRequest& request, const Listener& listener) {
   InspectResult result;
-  if (request.list_operators) {
-    result.operator_tables = operator_tables();
-    return result;
-  }
   Reporter reporter(listener);
+  if (request.list_operators) {
+    note_idle_settings(given_settings(request), {.call = Call::Inspect}, reporter);
+    result.operator_tables = operator_tables();
+    return reporter.finish(std::move(result));
+  }
   result.chip = request.chip.resolve(reporter);
   ModelSurvey survey = survey_model(request, reporter);
+  const CompileOptions options{.layers = request.layers};
+  note_idle_settings(given_settings(request), {.call = Call::Inspect, .chip = &result.chip, .compiler = &options}, reporter);
   result.opset = survey.opset;
   result.producer = survey.producer;
   result.refusal = survey.refusal;

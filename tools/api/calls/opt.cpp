@@ -5,6 +5,7 @@
 #include "ir/support/files.h"
 #include "ir/support/wording.h"
 #include "scheduler/task_graph.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 
 namespace pimcc::api {
@@ -24,11 +25,12 @@ std::string to_dot(const Module& ir) {
 OptResult opt(const OptRequest& request, const Listener& listener) {
   check_request(request);
   OptResult result;
-  if (request.list_passes) {
-    result.passes.assign(pass_table().begin(), pass_table().end());
-    return result;
-  }
   Reporter reporter(listener);
+  if (request.list_passes) {
+    note_idle_settings(given_settings(request), {.call = Call::Opt}, reporter);
+    result.passes.assign(pass_table().begin(), pass_table().end());
+    return reporter.finish(std::move(result));
+  }
   std::vector<Pass> passes;
   passes.reserve(request.passes.size());
   for (const std::string& name : request.passes) passes.push_back(find_pass(name));
@@ -36,10 +38,18 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
   compilation.chip = chip_for(compilation.ir, request.chip, reporter);
   check_plan_options(compilation.options, level_of(compilation.ir),
                      passes.empty() ? Level::Graph : passes.back().leaves);
+  const bool begins_tiled = level_of(compilation.ir) != Level::Graph;
   run_passes(compilation, passes, observe_passes(request.compiler, reporter));
   export_plan(compilation);
 
   result.level = level_of(compilation.ir);
+  note_idle_settings(given_settings(request),
+                     {.call = Call::Opt,
+                      .chip = &compilation.chip,
+                      .compiler = &request.compiler.options,
+                      .begins_tiled = begins_tiled,
+                      .ends_untiled = result.level == Level::Graph},
+                     reporter);
   result.text = request.dot ? to_dot(compilation.ir) : print_module(compilation.ir);
   result.written = request.output;
   if (!request.output.empty()) write_file(request.output, result.text);

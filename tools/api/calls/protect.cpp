@@ -5,6 +5,7 @@
 #include "ir/support/files.h"
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/simulation_data.h"
 
@@ -62,6 +63,10 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   std::optional<OutputFile> file;  // a path that cannot be written is refused before the search
   if (!request.output.empty()) file.emplace(request.output);
 
+  note_idle_settings(
+      given_settings(request),
+      {.call = Call::Protect, .chip = &result.chip, .compiler = &request.compiler.options, .has_device_numerics = true},
+      reporter);
   const DataSet searched = part_of(data, false);
   const DataSet held_out = part_of(data, true);
   result.search_samples = searched.size();

@@ -3,6 +3,7 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 #include "tools/api/compile.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
 #include "tools/api/sweep/sweep_folder.h"
@@ -14,9 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string page_on_program(const std::string& title, const Program& program, const Json& compiled,
-                            const ChipChoice& choice, Reporter& reporter) {
+                            const ReportRequest& request, Reporter& reporter) {
   reporter.begin("timing the program");
-  const Chip chip = chip_for_program(program, choice, reporter);
+  const Chip chip = chip_for_program(program, request.chip, reporter);
+  note_idle_settings(given_settings(request), {.call = Call::Report, .chip = &chip, .program = &program}, reporter);
   // The compiler's bounds hold for the chip that it compiled for.
   const bool same_chip = program.chip && chip_to_line(*program.chip) == chip_to_line(chip);
   Json applicable = Json::object();
@@ -34,13 +36,13 @@ std::string title_of(const ReportRequest& request) {
 
 std::string page_of(const ReportRequest& request, Reporter& reporter) {
   const std::string title = title_of(request);
-  if (request.program) return page_on_program(title, *request.program, request.compile_report, request.chip, reporter);
+  if (request.program) return page_on_program(title, *request.program, request.compile_report, request, reporter);
   const fs::path folder = request.folder;
   const bool is_sweep =
       request.sweep || (fs::exists(folder / kSweepResultsFile) && !fs::exists(folder / "config.json"));
   if (!is_sweep) {
     const CompiledProgram compiled = read_compiled(folder);
-    return page_on_program(title, compiled.program, compiled.report, request.chip, reporter);
+    return page_on_program(title, compiled.program, compiled.report, request, reporter);
   }
   if (request.chip.given()) fail("a sweep's chips are fixed; leave out the chip options");
   return sweep_page(title, request.sweep ? *request.sweep : read_sweep_file(folder / kSweepResultsFile));

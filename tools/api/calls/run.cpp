@@ -10,6 +10,7 @@
 #include "ir/support/text.h"
 #include "ir/support/wording.h"
 #include "sim/values.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/reference_model.h"
 #include "tools/api/simulation_data.h"
@@ -33,6 +34,7 @@ class Runner {
       require_weights(*graph);
     const Chip chip = chip_for(ir, request_.chip, reporter_);
     const std::optional<Graph> imported = graph_to_evaluate(ir);
+    const bool begins_tiled = level_of(ir) != Level::Graph;
 
     if (imported) reference_.emplace(*imported, states());
 
@@ -58,6 +60,17 @@ class Runner {
       }
       given.later = later_samples(program, given);
     }
+    const bool has_device_numerics = !settings_.timing_only && settings_.numerics == Numerics::Device;
+    note_idle_settings(given_settings(request_),
+                       {.call = Call::Run,
+                        .chip = &*program.chip,
+                        .program = &program,
+                        .compiler = &request_.compiler.options,
+                        .has_device_numerics = has_device_numerics,
+                        .checks_outputs = result.checked_against != CheckedAgainst::Nothing,
+                        .draws_inputs = !settings_.timing_only && draws_inputs(program),
+                        .begins_tiled = begins_tiled},
+                       reporter_);
     result.simulation = simulate(result.compilation.program, *program.chip, settings_, given, reporter_);
     if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal && states().empty())
       look_into_rounding(imported, given, result);
@@ -122,6 +135,11 @@ class Runner {
   bool has_gaps(const Graph& graph) const {
     return std::any_of(graph.inputs.begin(), graph.inputs.end(),
                        [&](const Port& port) { return !states().contains(port.name) && !given_input(port.name); });
+  }
+
+  bool draws_inputs(const Program& program) const {
+    return settings_.samples > 1 ||
+           std::ranges::any_of(program.inputs, [&](const TensorPlace& place) { return !given_input(place.name); });
   }
 
   std::vector<Tensor> evaluate_model(const Graph& graph, const std::vector<Tensor>& inputs) {

@@ -4,6 +4,7 @@
 #include "ir/program/program_file.h"
 #include "ir/support/error.h"
 #include "ir/support/wording.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/program_chip.h"
 #include "tools/api/simulation_data.h"
@@ -70,6 +71,13 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
   }
   SimulationInputs given{.program_folder = request.folder};
   if (!settings.timing_only && !program->timing_only) load_inputs(*program, settings, given);
+  note_idle_settings(given_settings(request),
+                     {.call = Call::Sim,
+                      .chip = &chip,
+                      .program = program.get(),
+                      .has_device_numerics = !settings.timing_only && settings.numerics == Numerics::Device,
+                      .checks_outputs = !given.expected.empty()},
+                     reporter);
   return reporter.finish(SimResult{simulate(program, chip, settings, given, reporter)});
 }
 

@@ -8,6 +8,7 @@
 #include "ir/support/wording.h"
 #include "passes/graph/layer_settings.h"
 #include "passes/graph/widths.h"
+#include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/simulation_data.h"
 #include "tools/api/sweep/sweep_folder.h"
@@ -118,6 +119,28 @@ void refuse_unknown_layers(const Sweep& sweep) {
   }
 }
 
+void note_idle(SweepRequest request, const Sweep& sweep, Reporter& reporter) {
+  std::set<std::string> given = given_settings(request);
+  OptionTable options;
+  add_options(options, request);
+  for (const std::string& key : sweep.keys) {
+    const Option* option = options.find(key);
+    const bool is_shorthand = option != nullptr && option->sweep_key != key;
+    given.insert(option == nullptr ? key : is_shorthand ? option->sweep_key : "--" + key);
+  }
+  std::vector<Situation> points;
+  for (const SweepSetting& setting : sweep.settings) {
+    if (!setting.problem.empty()) continue;
+    points.push_back({.call = Call::Sweep,
+                      .chip = &setting.chip,
+                      .compiler = &setting.options,
+                      .has_device_numerics = sweep.data.has_value(),
+                      .checks_outputs = sweep.check,
+                      .generates = setting.generation.has_value()});
+  }
+  note_idle_settings(given, points, reporter);
+}
+
 /// From the content of results.json.
 SweepResult result_of(const Json& results) {
   SweepResult result;
@@ -130,6 +153,7 @@ SweepResult result_of(const Json& results) {
 SweepResult measure(const SweepRequest& request, Reporter& reporter) {
   const Sweep prepared = prepare(request, reporter);
   refuse_unknown_layers(prepared);
+  note_idle(request, prepared, reporter);
   reporter.begin("sweeping");
   const SweepRun run{.folder = request.output,
                      .shard = (request.shard + request.shards - 1) % request.shards,
@@ -155,6 +179,7 @@ SweepResult measure(const SweepRequest& request, Reporter& reporter) {
 }
 
 SweepResult merge(const SweepRequest& request, Reporter& reporter) {
+  note_idle_settings(given_settings(request), {.call = Call::Sweep}, reporter);
   SweepResult result =
       result_of(merge_sweeps(request.models, request.output, [&](const std::string& text) { reporter.note(text); }));
   result.merged = true;
