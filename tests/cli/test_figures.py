@@ -50,7 +50,7 @@ class Widths(Figures):
         depthwise = self.model([node("Conv", "x k", group=8)], [port("x", [1, 8, 6, 6])], file="depthwise.onnx",
                                k=reals(8, 1, 3, 3))
         for model, options in (self.chain(1), self.DIGITAL), (depthwise, ["--layer", "*", "lowering=vector"]):
-            wide = self.device_output(model, *options, "--set", "precision.weight=24", "--set", "precision.activation=24")
+            wide = self.device_output(model, *options, "--layer", "*", "weight=24,activation=24")
             for key in "precision.weight", "precision.activation":
                 errors = [np.abs(self.device_output(model, *options, "--set", f"{key}={bits}") - wide).mean()
                           for bits in (2, 4, 8)]
@@ -76,8 +76,8 @@ class RewrittenCells(Figures):
         model = self.chain(2, 128)
 
         def drifts(*chip):
-            fresh, old = (self.device_output(model, *chip, "--set", "device.model=pcm", "--set", f"device.drift_time={age}")
-                          for age in ("1s", "1d"))
+            pcm = [*chip, "--set", "device.model=pcm"]
+            fresh, old = (self.device_output(model, *pcm, "--set", f"device.drift_time={age}") for age in ("1s", "1d"))
             return not np.array_equal(fresh, old)
         self.assertFalse(drifts(*ONE_CROSSBAR))
         self.assertTrue(drifts("--core-count", 2))

@@ -56,7 +56,8 @@ class Layers(Network):
             self.assertEqual(self.json("sim", "resumed"), self.json("sim", "whole"))
 
     def test_a_wide_digital_layer_is_exact_and_pays(self):
-        result = self.ran("--layer", "*", "unit=digital,weight=24,activation=24", "--numerics", "device", "--set", "adc.bits=1")
+        result = self.ran("--layer", "*", "unit=digital,weight=24,activation=24", "--numerics", "device",
+                          "--set", "adc.bits=1")
         self.assertEqual((result["match"], result["crossbars_used"]), (True, 0))
         self.assertGreater(result["energy_pj"], self.ran()["energy_pj"])
 
