@@ -14,6 +14,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 option(PIMCC_PORTABLE "Run on any processor of this architecture, instead of vectorising for this one" OFF)
 option(PIMCC_WERROR "Treat compiler warnings as errors" OFF)
+option(PIMCC_UNITY "Compile each folder as one unit: the first build is quicker, and one after a small edit slower" ON)
 option(PIMCC_TESTS "Build the tests" ON)
 
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
@@ -29,8 +30,6 @@ include(cmake/targets.cmake)
 foreach(folder ir frontend scheduler passes backend sim tools)
   add_subdirectory(${folder})
 endforeach()
-# Its objects stay out of build/python, which holds the package alone.
-add_subdirectory(python python_objects)
 include(cmake/install.cmake)
 if(PIMCC_TESTS)
   enable_testing()

@@ -1,1 +1,1 @@
-pimcc_library(backend PUBLIC pimcc_ir)
+pimcc_library(backend PUBLIC pimcc_scheduler)

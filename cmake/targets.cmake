@@ -4,6 +4,8 @@ function(pimcc_target_flags target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   # The libraries also go into the Python module. Hidden symbols keep their calls as direct as a program's.
   target_compile_options(${target} PRIVATE -fPIC -fvisibility=hidden)
+  # GCC takes a source file that is part of a larger unit for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   if(PIMCC_WERROR)
     # GCC 12 sees overlapping copies in ordinary string concatenation.
     target_compile_options(${target} PRIVATE -Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
@@ -22,16 +24,29 @@ function(pimcc_precompile target)
 endfunction()
 pimcc_precompile(pimcc_headers)
 
+# Each folder of the target becomes one translation unit, so that the headers' templates are compiled once for it. Private
+# names must therefore differ within a folder. CMake leaves out a file that has options of its own.
+function(pimcc_unite_folders target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${PIMCC_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(pimcc_target_defaults target)
   pimcc_target_flags(${target})
   target_precompile_headers(${target} REUSE_FROM pimcc_headers)
+  pimcc_unite_folders(${target})
 endfunction()
 
-# For sources that only set work up, which then build a third sooner. Not -O0: the linker would give their copies of inline
+# For a target that only sets work up, which then builds a third sooner. Not -O0: the linker would give its copies of inline
 # functions to the whole program.
-function(pimcc_optimise_lightly pattern)
-  file(GLOB_RECURSE sources ${pattern})
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+function(pimcc_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
 # The library pimcc_<name>, from every source file below the current folder. ARGN goes to target_link_libraries.

@@ -7,10 +7,10 @@ set(write_version ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DRELEASE=${PR
 execute_process(COMMAND ${write_version} COMMAND_ERROR_IS_FATAL ANY)
 add_custom_target(pimcc_version COMMAND ${write_version} BYPRODUCTS ${version_header} COMMENT "Checking the version" VERBATIM)
 add_dependencies(pimcc_ir pimcc_version)
-set_source_files_properties(support/version.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set_source_files_properties(base/version.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 set_source_files_properties(graph/kernels_products.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  set_source_files_properties(support/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2"
+  set_source_files_properties(base/parallel.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-O2"
                               COMPILE_DEFINITIONS PIMCC_THREAD_SANITIZER SKIP_PRECOMPILE_HEADERS ON)
 endif()

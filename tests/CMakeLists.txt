@@ -25,7 +25,7 @@ endfunction()
 
 pimcc_suite(ir)
 pimcc_suite(frontend pimcc_frontend)
-pimcc_suite(passes pimcc_passes)
+pimcc_suite(passes pimcc_passes pimcc_backend)
 pimcc_suite(scheduler pimcc_scheduler)
 pimcc_suite(backend pimcc_backend)
 pimcc_suite(sim pimcc_sim)

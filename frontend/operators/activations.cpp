@@ -79,7 +79,7 @@ Results dropout(Op& op) {
   return {x, broadcast(scalar(1, op.opset < 10 ? x.dtype() : DType::Bool), x.shape())};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kActivationOperators = std::to_array<Operator>({
     {"Relu", 1, [](Op& op) -> Results { return relu(op.input(0)); }},
     {"Sigmoid", 1, [](Op& op) -> Results { return sigmoid(op.input(0)); }},
     {"Tanh", 1, [](Op& op) -> Results { return tanh(op.input(0)); }},
@@ -123,6 +123,6 @@ Value ops::activate(std::string_view name, const Value& x, float alpha, float be
   fail("the activation '{}' is not supported", name);
 }
 
-OperatorFamily activation_operators() { return {"Activations", kOperators}; }
+OperatorFamily activation_operators() { return {"Activations", kActivationOperators}; }
 
 }  // namespace pimcc

@@ -169,7 +169,7 @@ Value atanh(const Value& x) { return log((1.0 + x) / (1.0 - x)) * 0.5; }
 constexpr std::string_view kSeries = "run-time values go through a polynomial";
 constexpr std::string_view kNoWrap = "run-time integers of 8 bits or more do not wrap";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kArithmeticOperators = std::to_array<Operator>({
     {"Add", 2, binary<Prim::Add>},
     {"Sub", 2, binary<Prim::Sub>},
     {"Mul", 2, binary<Prim::Mul>},
@@ -220,6 +220,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily arithmetic_operators() { return {"Arithmetic, comparisons and logic", kOperators}; }
+OperatorFamily arithmetic_operators() { return {"Arithmetic, comparisons and logic", kArithmeticOperators}; }
 
 }  // namespace pimcc

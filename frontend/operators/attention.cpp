@@ -9,7 +9,9 @@ namespace {
 
 using namespace ops;
 
-enum Input : size_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kLengths };
+struct AttentionInput {
+  enum : size_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kLengths };
+};
 
 /// [B, S, heads * size] or [B, heads, S, size], as the latter.
 Value split_heads(const Value& x, int64_t heads) {
@@ -32,7 +34,7 @@ Value multiply_heads(const Value& a, const Value& b) {
 
 /// The mask as a term of the scores. From opset 24, keys beyond its end are hidden.
 Value given_mask(const Op& op, int64_t key_count) {
-  const Value& mask = op.input(kMask);
+  const Value& mask = op.input(AttentionInput::kMask);
   Value term = mask.dtype() == DType::Bool ? select(mask, 0.0, -INFINITY) : relabel(mask, DType::F32);
   if (op.opset < 24 || mask.rank() == 0 || mask.dim(-1) >= key_count) return term;
   Shape after(mask.rank(), 0);
@@ -43,12 +45,13 @@ Value given_mask(const Op& op, int64_t key_count) {
 /// What is added to the scores: minus infinity where a query may not see a key.
 Value whole_mask(Op& op, const Value& scores) {
   const Value key = positions(scores, 3);
-  const Value lengths = op.has(kLengths) ? along_axis(op.input(kLengths), 0, 4) : Value();
-  Value mask = op.has(kMask) ? given_mask(op, scores.dim(3)) : Value(0.0);
+  const Value lengths =
+      op.has(AttentionInput::kLengths) ? along_axis(op.input(AttentionInput::kLengths), 0, 4) : Value();
+  Value mask = op.has(AttentionInput::kMask) ? given_mask(op, scores.dim(3)) : Value(0.0);
   if (lengths) mask = mask + select(less(key, lengths), 0.0, -INFINITY);
   if (!op.flag("is_causal")) return mask;
-  Value earlier_keys = whole(op.has(kPastKeys) ? op.input(kPastKeys).dim(2) : 0);
-  if (lengths && !op.has(kPastKeys)) earlier_keys = lengths - whole(scores.dim(2));
+  Value earlier_keys = whole(op.has(AttentionInput::kPastKeys) ? op.input(AttentionInput::kPastKeys).dim(2) : 0);
+  if (lengths && !op.has(AttentionInput::kPastKeys)) earlier_keys = lengths - whole(scores.dim(2));
   return mask + select(less(positions(scores, 2) + earlier_keys, key), -INFINITY, 0.0);
 }
 
@@ -60,12 +63,13 @@ Value find_seeing_queries(const Value& mask) {
 
 Results attention(Op& op) {
   const int64_t shared_heads = op.integer("kv_num_heads", 0);
-  const Value queries = split_heads(op.input(kQueries), op.integer("q_num_heads", 0));
+  const Value queries = split_heads(op.input(AttentionInput::kQueries), op.integer("q_num_heads", 0));
   const auto with_past = [&](size_t now, size_t past) {
     const Value heads = split_heads(op.input(now), shared_heads);
     return op.has(past) ? concat({op.input(past), heads}, 2) : heads;
   };
-  const Value keys = with_past(kKeys, kPastKeys), values = with_past(kValues, kPastValues);
+  const Value keys = with_past(AttentionInput::kKeys, AttentionInput::kPastKeys),
+              values = with_past(AttentionInput::kValues, AttentionInput::kPastValues);
   op.ignore("softmax_precision");
   const float scale = op.real("scale", 1 / std::sqrt(static_cast<float>(queries.dim(3))));
   const float cap = op.real("softcap", 0);
@@ -77,7 +81,7 @@ Results attention(Op& op) {
   const Value sees = find_seeing_queries(mask);
   const Value weights = softmax(capped + (sees ? select(sees, mask, 0.0) : mask));
   const Value kept = sees ? sees : Value(1.0);
-  const Value result = merge_heads(multiply_heads(weights, values) * kept, op.input(kQueries).rank());
+  const Value result = merge_heads(multiply_heads(weights, values) * kept, op.input(AttentionInput::kQueries).rank());
 
   const std::array stages{scores, capped, capped + mask, weights * kept};
   const int64_t stage = op.integer("qk_matmul_output_mode", 0);
@@ -135,7 +139,7 @@ Results tensor_scatter(Op& op) {
   return concat(samples, 0);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kAttentionOperators = std::to_array<Operator>({
     {"Attention", 7, attention, "a query that sees no key gives zeros"},
     {"RotaryEmbedding", 4, rotary_embedding},
     {"TensorScatter", 3, tensor_scatter, "the positions may be computed at run time"},
@@ -143,6 +147,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily attention_operators() { return {"Attention", kOperators}; }
+OperatorFamily attention_operators() { return {"Attention", kAttentionOperators}; }
 
 }  // namespace pimcc

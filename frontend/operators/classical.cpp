@@ -96,7 +96,7 @@ Results zip_map(Op& op) {
   return samples(op);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kClassicalOperators = std::to_array<Operator>({
     {"LinearClassifier", 1, linear_classifier, "integer labels, and a row of coefficients for each"},
     {"LinearRegressor", 1, linear_regressor},
     {"Scaler", 1, scaler},
@@ -109,6 +109,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily classical_operators() { return {"From scikit-learn", kOperators, {"ai.onnx.ml"}}; }
+OperatorFamily classical_operators() { return {"From scikit-learn", kClassicalOperators, {"ai.onnx.ml"}}; }
 
 }  // namespace pimcc

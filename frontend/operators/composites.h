@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "frontend/operator.h"
+#include "frontend/onnx/operator.h"
 
 namespace pimcc::ops {
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "frontend/operators/composites.h"
-#include "ir/support/limits.h"
+#include "ir/base/limits.h"
 
 namespace pimcc {
 namespace {
@@ -87,20 +87,20 @@ Results non_zero(Op& op) {
   return reshape(integers(coordinates), {std::ssize(extents), std::ssize(coordinates) / std::ssize(extents)});
 }
 
-constexpr std::string_view kKnown = "the inputs must be known";
+constexpr std::string_view kKnownInputs = "the inputs must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kConstantOperators = std::to_array<Operator>({
     {"Constant", 0, constant, "dense and numeric"},
     {"Shape", 1, shape},
     {"Size", 1, [](Op& op) -> Results { return whole(op.input(0).size()); }},
     {"EyeLike", 1, eye_like},
-    {"ConstantOfShape", 1, constant_of_shape, kKnown},
-    {"Range", 3, range, kKnown},
+    {"ConstantOfShape", 1, constant_of_shape, kKnownInputs},
+    {"Range", 3, range, kKnownInputs},
     {"NonZero", 1, non_zero, "only of a constant"},
 });
 
 }  // namespace
 
-OperatorFamily constant_operators() { return {"Constants", kOperators}; }
+OperatorFamily constant_operators() { return {"Constants", kConstantOperators}; }
 
 }  // namespace pimcc

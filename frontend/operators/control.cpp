@@ -148,7 +148,7 @@ Results scan(Op& op) {
   return results;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kControlOperators = std::to_array<Operator>({
     {"If", 1, branch,
      "on a run-time condition, both branches are computed, and their results must have the same shapes"},
     {"Loop", kAnyNumber, loop, "unrolled; the trip count and the conditions must be known"},
@@ -157,6 +157,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily control_operators() { return {"Control flow", kOperators}; }
+OperatorFamily control_operators() { return {"Control flow", kControlOperators}; }
 
 }  // namespace pimcc

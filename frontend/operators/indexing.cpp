@@ -2,8 +2,8 @@
 
 #include "frontend/operators/composites.h"
 #include "frontend/operators/scatter.h"
+#include "ir/base/limits.h"
 #include "ir/graph/evaluate.h"
-#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
@@ -196,7 +196,7 @@ constexpr std::string_view kAtRunTime = "indices may be computed at run time";
 constexpr std::string_view kScatter =
     "with run-time indices, every update is compared with every position that it could have";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kIndexingOperators = std::to_array<Operator>({
     {"Gather", 2, gather_operator, kAtRunTime},
     {"GatherElements", 2, gather_elements, kAtRunTime},
     {"GatherND", 2, gather_nd, kAtRunTime},
@@ -210,6 +210,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily indexing_operators() { return {"Indexing", kOperators}; }
+OperatorFamily indexing_operators() { return {"Indexing", kIndexingOperators}; }
 
 }  // namespace pimcc

@@ -117,7 +117,7 @@ Results local_response_norm(Op& op) {
                    -op.real("beta", 0.75F));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kNormalizationOperators = std::to_array<Operator>({
     {"BatchNormalization", 5, batch_norm},
     {"InstanceNormalization", 3, instance_norm},
     {"LayerNormalization", 3, layer_norm},
@@ -131,6 +131,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily normalization_operators() { return {"Normalisation", kOperators}; }
+OperatorFamily normalization_operators() { return {"Normalisation", kNormalizationOperators}; }
 
 }  // namespace pimcc

@@ -3,10 +3,10 @@
 #include <array>
 #include <cmath>
 
-#include "frontend/operator.h"
+#include "frontend/onnx/operator.h"
 #include "frontend/operators/composites.h"
 #include "frontend/operators/standard.h"
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 
 namespace pimcc {
 namespace {
@@ -44,7 +44,7 @@ Value in_rows_of(const Value& table, int64_t width) {
   return reshape(slice(reshape(table, {table.size()}), 0, 0, table.dim(0) * width), {table.dim(0), width});
 }
 
-Results rotary_embedding(Op& op) {
+Results rotary_by_position_ids(Op& op) {
   const Value& x = op.input(0);
   if (op.real("scale", 1) != 1 || op.flag("is_packed_batching"))
     fail("'scale' and 'is_packed_batching' are not supported");
@@ -60,21 +60,23 @@ Results rotary_embedding(Op& op) {
   return rotation.at(op, given.size() == 1 ? counted_from_first(given, x.dim(-2)) : given).turn(x, heads);
 }
 
-enum Input : size_t {
-  kQueries,
-  kKeys,
-  kValues,
-  kPastKeys,
-  kPastValues,
-  kLastKeys,
-  kTotal,
-  kCosines,
-  kSines,
-  kPositions,
-  kBias,
-  kSinks,
-  kKeyScale,
-  kValueScale
+struct GroupedInput {
+  enum : size_t {
+    kQueries,
+    kKeys,
+    kValues,
+    kPastKeys,
+    kPastValues,
+    kLastKeys,
+    kTotal,
+    kCosines,
+    kSines,
+    kPositions,
+    kBias,
+    kSinks,
+    kKeyScale,
+    kValueScale
+  };
 };
 
 /// Each as [B, heads, S, size]. The three may come packed in the first input.
@@ -85,10 +87,11 @@ std::vector<Value> split_projections(const Op& op, int64_t heads, int64_t shared
       fail("{} does not divide into {} heads", format_shape(x.shape()), count);
     return move_axis(reshape(x, {x.dim(0), x.dim(1), count, x.dim(2) / count}), 2, 1);
   };
-  if (!op.has(kKeys))
-    return split_by_sizes(in_heads(op.input(kQueries), checked_add(heads, checked_mul(2, shared_heads))), 1, counts);
-  return {in_heads(op.input(kQueries), heads), in_heads(op.input(kKeys), shared_heads),
-          in_heads(op.input(kValues), shared_heads)};
+  if (!op.has(GroupedInput::kKeys))
+    return split_by_sizes(in_heads(op.input(GroupedInput::kQueries), checked_add(heads, checked_mul(2, shared_heads))),
+                          1, counts);
+  return {in_heads(op.input(GroupedInput::kQueries), heads), in_heads(op.input(GroupedInput::kKeys), shared_heads),
+          in_heads(op.input(GroupedInput::kValues), shared_heads)};
 }
 
 /// Of [B, heads, entries, size]: zeros from each sample's `end` on.
@@ -110,10 +113,10 @@ Value updated_cache(const Value& past, const Value& fresh, const Value& start, i
 }
 
 void refuse_other_caches(Op& op) {
-  if (op.integer("smooth_softmax", 0) > 0 || op.has(kSinks)) fail("attention sinks are not supported");
+  if (op.integer("smooth_softmax", 0) > 0 || op.has(GroupedInput::kSinks)) fail("attention sinks are not supported");
   const bool is_quantised = op.find<std::string>("k_quant_type").value_or("NONE") != "NONE" ||
                             op.find<std::string>("v_quant_type").value_or("NONE") != "NONE";
-  if (is_quantised || op.has(kKeyScale) || op.has(kValueScale))
+  if (is_quantised || op.has(GroupedInput::kKeyScale) || op.has(GroupedInput::kValueScale))
     fail("a quantised cache is not supported; export the model with 'k_quant_type' and 'v_quant_type' NONE");
   op.ignore("kv_cache_bit_width");  // of a quantised one
 }
@@ -137,26 +140,28 @@ Results group_query_attention(Op& op) {
   std::vector<Value> parts = split_projections(op, heads, op.required<int64_t>("kv_num_heads"));
   const int64_t batch = parts[0].dim(0);
   const int64_t tokens = parts[0].dim(2);
-  const int64_t total = op.known_integer(kTotal, "total length");
+  const int64_t total = op.known_integer(GroupedInput::kTotal, "total length");
   const bool is_first_prompt = total == tokens;
-  const int64_t held = op.has(kPastKeys) ? op.input(kPastKeys).dim(2) : 0;
+  const int64_t held = op.has(GroupedInput::kPastKeys) ? op.input(GroupedInput::kPastKeys).dim(2) : 0;
   const int64_t length = std::max(total, held);
-  const Value ends = relabel(reshape(op.input(kLastKeys), {batch}), DType::I64) + whole(1);
+  const Value ends = relabel(reshape(op.input(GroupedInput::kLastKeys), {batch}), DType::I64) + whole(1);
   const Value start = find_starts(ends, tokens, total, held);
   const Value own_keys = unsqueeze(start, 1) + integers(integer_range(0, tokens));
 
   const int64_t interleaved = op.integer("rotary_interleaved", 0);
   if (op.flag("do_rotary")) {
-    Value places = op.input_or(kPositions, own_keys);
+    Value places = op.input_or(GroupedInput::kPositions, own_keys);
     if (is_first_prompt) places = counted_from_first(places, tokens);  // onnxruntime reads no other
-    const Rotation rotation = Rotation{op.input(kCosines), op.input(kSines), interleaved}.at(op, places);
-    for (const size_t part : {kQueries, kKeys}) parts[part] = rotation.turn(parts[part]);
+    const Rotation rotation =
+        Rotation{op.input(GroupedInput::kCosines), op.input(GroupedInput::kSines), interleaved}.at(op, places);
+    for (const size_t part : {GroupedInput::kQueries, GroupedInput::kKeys}) parts[part] = rotation.turn(parts[part]);
   }
-  const Value keys = updated_cache(op.input_or(kPastKeys, {}), parts[kKeys], start, length);
-  const Value values = updated_cache(op.input_or(kPastValues, {}), parts[kValues], start, length);
+  const Value keys = updated_cache(op.input_or(GroupedInput::kPastKeys, {}), parts[GroupedInput::kKeys], start, length);
+  const Value values =
+      updated_cache(op.input_or(GroupedInput::kPastValues, {}), parts[GroupedInput::kValues], start, length);
 
   const Value age = reshape(own_keys, {batch, 1, tokens, 1}) - integers(integer_range(0, length));
-  Value mask = select(less(age, whole(0)), -INFINITY, op.input_or(kBias, 0.0));
+  Value mask = select(less(age, whole(0)), -INFINITY, op.input_or(GroupedInput::kBias, 0.0));
   if (const int64_t window = op.integer("local_window_size", -1); window >= 0)
     mask = select(less(age, whole(window)), mask, -INFINITY);
   OnnxAttributes attributes{{"softcap", op.real("softcap", 0)}};
@@ -164,17 +169,19 @@ Results group_query_attention(Op& op) {
   // The tokens that pad a prompt see each other as zeros, as in onnxruntime while its scratch memory is fresh.
   const auto seen = [&](const Value& cache) { return is_first_prompt ? cleared_from(cache, ends) : cache; };
   const Value result =
-      standard("Attention", {parts[kQueries], seen(keys), seen(values), mask}, std::move(attributes))[0];
+      standard("Attention", {parts[GroupedInput::kQueries], seen(keys), seen(values), mask}, std::move(attributes))[0];
   return {reshape(move_axis(result, 1, 2), {batch, tokens, heads * result.dim(3)}), keys, values};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kOnnxruntimeDecoderOperators = std::to_array<Operator>({
     {"GroupQueryAttention", 14, group_query_attention, "without sinks, or a quantised or sliding cache"},
-    {"RotaryEmbedding", 4, rotary_embedding},
+    {"RotaryEmbedding", 4, rotary_by_position_ids},
 });
 
 }  // namespace
 
-OperatorFamily onnxruntime_decoder_operators() { return {"From onnxruntime-genai", kOperators, {"com.microsoft"}}; }
+OperatorFamily onnxruntime_decoder_operators() {
+  return {"From onnxruntime-genai", kOnnxruntimeDecoderOperators, {"com.microsoft"}};
+}
 
 }  // namespace pimcc

@@ -9,7 +9,7 @@ namespace {
 
 using namespace ops;
 
-constexpr float kEpsilon = 1e-12F;
+constexpr float kFusedEpsilon = 1e-12F;
 
 constexpr auto kFusedActivations =
     std::to_array<std::string_view>({"Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "HardSwish", "Elu", "Selu",
@@ -56,14 +56,15 @@ Results biased_gelu(const Op& op, const std::string& approximation) {
 Results skip_layer_norm(Op& op) {
   const Value sum = op.input(0) + op.input_or(4, 0.0) + op.input(1);
   Results results = standard("LayerNormalization", {sum, op.input(2), op.input_or(3, {})},
-                             {{"epsilon", op.real("epsilon", kEpsilon)}});
+                             {{"epsilon", op.real("epsilon", kFusedEpsilon)}});
   results.push_back(sum);
   return results;
 }
 
 Results skip_rms_norm(Op& op) {
   const Value sum = op.input(0) + op.input_or(3, 0.0) + op.input(1);
-  const Results norm = standard("RMSNormalization", {sum, op.input(2)}, {{"epsilon", op.real("epsilon", kEpsilon)}});
+  const Results norm =
+      standard("RMSNormalization", {sum, op.input(2)}, {{"epsilon", op.real("epsilon", kFusedEpsilon)}});
   return {norm[0], Value(), norm[1], sum};
 }
 
@@ -74,7 +75,7 @@ Results embed_layer_norm(Op& op) {
   sum = sum + gather(op.input(3), op.if_taken(op.input_or(8, positions(tokens, 1))));
   if (op.has(1)) sum = sum + gather(op.input(4), op.if_taken(op.input(1)));
   const Results norm =
-      standard("LayerNormalization", {sum, op.input(5), op.input(6)}, {{"epsilon", op.real("epsilon", kEpsilon)}});
+      standard("LayerNormalization", {sum, op.input(5), op.input(6)}, {{"epsilon", op.real("epsilon", kFusedEpsilon)}});
   const Value lengths = op.has(7) ? squeeze(reduce(Prim::ReduceSum, op.input(7), 1), 1)
                                   : broadcast(scalar(0, DType::I32), {tokens.dim(0)});
   return {norm[0], lengths, sum};
@@ -150,7 +151,7 @@ Results projected_attention(Op& op) {
   return {results[0], stack({results[1], results[2]}, 0)};
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kOnnxruntimeFusedOperators = std::to_array<Operator>({
     {"FusedConv", 4, fused_conv},
     {"FusedGemm", 3, fused_gemm},
     {"FusedMatMul", 2, fused_matmul},
@@ -171,6 +172,8 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily onnxruntime_fused_operators() { return {"From onnxruntime's optimiser", kOperators, {"com.microsoft"}}; }
+OperatorFamily onnxruntime_fused_operators() {
+  return {"From onnxruntime's optimiser", kOnnxruntimeFusedOperators, {"com.microsoft"}};
+}
 
 }  // namespace pimcc

@@ -4,8 +4,8 @@
 
 #include "frontend/operators/composites.h"
 #include "frontend/operators/standard.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/limits.h"
 
 namespace pimcc {
 namespace {
@@ -37,7 +37,7 @@ Results qlinear_average_pool(Op& op) {
 }
 
 template <Prim kPrim>
-Results binary(Op& op) {
+Results quantized_binary(Op& op) {
   return result(op, elementwise(kPrim, {operand(op, 0), operand(op, 3)}), 6, op.input(0).dtype());
 }
 
@@ -227,11 +227,11 @@ Results gather_block_quantized(Op& op) {
   return standard("Gather", {table, op.if_taken(op.input(1))}, {{"axis", op.integer("gather_axis", 0)}});
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kOnnxruntimeQuantizedOperators = std::to_array<Operator>({
     {"QuantizeLinear", 3, [](Op& op) { return forward(op, "QuantizeLinear", op.inputs); }},
     {"DequantizeLinear", 3, [](Op& op) { return forward(op, "DequantizeLinear", op.inputs); }},
-    {"QLinearAdd", 8, binary<Prim::Add>},
-    {"QLinearMul", 8, binary<Prim::Mul>},
+    {"QLinearAdd", 8, quantized_binary<Prim::Add>},
+    {"QLinearMul", 8, quantized_binary<Prim::Mul>},
     {"QLinearSigmoid", 5, [](Op& op) -> Results { return unary(op, "Sigmoid"); }},
     {"QLinearLeakyRelu", 5, [](Op& op) -> Results { return unary(op, "LeakyRelu"); }},
     {"QLinearSoftmax", 5, qlinear_softmax},
@@ -257,7 +257,7 @@ constexpr auto kOperators = std::to_array<Operator>({
 }  // namespace
 
 OperatorFamily onnxruntime_quantized_operators() {
-  return {"From onnxruntime's quantisers", kOperators, {"com.microsoft"}};
+  return {"From onnxruntime's quantisers", kOnnxruntimeQuantizedOperators, {"com.microsoft"}};
 }
 
 }  // namespace pimcc

@@ -2,7 +2,7 @@
 #include <cctype>
 
 #include "frontend/operators/composites.h"
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 
 namespace pimcc {
 namespace {
@@ -183,7 +183,7 @@ Results einsum(Op& op) {
 
 constexpr std::string_view kPlacement = "on crossbars where one side is a constant, else on the vector unit";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kProductOperators = std::to_array<Operator>({
     {"MatMul", 2, [](Op& op) -> Results { return relabel(matmul(op.input(0), op.input(1)), op.input(0).dtype()); },
      kPlacement},
     {"Gemm", 3, gemm, kPlacement},
@@ -205,6 +205,6 @@ Value ops::matmul(const Value& a, const Value& b) {
   return multiply_stacks(rows, reshape(b, with_rank(b.shape(), a.rank())), *batch);
 }
 
-OperatorFamily product_operators() { return {"Matrix products", kOperators}; }
+OperatorFamily product_operators() { return {"Matrix products", kProductOperators}; }
 
 }  // namespace pimcc

@@ -172,7 +172,7 @@ Results channels_last_conv(Op& op) {
 
 constexpr std::string_view kWidths = "the bit widths must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kQonnxOperators = std::to_array<Operator>({
     {"Quant", 4, int_quant, kWidths},
     {"IntQuant", 4, int_quant, kWidths},
     {"Trunc", 6, drop_low_bits, kWidths},
@@ -196,7 +196,7 @@ constexpr auto kChannelsLastOperators = std::to_array<Operator>({
 }  // namespace
 
 OperatorFamily qonnx_operators() {
-  return {"QONNX and FINN", kOperators, {"qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas"}};
+  return {"QONNX and FINN", kQonnxOperators, {"qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas"}};
 }
 
 OperatorFamily qonnx_channels_last_operators() {

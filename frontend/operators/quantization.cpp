@@ -92,7 +92,7 @@ Results qlinear_conv(Op& op) {
 constexpr std::string_view kGranularity = "by tensor, axis or block; integers of 2 bits or more";
 constexpr std::string_view kSums = "sums are exact up to 2^24";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kQuantizationOperators = std::to_array<Operator>({
     {"QuantizeLinear", 3, quantize_linear, kGranularity},
     {"DequantizeLinear", 3, dequantize_linear, kGranularity},
     {"DynamicQuantizeLinear", 1, [](Op& op) { return quantize_dynamically(op.input(0)); }},
@@ -125,6 +125,6 @@ Value ops::dequantize(const Value& x, const Value& scale, const Value& zero) {
 
 Value ops::dynamically_rounded(const Value& x) { return elementwise(Prim::Dequantize, quantize_dynamically(x)); }
 
-OperatorFamily quantization_operators() { return {"Quantisation", kOperators}; }
+OperatorFamily quantization_operators() { return {"Quantisation", kQuantizationOperators}; }
 
 }  // namespace pimcc

@@ -9,7 +9,9 @@ namespace {
 
 using namespace ops;
 
-enum Input : size_t { kData, kWeights, kRecurrence, kBias, kLengths, kFirstState, kPeepholes = 7 };
+struct CellInput {
+  enum : size_t { kData, kWeights, kRecurrence, kBias, kLengths, kFirstState, kPeepholes = 7 };
+};
 
 struct Activation {
   std::string name;
@@ -62,10 +64,10 @@ struct Cell {
   Value gates(const Value& x, int64_t first, int64_t count = 1) const {
     return slice(x, -1, first * hidden, count * hidden);
   }
-  Value recurrence() const { return transpose(parameter(kRecurrence), {1, 0}); }
+  Value recurrence() const { return transpose(parameter(CellInput::kRecurrence), {1, 0}); }
   /// The biases of the input come first, then those of the recurrence.
   Value bias(int64_t first, int64_t count) const {
-    return op.has(kBias) ? gates(parameter(kBias), first, count) : Value(0.0);
+    return op.has(CellInput::kBias) ? gates(parameter(CellInput::kBias), first, count) : Value(0.0);
   }
   Value apply(size_t index, const Value& x, bool clips = true) const {
     const Activation& activation = activations[index];
@@ -104,7 +106,7 @@ Recurrence gru_cell(const Cell& cell) {
 Recurrence lstm_cell(const Cell& cell) {
   const bool is_coupled = cell.op.flag("input_forget");
   const Value weights = cell.recurrence();
-  const Value peepholes = cell.op.has(kPeepholes) ? cell.parameter(kPeepholes) : Value();
+  const Value peepholes = cell.op.has(CellInput::kPeepholes) ? cell.parameter(CellInput::kPeepholes) : Value();
   return {cell.bias(0, 4) + cell.bias(4, 4), [=](const Value& x, const State& state) {
             // The order is input, output, forget, cell.
             const Value sums = cell.multiply(state[0], weights) + x;
@@ -121,15 +123,16 @@ Recurrence lstm_cell(const Cell& cell) {
 
 /// Returns the hidden state of every step, and leaves the last state in `state`.
 Value unroll(const Cell& cell, const Recurrence& recurrence, const Value& x, bool backwards, State& state) {
-  const Value inputs = cell.multiply(x, transpose(cell.parameter(kWeights), {1, 0})) + recurrence.input_bias;
+  const Value inputs = cell.multiply(x, transpose(cell.parameter(CellInput::kWeights), {1, 0})) + recurrence.input_bias;
   const int64_t steps = x.dim(0);
   std::vector<Value> outputs;
   for (int64_t i = 0; i < steps; ++i) {
     const int64_t time = backwards ? steps - 1 - i : i;
     State next = recurrence.step(squeeze(slice(inputs, 0, time, 1), 0), state);
     outputs.push_back(next[0]);
-    const Value is_running =
-        cell.op.has(kLengths) ? less(static_cast<double>(time), unsqueeze(cell.op.input(kLengths), 1)) : Value(1.0);
+    const Value is_running = cell.op.has(CellInput::kLengths)
+                                 ? less(static_cast<double>(time), unsqueeze(cell.op.input(CellInput::kLengths), 1))
+                                 : Value(1.0);
     if (!is_running.is_known() ||
         reduce_over(Prim::ReduceProd, is_running, integer_range(0, is_running.rank())).tensor().at(0) == 0) {
       outputs.back() = select(is_running, next[0], 0.0);
@@ -148,11 +151,12 @@ Results recurrent_layer(Op& op, Recurrence (*make_cell)(const Cell&),
                         Value (*before_product)(const Value&) = as_it_is) {
   const bool batch_first = op.flag("layout");
   const auto swap_if_batch_first = [&](const Value& value) { return batch_first ? move_axis(value, 0, 1) : value; };
-  if (op.input(kData).rank() != 3) fail("its input is {}, but needs three axes", format_shape(op.input(kData).shape()));
-  const Value x = swap_if_batch_first(op.input(kData));
+  if (op.input(CellInput::kData).rank() != 3)
+    fail("its input is {}, but needs three axes", format_shape(op.input(CellInput::kData).shape()));
+  const Value x = swap_if_batch_first(op.input(CellInput::kData));
   const std::string direction = op.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
-  const int64_t hidden = op.input(kRecurrence).dim(2);
+  const int64_t hidden = op.input(CellInput::kRecurrence).dim(2);
   if (op.integer("hidden_size", hidden) != hidden) fail("'hidden_size' differs from the weights' {}", hidden);
   op.ignore("output_sequence");
   const std::vector<Activation> activations = read_activations(op, default_activations, directions);
@@ -166,7 +170,7 @@ Results recurrent_layer(Op& op, Recurrence (*make_cell)(const Cell&),
                     op.find<float>("clip"),
                     before_product};
     State state;
-    for (size_t index = kFirstState; index < kFirstState + state_count; ++index) {
+    for (size_t index = CellInput::kFirstState; index < CellInput::kFirstState + state_count; ++index) {
       state.push_back(op.has(index) ? squeeze(slice(swap_if_batch_first(op.input(index)), 0, side, 1), 0)
                                     : broadcast(scalar(0, x.dtype()), {x.dim(1), hidden}));
     }
@@ -180,7 +184,7 @@ Results recurrent_layer(Op& op, Recurrence (*make_cell)(const Cell&),
 
 constexpr std::string_view kUnrolled = "unrolled; the steps share their crossbars";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kRecurrentOperators = std::to_array<Operator>({
     {"RNN", 6, [](Op& op) { return recurrent_layer(op, simple_cell, {"Tanh"}, 1); }, kUnrolled},
     {"GRU", 6,
      [](Op& op) {
@@ -196,6 +200,6 @@ Results ops::lstm(Op& op, Value (*before_product)(const Value&)) {
   return recurrent_layer(op, lstm_cell, {"Sigmoid", "Tanh", "Tanh"}, 2, before_product);
 }
 
-OperatorFamily recurrent_operators() { return {"Recurrent layers", kOperators}; }
+OperatorFamily recurrent_operators() { return {"Recurrent layers", kRecurrentOperators}; }
 
 }  // namespace pimcc

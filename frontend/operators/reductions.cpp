@@ -109,7 +109,7 @@ Results cumulative_sum(Op& op) {
 
 constexpr std::string_view kAxes = "the axes must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kReductionOperators = std::to_array<Operator>({
     {"ReduceSum", 2, reduction<sum>, kAxes},
     {"ReduceMean", 2, reduction<average>, kAxes},
     {"ReduceMax", 2, reduction<plain<Prim::ReduceMax>>, kAxes},
@@ -128,6 +128,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily reduction_operators() { return {"Reductions", kOperators}; }
+OperatorFamily reduction_operators() { return {"Reductions", kReductionOperators}; }
 
 }  // namespace pimcc

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "frontend/operators/composites.h"
-#include "ir/support/limits.h"
+#include "ir/base/limits.h"
 
 namespace pimcc {
 namespace {
@@ -188,7 +188,7 @@ Results resize(Op& op) {
   return resize_all(x, axes, method, resizes);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kResizeOperators = std::to_array<Operator>({
     {"Resize", 4, resize,
      "nearest, linear and cubic; scales or sizes must be known; `align_corners` does not shrink to a fractional size"},
     {"Upsample", 2, upsample, "the scales must be known"},
@@ -196,6 +196,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily resize_operators() { return {"Resizing", kOperators}; }
+OperatorFamily resize_operators() { return {"Resizing", kResizeOperators}; }
 
 }  // namespace pimcc

@@ -29,7 +29,7 @@ Results parametric_softplus(Op& op) {
   return activate("softplus", op.input(0) * op.real("beta", 1), 0, 0) * op.real("alpha", 1);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kRetiredOperators = std::to_array<Operator>({
     {"ImageScaler", 1, image_scaler},
     {"Crop", 1, crop},
     {"Affine", 1,
@@ -42,6 +42,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily retired_operators() { return {"Retired from the standard", kOperators}; }
+OperatorFamily retired_operators() { return {"Retired from the standard", kRetiredOperators}; }
 
 }  // namespace pimcc

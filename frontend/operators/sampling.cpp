@@ -3,7 +3,7 @@
 
 #include "frontend/operators/composites.h"
 #include "frontend/operators/scatter.h"
-#include "ir/support/limits.h"
+#include "ir/base/limits.h"
 
 namespace pimcc {
 namespace {
@@ -175,7 +175,7 @@ Results roi_align(Op& op) {
   return move_axis(relabel(pooled, x.dtype()), -1, 1);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSamplingOperators = std::to_array<Operator>({
     {"GridSample", 2, grid_sample, "two dimensions; nearest and linear"},
     {"AffineGrid", 2, affine_grid, "the size must be known"},
     {"RoiAlign", 3, roi_align,
@@ -184,6 +184,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily sampling_operators() { return {"Sampling", kOperators}; }
+OperatorFamily sampling_operators() { return {"Sampling", kSamplingOperators}; }
 
 }  // namespace pimcc

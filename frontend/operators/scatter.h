@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "frontend/operator.h"
+#include "frontend/onnx/operator.h"
 
 namespace pimcc::ops {
 

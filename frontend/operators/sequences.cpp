@@ -63,7 +63,7 @@ Results join(Op& op) {
 
 constexpr std::string_view kInside = "inside the model only; positions and sizes must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSequenceOperators = std::to_array<Operator>({
     {"SequenceEmpty", 0, empty, kInside},
     {"SequenceConstruct", kAnyNumber, construct, kInside},
     {"SequenceAt", 2, at, kInside},
@@ -76,6 +76,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily sequence_operators() { return {"Sequences", kOperators}; }
+OperatorFamily sequence_operators() { return {"Sequences", kSequenceOperators}; }
 
 }  // namespace pimcc

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "frontend/operators/composites.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/limits.h"
 
 namespace pimcc {
 namespace {
@@ -195,27 +195,27 @@ Results space_to_depth(Op& op) {
   return reshape(blocks, {n, c * size * size, h, w});
 }
 
-constexpr std::string_view kKnown = "shapes, axes, bounds, sizes and pads must be known";
+constexpr std::string_view kKnownShapes = "shapes, axes, bounds, sizes and pads must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kShapeOperators = std::to_array<Operator>({
     {"Identity", 1, [](Op& op) -> Results { return op.any_input(0); }},
     {"Flatten", 1, flatten},
     {"Transpose", 1, transpose_operator},
     {"Concat", kAnyNumber, concat_operator},
     {"DepthToSpace", 1, depth_to_space},
     {"SpaceToDepth", 1, space_to_depth},
-    {"Reshape", 2, reshape_operator, kKnown},
-    {"Squeeze", 2, squeeze_operator, kKnown},
-    {"Unsqueeze", 2, unsqueeze_operator, kKnown},
-    {"Split", 2, split_operator, kKnown},
-    {"Slice", 5, slice_operator, kKnown},
-    {"Expand", 2, expand, kKnown},
-    {"Tile", 2, tile, kKnown},
-    {"Pad", 4, pad_operator, kKnown},
+    {"Reshape", 2, reshape_operator, kKnownShapes},
+    {"Squeeze", 2, squeeze_operator, kKnownShapes},
+    {"Unsqueeze", 2, unsqueeze_operator, kKnownShapes},
+    {"Split", 2, split_operator, kKnownShapes},
+    {"Slice", 5, slice_operator, kKnownShapes},
+    {"Expand", 2, expand, kKnownShapes},
+    {"Tile", 2, tile, kKnownShapes},
+    {"Pad", 4, pad_operator, kKnownShapes},
 });
 
 }  // namespace
 
-OperatorFamily shape_operators() { return {"Shapes and layout", kOperators}; }
+OperatorFamily shape_operators() { return {"Shapes and layout", kShapeOperators}; }
 
 }  // namespace pimcc

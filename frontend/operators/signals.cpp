@@ -111,7 +111,7 @@ Value cosine_window(Op& op, double a0, double a1, double a2) {
 constexpr std::string_view kProduct = "a product on crossbars, of a known length of up to 8,192";
 constexpr std::string_view kSize = "the size must be known";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSignalOperators = std::to_array<Operator>({
     {"DFT", 3, dft, kProduct},
     {"STFT", 4, stft, kProduct},
     {"HannWindow", 1, [](Op& op) -> Results { return cosine_window(op, 0.5, 0.5, 0); }, kSize},
@@ -121,6 +121,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-OperatorFamily signal_operators() { return {"Signals", kOperators}; }
+OperatorFamily signal_operators() { return {"Signals", kSignalOperators}; }
 
 }  // namespace pimcc

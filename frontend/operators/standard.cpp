@@ -1,6 +1,6 @@
 #include "frontend/operators/standard.h"
 
-#include "frontend/registry.h"
+#include "frontend/onnx/registry.h"
 
 namespace pimcc::ops {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frontend/operator.h"
+#include "frontend/onnx/operator.h"
 
 namespace pimcc::ops {
 

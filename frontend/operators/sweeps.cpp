@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/limits.h"
 
 namespace pimcc::ops {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "frontend/operators/composites.h"
-#include "ir/support/limits.h"
+#include "ir/base/limits.h"
 
 namespace pimcc::ops {
 namespace {

@@ -1,7 +1,7 @@
 // The largest elements along an axis, in order.
 #pragma once
 
-#include "frontend/operator.h"
+#include "frontend/onnx/operator.h"
 
 namespace pimcc::ops {
 

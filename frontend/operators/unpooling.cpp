@@ -5,8 +5,8 @@
 
 #include "frontend/operators/composites.h"
 #include "frontend/operators/scatter.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/limits.h"
 
 namespace pimcc::ops {
 namespace {

@@ -1,12 +1,12 @@
 // Convolutions and pools of any rank, on the two-dimensional channels-last primitives.
 #include <algorithm>
 
+#include "frontend/onnx/weight_notes.h"
 #include "frontend/operators/composites.h"
 #include "frontend/operators/unpooling.h"
-#include "frontend/weight_notes.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/limits.h"
-#include "ir/support/wording.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/limits.h"
+#include "ir/base/wording.h"
 
 namespace pimcc {
 namespace {
@@ -286,7 +286,7 @@ Results global_lp_pool(Op& op) {
 
 constexpr std::string_view kWeights = "1, 2 or 3 dimensions; a kernel that the model computes runs on the vector unit";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kWindowOperators = std::to_array<Operator>({
     {"Conv", 3, [](Op& op) -> Results { return add_bias(op, convolve(op, op.input(0), op.input(1))); }, kWeights},
     {"ConvTranspose", 3, conv_transpose, kWeights},
     {"MaxUnpool", 3, max_unpool, "a `MaxPool`'s indices must lie in their windows; others cost as in `ScatterND`"},
@@ -316,6 +316,6 @@ Value ops::convolve(Op& op, const Value& x, const Value& weights) {
       1);
 }
 
-OperatorFamily window_operators() { return {"Convolutions and pools", kOperators}; }
+OperatorFamily window_operators() { return {"Convolutions and pools", kWindowOperators}; }
 
 }  // namespace pimcc

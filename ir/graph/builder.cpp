@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/wording.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/missing.h"
 #include "ir/graph/verify.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
-#include "ir/support/wording.h"
 
 namespace pimcc {
 

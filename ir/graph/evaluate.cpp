@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/base/error.h"
 #include "ir/graph/kernels.h"
 #include "ir/graph/missing.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
 
 namespace pimcc {
 namespace {

@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
+#include "ir/base/tensor.h"
 #include "ir/graph/prim.h"
-#include "ir/program/array_setup.h"
-#include "ir/support/tensor.h"
+#include "ir/target/array_setup.h"
 
 namespace pimcc {
 
@@ -71,6 +71,34 @@ struct Attending {
 };
 
 using Attributes = std::variant<std::monostate, Window, Axis, Permutation, Strided, Padding, Picks, Attending>;
+
+/// Each kind of attribute lists its fields once, for printing, parsing and digests.
+void for_each_field(Attributes& attributes, auto&& visit) {
+  if (auto* window = std::get_if<Window>(&attributes)) {
+    visit("kernel", window->kernel);
+    visit("strides", window->strides);
+    visit("dilations", window->dilations);
+    visit("pads", window->pads_before);
+    visit("groups", window->groups);
+  } else if (auto* axis = std::get_if<Axis>(&attributes)) {
+    visit("axis", axis->axis);
+  } else if (auto* permutation = std::get_if<Permutation>(&attributes)) {
+    visit("order", permutation->order);
+  } else if (auto* strided = std::get_if<Strided>(&attributes)) {
+    visit("starts", strided->starts);
+    visit("steps", strided->steps);
+  } else if (auto* padding = std::get_if<Padding>(&attributes)) {
+    visit("before", padding->before);
+    visit("value", padding->value);
+  } else if (auto* picks = std::get_if<Picks>(&attributes)) {
+    visit("axis", picks->axis);
+    visit("indices", picks->indices);
+  } else if (auto* attending = std::get_if<Attending>(&attributes)) {
+    visit("context", attending->context);
+    visit("reach", attending->reach);
+    visit("cap", attending->cap);
+  }
+}
 
 struct Type {
   DType dtype = DType::F32;

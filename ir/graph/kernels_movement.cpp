@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "ir/base/arithmetic.h"
+#include "ir/base/parallel.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/kernels.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/parallel.h"
 
 namespace pimcc::kernels {
 namespace {

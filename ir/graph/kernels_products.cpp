@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/base/arithmetic.h"
+#include "ir/base/parallel.h"
 #include "ir/graph/kernels.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/parallel.h"
 
 namespace pimcc::kernels {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 
 namespace pimcc {
 

@@ -1,11 +1,11 @@
 #include "ir/graph/missing.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
-#include "ir/graph/text.h"
-#include "ir/support/digest.h"
-#include "ir/support/error.h"
-#include "ir/support/wording.h"
+#include "ir/base/digest.h"
+#include "ir/base/error.h"
+#include "ir/base/wording.h"
 
 namespace pimcc {
 namespace {
@@ -21,7 +21,10 @@ bool lacks_weights(const Graph& graph) {
 
 Tensor missing_result(const Node& node, std::span<const Tensor* const> operands) {
   Digest digest;
-  digest.add(print_node(node));
+  digest.add(fmt::format("{} {} {} {} {}", prim_name(node.prim), node.operands, dtype_name(node.type.dtype),
+                         node.type.shape, node.layer));
+  Attributes attributes = node.attributes;
+  for_each_field(attributes, [&](std::string_view, const auto& field) { digest.add(fmt::format("{}", field)); });
   for (const Tensor* operand : operands) digest.add(*operand);
   return {.dtype = node.type.dtype, .shape = node.type.shape, .missing_id = id_of(digest)};
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/base/arithmetic.h"
 #include "ir/graph/evaluate.h"
-#include "ir/support/arithmetic.h"
 
 namespace pimcc::ops {
 namespace {

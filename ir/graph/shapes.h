@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/support/tensor.h"
+#include "ir/base/tensor.h"
 
 namespace pimcc {
 

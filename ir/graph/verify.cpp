@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
 
 namespace pimcc {
 namespace {
 
-using Operands = std::span<const Type* const>;
+using OperandTypes = std::span<const Type* const>;
 constexpr int32_t kWidestElement = 64;
 
 bool takes_operand_count(Prim prim, size_t count) {
@@ -35,7 +35,7 @@ std::string constant_fault(const Node& node) {
   return "";
 }
 
-std::string window_fault(const Node& node, Operands operands) {
+std::string window_fault(const Node& node, OperandTypes operands) {
   const auto& window = std::get<Window>(node.attributes);
   const Shape& x = operands[0]->shape;
   const Shape& result = node.type.shape;
@@ -70,7 +70,7 @@ std::string product_fault(const Node& node, const Shape& a, const Shape& b) {
   return fmt::format("{} cannot be multiplied by {}", format_shape(a), format_shape(b));
 }
 
-std::string attention_fault(const Node& node, Operands operands) {
+std::string attention_fault(const Node& node, OperandTypes operands) {
   const auto [context, reach, cap] = std::get<Attending>(node.attributes);
   const Shape& queries = operands[0]->shape;
   const Shape& keys = operands[1]->shape;
@@ -91,7 +91,7 @@ std::string attention_fault(const Node& node, Operands operands) {
   return expect_shape(node, {queries[0], queries[1], queries[2], values[2]});
 }
 
-std::string broadcast_fault(const Node& node, Operands operands) {
+std::string broadcast_fault(const Node& node, OperandTypes operands) {
   Shape expected = node.prim == Prim::Broadcast ? node.type.shape : Shape{};
   for (const Type* operand : operands) {
     const std::optional<Shape> both = broadcast_shapes(expected, operand->shape);
@@ -119,7 +119,7 @@ std::string slice_fault(const Node& node, const Shape& x) {
   return "";
 }
 
-std::string concat_fault(const Node& node, Operands operands) {
+std::string concat_fault(const Node& node, OperandTypes operands) {
   const int64_t axis = std::get<Axis>(node.attributes).axis;
   Shape expected = operands[0]->shape;
   if (!has_axis(expected, axis)) return "the axis is out of range";
@@ -158,7 +158,7 @@ std::string take_fault(const Node& node, Shape x) {
   return expect_shape(node, x);
 }
 
-std::string shape_fault(const Node& node, Operands operands) {
+std::string shape_fault(const Node& node, OperandTypes operands) {
   if (is_elementwise(node.prim) || is_quantization(node.prim)) return broadcast_fault(node, operands);
   Shape x = operands[0]->shape;
   if (is_reduction(node.prim)) {
@@ -247,7 +247,7 @@ std::string port_fault(const Graph& graph) {
 
 }  // namespace
 
-std::string node_fault(const Node& node, Operands operands) {
+std::string node_fault(const Node& node, OperandTypes operands) {
   if (std::ssize(node.type.shape) > limits::kRank) {
     return fmt::format("{} axes are over the limit of {}", node.type.shape.size(), limits::kRank);
   }

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "ir/chip/chip.h"
 #include "ir/plan/plan.h"
+#include "ir/target/chip.h"
 
 namespace pimcc {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "ir/chip/chip.h"
+#include "ir/base/arithmetic.h"
 #include "ir/plan/tile.h"
-#include "ir/support/arithmetic.h"
+#include "ir/target/chip.h"
 
 namespace pimcc {
 

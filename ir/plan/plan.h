@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "ir/chip/chip.h"
 #include "ir/plan/switches.h"
 #include "ir/plan/tile.h"
+#include "ir/target/chip.h"
 
 namespace pimcc {
 
@@ -62,7 +62,7 @@ using StatePorts = std::map<std::string, std::string>;
 struct Plan {
   std::vector<LayerPlan> layers;     // one for each of find_weight_layers()
   std::vector<int32_t> loaders;      // the cores that read the inputs from global memory. Empty: not chosen
-  int64_t region_cores = 0;          // tasks that may run anywhere keep to this region (ir/chip/region.h); 0 is all
+  int64_t region_cores = 0;          // tasks that may run anywhere keep to this region (ir/target/region.h); 0 is all
   int64_t buffer_bytes = 0;          // the largest buffer that a task should make
   int64_t task_elements = 1;         // the fewest that a task on the vector unit should take
   double window_tasks_per_core = 1;  // of a pool, or of a depthwise layer on the vector unit

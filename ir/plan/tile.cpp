@@ -4,8 +4,8 @@
 #include <charconv>
 #include <utility>
 
-#include "ir/support/arithmetic.h"
-#include "ir/support/text.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/text.h"
 
 namespace pimcc {
 namespace {

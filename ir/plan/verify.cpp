@@ -4,13 +4,13 @@
 #include <deque>
 #include <map>
 
-#include "ir/chip/region.h"
+#include "ir/base/json.h"
+#include "ir/base/limits.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
 #include "ir/plan/crossbar_room.h"
 #include "ir/plan/cut.h"
-#include "ir/support/json.h"
-#include "ir/support/limits.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
+#include "ir/target/region.h"
 
 namespace pimcc {
 namespace {

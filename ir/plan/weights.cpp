@@ -4,7 +4,7 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "ir/support/parallel.h"
+#include "ir/base/parallel.h"
 
 namespace pimcc {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ir/support/arithmetic.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
-#include "ir/support/parallel.h"
-#include "ir/support/wording.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
 
 namespace pimcc {
 namespace {

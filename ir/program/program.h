@@ -1,4 +1,4 @@
-// A compiled program in memory. ir/program/program_file.h reads and writes it; docs/program.md defines it.
+// A compiled program in memory. ir/formats/program_file.h reads and writes it; docs/program.md defines it.
 #pragma once
 
 #include <algorithm>
@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "ir/chip/chip.h"
-#include "ir/program/array_setup.h"
-#include "ir/program/isa.h"
+#include "ir/base/tensor.h"
 #include "ir/program/prompt_range.h"
-#include "ir/support/tensor.h"
+#include "ir/target/array_setup.h"
+#include "ir/target/chip.h"
+#include "ir/target/isa.h"
 
 namespace pimcc {
 

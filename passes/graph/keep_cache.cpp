@@ -7,9 +7,9 @@
 #include <cmath>
 #include <set>
 
+#include "ir/base/error.h"
 #include "ir/graph/ops.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
 #include "passes/graph/attention_pattern.h"
 #include "passes/graph/rewrite.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/base/error.h"
 #include "ir/graph/graph.h"
-#include "ir/support/error.h"
 
 namespace pimcc {
 

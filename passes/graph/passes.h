@@ -27,13 +27,6 @@ void replace_constant_division(Graph& graph);
 /// Makes explicit padding part of the window that reads it, where that pads with the same value.
 void fold_pads(Graph& graph);
 
-/// Replaces Quantize and Dequantize by arithmetic.
-void expand_quantization(Graph& graph);
-
-/// Keeps quantised values as whole numbers between layers: zero points cancel, bounds merge, a second rounding to the
-/// same levels goes, and a scale moves behind the product that reads it, where fold_scales finds it.
-void simplify_levels(Graph& graph);
-
 /// Folds constant factors by channel, as of a batch norm, into the weights before or after them, and adds up biases.
 void fold_scales(Graph& graph);
 

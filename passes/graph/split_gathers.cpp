@@ -1,4 +1,4 @@
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 #include "passes/graph/passes.h"
 #include "passes/graph/rewrite.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/chip/adc_banks.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/error.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/error.h"
+#include "ir/target/adc_banks.h"
 #include "scheduler/cost/costs.h"
 #include "scheduler/cost/guesses.h"
 

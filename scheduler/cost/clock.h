@@ -1,4 +1,4 @@
-// The compiler's clock. It takes each op through the steps of ir/chip/steps.h, as the simulator does, but in one go
+// The compiler's clock. It takes each op through the steps of ir/target/steps.h, as the simulator does, but in one go
 // and without events. That makes it quick, and these are the approximations that it pays with:
 //
 // - An op waits for whole buffers, not for ranges of them, and only for their writers.
@@ -16,10 +16,10 @@
 #include <optional>
 #include <vector>
 
-#include "ir/chip/link_traffic.h"
-#include "ir/chip/steps.h"
-#include "ir/core/op.h"
+#include "ir/code/op.h"
 #include "ir/program/adc_variants.h"
+#include "ir/target/link_traffic.h"
+#include "ir/target/steps.h"
 
 namespace pimcc {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/chip/steps.h"
+#include "ir/target/steps.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {

@@ -1,9 +1,9 @@
-// Closed forms for planning, in ns: sums over the steps of ir/chip/steps.h, as if nothing had to wait.
+// Closed forms for planning, in ns: sums over the steps of ir/target/steps.h, as if nothing had to wait.
 #pragma once
 
-#include "ir/chip/steps.h"
-#include "ir/core/op.h"
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
+#include "ir/code/op.h"
+#include "ir/target/steps.h"
 
 namespace pimcc {
 

@@ -34,8 +34,8 @@ struct Estimate {
 
   bool operator==(const Estimate&) const = default;
 };
-/// The search's first alternative, as tools/fit_estimate.cpp fits it on random small networks and chips. It takes 13%
-/// off the latency of others of that kind, but adds up to 16% to large networks.
+/// The search's first alternative, as tools/dev/fit_estimate.cpp fits it on random small networks and chips. It takes
+/// 13% off the latency of others of that kind, but adds up to 16% to large networks.
 constexpr Estimate kFittedEstimate = {
     .overlapped_wait = 0.04, .message_weight = 0.4, .work_weight = 0.4, .task_elements = 205};
 

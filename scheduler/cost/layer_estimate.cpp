@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/chip/steps.h"
 #include "ir/plan/cut.h"
+#include "ir/target/steps.h"
 
 namespace pimcc {
 namespace {

@@ -1,7 +1,7 @@
 // Whole lists of ops on the compiler's clock, in ns.
 #pragma once
 
-#include "ir/spatial/spatial_module.h"
+#include "ir/tasks/spatial_module.h"
 
 namespace pimcc {
 

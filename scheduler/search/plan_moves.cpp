@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "ir/chip/region.h"
 #include "ir/plan/cut.h"
+#include "ir/target/region.h"
 
 namespace pimcc {
 namespace {

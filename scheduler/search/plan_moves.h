@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "scheduler/mapping/mapping.h"
+#include "scheduler/map/mapping.h"
 
 namespace pimcc {
 

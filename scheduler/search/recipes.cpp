@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "scheduler/mapping/candidates.h"
+#include "scheduler/map/candidates.h"
 
 namespace pimcc {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
-#include "ir/chip/chip.h"
-#include "scheduler/mapping/recipe.h"
-#include "scheduler/options.h"
+#include "ir/plan/options.h"
+#include "ir/target/chip.h"
+#include "scheduler/map/recipe.h"
 
 namespace pimcc {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <random>
 
-#include "ir/support/limits.h"
-#include "ir/support/parallel.h"
+#include "ir/base/limits.h"
+#include "ir/base/parallel.h"
 #include "scheduler/search/plan_moves.h"
 #include "scheduler/search/recipes.h"
 

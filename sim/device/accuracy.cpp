@@ -1,15 +1,15 @@
-#include "sim/accuracy.h"
+#include "sim/device/accuracy.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <numeric>
 
+#include "ir/base/arithmetic.h"
+#include "ir/base/error.h"
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
 #include "ir/graph/evaluate.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/error.h"
-#include "ir/support/parallel.h"
-#include "ir/support/wording.h"
 #include "sim/device/error_meter.h"
 #include "sim/device/labels.h"
 #include "sim/device/threshold.h"

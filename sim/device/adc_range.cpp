@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 
 namespace pimcc::device {
 

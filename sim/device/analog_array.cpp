@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 
 namespace pimcc::device {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <vector>
 
-#include "sim/device.h"
 #include "sim/device/adc_range.h"
 #include "sim/device/cells.h"
 #include "sim/device/column_loops.h"
+#include "sim/device/device.h"
 #include "sim/device/digit_product.h"
 #include "sim/values/array_model.h"
 

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <optional>
 
-#include "ir/support/error.h"
-#include "ir/support/parallel.h"
+#include "ir/base/error.h"
+#include "ir/base/parallel.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
 #include "sim/values/ideal_arrays.h"

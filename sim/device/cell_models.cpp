@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/chip/cell_table.h"
+#include "ir/target/cell_table.h"
 
 namespace pimcc::device {
 namespace {

@@ -1,7 +1,7 @@
 // What becomes of a conductance that is programmed into a cell. docs/device.md has the equations and their sources.
 #pragma once
 
-#include "ir/chip/chip.h"
+#include "ir/target/chip.h"
 #include "sim/device/noise.h"
 
 namespace pimcc::device {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/support/arithmetic.h"
-#include "ir/support/levels.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/levels.h"
 #include "sim/device/cell_models.h"
 #include "sim/device/wires.h"
 

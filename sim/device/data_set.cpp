@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/base/error.h"
+#include "ir/base/npz.h"
+#include "ir/base/wording.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
-#include "ir/support/npz.h"
-#include "ir/support/wording.h"
-#include "sim/accuracy.h"
+#include "sim/device/accuracy.h"
 
 namespace pimcc {
 namespace {

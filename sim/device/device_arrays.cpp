@@ -5,10 +5,10 @@
 #include <optional>
 #include <set>
 
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 namespace pimcc {
 namespace {

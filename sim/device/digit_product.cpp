@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/support/arithmetic.h"
+#include "ir/base/arithmetic.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "sim/accuracy.h"
+#include "sim/device/accuracy.h"
 #include "sim/values/array_model.h"
 
 namespace pimcc::device {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/base/error.h"
+#include "ir/base/wording.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
-#include "ir/support/wording.h"
 
 namespace pimcc::device {
 namespace {

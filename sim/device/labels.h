@@ -1,7 +1,7 @@
 // Where the classes lie among a model's scores, and which class is right at each place.
 #pragma once
 
-#include "sim/accuracy.h"
+#include "sim/device/accuracy.h"
 
 namespace pimcc::device {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/support/error.h"
-#include "ir/support/wording.h"
+#include "ir/base/error.h"
+#include "ir/base/wording.h"
 
 namespace pimcc::device {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "sim/accuracy.h"
+#include "sim/device/accuracy.h"
 
 namespace pimcc::device {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 
 namespace pimcc::device {
 

@@ -1,7 +1,7 @@
 // The local ranges by which the front end orders instructions, under either set of rules.
 #pragma once
 
-#include "sim/operands.h"
+#include "ir/program/operands.h"
 
 namespace pimcc::timing {
 

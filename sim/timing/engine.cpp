@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "sim/faults.h"
+#include "ir/program/faults.h"
 
 namespace pimcc {
 namespace timing {
@@ -117,7 +117,7 @@ int64_t Engine::samples_ended() const {
     if (core.program->code.empty()) continue;
     ended = std::min<int64_t>(ended, core.round);
     for (int64_t serial = core.retired; serial < core.issued; ++serial) {
-      const Flight& flight = core.flights[core.slot_of(serial)];
+      const Flight& flight = core.flights[core.entry_of(serial)];
       if (!flight.finished) ended = std::min<int64_t>(ended, flight.sample);
     }
   }
@@ -178,7 +178,7 @@ void Engine::check_all_finished() const {
   for (const Core& core : cores_) {
     if (!core.awaits_peer) continue;
     blocked = true;
-    blocked_at[core.id] = core.flights[core.transfer_slot].instruction - core.program->code.data();
+    blocked_at[core.id] = core.flights[core.transfer_entry].instruction - core.program->code.data();
   }
   if (blocked) fail_deadlock(program_, blocked_at);
 }

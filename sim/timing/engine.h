@@ -12,14 +12,14 @@
 #include <queue>
 #include <vector>
 
-#include "ir/chip/adc_banks.h"
-#include "ir/chip/link_traffic.h"
-#include "ir/chip/steps.h"
 #include "ir/program/adc_variants.h"
-#include "sim/timing.h"
+#include "ir/target/adc_banks.h"
+#include "ir/target/link_traffic.h"
+#include "ir/target/steps.h"
 #include "sim/timing/conflicts.h"
 #include "sim/timing/pace.h"
 #include "sim/timing/path_log.h"
+#include "sim/timing/timing.h"
 
 namespace pimcc::timing {
 
@@ -28,7 +28,7 @@ struct Event {
   static constexpr uint8_t kSignalArrives = UINT8_MAX;  // for a step: a sync is over, and its signal lands
 
   Time time;
-  int32_t slot;
+  int32_t entry;
   Form form;
   uint8_t step;
   uint8_t rank;  // at the same time: steps, then starts, then starting mvmuls; each in the order of their making
@@ -104,8 +104,8 @@ struct Core {
   Core(const Program& program, const Chip& chip, int32_t core_id);
 
   Flight& flight(int64_t serial) { return flights[serial & (flights.size() - 2)]; }
-  int32_t slot_of(int64_t serial) const { return static_cast<int32_t>(serial & (flights.size() - 2)); }
-  int32_t scalar_load_slot() const { return static_cast<int32_t>(flights.size() - 1); }
+  int32_t entry_of(int64_t serial) const { return static_cast<int32_t>(serial & (flights.size() - 2)); }
+  int32_t scalar_load_entry() const { return static_cast<int32_t>(flights.size() - 1); }
 
   int32_t id;
   int32_t chip_index;
@@ -125,7 +125,7 @@ struct Core {
 
   Occupancy vector;
   Occupancy transfer;
-  int32_t transfer_slot = kNone;
+  int32_t transfer_entry = kNone;
   std::vector<Occupancy> groups;
   std::vector<GroupCosts> group_costs;
   std::vector<Moment> bank_free;  // when an mvmul can next start on each bank of ADCs, if they are shared
@@ -138,7 +138,7 @@ struct Core {
 
   Resource port;
   Resource link;
-  bool awaits_peer = false;  // in the send, recv or wait at transfer_slot
+  bool awaits_peer = false;  // in the send, recv or wait at transfer_entry
   bool awaits_data = false;  // in a recv that has granted
   std::array<int64_t, kRegisters> events{};
   struct Signal {
@@ -187,7 +187,7 @@ class Engine {
   bool make_room(Core& core) const;
   bool issue(Core& core, const Instruction& instruction);
   bool issue_scalar_load(Core& core, const Instruction& instruction);
-  void leave_stage(Core& core, int32_t slot);
+  void leave_stage(Core& core, int32_t entry);
   void finish(Core& core, Flight& flight, Moment moment);
 
   void record_end(const Core& core, int32_t sample, Moment moment);
@@ -196,18 +196,18 @@ class Engine {
   void take_turn(Core& core);
   void queue_turn(Core& core);
   void schedule(Core& core, Event event);
-  void schedule_start(Core& core, int32_t slot, Moment moment);
+  void schedule_start(Core& core, int32_t entry, Moment moment);
   void handle_next_event(Core& core);
 
   // An instruction's way through the steps of its form. units.cpp explains each.
   template <Form kForm, size_t kStep>
-  void reach(Core& core, int32_t slot, Moment now);
+  void reach(Core& core, int32_t entry, Moment now);
   template <Form kForm, size_t kStep>
-  void pause(Core& core, int32_t slot, Moment now);
+  void pause(Core& core, int32_t entry, Moment now);
   template <Form kForm, size_t kStep>
-  static void resume(Engine& engine, Core& core, int32_t slot);
+  static void resume(Engine& engine, Core& core, int32_t entry);
   template <Form kForm, size_t kStep>
-  void take(Core& core, int32_t slot, Moment now);
+  void take(Core& core, int32_t entry, Moment now);
   template <Form kForm>
   void conclude(Core& core, Flight& flight, Moment now);
 

@@ -1,7 +1,7 @@
 // In-order issue and retirement.
 #include <cmath>
 
-#include "sim/faults.h"
+#include "ir/program/faults.h"
 #include "sim/timing/engine.h"
 
 namespace pimcc::timing {
@@ -103,7 +103,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
     if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!earlier.finished) {
-      core.blocker = core.slot_of(serial);
+      core.blocker = core.entry_of(serial);
       return false;
     }
     moment = earlier.now + steps::kRetireCycles * cycle_;
@@ -116,8 +116,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   if (!program_.timing_only) check_local_range(program_, chip_, core.id, static_cast<int64_t>(core.next), operands);
 
   follow_layer_runs(core);
-  const int32_t slot = core.slot_of(core.issued++);
-  Flight& flight = core.flights[slot];
+  const int32_t entry = core.entry_of(core.issued++);
+  Flight& flight = core.flights[entry];
   flight.footprint = footprint;
   flight.now = moment;
   flight.finished = false;
@@ -140,30 +140,30 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.sample = sample_of(core);
   core.clock = moment;
   if (unit == Unit::Matrix) {
-    core.staged = slot;
-    if (!core.groups[instruction.c].taken) leave_stage(core, slot);
+    core.staged = entry;
+    if (!core.groups[instruction.c].taken) leave_stage(core, entry);
     return true;
   }
   occupancy.taken = true;
-  if (unit == Unit::Transfer) core.transfer_slot = slot;
-  schedule_start(core, slot, moment);
+  if (unit == Unit::Transfer) core.transfer_entry = entry;
+  schedule_start(core, entry, moment);
   return true;
 }
 
 bool Engine::issue_scalar_load(Core& core, const Instruction& instruction) {
-  if (core.transfer.taken && core.flights[core.transfer_slot].instruction->code == Opcode::St) return false;
+  if (core.transfer.taken && core.flights[core.transfer_entry].instruction->code == Opcode::St) return false;
   follow_layer_runs(core);
   core.flights.back() = {.instruction = &instruction, .layer = core.layer, .sample = sample_of(core)};
-  schedule_start(core, core.scalar_load_slot(), later(core.clock, core.last_store));
+  schedule_start(core, core.scalar_load_entry(), later(core.clock, core.last_store));
   return true;
 }
 
-void Engine::leave_stage(Core& core, int32_t slot) {
-  Occupancy& group = core.groups[core.flights[slot].instruction->c];
+void Engine::leave_stage(Core& core, int32_t entry) {
+  Occupancy& group = core.groups[core.flights[entry].instruction->c];
   group.taken = true;
   core.staged = kNone;
-  core.stage_free = later(core.flights[slot].now + cycle_, group.free);
-  schedule_start(core, slot, core.stage_free);
+  core.stage_free = later(core.flights[entry].now + cycle_, group.free);
+  schedule_start(core, entry, core.stage_free);
 }
 
 void Engine::finish(Core& core, Flight& flight, Moment moment) {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ir/chip/mesh.h"
-#include "sim/timing.h"
+#include "ir/target/mesh.h"
+#include "sim/timing/timing.h"
 
 namespace pimcc::timing {
 

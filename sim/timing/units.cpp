@@ -1,11 +1,11 @@
-// Takes each instruction through the steps that ir/chip/steps.h gives it, and books their time and energy.
+// Takes each instruction through the steps that ir/target/steps.h gives it, and books their time and energy.
 //
 // Steps follow each other at once, up to one at which the order of requests matters. There the instruction pauses
 // until its event is due. The templates turn each stretch between two pauses into one straight function.
 #include <algorithm>
 #include <tuple>
 
-#include "sim/faults.h"
+#include "ir/program/faults.h"
 #include "sim/timing/engine.h"
 
 namespace pimcc::timing {
@@ -56,13 +56,13 @@ void Engine::schedule(Core& core, Event event) {
   if (&core != running_ && at + 1 == agenda.size()) queue_turn(core);
 }
 
-void Engine::schedule_start(Core& core, int32_t slot, Moment moment) {
-  Flight& flight = core.flights[slot];
+void Engine::schedule_start(Core& core, int32_t entry, Moment moment) {
+  Flight& flight = core.flights[entry];
   flight.now = moment;
   const Form form = flight.instruction->info().form;
   const bool shared = links_ && kTransmits[static_cast<size_t>(form)];
   const uint8_t rank = flight.instruction->info().unit() == Unit::Matrix ? 2 : 1;
-  schedule(core, {.time = moment.time, .slot = slot, .form = form, .step = 0, .rank = rank, .shared = shared});
+  schedule(core, {.time = moment.time, .entry = entry, .form = form, .step = 0, .rank = rank, .shared = shared});
 }
 
 void Engine::handle_next_event(Core& core) {
@@ -73,55 +73,55 @@ void Engine::handle_next_event(Core& core) {
   const Event event = core.agenda.back();
   core.agenda.pop_back();
   if (event.step == Event::kSignalArrives) return land_signal(core);
-  kResumes[static_cast<size_t>(event.form)][event.step](*this, core, event.slot);
+  kResumes[static_cast<size_t>(event.form)][event.step](*this, core, event.entry);
 }
 
 // The way through a sequence.
 
 /// The instruction is ready for the step, which may be one past its last.
 template <Form kForm, size_t kStep>
-[[gnu::always_inline]] inline void Engine::reach(Core& core, int32_t slot, Moment now) {
+[[gnu::always_inline]] inline void Engine::reach(Core& core, int32_t entry, Moment now) {
   if constexpr (kStep == kSequence<kForm>.size()) {
-    conclude<kForm>(core, core.flights[slot], now);
+    conclude<kForm>(core, core.flights[entry], now);
   } else if (!steps::is_met(kSequence<kForm>.steps[kStep].only_if, chip_.rules)) {
-    reach<kForm, kStep + 1>(core, slot, now);
+    reach<kForm, kStep + 1>(core, entry, now);
   } else if constexpr (needs_event(kSequence<kForm>, kStep)) {
-    pause<kForm, kStep>(core, slot, now);
+    pause<kForm, kStep>(core, entry, now);
   } else {
-    take<kForm, kStep>(core, slot, now);
+    take<kForm, kStep>(core, entry, now);
   }
 }
 
 /// Leaves the step to an event.
 template <Form kForm, size_t kStep>
-[[gnu::always_inline]] inline void Engine::pause(Core& core, int32_t slot, Moment now) {
+[[gnu::always_inline]] inline void Engine::pause(Core& core, int32_t entry, Moment now) {
   constexpr bool kShared = is_shared(steps::resource_of(kSequence<kForm>.steps[kStep].action));
   const bool shared = kShared || (precedes_transmission(kSequence<kForm>, kStep) && links_);
-  core.flights[slot].now = now;
-  schedule(core, {.time = now.time, .slot = slot, .form = kForm, .step = kStep, .rank = 0, .shared = shared});
+  core.flights[entry].now = now;
+  schedule(core, {.time = now.time, .entry = entry, .form = kForm, .step = kStep, .rank = 0, .shared = shared});
 }
 
 /// The step's event is due.
 template <Form kForm, size_t kStep>
-void Engine::resume(Engine& engine, Core& core, int32_t slot) {
+void Engine::resume(Engine& engine, Core& core, int32_t entry) {
   constexpr const steps::Sequence& kSteps = kSequence<kForm>;
   if constexpr (kStep < kSteps.size()) {
-    Flight& flight = core.flights[slot];
+    Flight& flight = core.flights[entry];
     if constexpr (kStep == 0) {
       static_assert(kSteps.steps[0].only_if == nullptr && !is_shared(steps::resource_of(kSteps.steps[0].action)),
                     "an instruction's first step is taken always, and in its own core's order");
       flight.start = flight.now.time;
       if constexpr (kSteps.has(Action::Multiply)) engine.charge_arrays(core, flight);
     }
-    engine.take<kForm, kStep>(core, slot, flight.now);
+    engine.take<kForm, kStep>(core, entry, flight.now);
   }
 }
 
 /// Takes the step, and goes on unless it is one that waits for another core.
 template <Form kForm, size_t kStep>
-[[gnu::always_inline]] inline void Engine::take(Core& core, int32_t slot, Moment now) {
+[[gnu::always_inline]] inline void Engine::take(Core& core, int32_t entry, Moment now) {
   constexpr steps::Step kThis = kSequence<kForm>.steps[kStep];
-  Flight& flight = core.flights[slot];
+  Flight& flight = core.flights[entry];
   if constexpr (kThis.action == Action::AwaitGrant || kThis.action == Action::AwaitRequest) {
     flight.now = now;
     meet(core);
@@ -133,7 +133,7 @@ template <Form kForm, size_t kStep>
   } else {
     const int64_t count = steps::count_of(kThis.amount, flight.sizes, chip_);
     constexpr Channel kChannel = kThis.amount == steps::Amount::One ? Channel::Control : Channel::Data;
-    reach<kForm, kStep + 1>(core, slot, perform<kThis.action>(core, flight, now, count, kChannel));
+    reach<kForm, kStep + 1>(core, entry, perform<kThis.action>(core, flight, now, count, kChannel));
   }
 }
 
@@ -318,9 +318,9 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
 
 /// The first of a send and its recv to come waits for the other.
 void Engine::meet(Core& core) {
-  const Instruction& own = *core.flights[core.transfer_slot].instruction;
+  const Instruction& own = *core.flights[core.transfer_entry].instruction;
   Core& peer = cores_[own.a];
-  const Instruction* other = peer.awaits_peer ? peer.flights[peer.transfer_slot].instruction : nullptr;
+  const Instruction* other = peer.awaits_peer ? peer.flights[peer.transfer_entry].instruction : nullptr;
   const bool sends = own.code == Opcode::Send;
   if (other == nullptr || other->a != core.id || other->code != (sends ? Opcode::Recv : Opcode::Send)) {
     core.awaits_peer = true;
@@ -329,20 +329,20 @@ void Engine::meet(Core& core) {
   peer.awaits_peer = false;
   Core& sender = sends ? core : peer;
   Core& receiver = sends ? peer : core;
-  const Flight& send = sender.flights[sender.transfer_slot];
-  const Flight& recv = receiver.flights[receiver.transfer_slot];
+  const Flight& send = sender.flights[sender.transfer_entry];
+  const Flight& recv = receiver.flights[receiver.transfer_entry];
   if (own.d != other->d) {
     fail_message_sizes(program_, sender.id, send.instruction - sender.program->code.data(), receiver.id,
                        recv.instruction - receiver.program->code.data());
   }
-  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.transfer_slot,
+  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.transfer_entry,
                                                                         later(send.now, recv.now));
 }
 
 Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes) {
   Core& sender = cores_[flight.instruction->a];
   const Moment arrival = transmit(receiver, flight, from, receiver.id, sender.id, bytes, Channel::Control);
-  pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfer_slot, arrival);
+  pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfer_entry, arrival);
   return arrival;
 }
 
@@ -352,7 +352,7 @@ void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes)
   const Moment arrival = transmit(sender, flight, from, sender.id, receiver.id, bytes, Channel::Data);
   flight.busy = busy;  // the switch carries on without the transfer unit
   receiver.awaits_data = false;
-  pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.transfer_slot, arrival);
+  pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.transfer_entry, arrival);
   ++result_.traffic.messages;
   result_.traffic.message_bytes += bytes;
   result_.cores[sender.id].sent_bytes += bytes;
@@ -366,7 +366,7 @@ void Engine::signal(Core& core, Flight& flight, Moment from, int64_t bytes) {
                                                    [](const Core::Signal& sent) { return sent.arrival.time; });
   core.signals.insert(later_ones, {arrival, flight.instruction});
   schedule(core, {.time = arrival.time,
-                  .slot = kNone,
+                  .entry = kNone,
                   .form = Form::Sync,
                   .step = Event::kSignalArrives,
                   .rank = 0,
@@ -383,13 +383,13 @@ void Engine::land_signal(Core& core) {
 
 void Engine::try_to_end_wait(Core& core, Moment now) {
   if (!core.awaits_peer) return;
-  Flight& flight = core.flights[core.transfer_slot];
+  Flight& flight = core.flights[core.transfer_entry];
   const Instruction& wait = *flight.instruction;
   if (wait.code != Opcode::Wait || core.events[wait.b] < wait.c) return;
   core.events[wait.b] -= wait.c;
   core.awaits_peer = false;
   flight.busy = kSequence<Form::Wait>.extra_cycles * cycle_;
-  reach<Form::Wait, kStepAfter<Form::Wait, Action::AwaitSignals>>(core, core.transfer_slot, later(flight.now, now));
+  reach<Form::Wait, kStepAfter<Form::Wait, Action::AwaitSignals>>(core, core.transfer_entry, later(flight.now, now));
 }
 
 }  // namespace pimcc::timing

@@ -37,9 +37,9 @@ void scatter(const float* values, int64_t count, float* target, int64_t step) {
 
 }  // namespace
 
-CoreRun::CoreRun(const Surroundings& around, const CorePlan& plan, int64_t core)
+CoreRun::CoreRun(const Surroundings& around, const CoreSurvey& survey, int64_t core)
     : around_(around),
-      plan_(plan),
+      survey_(survey),
       core_(core),
       samples_(std::ssize(around.globals)),
       state_(around.program, around.chip, core),
@@ -60,12 +60,12 @@ bool CoreRun::run() {
 
 void CoreRun::start_round() {
   const Round round{++round_, around_.globals.front().rounds(), around_.position};
-  if (around_.program.overlaps_samples()) own_plan_ = plan_core(around_.program, around_.chip, core_, round);
-  local_.grow(round_plan().local_bytes, samples_);
+  if (around_.program.overlaps_samples()) own_survey_ = survey_core(around_.program, around_.chip, core_, round);
+  local_.grow(round_survey().local_bytes, samples_);
   state_.restart(round);
   next_ = next_mvmul_ = 0;
-  if (plan_.has_computed_addresses) {
-    contacts_.insert(contacts_.end(), plan_.contacts.begin(), plan_.contacts.end());
+  if (survey_.has_computed_addresses) {
+    contacts_.insert(contacts_.end(), survey_.contacts.begin(), survey_.contacts.end());
   } else {
     next_contact_ = 0;
   }
@@ -229,7 +229,7 @@ void CoreRun::multiply_rows(const Instruction& instruction, const Operands& oper
 void CoreRun::load_state(std::span<const float> values) {
   const int64_t bytes = around_.program.cores[core_].state_bytes;
   if (bytes == 0) return;
-  local_.grow(plan_.local_bytes, samples_);
+  local_.grow(survey_.local_bytes, samples_);
   const Planes state = planes({0, bytes});
   for (int64_t sample = 0; sample < samples_; ++sample) {
     std::fill_n(state[sample], bytes, 0.0F);
@@ -259,12 +259,12 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
   inputs.clear();
   ids.clear();
   float* spare = scratch(kLargestBatch * samples_ * input.count);
-  for (int32_t member = next_mvmul_; member >= 0; member = round_plan().mvmuls[member].next) {
+  for (int32_t member = next_mvmul_; member >= 0; member = round_survey().mvmuls[member].next) {
     Elements elements = input;
-    elements.address = round_plan().mvmuls[member].input;
+    elements.address = round_survey().mvmuls[member].input;
     const Planes sources = planes(elements);
     for (int64_t sample = 0; sample < samples_; ++sample, spare += input.count) {
-      ids.push_back({around_.first_sample + state_.sample() + sample, round_plan().mvmuls[member].instruction});
+      ids.push_back({around_.first_sample + state_.sample() + sample, round_survey().mvmuls[member].instruction});
       inputs.push_back(gathered(sources[sample], elements, spare, false));
       require_written(inputs.back(), elements, ids.back().instruction);
     }
@@ -277,8 +277,8 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
 }
 
 void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {
-  const PlannedMvmul& planned = round_plan().mvmuls[next_mvmul_];
-  if (planned.leads) compute_batch(mvmul, operands.first);
+  const BatchedMvmul& batched = round_survey().mvmuls[next_mvmul_];
+  if (batched.leads) compute_batch(mvmul, operands.first);
   ++next_mvmul_;
   PendingResults& pending = pending_[mvmul.c];
   const int64_t cols = around_.program.cores[core_].groups[mvmul.c].cols;
@@ -295,7 +295,7 @@ void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {
       for (int64_t column = cols; column < result.count; ++column) target[column * result.step] = 0;
     }
   }
-  if (planned.next < 0) pending.values.reset();
+  if (batched.next < 0) pending.values.reset();
 }
 
 std::vector<float> CoreRun::dump(int64_t address, int64_t bytes) {

@@ -6,9 +6,9 @@
 
 #include "sim/values/array_model.h"
 #include "sim/values/memory.h"
-#include "sim/values/plan.h"
 #include "sim/values/slots.h"
 #include "sim/values/stream_memory.h"
+#include "sim/values/survey.h"
 
 namespace pimcc::values {
 
@@ -44,7 +44,7 @@ struct Surroundings {
 
 class CoreRun {
  public:
-  CoreRun(const Surroundings& around, const CorePlan& plan, int64_t core);
+  CoreRun(const Surroundings& around, const CoreSurvey& survey, int64_t core);
 
   /// Returns true at the end of the program, and false when parked. From then on another thread may call it.
   bool run();
@@ -57,8 +57,8 @@ class CoreRun {
   void load_state(std::span<const float> values);
   std::vector<float> dump(int64_t address, int64_t bytes);
   const std::string& trace() const { return trace_; }
-  /// The plan's contacts, or if addresses came from sld, those of each round in turn.
-  const std::vector<Contact>& contacts() const { return plan_.has_computed_addresses ? contacts_ : plan_.contacts; }
+  /// The survey's contacts, or if addresses came from sld, those of each round in turn.
+  const std::vector<Contact>& contacts() const { return survey_.has_computed_addresses ? contacts_ : survey_.contacts; }
 
  private:
   struct PendingResults {
@@ -68,7 +68,7 @@ class CoreRun {
 
   bool run_round();
   void start_round();
-  const CorePlan& round_plan() const { return around_.program.overlaps_samples() ? own_plan_ : plan_; }
+  const CoreSurvey& round_survey() const { return around_.program.overlaps_samples() ? own_survey_ : survey_; }
   bool traces() const { return traced && state_.sample() == 0; }
   bool communicate(const Instruction& instruction);
   void execute(const Instruction& instruction);
@@ -89,8 +89,8 @@ class CoreRun {
   void trace_elements(const char* label, const Elements& elements);
 
   const Surroundings& around_;
-  const CorePlan& plan_;
-  CorePlan own_plan_;  // of this round, where samples overlap and so the rounds differ
+  const CoreSurvey& survey_;
+  CoreSurvey own_survey_;  // of this round, where samples overlap and so the rounds differ
   const int64_t core_;
   const int64_t samples_;
   ScalarState state_;

@@ -4,11 +4,11 @@
 #include <deque>
 #include <map>
 
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
 #include "ir/graph/missing.h"
-#include "ir/support/parallel.h"
-#include "ir/support/wording.h"
-#include "sim/values.h"
 #include "sim/values/core_run.h"
+#include "sim/values/engine.h"
 #include "sim/values/ideal_arrays.h"
 #include "sim/values/ordering.h"
 #include "sim/values/vector_unit.h"
@@ -23,14 +23,14 @@ constexpr int64_t kRunAhead = 1 << 16;
 
 class ChipRun : public Neighbours {
  public:
-  ChipRun(const Program& program, const Chip& chip, const std::vector<CorePlan>& plans, ArrayModel& arrays,
+  ChipRun(const Program& program, const Chip& chip, const std::vector<CoreSurvey>& surveys, ArrayModel& arrays,
           std::deque<StreamMemory>& globals, const ValueOptions& options, int64_t run_ahead)
       : around_{program, chip, globals, arrays, *this, options.sample, options.position},
         options_(options),
         run_ahead_(run_ahead),
-        mailboxes_(plans.size()) {
-    cores.reserve(plans.size());
-    for (size_t core = 0; core < plans.size(); ++core) cores.emplace_back(around_, plans[core], core);
+        mailboxes_(surveys.size()) {
+    cores.reserve(surveys.size());
+    for (size_t core = 0; core < surveys.size(); ++core) cores.emplace_back(around_, surveys[core], core);
     for (const int64_t core : options.traced_cores) cores.at(core).traced = true;
     for (const MemoryRange& range : options.dumps) {
       if (range.core != kGlobalMemory) cores.at(range.core).keeps_memory = true;
@@ -132,22 +132,22 @@ class ChipRun : public Neighbours {
 };
 
 /// Of all cores, with what is known of how they meet.
-struct ChipPlan {
-  ChipPlan(const Program& program, const Chip& chip, int64_t position) : cores(program.cores.size()) {
+struct ChipSurvey {
+  ChipSurvey(const Program& program, const Chip& chip, int64_t position) : cores(program.cores.size()) {
     parallel_for(std::ssize(cores), [&](int64_t core) {
-      cores[core] = plan_core(program, chip, core, Round::of_full_pipeline(program, 0, position));
+      cores[core] = survey_core(program, chip, core, Round::of_full_pipeline(program, 0, position));
     });
-    for (const CorePlan& plan : cores) {
-      contacts.push_back(&plan.contacts);
-      has_computed_addresses |= plan.has_computed_addresses;
-      has_windows |= plan.has_windows;
+    for (const CoreSurvey& survey : cores) {
+      contacts.push_back(&survey.contacts);
+      has_computed_addresses |= survey.has_computed_addresses;
+      has_windows |= survey.has_windows;
     }
     ordering = check_ordering(program, chip, contacts);
   }
-  ChipPlan(const ChipPlan&) = delete;
-  ChipPlan& operator=(const ChipPlan&) = delete;
+  ChipSurvey(const ChipSurvey&) = delete;
+  ChipSurvey& operator=(const ChipSurvey&) = delete;
 
-  std::vector<CorePlan> cores;
+  std::vector<CoreSurvey> cores;
   std::vector<const std::vector<Contact>*> contacts;
   Ordering ordering;
   bool has_computed_addresses = false;
@@ -221,7 +221,7 @@ struct ValueEngine::Prepared {
   Prepared(const Program& compiled, const Chip& target)
       : program(values::with_values(compiled, target)),
         chip(target),
-        first_plan(compiled, target, 0),
+        first_survey(compiled, target, 0),
         ideal(compiled) {}
 
   /// Each `rounds` of the samples are a stream, and the streams run in lockstep.
@@ -229,18 +229,18 @@ struct ValueEngine::Prepared {
                                const ValueOptions& options) {
     for (const MemoryRange& range : options.dumps) values::check_dump(program, chip, range);
     if (options.position < 0) fail("a position cannot be negative");
-    std::optional<values::ChipPlan> own_plan;
-    const bool needs_own = first_plan.has_windows && options.position > 0;
-    const values::ChipPlan& plan = needs_own ? own_plan.emplace(program, chip, options.position) : first_plan;
-    if (rounds > 1) values::check_ordering(program, chip, plan.contacts, rounds);
+    std::optional<values::ChipSurvey> own_survey;
+    const bool needs_own = first_survey.has_windows && options.position > 0;
+    const values::ChipSurvey& survey = needs_own ? own_survey.emplace(program, chip, options.position) : first_survey;
+    if (rounds > 1) values::check_ordering(program, chip, survey.contacts, rounds);
     std::vector<ValueResult> results;
-    if (!options.one_thread && !plan.ordering.has_racing_stores)
-      results = attempt(plan, samples, rounds, options, false);
-    return results.empty() ? attempt(plan, samples, rounds, options, true) : std::move(results);
+    if (!options.one_thread && !survey.ordering.has_racing_stores)
+      results = attempt(survey, samples, rounds, options, false);
+    return results.empty() ? attempt(survey, samples, rounds, options, true) : std::move(results);
   }
 
   /// Empty if the run must be repeated on one thread, where it goes the same way every time.
-  std::vector<ValueResult> attempt(const values::ChipPlan& plan, std::span<const std::vector<Tensor>> samples,
+  std::vector<ValueResult> attempt(const values::ChipSurvey& survey, std::span<const std::vector<Tensor>> samples,
                                    int64_t rounds, const ValueOptions& options, bool one_thread) {
     ArrayModel& arrays = options.arrays != nullptr ? *options.arrays : ideal;
     const std::span<const float> constants =
@@ -249,12 +249,12 @@ struct ValueEngine::Prepared {
     for (size_t first = 0; first < samples.size(); first += rounds)
       globals.emplace_back(program, constants, samples.subspan(first, rounds));
     // A receiver's stores are visible to the sender after the rendezvous, so it must be a true one where that matters.
-    const bool may_run_ahead = !plan.ordering.shares_global_memory && !plan.has_computed_addresses;
-    values::ChipRun run(program, chip, plan.cores, arrays, globals, options, may_run_ahead ? values::kRunAhead : 0);
+    const bool may_run_ahead = !survey.ordering.shares_global_memory && !survey.has_computed_addresses;
+    values::ChipRun run(program, chip, survey.cores, arrays, globals, options, may_run_ahead ? values::kRunAhead : 0);
     values::load_state(run, globals, program, options.state);
     try {
       run.run(one_thread);
-      if (plan.has_computed_addresses) {
+      if (survey.has_computed_addresses) {
         std::vector<const std::vector<values::Contact>*> contacts;
         for (const values::CoreRun& core : run.cores) contacts.push_back(&core.contacts());
         if (values::check_ordering(program, chip, contacts, rounds).has_racing_stores && !one_thread) return {};
@@ -272,7 +272,7 @@ struct ValueEngine::Prepared {
 
   const Program& program;
   const Chip& chip;
-  const values::ChipPlan first_plan;  // for position 0
+  const values::ChipSurvey first_survey;  // for position 0
   values::IdealArrays ideal;
 };
 
@@ -288,7 +288,7 @@ ValueResult ValueEngine::run(const std::vector<Tensor>& inputs, const ValueOptio
 std::vector<ValueResult> ValueEngine::run_batch(std::span<const std::vector<Tensor>> samples,
                                                 const ValueOptions& options) const {
   if (samples.size() > 1 && options.state != nullptr) fail("separate runs cannot share a state; run them as a stream");
-  if (!samples.empty() && !prepared_->first_plan.has_computed_addresses && !prepared_->program.has_slots())
+  if (!samples.empty() && !prepared_->first_survey.has_computed_addresses && !prepared_->program.has_slots())
     return prepared_->run(samples, 1, options);
   // Samples whose addresses, or matrices, depend on their data cannot keep in step.
   std::vector<ValueResult> results;

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
 #include "sim/values/vector_unit.h"
 
 namespace pimcc::values {
@@ -47,7 +47,7 @@ LocalMemory::LocalMemory(int64_t bytes, int64_t planes)
     : bytes_(bytes),
       planes_(planes),
       plane_stride_(round_up(bytes, 16)),
-      slots_(new float[planes * plane_stride_]),
+      floats_(new float[planes * plane_stride_]),
       is_marked_(ceil_div(bytes, kPage)) {}
 
 void LocalMemory::grow(int64_t bytes, int64_t planes) {
@@ -57,8 +57,8 @@ void LocalMemory::grow(int64_t bytes, int64_t planes) {
     if (is_marked_[page] == 0) continue;
     larger.mark(page);
     for (int64_t plane = 0; plane < planes_; ++plane) {
-      std::copy_n(&slots_[plane * plane_stride_ + page * kPage], std::min(kPage, bytes_ - page * kPage),
-                  &larger.slots_[plane * larger.plane_stride_ + page * kPage]);
+      std::copy_n(&floats_[plane * plane_stride_ + page * kPage], std::min(kPage, bytes_ - page * kPage),
+                  &larger.floats_[plane * larger.plane_stride_ + page * kPage]);
     }
   }
   *this = std::move(larger);
@@ -66,7 +66,7 @@ void LocalMemory::grow(int64_t bytes, int64_t planes) {
 
 void LocalMemory::mark(int64_t page) {
   for (int64_t plane = 0; plane < planes_; ++plane) {
-    mark_unwritten(slots_.get() + plane * plane_stride_ + page * kPage, std::min(kPage, bytes_ - page * kPage));
+    mark_unwritten(floats_.get() + plane * plane_stride_ + page * kPage, std::min(kPage, bytes_ - page * kPage));
   }
   is_marked_[page] = 1;
 }
@@ -81,9 +81,9 @@ float* GlobalMemory::find_page(int64_t page, bool create) {
   const std::lock_guard lock(mutex_);
   if (const auto found = pages_.find(page); found != pages_.end()) return found->second.get();
   if (!create) return nullptr;
-  std::unique_ptr<float[]> slots(new float[kPage]);
-  read_initial(page * kPage, kPage, slots.get());
-  return (pages_[page] = std::move(slots)).get();
+  std::unique_ptr<float[]> floats(new float[kPage]);
+  read_initial(page * kPage, kPage, floats.get());
+  return (pages_[page] = std::move(floats)).get();
 }
 
 void GlobalMemory::read(int64_t address, int64_t count, float* target) {
@@ -110,21 +110,21 @@ void GlobalMemory::place(const TensorPlace& place, const Tensor& tensor) {
          format_shape(place.shape));
   }
   int64_t page = -1;
-  float* slots = nullptr;
+  float* floats = nullptr;
   for_each_element(place, [&](int64_t index, int64_t address) {
-    if (address / kPage != page) slots = find_page(page = address / kPage, true);
-    slots[address % kPage] = input_value(place, tensor, index);
+    if (address / kPage != page) floats = find_page(page = address / kPage, true);
+    floats[address % kPage] = input_value(place, tensor, index);
   });
 }
 
 std::vector<float> GlobalMemory::gather(const TensorPlace& place, bool must_be_written) {
   std::vector<float> values;
   int64_t page = -1;
-  const float* slots = nullptr;
+  const float* floats = nullptr;
   for_each_element(place, [&](int64_t index, int64_t address) {
-    if (address / kPage != page) slots = find_page(page = address / kPage, false);
-    float& value = values.emplace_back(slots != nullptr ? slots[address % kPage] : 0);
-    if (slots == nullptr) read_initial(address, 1, &value);
+    if (address / kPage != page) floats = find_page(page = address / kPage, false);
+    float& value = values.emplace_back(floats != nullptr ? floats[address % kPage] : 0);
+    if (floats == nullptr) read_initial(address, 1, &value);
     if (!is_unwritten(value)) return;
     if (must_be_written) {
       fail("nothing wrote element {} of the output '{}', at global address {}", index, place.name, address);

@@ -7,11 +7,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/operands.h"
+#include "ir/program/operands.h"
 
 namespace pimcc::values {
 
-/// One plane of slots for each sample.
+/// One plane of floats for each sample.
 class LocalMemory {
  public:
   LocalMemory() = default;
@@ -20,15 +20,15 @@ class LocalMemory {
   int64_t bytes() const { return bytes_; }
   /// To at least that size, with what it holds.
   void grow(int64_t bytes, int64_t planes);
-  /// From a slot to the next sample's.
+  /// From a float to the next sample's.
   int64_t plane_stride() const { return plane_stride_; }
 
-  /// The first element's slot in the first plane. The elements are within the memory.
+  /// The first element's float in the first plane. The elements are within the memory.
   float* at(const Elements& elements) {
     for (int64_t page = elements.begin() / kPage, last = (elements.end() - 1) / kPage; page <= last; ++page) {
       if (is_marked_[page] == 0) mark(page);
     }
-    return slots_.get() + elements.address;
+    return floats_.get() + elements.address;
   }
 
  private:
@@ -38,7 +38,7 @@ class LocalMemory {
   int64_t bytes_ = 0;
   int64_t planes_ = 0;
   int64_t plane_stride_ = 0;
-  std::unique_ptr<float[]> slots_;
+  std::unique_ptr<float[]> floats_;
   std::vector<uint8_t> is_marked_;
 };
 

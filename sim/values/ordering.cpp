@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "sim/faults.h"
+#include "ir/program/faults.h"
 #include "sim/values/stream_memory.h"
 
 namespace pimcc::values {

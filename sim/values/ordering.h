@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "sim/values/plan.h"
+#include "sim/values/survey.h"
 
 namespace pimcc::values {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 
 namespace pimcc::values {
 

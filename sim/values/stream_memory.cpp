@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "ir/base/error.h"
 #include "ir/graph/shapes.h"
-#include "ir/support/error.h"
 #include "sim/values/vector_unit.h"
 
 namespace pimcc::values {

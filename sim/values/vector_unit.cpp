@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 
 namespace pimcc::values {
 namespace {
@@ -45,11 +45,11 @@ float smaller(float a, float b) { return a < b || a != a ? a : b; }  // NOLINT(m
 
 }  // namespace
 
-void mark_unwritten(float* slots, int64_t count) { std::fill_n(slots, count, std::bit_cast<float>(kUnwrittenBits)); }
+void mark_unwritten(float* floats, int64_t count) { std::fill_n(floats, count, std::bit_cast<float>(kUnwrittenBits)); }
 
-bool any_unwritten(const float* slots, int64_t count) {
+bool any_unwritten(const float* floats, int64_t count) {
   int found = 0;
-  for (int64_t i = 0; i < count; ++i) found |= is_unwritten(slots[i]) ? 1 : 0;
+  for (int64_t i = 0; i < count; ++i) found |= is_unwritten(floats[i]) ? 1 : 0;
   return found != 0;
 }
 

@@ -4,16 +4,16 @@
 #include <bit>
 #include <cstdint>
 
-#include "ir/program/isa.h"
+#include "ir/target/isa.h"
 
 namespace pimcc::values {
 
-/// What a slot holds until something writes it: a signalling NaN, which no arithmetic produces.
+/// What a float holds until something writes it: a signalling NaN, which no arithmetic produces.
 constexpr uint32_t kUnwrittenBits = 0x7FA5'DEAD;
 
-inline bool is_unwritten(const float& slot) { return std::bit_cast<uint32_t>(slot) == kUnwrittenBits; }
-void mark_unwritten(float* slots, int64_t count);
-bool any_unwritten(const float* slots, int64_t count);
+inline bool is_unwritten(const float& value) { return std::bit_cast<uint32_t>(value) == kUnwrittenBits; }
+void mark_unwritten(float* floats, int64_t count);
+bool any_unwritten(const float* floats, int64_t count);
 
 /// `result` is either apart from each source or the same. `scalar` is $rs2 where that is a bound.
 void compute_vector(Opcode code, const float* first, const float* second, float scalar, int64_t count, float* result);

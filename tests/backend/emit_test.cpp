@@ -1,10 +1,10 @@
-#include "backend/emit.h"
+#include "backend/link/emit.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "ir/chip/chip_file.h"
+#include "ir/formats/chip_file.h"
 
 using namespace pimcc;
 

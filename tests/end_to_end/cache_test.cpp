@@ -2,13 +2,13 @@
 // once.
 #include <doctest/doctest.h>
 
+#include "ir/base/compare.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
-#include "ir/support/compare.h"
 #include "tests/random/dice.h"
 #include "tests/random/random_case.h"
-#include "tools/api/checking.h"
 #include "tools/api/pimcc.h"
+#include "tools/studies/check/checking.h"
 
 namespace pimcc::testing {
 namespace {

@@ -1,5 +1,5 @@
 // The tools that look for faults must themselves be able to find one.
-#include "tools/api/checking.h"
+#include "tools/studies/check/checking.h"
 
 #include <doctest/doctest.h>
 

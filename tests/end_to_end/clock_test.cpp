@@ -1,11 +1,11 @@
-// The compiler's clock and closed forms against the simulator. All follow ir/chip/steps.h, each in its own way.
+// The compiler's clock and closed forms against the simulator. All follow ir/target/steps.h, each in its own way.
 #include <doctest/doctest.h>
 
-#include "backend/emit.h"
-#include "ir/chip/chip_file.h"
+#include "backend/link/emit.h"
+#include "ir/formats/chip_file.h"
 #include "scheduler/cost/costs.h"
 #include "scheduler/cost/predict.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 using namespace pimcc;
 

@@ -1,7 +1,7 @@
 // The library's calls, as a program that includes pimcc.h uses them.
 #include <doctest/doctest.h>
 
-#include "ir/support/wording.h"
+#include "ir/base/wording.h"
 #include "tests/support/refusals.h"
 #include "tools/api/pimcc.h"
 

@@ -1,4 +1,4 @@
-#include "frontend/import.h"
+#include "frontend/onnx/import.h"
 #include "ir/graph/verify.h"
 #include "tests/fuzz/target.h"
 

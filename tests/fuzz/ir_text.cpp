@@ -1,4 +1,4 @@
-#include "ir/module.h"
+#include "ir/formats/module.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,6 +1,6 @@
-#include "ir/chip/chip_file.h"
-#include "ir/program/program_file.h"
-#include "ir/support/files.h"
+#include "ir/base/files.h"
+#include "ir/formats/chip_file.h"
+#include "ir/formats/program_file.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

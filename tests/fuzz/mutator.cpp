@@ -6,8 +6,8 @@
 #include <cstring>
 #include <string>
 
-#include "frontend/registry.h"
-#include "ir/support/text.h"
+#include "frontend/onnx/registry.h"
+#include "ir/base/text.h"
 #include "tests/random/dice.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);

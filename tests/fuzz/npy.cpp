@@ -1,4 +1,4 @@
-#include "ir/support/npy.h"
+#include "ir/base/npy.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

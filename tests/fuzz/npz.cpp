@@ -1,4 +1,4 @@
-#include "ir/support/npz.h"
+#include "ir/base/npz.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,10 +1,10 @@
 // Whatever a parser lets through, a model or IR text of any level, is compiled and simulated.
 
-#include "ir/support/parallel.h"
-#include "ir/text/syntax.h"
+#include "ir/base/parallel.h"
+#include "ir/formats/syntax.h"
 #include "tests/fuzz/target.h"
-#include "tools/api/checking.h"
 #include "tools/api/pimcc.h"
+#include "tools/studies/check/checking.h"
 
 namespace pimcc::testing {
 namespace {

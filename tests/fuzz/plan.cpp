@@ -1,10 +1,10 @@
 // A plan that the parser and the verifier let through gives a program that computes its model.
 
+#include "ir/base/parallel.h"
 #include "ir/graph/evaluate.h"
-#include "ir/support/parallel.h"
 #include "tests/fuzz/target.h"
-#include "tools/api/checking.h"
 #include "tools/api/pimcc.h"
+#include "tools/studies/check/checking.h"
 
 namespace pimcc::testing {
 namespace {

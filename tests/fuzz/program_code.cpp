@@ -1,4 +1,4 @@
-#include "ir/program/code_file.h"
+#include "ir/formats/code_file.h"
 #include "tests/fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,9 +1,9 @@
 // Settings: a chip's file with its table of cells, those by layer, and a search's limits.
-#include "ir/chip/chip_file.h"
-#include "scheduler/layer_rules.h"
+#include "ir/formats/chip_file.h"
+#include "ir/plan/layer_rules.h"
 #include "sim/device/cell_models.h"
 #include "tests/fuzz/target.h"
-#include "tools/api/sweep/sweep_goal.h"
+#include "tools/studies/sweep/sweep_goal.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pimcc;

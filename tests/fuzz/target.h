@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 
 namespace pimcc::testing {
 

@@ -1,4 +1,4 @@
-#include "ir/support/cgroups.h"
+#include "ir/base/cgroups.h"
 
 #include "tests/support/refusals.h"
 

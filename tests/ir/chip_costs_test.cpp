@@ -1,9 +1,9 @@
 // Figures worked out by hand from docs/chip.md.
 #include <numeric>
 
-#include "ir/chip/chip_file.h"
-#include "ir/chip/parts.h"
-#include "ir/chip/peak.h"
+#include "ir/formats/chip_file.h"
+#include "ir/target/parts.h"
+#include "ir/target/peak.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {

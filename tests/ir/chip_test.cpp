@@ -1,6 +1,6 @@
 #include <random>
 
-#include "ir/chip/chip_file.h"
+#include "ir/formats/chip_file.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {

@@ -1,10 +1,10 @@
 // JSON, .npy, files, comparisons and text for people.
 #include <cmath>
 
-#include "ir/support/compare.h"
-#include "ir/support/json.h"
-#include "ir/support/npy.h"
-#include "ir/support/text.h"
+#include "ir/base/compare.h"
+#include "ir/base/json.h"
+#include "ir/base/npy.h"
+#include "ir/base/text.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "ir/formats/graph_text.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
-#include "ir/graph/text.h"
 #include "ir/graph/verify.h"
 #include "tests/support/refusals.h"
 

@@ -1,9 +1,9 @@
 // Each rule of the spatial and core verifiers, fired by one edit to valid text.
 #include <string>
 
-#include "ir/chip/chip_file.h"
-#include "ir/module.h"
-#include "ir/text/syntax.h"
+#include "ir/formats/chip_file.h"
+#include "ir/formats/module.h"
+#include "ir/formats/syntax.h"
 #include "tests/support/refusals.h"
 
 using namespace pimcc;

@@ -1,4 +1,4 @@
-#include "ir/support/parallel.h"
+#include "ir/base/parallel.h"
 
 #include <atomic>
 #include <vector>

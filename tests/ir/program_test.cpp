@@ -1,9 +1,9 @@
 #include <set>
 
-#include "ir/chip/chip_file.h"
-#include "ir/program/code_file.h"
-#include "ir/program/fields.h"
-#include "ir/program/program_file.h"
+#include "ir/formats/chip_file.h"
+#include "ir/formats/code_file.h"
+#include "ir/formats/program_file.h"
+#include "ir/target/fields.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {

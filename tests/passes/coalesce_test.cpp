@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "ir/chip/chip_file.h"
-#include "ir/support/error.h"
-#include "passes/core/passes.h"
+#include "backend/memory/coalesce_memory.h"
+#include "ir/base/error.h"
+#include "ir/formats/chip_file.h"
 
 using namespace pimcc;
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "ir/support/arithmetic.h"
-#include "ir/support/error.h"
-#include "sim/merit.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/error.h"
+#include "sim/energy/merit.h"
 
 namespace pimcc::testing {
 namespace {

@@ -1,7 +1,7 @@
 // What must hold of the figures of any run.
 #pragma once
 
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 namespace pimcc::testing {
 

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <map>
 
-#include "ir/support/error.h"
-#include "ir/support/files.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
 #include "tests/random/random_case.h"
 
 namespace pimcc::testing {

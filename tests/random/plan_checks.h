@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "ir/base/json.h"
 #include "ir/plan/plan.h"
 #include "ir/program/program.h"
-#include "ir/support/json.h"
 #include "tests/random/dice.h"
 
 namespace pimcc::testing {

@@ -1,23 +1,23 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/base/compare.h"
+#include "ir/base/error.h"
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
+#include "ir/formats/graph_text.h"
+#include "ir/formats/plan_file.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/macs.h"
 #include "ir/graph/missing.h"
-#include "ir/graph/text.h"
-#include "ir/plan/plan_file.h"
-#include "ir/support/compare.h"
-#include "ir/support/error.h"
-#include "ir/support/parallel.h"
-#include "ir/support/wording.h"
-#include "scheduler/graph_bound.h"
-#include "sim/timing.h"
-#include "sim/values.h"
+#include "scheduler/bounds/graph_bound.h"
+#include "sim/timing/timing.h"
+#include "sim/values/engine.h"
 #include "tests/random/figure_checks.h"
 #include "tests/random/plan_checks.h"
 #include "tests/random/random_case.h"
-#include "tools/api/checking.h"
-#include "tools/api/compile.h"
+#include "tools/driver/compile.h"
+#include "tools/studies/check/checking.h"
 
 namespace pimcc::testing {
 namespace {

@@ -1,12 +1,12 @@
 #include "tests/random/random_case.h"
 
-#include "ir/chip/chip_file.h"
-#include "ir/graph/text.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/files.h"
-#include "ir/support/npy.h"
+#include "ir/base/arithmetic.h"
+#include "ir/base/files.h"
+#include "ir/base/npy.h"
+#include "ir/formats/chip_file.h"
+#include "ir/formats/graph_text.h"
 #include "tests/random/dice.h"
-#include "tools/api/compile.h"
+#include "tools/driver/compile.h"
 
 namespace pimcc::testing {
 namespace {

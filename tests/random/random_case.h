@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "ir/chip/chip.h"
-#include "scheduler/options.h"
+#include "ir/plan/options.h"
+#include "ir/target/chip.h"
 #include "tests/random/random_graph.h"
 
 namespace pimcc::testing {

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/base/arithmetic.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
-#include "ir/support/arithmetic.h"
 #include "tests/random/dice.h"
-#include "tools/api/checking.h"
+#include "tools/studies/check/checking.h"
 
 namespace pimcc::testing {
 namespace {

@@ -1,5 +1,5 @@
+#include "ir/base/error.h"
 #include "ir/graph/evaluate.h"
-#include "ir/support/error.h"
 #include "tests/random/random_case.h"
 
 namespace pimcc::testing {

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "ir/support/error.h"
-#include "scheduler/task_graph.h"
+#include "ir/base/error.h"
+#include "scheduler/order/schedulers.h"
 
 using namespace pimcc;
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/chip/chip_file.h"
-#include "scheduler/mapping/candidates.h"
+#include "ir/formats/chip_file.h"
+#include "scheduler/map/candidates.h"
 
 using namespace pimcc;
 

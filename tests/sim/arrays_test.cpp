@@ -1,7 +1,7 @@
 // Figures worked out by hand from docs/chip.md, on mesh64: a read takes 32 ns, and each of 8 conversions 642.
 #include <numeric>
 
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

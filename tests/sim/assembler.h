@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/chip/chip_file.h"
+#include "ir/formats/chip_file.h"
 #include "ir/program/program.h"
 #include "tests/support/refusals.h"
 

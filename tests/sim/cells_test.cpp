@@ -5,8 +5,8 @@
 #include <cstring>
 #include <random>
 
-#include "ir/chip/cell_table.h"
-#include "ir/chip/chip_file.h"
+#include "ir/formats/chip_file.h"
+#include "ir/target/cell_table.h"
 #include "sim/device/cell_models.h"
 #include "sim/device/column_loops.h"
 #include "sim/device/digit_product.h"

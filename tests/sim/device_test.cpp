@@ -1,11 +1,11 @@
-#include "sim/device.h"
+#include "sim/device/device.h"
 
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "ir/support/parallel.h"
-#include "sim/accuracy.h"
+#include "ir/base/parallel.h"
+#include "sim/device/accuracy.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

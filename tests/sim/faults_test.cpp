@@ -1,6 +1,6 @@
 // Everything that docs/program.md calls an error, firing.
-#include "sim/timing.h"
-#include "sim/values.h"
+#include "sim/timing/timing.h"
+#include "sim/values/engine.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

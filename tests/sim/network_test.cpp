@@ -1,8 +1,8 @@
 // Figures worked out by hand from docs/chip.md, on mesh64: a flit is 8 bytes and takes 1 ns, a path takes 2 ns and 2
 // for each hop, and the local memory moves 64 bytes a nanosecond. A send starts at 3 ns, and the latency is the end
 // plus 2.
-#include "ir/chip/link_traffic.h"
-#include "sim/timing.h"
+#include "ir/target/link_traffic.h"
+#include "sim/timing/timing.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

@@ -1,6 +1,6 @@
 // Slots and links between chips, with times worked out by hand from docs/chip.md.
-#include "sim/timing.h"
-#include "sim/values.h"
+#include "sim/timing/timing.h"
+#include "sim/values/engine.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

@@ -1,5 +1,5 @@
 // Products by rows, and windows.
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

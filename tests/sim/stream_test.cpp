@@ -1,8 +1,8 @@
 // Streams of samples: their steady interval, their long critical paths, and hazards between their values.
 #include <numeric>
 
-#include "sim/timing.h"
-#include "sim/values.h"
+#include "sim/timing/timing.h"
+#include "sim/values/engine.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

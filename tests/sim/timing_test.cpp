@@ -1,10 +1,10 @@
 // Figures worked out by hand from docs/chip.md, on mesh64: the first instruction issues at 2 ns, each sldi takes 1,
 // the local memory moves 64 bytes a nanosecond, and the latency is the last finish plus 2.
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 #include <numeric>
 
-#include "sim/perfetto.h"
+#include "sim/trace/perfetto.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

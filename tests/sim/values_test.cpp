@@ -1,11 +1,11 @@
-#include "sim/values.h"
+#include "sim/values/engine.h"
 
 #include <cmath>
 #include <random>
 
-#include "ir/support/compare.h"
-#include "ir/support/parallel.h"
-#include "sim/values/plan.h"
+#include "ir/base/compare.h"
+#include "ir/base/parallel.h"
+#include "sim/values/survey.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

@@ -1,8 +1,8 @@
 // Elements below 8 bits, worked out by hand on mesh64: a flit is 8 bytes and takes 1 ns, the path between neighbours
 // takes 4 ns, and the local memory moves 64 bytes a nanosecond. An instruction after one sldi starts at 3 ns, and the
 // latency is the end plus 2.
-#include "ir/program/code_file.h"
-#include "sim/timing.h"
+#include "ir/formats/code_file.h"
+#include "sim/timing/timing.h"
 #include "tests/sim/assembler.h"
 
 namespace pimcc::testing {

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <string>
 
-#include "ir/support/error.h"
-#include "ir/support/files.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
 
 namespace pimcc::testing {
 

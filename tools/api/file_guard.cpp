@@ -1,7 +1,7 @@
 #include "tools/api/file_guard.h"
 
-#include "ir/program/program_file.h"
-#include "ir/support/error.h"
+#include "ir/base/error.h"
+#include "ir/formats/program_file.h"
 
 namespace pimcc::api {
 namespace {

@@ -4,10 +4,10 @@
 #include <zlib.h>
 #include <algorithm>
 
-#include "ir/program/program_file.h"
-#include "ir/support/error.h"
-#include "ir/support/files.h"
-#include "tools/api/compiling.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/formats/program_file.h"
+#include "tools/driver/compiling.h"
 
 namespace pimcc::api {
 namespace {

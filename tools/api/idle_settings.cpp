@@ -7,9 +7,9 @@
 #include <cmath>
 #include <map>
 
-#include "ir/chip/cell_table.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/target/cell_table.h"
 
 namespace pimcc::api {
 namespace {

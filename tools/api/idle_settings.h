@@ -4,9 +4,9 @@
 #include <set>
 #include <span>
 
+#include "ir/plan/options.h"
 #include "ir/program/program.h"
-#include "scheduler/options.h"
-#include "tools/api/reporter.h"
+#include "tools/driver/reporter.h"
 
 namespace pimcc::api {
 

@@ -4,13 +4,13 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/plan/plan_file.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
-#include "tools/api/simulation_data.h"
-#include "tools/api/tensor_files.h"
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/formats/plan_file.h"
+#include "tools/driver/tensor_files.h"
+#include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
 namespace {

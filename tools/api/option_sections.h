@@ -1,11 +1,11 @@
 // The rows of options that several commands share.
 #pragma once
 
-#include "ir/support/limits.h"
-#include "tools/api/compiling.h"
+#include "ir/base/limits.h"
 #include "tools/api/options.h"
-#include "tools/api/scoring.h"
-#include "tools/api/simulation.h"
+#include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/scoring.h"
+#include "tools/studies/check/simulation.h"
 
 namespace pimcc::api {
 

@@ -2,12 +2,12 @@
 #include "tools/api/option_table.h"
 
 #include <algorithm>
-#include "ir/chip/chip_keys.h"
-#include "ir/plan/plan_file.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/formats/plan_file.h"
+#include "ir/target/chip_keys.h"
 #include "tools/api/calls/accuracy.h"
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
@@ -21,8 +21,8 @@
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
 #include "tools/api/option_sections.h"
-#include "tools/api/sweep/sweep_file.h"
-#include "tools/api/tensor_files.h"
+#include "tools/api/sweeps/sweep_file.h"
+#include "tools/driver/tensor_files.h"
 
 namespace pimcc::api {
 namespace {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tools/api/file_kinds.h"
+#include "tools/driver/parsing.h"
 
 namespace pimcc::api {
 
@@ -22,9 +23,6 @@ struct OutputPlace {
   FileKind kind;
 };
 
-/// By option: the files that were read as it was set, and whose names the request does not keep otherwise.
-using FilesRead = std::map<std::string, std::vector<std::string>>;
-
 /// One option of one request, which must outlive it.
 struct Option {
   using Setter = std::function<void(const std::string&)>;
@@ -33,12 +31,12 @@ struct Option {
   OptionKind kind = OptionKind::Text;
   std::string placeholder;  // for the value in the help, such as "FILE"
   std::string help;
-  std::string group;            // its heading in the help
-  Setter set;                   // may fail(); a flag takes "true" or "false"
-  std::function<void()> check;  // refuses a value that was put into the field, and that `set` would refuse
+  std::string group;               // its heading in the help
+  Setter set;                      // may fail(); a flag takes "true" or "false"
+  std::function<void()> check;     // refuses a value that was put into the field, and that `set` would refuse
   std::function<bool()> is_given;  // whether the field has changed since the row was made; null if nobody asks
-  std::string sweep_key;        // what a sweep varies through it: its name or a chip key; empty if it cannot
-  bool repeats = false;         // each value adds to the earlier ones
+  std::string sweep_key;           // what a sweep varies through it: its name or a chip key; empty if it cannot
+  bool repeats = false;            // each value adds to the earlier ones
   // For guard_files(), by the request's present fields.
   std::function<std::vector<std::string>()> inputs;
   std::function<std::vector<OutputPlace>()> outputs;
@@ -70,11 +68,6 @@ struct Option {
 /// The words of a choice, with what each stands for.
 template <typename Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
-
-struct IntegerRange {
-  int64_t least = 0;
-  int64_t most = INT64_MAX;
-};
 
 /// The options of one command, in the order of its help. A row that a function returns is valid until the next is
 /// added.
@@ -141,17 +134,5 @@ class OptionTable {
   std::vector<Option> rows_;
   FilesRead* files_read_ = nullptr;
 };
-
-/// The regular file that FILE or FILE.npz:ARRAY names, if there is one.
-std::vector<std::string> files_named_by(const std::string& text);
-
-// In the errors of these, `label` is what the text was given for.
-int64_t parse_integer(const std::string& label, const std::string& text, IntegerRange range = {});
-/// Finite, and not negative.
-double parse_real(const std::string& label, const std::string& text);
-/// Splits NAME=VALUE at its first `=`.
-std::pair<std::string, std::string> split_assignment(const std::string& label, const std::string& text);
-/// Core ids from a list such as "0,4-7".
-std::vector<int64_t> parse_core_list(const std::string& label, const std::string& text, int64_t cores);
 
 }  // namespace pimcc::api

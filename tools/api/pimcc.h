@@ -2,14 +2,14 @@
 // docs/library.md lists what stays stable. Wrong input throws pimcc::UserError.
 #pragma once
 
-#include "ir/chip/chip_file.h"
-#include "ir/plan/plan_file.h"
-#include "ir/support/compare.h"
-#include "ir/support/error.h"
-#include "ir/support/npy.h"
-#include "ir/support/version.h"
-#include "sim/timing.h"
-#include "sim/values.h"
+#include "ir/base/compare.h"
+#include "ir/base/error.h"
+#include "ir/base/npy.h"
+#include "ir/base/version.h"
+#include "ir/formats/chip_file.h"
+#include "ir/formats/plan_file.h"
+#include "sim/timing/timing.h"
+#include "sim/values/engine.h"
 #include "tools/api/calls/accuracy.h"
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
@@ -22,9 +22,9 @@
 #include "tools/api/calls/run.h"
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
-#include "tools/api/compile.h"
-#include "tools/api/model.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/compile.h"
+#include "tools/driver/model.h"
 
 namespace pimcc {
 

@@ -1,7 +1,7 @@
 // pimcc accuracy
 #include <algorithm>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/accuracy.h"
 #include "tools/cli/command.h"
 
@@ -72,7 +72,7 @@ void print_layers(const Console& console, const std::vector<LayerNoise>& layers,
   console.table({"layer", "signal to error", "empty cells"}, rows);
 }
 
-int call_and_print(const api::AccuracyRequest& request, Console& console) {
+int accuracy_and_print(const api::AccuracyRequest& request, Console& console) {
   const api::AccuracyResult result = console.call(api::accuracy, request);
   if (const std::optional<api::Perplexities>& text = result.perplexities) {
     console.print("{} tokens on {}", format_count(text->tokens), api::describe_chip(result.chip));
@@ -96,6 +96,6 @@ int call_and_print(const api::AccuracyRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_accuracy_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_accuracy_command() { return make_command(accuracy_and_print); }
 
 }  // namespace pimcc::cli

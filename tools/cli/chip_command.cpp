@@ -1,5 +1,5 @@
 // pimcc chip
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/chip.h"
 #include "tools/cli/command.h"
 
@@ -10,7 +10,7 @@ std::string format_peak(std::optional<double> figure, std::string_view unit) {
   return figure ? fmt::format("{:.4g} {}", *figure, unit) : fmt::format("unbounded {}", unit);
 }
 
-int call_and_print(const api::ChipRequest& request, Console& console) {
+int chip_and_print(const api::ChipRequest& request, Console& console) {
   const api::ChipResult result = console.call(api::chip, request);
   if (request.output.empty() && !result.peak) {
     console.write(result.file.pretty());
@@ -38,6 +38,6 @@ int call_and_print(const api::ChipRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_chip_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_chip_command() { return make_command(chip_and_print); }
 
 }  // namespace pimcc::cli

@@ -2,9 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "ir/support/error.h"
-#include "ir/support/text.h"
-#include "ir/support/version.h"
+#include "ir/base/error.h"
+#include "ir/base/text.h"
+#include "ir/base/version.h"
 
 namespace pimcc::cli {
 namespace {

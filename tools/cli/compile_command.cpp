@@ -1,5 +1,5 @@
 // pimcc compile
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 #include "tools/api/calls/compile.h"
 #include "tools/cli/command.h"
 #include "tools/cli/compile_report.h"
@@ -7,7 +7,7 @@
 namespace pimcc::cli {
 namespace {
 
-int call_and_print(const api::CompileRequest& request, Console& console) {
+int compile_and_print(const api::CompileRequest& request, Console& console) {
   if (request.output.empty()) fail("compile needs -o DIR, the folder for the program");
   const api::CompileResult result = console.call(api::compile, request);
   if (result.program) {
@@ -20,6 +20,6 @@ int call_and_print(const api::CompileRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_compile_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_compile_command() { return make_command(compile_and_print); }
 
 }  // namespace pimcc::cli

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 
 namespace pimcc::cli {
 namespace {

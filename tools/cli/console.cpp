@@ -11,7 +11,7 @@
 #include <optional>
 #include <thread>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 
 namespace pimcc::cli {
 namespace {

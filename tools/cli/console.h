@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/support/json.h"
-#include "tools/api/reporter.h"
+#include "ir/base/json.h"
+#include "tools/driver/reporter.h"
 
 namespace pimcc::cli {
 

@@ -1,7 +1,7 @@
 // pimcc disasm
 #include <utility>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/disasm.h"
 #include "tools/cli/command.h"
 
@@ -27,7 +27,7 @@ void print_listing(const Console& console, const Program& program, const api::Co
   }
 }
 
-int call_and_print(const api::DisasmRequest& request, Console& console) {
+int disasm_and_print(const api::DisasmRequest& request, Console& console) {
   const api::DisasmResult result = console.call(api::disasm, request);
   if (console.json) return kExitSuccess;
   for (const api::CoreListing& listing : result.listings) print_listing(console, result.program, listing);
@@ -38,6 +38,6 @@ int call_and_print(const api::DisasmRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_disasm_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_disasm_command() { return make_command(disasm_and_print); }
 
 }  // namespace pimcc::cli

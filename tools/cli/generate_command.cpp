@@ -1,7 +1,7 @@
 // pimcc generate
 #include <fmt/ranges.h>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/generate.h"
 #include "tools/cli/command.h"
 
@@ -27,7 +27,7 @@ std::vector<Row> timing_rows(const GenerationTiming& timing, const GenerationLen
   return rows;
 }
 
-int call_and_print(const api::GenerateRequest& request, Console& console) {
+int generate_and_print(const api::GenerateRequest& request, Console& console) {
   const api::GenerateResult result = console.call(api::generate, request);
   const Program& program = *result.program;
   std::vector<Row> rows = {
@@ -44,6 +44,6 @@ int call_and_print(const api::GenerateRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_generate_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_generate_command() { return make_command(generate_and_print); }
 
 }  // namespace pimcc::cli

@@ -1,6 +1,6 @@
 // pimcc inspect
-#include "ir/support/error.h"
-#include "ir/support/text.h"
+#include "ir/base/error.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/inspect.h"
 #include "tools/cli/command.h"
 
@@ -51,7 +51,7 @@ void print_smallest_chip(const Console& console, const api::InspectResult& resul
                 result.fits() ? "" : ", or on this one by rewriting (--set crossbar.rewritable=true)");
 }
 
-int call_and_print(const api::InspectRequest& request, Console& console) {
+int inspect_and_print(const api::InspectRequest& request, Console& console) {
   if (request.model.empty() && !request.list_operators) fail("inspect needs a model: pimcc inspect model.onnx");
   const api::InspectResult result = console.call(api::inspect, request);
   if (request.list_operators) {
@@ -77,6 +77,6 @@ int call_and_print(const api::InspectRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_inspect_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_inspect_command() { return make_command(inspect_and_print); }
 
 }  // namespace pimcc::cli

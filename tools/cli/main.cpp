@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "ir/support/error.h"
-#include "ir/support/files.h"
-#include "ir/support/parallel.h"
-#include "ir/support/wording.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
 #include "tools/cli/command_line.h"
 
 namespace pimcc::cli {

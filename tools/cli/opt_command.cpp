@@ -1,12 +1,12 @@
 // pimcc opt
-#include "ir/support/error.h"
+#include "ir/base/error.h"
 #include "tools/api/calls/opt.h"
 #include "tools/cli/command.h"
 
 namespace pimcc::cli {
 namespace {
 
-int call_and_print(const api::OptRequest& request, Console& console) {
+int opt_and_print(const api::OptRequest& request, Console& console) {
   if (request.file.empty() && !request.list_passes) fail("opt needs a file: pimcc opt FILE --passes A,B");
   const api::OptResult result = console.call(api::opt, request);
   if (request.list_passes) {
@@ -24,6 +24,6 @@ int call_and_print(const api::OptRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_opt_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_opt_command() { return make_command(opt_and_print); }
 
 }  // namespace pimcc::cli

@@ -1,5 +1,5 @@
 // pimcc protect
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/protect.h"
 #include "tools/cli/command.h"
 
@@ -30,7 +30,7 @@ Row standing_row(const std::string& name, const api::Standing& standing) {
           format_count(standing.crossbars)};
 }
 
-int call_and_print(const api::ProtectRequest& request, Console& console) {
+int protect_and_print(const api::ProtectRequest& request, Console& console) {
   const api::ProtectResult result = console.call(api::protect, request);
   console.print("On {}", api::describe_chip(result.chip));
   console.print("\nThe search, on {} samples, with {} under ideal numerics:", format_count(result.search_samples),
@@ -50,6 +50,6 @@ int call_and_print(const api::ProtectRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_protect_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_protect_command() { return make_command(protect_and_print); }
 
 }  // namespace pimcc::cli

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kEvaluation = "pimcc's own evaluation of the imported graph";
 
-int call_and_print(const api::RunRequest& given, Console& console) {
+int run_and_print(const api::RunRequest& given, Console& console) {
   api::RunRequest request = given;
   request.on_compiled = [&](const api::CompileResult& compiled) {
     print_compile_summary(console, compiled);
@@ -31,6 +31,6 @@ int call_and_print(const api::RunRequest& given, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_run_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_run_command() { return make_command(run_and_print); }
 
 }  // namespace pimcc::cli

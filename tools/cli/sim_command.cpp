@@ -6,7 +6,7 @@
 namespace pimcc::cli {
 namespace {
 
-int call_and_print(const api::SimRequest& request, Console& console) {
+int sim_and_print(const api::SimRequest& request, Console& console) {
   const api::SimResult result = console.call(api::sim, request);
   print_simulation(console, result, request.simulation.breakdown, kExpectedOutputs);
   return result.check.match() ? kExitSuccess : kExitMismatch;
@@ -14,6 +14,6 @@ int call_and_print(const api::SimRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_sim_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_sim_command() { return make_command(sim_and_print); }
 
 }  // namespace pimcc::cli

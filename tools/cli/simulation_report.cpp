@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/support/text.h"
-#include "sim/merit.h"
-#include "tools/api/chip_choice.h"
+#include "ir/base/text.h"
+#include "sim/energy/merit.h"
+#include "tools/driver/chip_choice.h"
 
 namespace pimcc::cli {
 namespace {

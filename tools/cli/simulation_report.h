@@ -1,8 +1,8 @@
 // A simulation's outcome, for people.
 #pragma once
 
-#include "tools/api/simulation.h"
 #include "tools/cli/console.h"
+#include "tools/studies/check/simulation.h"
 
 namespace pimcc::cli {
 

@@ -1,7 +1,7 @@
 // pimcc sweep
 #include <algorithm>
 
-#include "ir/support/text.h"
+#include "ir/base/text.h"
 #include "tools/api/calls/sweep.h"
 #include "tools/cli/command.h"
 
@@ -67,7 +67,7 @@ void print_findings(const Console& console, const api::SweepResult& result, cons
   }
 }
 
-int call_and_print(const api::SweepRequest& request, Console& console) {
+int sweep_and_print(const api::SweepRequest& request, Console& console) {
   const api::SweepResult result = console.call(api::sweep, request);
   print_table(console, result, request.output);
   if (request.goal.given()) print_findings(console, result, request.goal.objective);
@@ -81,6 +81,6 @@ int call_and_print(const api::SweepRequest& request, Console& console) {
 
 }  // namespace
 
-std::unique_ptr<Command> make_sweep_command() { return make_command(call_and_print); }
+std::unique_ptr<Command> make_sweep_command() { return make_command(sweep_and_print); }
 
 }  // namespace pimcc::cli

@@ -1,4 +1,5 @@
-pimcc_library(report PUBLIC pimcc_sim pimcc_ir)
+pimcc_library(report PUBLIC pimcc_driver)
+pimcc_optimise_lightly(pimcc_report)
 
 # The page's parts are compiled in, so that pimcc needs no other file and the page no network.
 find_file(PIMCC_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED

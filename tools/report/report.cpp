@@ -5,11 +5,11 @@
 #include <cmath>
 #include <map>
 
+#include "ir/base/text.h"
+#include "ir/base/version.h"
 #include "ir/program/adc_variants.h"
-#include "ir/support/text.h"
-#include "ir/support/version.h"
-#include "sim/generation.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
+#include "tools/driver/generation.h"
 #include "tools/report/page_parts.h"
 
 namespace pimcc {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "ir/base/json.h"
 #include "ir/program/program.h"
-#include "ir/support/json.h"
 
 namespace pimcc {
 

@@ -3,20 +3,20 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/parallel.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
 #include "ir/graph/missing.h"
-#include "ir/support/error.h"
-#include "ir/support/limits.h"
-#include "ir/support/parallel.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "sim/values/array_model.h"
-#include "tools/api/calibration_store.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/program_chip.h"
-#include "tools/api/simulation_data.h"
+#include "tools/driver/calibration_store.h"
+#include "tools/driver/program_chip.h"
+#include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "tools/api/compiling.h"
-#include "tools/api/scoring.h"
+#include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/scoring.h"
 
 namespace pimcc::api {
 

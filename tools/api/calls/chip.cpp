@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "ir/chip/parts.h"
-#include "ir/support/files.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
+#include "ir/base/files.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/target/parts.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 

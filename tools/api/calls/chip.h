@@ -1,9 +1,9 @@
 // A chip in full, in either format.
 #pragma once
 
-#include "ir/chip/peak.h"
-#include "tools/api/chip_choice.h"
-#include "tools/api/reporter.h"
+#include "ir/target/peak.h"
+#include "tools/driver/chip_choice.h"
+#include "tools/driver/reporter.h"
 
 namespace pimcc::api {
 

@@ -1,7 +1,7 @@
 // Compiles a model, or IR text from any stage.
 #pragma once
 
-#include "tools/api/compiling.h"
+#include "tools/driver/compiling.h"
 
 namespace pimcc::api {
 

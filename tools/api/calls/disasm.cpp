@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/program/program_file.h"
-#include "ir/support/wording.h"
+#include "ir/base/wording.h"
+#include "ir/formats/program_file.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 

@@ -1,9 +1,9 @@
 // Lists a program's instructions, or exports them for pimsim-nn.
 #pragma once
 
+#include "ir/base/json.h"
 #include "ir/program/program.h"
-#include "ir/support/json.h"
-#include "tools/api/reporter.h"
+#include "tools/driver/reporter.h"
 
 namespace pimcc::api {
 

@@ -1,16 +1,16 @@
 #include "tools/api/calls/generate.h"
 
+#include "ir/base/arithmetic.h"
+#include "ir/base/error.h"
+#include "ir/base/npy.h"
+#include "ir/base/wording.h"
 #include "ir/graph/missing.h"
 #include "ir/program/adc_variants.h"
-#include "ir/support/arithmetic.h"
-#include "ir/support/error.h"
-#include "ir/support/npy.h"
-#include "ir/support/wording.h"
 #include "sim/values/array_model.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/program_chip.h"
+#include "tools/driver/program_chip.h"
 
 namespace pimcc::api {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "tools/api/compiling.h"
-#include "tools/api/numerics.h"
+#include "tools/driver/compiling.h"
+#include "tools/driver/numerics.h"
 
 namespace pimcc::api {
 

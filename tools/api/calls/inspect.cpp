@@ -3,11 +3,11 @@
 #include <map>
 #include <set>
 
-#include "frontend/registry.h"
+#include "frontend/onnx/registry.h"
+#include "ir/base/files.h"
+#include "ir/formats/syntax.h"
 #include "ir/graph/macs.h"
 #include "ir/graph/missing.h"
-#include "ir/support/files.h"
-#include "ir/text/syntax.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 
@@ -112,7 +112,8 @@ InspectResult inspect(const InspectRequest& request, const Listener& listener) {
   result.chip = request.chip.resolve(reporter);
   ModelSurvey survey = survey_model(request, reporter);
   const CompileOptions options{.layers = request.layers};
-  note_idle_settings(given_settings(request), {.call = Call::Inspect, .chip = &result.chip, .compiler = &options}, reporter);
+  note_idle_settings(given_settings(request), {.call = Call::Inspect, .chip = &result.chip, .compiler = &options},
+                     reporter);
   result.opset = survey.opset;
   result.producer = survey.producer;
   result.refusal = survey.refusal;

@@ -1,7 +1,7 @@
 // What a model holds, what of it is unsupported, and the smallest chip that it fits.
 #pragma once
 
-#include "tools/api/compiling.h"
+#include "tools/driver/compiling.h"
 
 namespace pimcc::api {
 

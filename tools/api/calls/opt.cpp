@@ -1,10 +1,10 @@
 #include "tools/api/calls/opt.h"
 
-#include "ir/graph/text.h"
-#include "ir/support/error.h"
-#include "ir/support/files.h"
-#include "ir/support/wording.h"
-#include "scheduler/task_graph.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/base/wording.h"
+#include "ir/formats/graph_text.h"
+#include "scheduler/order/schedulers.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 

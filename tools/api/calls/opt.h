@@ -1,7 +1,7 @@
 // Runs the passes that the caller names.
 #pragma once
 
-#include "tools/api/compiling.h"
+#include "tools/driver/compiling.h"
 
 namespace pimcc::api {
 

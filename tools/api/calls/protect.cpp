@@ -1,13 +1,13 @@
 #include "tools/api/calls/protect.h"
 
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
 #include "ir/graph/missing.h"
-#include "ir/support/error.h"
-#include "ir/support/files.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/simulation_data.h"
+#include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
 namespace {

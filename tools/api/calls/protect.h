@@ -1,10 +1,10 @@
 // Finds the settings by layer that keep a model's accuracy at the least energy.
 #pragma once
 
-#include "tools/api/chip_choice.h"
-#include "tools/api/compiling.h"
-#include "tools/api/protection.h"
-#include "tools/api/scoring.h"
+#include "tools/driver/chip_choice.h"
+#include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/scoring.h"
+#include "tools/studies/protect/protection.h"
 
 namespace pimcc::api {
 

@@ -1,13 +1,13 @@
 #include "tools/api/calls/report.h"
 
-#include "ir/support/error.h"
-#include "ir/support/files.h"
-#include "tools/api/compile.h"
+#include "ir/base/error.h"
+#include "ir/base/files.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/program_chip.h"
-#include "tools/api/sweep/sweep_folder.h"
+#include "tools/driver/compile.h"
+#include "tools/driver/program_chip.h"
 #include "tools/report/report.h"
+#include "tools/studies/sweep/sweep_folder.h"
 
 namespace pimcc::api {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ir/program/program.h"
-#include "tools/api/chip_choice.h"
-#include "tools/api/reporter.h"
+#include "tools/driver/chip_choice.h"
+#include "tools/driver/reporter.h"
 
 namespace pimcc::api {
 

@@ -4,16 +4,16 @@
 #include <map>
 #include <random>
 
+#include "ir/base/error.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/missing.h"
-#include "ir/support/error.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
-#include "sim/values.h"
+#include "sim/values/engine.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/reference_model.h"
-#include "tools/api/simulation_data.h"
+#include "tools/studies/check/reference_model.h"
+#include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
 namespace {

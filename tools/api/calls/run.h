@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tools/api/calls/compile.h"
-#include "tools/api/checking.h"
-#include "tools/api/simulation.h"
+#include "tools/studies/check/checking.h"
+#include "tools/studies/check/simulation.h"
 
 namespace pimcc::api {
 

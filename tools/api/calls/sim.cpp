@@ -1,13 +1,13 @@
 #include "tools/api/calls/sim.h"
 
+#include "ir/base/error.h"
+#include "ir/base/wording.h"
+#include "ir/formats/program_file.h"
 #include "ir/graph/missing.h"
-#include "ir/program/program_file.h"
-#include "ir/support/error.h"
-#include "ir/support/wording.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/program_chip.h"
-#include "tools/api/simulation_data.h"
+#include "tools/driver/program_chip.h"
+#include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
 namespace {

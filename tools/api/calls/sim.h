@@ -1,8 +1,8 @@
 // Simulates a compiled program: values, time and energy.
 #pragma once
 
-#include "tools/api/chip_choice.h"
-#include "tools/api/simulation.h"
+#include "tools/driver/chip_choice.h"
+#include "tools/studies/check/simulation.h"
 
 namespace pimcc::api {
 

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
+#include "ir/base/error.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
 #include "ir/graph/missing.h"
-#include "ir/support/error.h"
-#include "ir/support/text.h"
-#include "ir/support/wording.h"
-#include "passes/graph/layer_settings.h"
-#include "passes/graph/widths.h"
+#include "passes/quantise/layer_settings.h"
+#include "passes/quantise/widths.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/api/simulation_data.h"
-#include "tools/api/sweep/sweep_folder.h"
-#include "tools/api/sweep/sweep_grid.h"
-#include "tools/api/sweep/sweep_point.h"
+#include "tools/api/sweeps/sweep_grid.h"
+#include "tools/studies/check/simulation_data.h"
+#include "tools/studies/sweep/sweep_folder.h"
+#include "tools/studies/sweep/sweep_point.h"
 
 namespace pimcc::api {
 namespace {
@@ -210,7 +210,7 @@ Json sweep_point(SweepRequest request, const PointOrder& order) {
   for (size_t axis = 0; axis < request.axes.size(); ++axis) request.axes[axis].values = {order.values[axis]};
   Reporter reporter({});
   const Sweep prepared = prepare(request, reporter);
-  if (plan_sweep(prepared).at("points").items().front().at("id").as_string() != order.id)
+  if (roster_of(prepared).at("points").items().front().at("id").as_string() != order.id)
     fail(
         "this worker reads another model, chip or data than the sweep did, or has another pimcc; give all workers the "
         "same files and package");

@@ -1,10 +1,10 @@
 // Compiles and times models over a grid of chips and options.
 #pragma once
 
-#include "ir/support/compare.h"
-#include "tools/api/compiling.h"
-#include "tools/api/scoring.h"
-#include "tools/api/sweep/sweep.h"
+#include "ir/base/compare.h"
+#include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/scoring.h"
+#include "tools/studies/sweep/sweep.h"
 
 namespace pimcc::api {
 

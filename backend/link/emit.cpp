@@ -1,0 +1,232 @@
+#include "backend/link/emit.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/base/parallel.h"
+
+namespace pimcc {
+namespace {
+
+constexpr uint8_t kCachedRegisters = 28;  // the rest have fixed uses
+constexpr uint8_t kIndexRegister = 28;
+constexpr uint8_t kRowRegister = 29;
+constexpr uint8_t kGlobalLow = 30;
+constexpr uint8_t kGlobalHigh = 31;
+
+/// The cached registers from the least to the most recently used, as a ring through one entry that is no register.
+class UseOrder {
+ public:
+  UseOrder() {
+    for (uint8_t entry = 0; entry <= kEnds; ++entry) link(entry, entry == kEnds ? 0 : entry + 1);
+  }
+
+  uint8_t oldest() const { return newer_[kEnds]; }
+  void touch(uint8_t reg) {
+    link(older_[reg], newer_[reg]);
+    link(older_[kEnds], reg);
+    link(reg, kEnds);
+  }
+
+ private:
+  static constexpr uint8_t kEnds = kCachedRegisters;
+
+  void link(uint8_t older, uint8_t newer) {
+    newer_[older] = newer;
+    older_[newer] = older;
+  }
+
+  std::array<uint8_t, kEnds + 1> older_{};
+  std::array<uint8_t, kEnds + 1> newer_{};
+};
+
+class Emitter {
+ public:
+  Emitter(const CoreCode& source, const Program& image, bool reuse_registers, CoreProgram& core)
+      : source_(source), chip_(*image.chip), windows_(image.windows), reuse_registers_(reuse_registers), core_(core) {}
+
+  void run() {
+    if (source_.ops.empty()) return;
+    core_.code.reserve(3 * source_.ops.size());
+    core_.begin_layer(source_.ops.front().layer);
+    // pimsim-nn starts with widths of 0, so even the default is set.
+    set_widths(chip_.precision.activation, chip_.precision.activation);
+    for (const Op& op : source_.ops) {
+      core_.begin_layer(op.layer);
+      set_lag(op.lag);
+      if (op.computes()) set_widths(op.in_bits, op.out_bits);
+      if (op.code == Opcode::Sld || opcode_info(op.code).follows_window()) set_window(op.window);
+      Instruction instruction = select(op);
+      if (op.window != kNoWindow) fit_to_window(instruction, op);
+      core_.code.push_back(instruction);
+    }
+    core_.code.shrink_to_fit();
+  }
+
+ private:
+  void set_widths(int64_t in_bits, int64_t out_bits) {
+    const Instruction wanted{
+        .code = Opcode::Setbw, .b = static_cast<int32_t>(in_bits), .c = static_cast<int32_t>(out_bits)};
+    if (std::exchange(widths_, wanted) != wanted) core_.code.push_back(wanted);
+  }
+
+  void set_lag(int32_t lag) {
+    if (std::exchange(lag_, lag) != lag) core_.code.push_back({.code = Opcode::Slag, .a = lag});
+  }
+
+  void set_window(int32_t id) {
+    Instruction wanted{.code = Opcode::Swin};
+    if (id != kNoWindow) {
+      const RowWindow& window = windows_[id - 1];
+      wanted = {.code = Opcode::Swin, .a = window.first, .c = window.count, .d = window.rows};
+    }
+    if (std::exchange(window_, wanted) != wanted) core_.code.push_back(wanted);
+  }
+
+  /// Under a window, an instruction has the size of one row.
+  void fit_to_window(Instruction& instruction, const Op& op) {
+    const RowWindow& window = windows_[op.window - 1];
+    const auto first_row = [&](uint8_t reg, int64_t address, int64_t bytes) {
+      const auto stride = static_cast<int32_t>(bytes / window.most_rows());
+      core_.code.push_back({.code = Opcode::Srow, .rd = reg, .a = static_cast<int32_t>(address), .c = stride});
+      return reg;
+    };
+    const auto address_of = [&](Ref ref) { return source_.buffers[ref.buffer].address + ref.offset; };
+    (instruction.info().form == Form::VectorRows ? instruction.b : instruction.d) /= window.most_rows();
+    if (window.moves == RowWindow::Moves::Result && op.dst.used())
+      instruction.rd = first_row(kRowRegister, address_of(op.dst), written_range(op).size());
+    if (window.moves == RowWindow::Moves::SecondSource && op.b.used())
+      instruction.a = first_row(kRowRegister, address_of(op.b), read_range(op, &Op::b).size());
+    if (window.moves == RowWindow::Moves::GlobalAddress && op.code == Opcode::St)
+      first_row(kGlobalLow, op.address(), op.len);
+  }
+
+  void load(uint8_t reg, int32_t value) {
+    core_.code.push_back({.code = Opcode::Sldi, .rd = reg, .a = value});
+    values_[reg] = value;
+  }
+
+  /// A register that holds what `key` stands for. If none does, the least recently used gets it by `setter`.
+  uint8_t holding(int64_t key, Instruction setter) {
+    auto reg =
+        static_cast<uint8_t>(std::find(values_.begin(), values_.begin() + kCachedRegisters, key) - values_.begin());
+    if (reg == kCachedRegisters || !reuse_registers_) {
+      reg = setter.rd = uses_.oldest();
+      core_.code.push_back(setter);
+      values_[reg] = key;
+    }
+    uses_.touch(reg);
+    return reg;
+  }
+  uint8_t holding(int32_t value) { return holding(value, {.code = Opcode::Sldi, .a = value}); }
+
+  uint8_t local(Ref ref) {
+    const Buffer& buffer = source_.buffers[ref.buffer];
+    const auto address = static_cast<int32_t>(buffer.address + ref.offset);
+    if (buffer.slots <= 1) return holding(address);
+    // Each lag sees another slot, so it is part of the key.
+    return holding((int64_t{lag_ + 1} << 32) + address,
+                   {.code = Opcode::Sring, .a = address, .c = static_cast<int32_t>(buffer.bytes), .d = buffer.slots});
+  }
+
+  uint8_t global(int64_t address) {
+    const auto high = static_cast<int32_t>(address >> 32);
+    if (values_[kGlobalHigh] != high) load(kGlobalHigh, high);
+    load(kGlobalLow, static_cast<int32_t>(address));
+    return kGlobalLow;
+  }
+
+  /// The address of the table row whose index is in global memory. No step has rd equal to rs1, for pimsim-nn's sake.
+  uint8_t table_row(const Op& op) {
+    core_.code.push_back({.code = Opcode::Sld, .rd = kIndexRegister, .rs1 = global(op.table_row().index_address)});
+    core_.code.push_back({.code = Opcode::Smuli, .rd = kRowRegister, .rs1 = kIndexRegister, .a = op.len});
+    core_.code.push_back(
+        {.code = Opcode::Saddi, .rd = kGlobalLow, .rs1 = kRowRegister, .a = op.table_row().table_address});
+    return kGlobalLow;
+  }
+
+  /// Emits the register loads that the op needs, and returns its instruction.
+  Instruction select(const Op& op) {
+    Instruction out{.code = op.code, .d = op.len};
+    if (!op.computes() && op.in_bits < kByteBits) out.element_bits = op.in_bits;
+    if (op.unit() == Unit::Vector) out.element_bits = op.weight_bits;
+    if (op.dst.used()) out.rd = local(op.dst);
+    if (op.a.used()) out.rs1 = local(op.a);
+    switch (opcode_info(op.code).form) {
+      case Form::Matrix:
+        out.a = op.weight_bits;
+        out.c = op.matrix().group;
+        out.d = 0;
+        break;
+      case Form::MatrixWrite:
+        out.a = op.weight_bits;
+        out.b = op.write().first_row;
+        out.c = op.group();
+        out.d = op.write().rows;
+        break;
+      case Form::VectorBinary:
+        out.a = local(op.b);
+        break;
+      case Form::VectorRows:
+        out.a = local(op.b);
+        out.b = op.rows();
+        break;
+      case Form::VectorWithScalar:
+        out.a = holding(opcode_info(op.code).has(kStrided) ? op.stride() : op.value());
+        break;
+      case Form::ScalarLoad:
+        out.code = Opcode::Ld;
+        out.rs1 = table_row(op);
+        break;
+      case Form::Load:
+        out.rs1 = global(op.address());
+        break;
+      case Form::Store:
+        out.rd = global(op.address());
+        break;
+      case Form::Send:
+        out.rd = out.rs1;
+        [[fallthrough]];
+      case Form::Receive:
+        out.a = op.message().peer;
+        break;
+      case Form::Fill:
+        out.a = op.value();
+        break;
+      default:
+        break;
+    }
+    return out;
+  }
+
+  const CoreCode& source_;
+  const Chip& chip_;
+  const std::vector<RowWindow>& windows_;
+  bool reuse_registers_;
+  CoreProgram& core_;
+  Instruction widths_;
+  Instruction window_{.code = Opcode::Swin};
+  int32_t lag_ = 0;
+  std::array<int64_t, kRegisters> values_{};
+  UseOrder uses_;
+};
+
+}  // namespace
+
+Program emit_program(const CoreModule& module, bool reuse_registers) {
+  if (!module.coalesced) bug("instructions were asked for before buffers had addresses");
+  Program program = module.image;
+  program.windows.clear();
+  parallel_for(std::ssize(module.cores), [&](int64_t core) {
+    Emitter(module.cores[core], module.image, reuse_registers, program.cores[core]).run();
+  });
+  if (program.instruction_count() > limits::kInstructions) {
+    fail("the program has {} instructions, and the limit is {}; use a smaller input or batch",
+         program.instruction_count(), limits::kInstructions);
+  }
+  return program;
+}
+
+}  // namespace pimcc

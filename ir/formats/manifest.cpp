@@ -1,0 +1,274 @@
+#include "ir/formats/manifest.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/formats/chip_file.h"
+
+namespace pimcc {
+namespace {
+
+constexpr int64_t kFormatVersion = 3;
+constexpr int64_t kLayersVersion = 1;
+
+std::string core_key(size_t core) { return "core" + std::to_string(core); }
+
+int32_t as_int32(const Json& json) {
+  const int64_t value = json.as_int();
+  if (value < INT32_MIN || value > INT32_MAX) fail("'{}' is {}, which does not fit 32 bits", json.key(), value);
+  return static_cast<int32_t>(value);
+}
+
+int64_t read_version(const Json& json, int64_t newest) {
+  const Json* stated = json.find("format_version");
+  const int64_t version = stated != nullptr ? stated->as_int() : 1;
+  if (version > newest)
+    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version, newest);
+  return version;
+}
+
+Json places_to_json(const std::vector<TensorPlace>& places) {
+  Json list = Json::array();
+  for (const TensorPlace& place : places) {
+    list.push(Json::object()
+                  .set("name", place.name)
+                  .set("dtype", dtype_name(place.dtype))
+                  .set("shape", place.shape)
+                  .set("address", place.address)
+                  .set("strides", place.strides));
+  }
+  return list;
+}
+
+std::vector<TensorPlace> read_places(const Json& list) {
+  std::vector<TensorPlace> places;
+  for (const Json& json : list.items()) {
+    const std::optional<DType> dtype = parse_dtype(json.at("dtype").as_string());
+    if (!dtype) fail("'dtype' is '{}', which is not one of numpy's numeric types", json.at("dtype").as_string());
+    places.push_back({json.at("name").as_string(), *dtype, json.at("shape").as_ints(), json.at("address").as_int(),
+                      json.at("strides").as_ints()});
+    if (std::ssize(places.back().shape) > limits::kRank) fail("'shape' has over {} dimensions", limits::kRank);
+  }
+  return places;
+}
+
+Json state_to_json(const Program& program) {
+  std::vector<int64_t> local;
+  local.reserve(program.cores.size());
+  for (const CoreProgram& core : program.cores) local.push_back(core.state_bytes);
+  return Json::object()
+      .set("local_bytes", local)
+      .set("global_address", program.global_state.address)
+      .set("global_bytes", program.global_state.bytes);
+}
+
+void read_state(const Json& json, Program& program) {
+  const std::vector<int64_t> local = json.at("local_bytes").as_ints();
+  if (local.size() != program.cores.size())
+    fail("'local_bytes' needs a number for each of the {} cores", program.cores.size());
+  for (size_t core = 0; core < local.size(); ++core) program.cores[core].state_bytes = local[core];
+  program.global_state = {json.at("global_address").as_int(), json.at("global_bytes").as_int()};
+}
+
+template <typename Struct, size_t kCount>
+Struct read_fields(const Json& json, const std::array<NumberField<Struct>, kCount>& fields) {
+  Struct owner;
+  for (const auto& [name, member, least, most] : fields) {
+    const Json* value = json.find(name);
+    if (value == nullptr) continue;
+    owner.*member = as_int32(*value);
+    if (owner.*member < least || owner.*member > most)
+      fail("'{}' is {}, but must be from {} to {}", name, owner.*member, least, most);
+  }
+  return owner;
+}
+
+template <typename Struct, size_t kCount>
+void add_fields(Json& json, const Struct& owner, const std::array<NumberField<Struct>, kCount>& fields) {
+  for (const NumberField<Struct>& field : fields) {
+    if (field.is_set(owner)) json.set(field.name, owner.*field.member);
+  }
+}
+
+Json vector_weights_to_json(const std::vector<VectorWeights>& all) {
+  Json list = Json::array();
+  for (const VectorWeights& weights : all) {
+    Json entry = Json::object().set("address", weights.address);
+    add_fields(entry, weights, kVectorWeightsFields);
+    add_fields(entry, weights.setup, kArraySetupFields);
+    list.push(std::move(entry));
+  }
+  return list;
+}
+
+std::vector<VectorWeights> read_vector_weights(const Json& list) {
+  std::vector<VectorWeights> all;
+  for (const Json& entry : list.items()) {
+    VectorWeights& weights = all.emplace_back(read_fields(entry, kVectorWeightsFields));
+    weights.address = entry.at("address").as_int();
+    weights.setup = read_fields(entry, kArraySetupFields);
+  }
+  return all;
+}
+
+void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
+  if (list.items().size() != groups.size()) {
+    fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
+         groups.size());
+  }
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const Json& json = list.items()[index];
+    // Other compilers may describe these three in their own way.
+    const auto label = [&](const char* key, int32_t absent) {
+      const Json* value = json.find(key);
+      return value != nullptr && value->kind() == Json::Kind::Integer ? as_int32(*value) : absent;
+    };
+    groups[index] = {groups[index].crossbars,    as_int32(json.at("rows")), as_int32(json.at("cols")),
+                     json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
+                     label("replica", 0)};
+    if (const Json* slot = json.find("slot"); slot != nullptr && version > 1) groups[index].slot = as_int32(*slot);
+    if (version > 1) groups[index].setup = read_fields(json, kArraySetupFields);
+  }
+}
+
+}  // namespace
+
+Json manifest_to_json(const Program& program) {
+  Json counts = Json::object();
+  Json matrices = Json::object();
+  for (size_t core = 0; core < program.cores.size(); ++core) {
+    Json core_counts = Json::array();
+    Json core_matrices = Json::array();
+    for (const ArrayGroup& group : program.cores[core].groups) {
+      core_counts.push(group.crossbars);
+      Json entry = Json::object()
+                       .set("rows", group.rows)
+                       .set("cols", group.cols)
+                       .set("offset", group.offset)
+                       .set("layer", group.layer)
+                       .set("tile", group.tile)
+                       .set("replica", group.replica);
+      if (group.is_slot()) entry.set("slot", group.slot);
+      add_fields(entry, group.setup, kArraySetupFields);
+      core_matrices.push(std::move(entry));
+    }
+    counts.set(core_key(core), std::move(core_counts));
+    matrices.set(core_key(core), std::move(core_matrices));
+  }
+  Json manifest = Json::object().set("format_version", kFormatVersion).set("core_cnt", program.cores.size());
+  if (program.chip) manifest.set("chip", chip_to_json(*program.chip));
+  if (program.differential) manifest.set("differential", true);
+  if (program.weights_missing) manifest.set("weights_missing", true);
+  if (program.global_bytes) manifest.set("global_bytes", *program.global_bytes);
+  if (program.overlaps_samples()) manifest.set("samples_in_flight", program.samples_in_flight);
+  if (program.has_state()) manifest.set("state", state_to_json(program));
+  if (program.context > 0) manifest.set("context", program.context).set("tokens_per_run", program.tokens_per_run);
+  if (const std::optional<PromptRange>& range = program.prompts) {
+    manifest.set(
+        "prompts",
+        Json::object().set("shortest", range->shortest).set("longest", range->longest).set("cause", range->cause));
+  }
+  if (program.prefill) manifest.set(kPrefillKey, true);
+  if (program.macs) manifest.set("macs", *program.macs);
+  if (program.batch) manifest.set("batch", *program.batch);
+  if (!program.vector_weights.empty()) manifest.set("vector_weights", vector_weights_to_json(program.vector_weights));
+  if (!program.timing_only) {
+    manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
+  }
+  manifest.set("array_group_map", std::move(counts));
+  if (!program.timing_only) manifest.set("array_groups", std::move(matrices));
+  return manifest;
+}
+
+Program program_from_manifest(const Json& manifest) {
+  const int64_t version = read_version(manifest, kFormatVersion);
+  const int64_t cores = manifest.at("core_cnt").as_int();
+  if (cores < 0 || cores > limits::kCores) fail("'core_cnt' is {}, but must be from 0 to {}", cores, limits::kCores);
+  Program program;
+  program.cores.resize(cores);
+  const Json& counts = manifest.at("array_group_map");
+  const Json* matrices = manifest.find("array_groups");
+  program.timing_only = matrices == nullptr;
+  for (size_t core = 0; core < program.cores.size(); ++core) {
+    std::vector<ArrayGroup>& groups = program.cores[core].groups;
+    if (const Json* list = counts.find(core_key(core))) {
+      for (const Json& count : list->items()) groups.push_back({as_int32(count)});
+    }
+    if (matrices != nullptr && !groups.empty()) read_matrices(matrices->at(core_key(core)), version, groups);
+  }
+  if (!program.timing_only) {
+    program.inputs = read_places(manifest.at("inputs"));
+    program.outputs = read_places(manifest.at("outputs"));
+  }
+  if (const Json* differential = manifest.find("differential")) program.differential = differential->as_bool();
+  if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
+  if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
+  if (const Json* macs = manifest.find("macs"); macs != nullptr && version > 1) {
+    if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
+    program.macs = macs->as_int();
+  }
+  if (const Json* batch = manifest.find("batch"); batch != nullptr && version > 2) program.batch = batch->as_int();
+  if (const Json* list = manifest.find("vector_weights"); list != nullptr && version > 2)
+    program.vector_weights = read_vector_weights(*list);
+  if (const Json* flying = manifest.find("samples_in_flight"); flying != nullptr && version > 1)
+    program.samples_in_flight = flying->as_int();
+  if (const Json* state = manifest.find("state"); state != nullptr && version > 1) read_state(*state, program);
+  if (const Json* context = manifest.find("context"); context != nullptr && version > 1) {
+    program.context = context->as_int();
+    program.tokens_per_run = manifest.at("tokens_per_run").as_int();
+  }
+  if (const Json* range = manifest.find("prompts"); range != nullptr && version > 1)
+    program.prompts = {range->at("shortest").as_int(), range->at("longest").as_int(), range->at("cause").as_string()};
+  if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
+    program.chip = chip_from_json(*chip, {}, version);
+  return program;
+}
+
+Json layers_to_json(const Program& program) {
+  Json layers = Json::array();
+  for (const ProgramLayer& layer : program.layers)
+    layers.push(Json::object().set("name", layer.name).set("op", layer.op));
+  Json runs = Json::array();
+  for (const CoreProgram& core : program.cores) {
+    // As text: so many numbers would take longer to load as JSON values than the binary code does.
+    std::string pairs;
+    for (const LayerRun& run : core.layer_runs)
+      pairs += fmt::format("{}{}:{}", pairs.empty() ? "" : " ", run.first, run.layer);
+    runs.push(std::move(pairs));
+  }
+  return Json::object()
+      .set("format_version", kLayersVersion)
+      .set("layers", std::move(layers))
+      .set("runs", std::move(runs));
+}
+
+void read_layers(const Json& json, Program& program) {
+  read_version(json, kLayersVersion);
+  for (const Json& layer : json.at("layers").items()) {
+    program.layers.push_back({layer.at("name").as_string(), layer.at("op").as_string()});
+  }
+  const std::vector<Json>& runs = json.at("runs").items();
+  for (size_t core = 0; core < std::min(runs.size(), program.cores.size()); ++core) {
+    const char* at = runs[core].as_string().c_str();
+    const char* const end = at + runs[core].as_string().size();
+    const auto read = [&](int32_t& number) {
+      const auto [stop, error] = std::from_chars(at, end, number);
+      at = std::min(stop + 1, end);
+      return error == std::errc();
+    };
+    std::vector<LayerRun>& list = program.cores[core].layer_runs;
+    LayerRun run;
+    while (at != end) {
+      const int32_t earliest = run.first;
+      if (!read(run.first) || !read(run.layer) || run.first < earliest || run.layer < kNoLayer ||
+          run.layer >= std::ssize(program.layers)) {
+        fail("the 'runs' of core {} are damaged, out of order or name a missing layer", core);
+      }
+      list.push_back(run);
+    }
+  }
+}
+
+}  // namespace pimcc

@@ -1,0 +1,19 @@
+// config.json and layers.json: everything of a program but its instructions, weights and constants.
+#pragma once
+
+#include "ir/base/json.h"
+#include "ir/program/program.h"
+
+namespace pimcc {
+
+/// Says that the directory has a second program, whose files' names begin with this and a dot.
+constexpr const char* kPrefillKey = "prefill";
+
+Json manifest_to_json(const Program& program);
+/// A program whose cores have groups but no code yet.
+Program program_from_manifest(const Json& manifest);
+
+Json layers_to_json(const Program& program);
+void read_layers(const Json& json, Program& program);
+
+}  // namespace pimcc

@@ -1,0 +1,166 @@
+#include "ir/plan/layer_rules.h"
+
+#include <fnmatch.h>
+
+#include <charconv>
+
+#include "ir/base/error.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/plan/tile.h"
+
+namespace pimcc {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+
+constexpr std::array<NumberField<LayerSettings>, 5> kNumbers = {{
+    {"weight", &LayerSettings::weight, 1, 32},
+    {"activation", &LayerSettings::activation, 1, 32},
+    {"partial_sum", &LayerSettings::partial_sum, 1, 32},
+    {"adc.bits", &LayerSettings::adc_bits, 1, 32},
+    {"replicas", &LayerSettings::replicas, 1, 1 << 20},
+}};
+
+int32_t parse_number(const NumberField<LayerSettings>& field, const std::string& text) {
+  int32_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || number < field.least || number > field.most)
+    fail("'{}' is '{}', but must be a whole number from {} to {}", field.name, text, field.least, field.most);
+  return number;
+}
+
+std::string as_text(const Json& value) { return value.is_string() ? value.as_string() : value.dump(); }
+
+template <typename Fill>
+LayerRule make_rule(const std::string& pattern, Fill fill) {
+  LayerRule rule{pattern, {}};
+  try {
+    fill(rule.settings);
+  } catch (const UserError& error) {
+    fail("the settings for the layers '{}': {}", pattern, error.what());
+  }
+  return rule;
+}
+
+}  // namespace
+
+void LayerSettings::set(const std::string& key, const std::string& value) {
+  std::vector<std::string> keys;
+  for (const NumberField<LayerSettings>& field : kNumbers) {
+    keys.emplace_back(field.name);
+    if (key != field.name) continue;
+    this->*field.member = parse_number(field, value);
+    return;
+  }
+  if (key == "unit") {
+    if (value != "crossbar" && value != "digital") fail("'unit' is '{}', but must be crossbar or digital", value);
+    unit = value == "digital" ? LayerUnit::Digital : LayerUnit::Crossbar;
+  } else if (key == "lowering") {
+    if (value != "vector" && !parse_form(value))
+      fail(
+          "'lowering' is '{}', but must be vector, or im2col, rows, kn2row, kn2row-x or kn2row-y with an optional pack "
+          "such as :1x2",
+          value);
+    lowering = value;
+  } else {
+    keys.insert(keys.end(), {"unit", "lowering"});
+    fail("there is no key '{}' among {}{}", key, join(keys, ", "), did_you_mean(key, keys));
+  }
+}
+
+Json LayerSettings::to_json() const {
+  Json json = Json::object();
+  for (const NumberField<LayerSettings>& field : kNumbers) {
+    if (field.is_set(*this)) json.set(field.name, this->*field.member);
+  }
+  if (unit != LayerUnit::Any) json.set("unit", unit == LayerUnit::Digital ? "digital" : "crossbar");
+  if (!lowering.empty()) json.set("lowering", lowering);
+  return json;
+}
+
+std::string LayerSettings::text() const {
+  const Json json = to_json();
+  std::vector<std::string> parts;
+  for (const Json& member : json.members()) parts.push_back(member.key() + "=" + as_text(member));
+  return join(parts, ",");
+}
+
+void LayerSettings::overlay(const LayerSettings& later) {
+  for (const NumberField<LayerSettings>& field : kNumbers) {
+    if (field.is_set(later)) this->*field.member = later.*field.member;
+  }
+  if (later.unit != LayerUnit::Any) unit = later.unit;
+  if (!later.lowering.empty()) lowering = later.lowering;
+}
+
+bool LayerRule::matches(const std::string& layer) const {
+  return pattern == layer || ::fnmatch(pattern.c_str(), layer.c_str(), 0) == 0;
+}
+
+LayerSettings settings_for(const LayerRules& rules, const std::string& layer) {
+  LayerSettings settings;
+  for (const LayerRule& rule : rules) {
+    if (rule.matches(layer)) settings.overlay(rule.settings);
+  }
+  return settings;
+}
+
+std::string pattern_for(const std::string& layer) {
+  const bool is_utf8 = Json::parse(json_quote(layer), "a name").as_string() == layer;
+  std::string pattern;
+  for (const char letter : layer) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += is_utf8 || (letter & 0x80) == 0 ? letter : '?';
+  }
+  return pattern;
+}
+
+LayerRule parse_layer_rule(const std::string& text) {
+  const size_t space = text.rfind(' ');
+  if (space == std::string::npos)
+    fail("{} takes a pattern and its settings, such as 'conv*' weight=4, not '{}'", option_ref("layer"), text);
+  return make_rule(text.substr(0, space), [&](LayerSettings& settings) {
+    for (const std::string& part : split(text.substr(space + 1), ',')) {
+      const size_t equals = part.find('=');
+      if (equals == std::string::npos) fail("'{}' is not KEY=VALUE", part);
+      settings.set(part.substr(0, equals), part.substr(equals + 1));
+    }
+  });
+}
+
+Json layer_rules_to_json(const LayerRules& rules) {
+  Json layers = Json::object();
+  for (const LayerRule& rule : rules) layers.set(rule.pattern, rule.settings.to_json());
+  return Json::object().set("format_version", kFormatVersion).set("layers", std::move(layers));
+}
+
+LayerRules layer_rules_from_json(const Json& json) {
+  const Json* layers = json.is_object() ? json.find("layers") : nullptr;
+  if (layers == nullptr || !layers->is_object())
+    fail(R"(settings by layer look like {{"layers": {{"conv*": {{"weight": 4}}}}}})");
+  for (const Json& member : json.members()) {
+    if (member.key() != "layers" && member.key() != "format_version")
+      fail("there is no key '{}'; patterns go into 'layers'", member.key());
+    if (member.key() == "format_version" && member.as_int() > kFormatVersion)
+      fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", member.as_int(), kFormatVersion);
+  }
+  LayerRules rules;
+  for (const Json& entry : layers->members()) {
+    rules.push_back(make_rule(entry.key(), [&](LayerSettings& settings) {
+      for (const Json& member : entry.members()) settings.set(member.key(), as_text(member));
+    }));
+  }
+  return rules;
+}
+
+LayerRules read_layer_rules(const std::filesystem::path& file) {
+  const Json json = Json::read(file);
+  try {
+    return layer_rules_from_json(json);
+  } catch (const UserError& error) {
+    fail("{}: {}", file.string(), error.what());
+  }
+}
+
+}  // namespace pimcc

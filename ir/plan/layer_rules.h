@@ -1,0 +1,58 @@
+// Settings by layer: what `--layer` and `--layers` say. docs/layers.md describes them.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/base/json.h"
+#include "ir/graph/graph.h"
+
+namespace pimcc {
+
+/// 0, empty and Any leave the choice to the model, the chip and the mapper.
+struct LayerSettings {
+  int32_t weight = 0;
+  int32_t activation = 0;
+  int32_t partial_sum = 0;
+  int32_t adc_bits = 0;
+  int32_t replicas = 0;
+  LayerUnit unit = LayerUnit::Any;
+  std::string lowering;
+
+  /// Refuses an unknown key, and a value that no chip could take.
+  void set(const std::string& key, const std::string& value);
+  /// Those that are set, by key.
+  Json to_json() const;
+  /// Such as "weight=4,adc.bits=6".
+  std::string text() const;
+  void overlay(const LayerSettings& later);
+
+  bool operator==(const LayerSettings&) const = default;
+};
+
+struct LayerRule {
+  std::string pattern;  // a glob, or a layer's name
+  LayerSettings settings;
+
+  bool matches(const std::string& layer) const;
+};
+
+/// Later ones win.
+using LayerRules = std::vector<LayerRule>;
+
+LayerSettings settings_for(const LayerRules& rules, const std::string& layer);
+
+/// A pattern that matches this name alone, and that JSON can hold.
+std::string pattern_for(const std::string& layer);
+
+/// Reads "PATTERN KEY=VALUE,KEY=VALUE".
+LayerRule parse_layer_rule(const std::string& text);
+
+/// The patterns must differ.
+Json layer_rules_to_json(const LayerRules& rules);
+LayerRules layer_rules_from_json(const Json& json);
+LayerRules read_layer_rules(const std::filesystem::path& file);
+
+}  // namespace pimcc

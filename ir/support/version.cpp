@@ -1,9 +1,0 @@
-#include "ir/support/version.h"
-
-#include "pimcc_version.h"
-
-namespace pimcc {
-
-std::string_view version() { return PIMCC_VERSION; }
-
-}  // namespace pimcc

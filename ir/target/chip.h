@@ -1,0 +1,356 @@
+// The description of a chip, and the costs that follow from it. docs/chip.md explains every field.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pimcc {
+
+/// Stands for the global memory wherever a core id names the end of a message.
+constexpr int64_t kGlobalMemory = -1;
+
+/// A memory with one port.
+struct Memory {
+  int64_t bytes = 1 << 20;  // 0: unbounded, for the global memory only
+  int64_t width = 16;       // bytes per access
+  double period_ns = 1;
+  int64_t read_cycles = 8;
+  int64_t write_cycles = 10;
+  double read_pj = 0;
+  double write_pj = 0;
+  double static_mw = 1;
+
+  int64_t accesses(int64_t count) const { return (count + width - 1) / width; }
+  double read_ns(int64_t count) const { return static_cast<double>(accesses(count) * read_cycles) * period_ns; }
+  double write_ns(int64_t count) const { return static_cast<double>(accesses(count) * write_cycles) * period_ns; }
+  bool operator==(const Memory&) const = default;
+};
+
+/// One stage of the analog pipeline around a crossbar. Cycles are those of Crossbar::period_ns.
+struct Stage {
+  double cycles = 1;  // scaling an ADC can leave a fraction
+  double static_mw = 0;
+  double dynamic_mw = 0;
+  double use_pj = 0;  // for one conversion, sample or result; it adds to what the dynamic power gives
+  bool operator==(const Stage&) const = default;
+};
+
+/// The DACs or the ADCs of one crossbar.
+struct Converter : Stage {
+  int64_t bits = 1;
+  int64_t count = 1;
+  bool operator==(const Converter&) const = default;
+};
+
+struct Dac : Converter {
+  bool pulse_width = false;    // a digit of n bits is a pulse of 2^n - 1 read times, instead of a level
+  bool signed_inputs = false;  // an input's sign is the polarity of its other bits, and takes no time of its own
+  bool operator==(const Dac&) const = default;
+};
+
+struct Adc : Converter {
+  int64_t shared_by = 1;        // crossbars that take turns at one bank of `count` ADCs
+  int64_t integrated_bits = 0;  // of an input, summed as charge before one conversion; 0 converts each digit
+  bool operator==(const Adc&) const = default;
+};
+
+/// What adds up a column of a digital crossbar.
+struct AdderTree {
+  double level_ns = 0.23;
+  double adder_pj = 0.0034;  // of a one-bit adder
+  bool operator==(const AdderTree&) const = default;
+};
+
+struct Crossbar {
+  int64_t count = 1;  // in each core
+  int64_t rows = 128;
+  int64_t columns = 128;
+  int64_t cell_bits = 2;
+  double period_ns = 1 / 1.28;
+  bool pipelined = true;
+  double read_ns = 30;
+  double read_mw = 0;
+  double read_pj = 0;     // adds to what the read power gives
+  double product_pj = 0;  // once for each mvmul, whatever its widths and its tile
+  double static_mw = 0;
+  bool digital = false;       // adder trees instead of converters
+  bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
+  bool rewritable = false;
+  double write_ns = 86;    // of one row
+  double write_pj = 1.3;   // of one cell
+  double endurance = 1e8;  // the writes that a cell survives
+  bool operator==(const Crossbar&) const = default;
+};
+
+struct VectorUnit {
+  int64_t width = 16;  // elements per step
+  int64_t cycles = 8;  // per step
+  double alu_pj = 0;
+  double register_read_pj = 0;
+  double register_write_pj = 0;
+  double static_mw = 0;
+  bool operator==(const VectorUnit&) const = default;
+};
+
+/// Per-flit costs of every pair, row-major by source, with the global memory as the last row and column.
+struct NetworkTable {
+  std::vector<double> latency_ns;
+  std::vector<double> energy_pj;
+};
+
+struct Network {
+  static constexpr int64_t kMiddleOfFirstRow = -1;
+
+  int64_t rows = 1;  // core i sits in row i / columns, column i % columns
+  int64_t columns = 1;
+  int64_t bus_width = 16;  // bytes per flit
+  double base_ns = 2;
+  double hop_ns = 2;
+  double global_ns = 15;
+  double flit_pj = 46;
+  double hop_pj = 0;                          // of a flit, for each link, if links are pipelined
+  std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
+  int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
+  double router_static_mw = 0;
+};
+
+/// Chips stand in a line, and neighbours have a link each way.
+struct ChipLink {
+  double bytes_per_ns = 6.4;
+  double latency_ns = 20;
+  double bit_pj = 6.6;
+};
+
+/// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
+struct TimingRules {
+  bool exact_mvmul_read = true;     // else an mvmul pays for 8 times its input bytes
+  bool load_reply = true;           // else the reply to ld is free
+  bool write_after_write = true;    // else two writes never conflict
+  bool exact_ranges = true;         // else ranges include their end, with pimsim-nn's exceptions
+  bool round_up_passes = true;      // else passes and rounds round down
+  bool one_element_results = true;  // else vvdmul and vavg pay to write len elements
+  bool whole_chip_static = true;    // else only the program's cores leak, without matrix unit and controller
+  bool scalar_load_waits = true;    // else sld takes one cycle
+  bool pipelined_links =
+      true;  // else each flit takes the whole path's time, and the global memory is equally far from all
+  bool link_contention = true;    // else only a message's sender is occupied
+  bool packed_elements = true;    // else an element below 8 bits costs a whole byte to move
+  bool skip_unused_lines = true;  // else a tile pays for the energy of all its crossbars' rows and columns
+  bool fractional_cycles = true;  // else each round of conversions takes whole cycles, and not only the pass
+
+  static TimingRules strict() { return {}; }
+  static TimingRules pimsim() {
+    return {false, false, false, false, false, false, false, false, false, false, false, false, false};
+  }
+  bool operator==(const TimingRules&) const = default;
+};
+
+/// Stored widths in bits.
+struct Precision {
+  int64_t activation = 8;
+  int64_t weight = 8;
+  int64_t partial_sum = 8;
+  bool operator==(const Precision&) const = default;
+};
+
+/// Where a cell's errors come from: the settings of Device, a published fit, or the chip's own measurements.
+enum class CellModel : uint8_t { Generic, Pcm, PcmHermes, Reram, Table };
+constexpr std::array<std::string_view, 5> kCellModelNames = {"generic", "pcm", "pcm_hermes", "reram", "table"};
+
+struct CellTable;  // ir/target/cell_table.h
+
+/// What `--numerics device` simulates. Noise is a standard deviation, as a fraction of a cell's full conductance.
+struct Device {
+  bool differential = false;    // signed weights as pairs of columns, instead of by an offset
+  bool sign_in_slices = false;  // pairs have slices for the sign bit too, as in version 1
+  bool lossless_adc = false;    // ignore adc.bits
+  bool calibrate_adc = true;    // else an ADC spans the largest possible column sum
+  CellModel model = CellModel::Generic;
+  std::shared_ptr<const CellTable> table;
+  double max_conductance_us = 25;
+  double on_off_ratio = 0;  // 0: an empty cell conducts nothing
+  double wire_ohms = 0;     // from one cell to the next
+  double programming_noise = 0;
+  double read_noise = 0;
+  double stuck_off = 0;  // fractions of all cells
+  double stuck_on = 0;
+  double drift_exponent = 0;
+  double drift_spread = 0;  // standard deviation of the exponent between cells
+  double drift_seconds = 1;
+  bool drift_compensation = false;  // the digital side measures how much a tile has faded, and undoes that
+  int64_t seed = 1;
+
+  bool is_random() const { return read_noise > 0 || cells_vary(); }
+  bool cells_vary() const {
+    return model != CellModel::Generic || programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0;
+  }
+  bool operator==(const Device&) const = default;
+};
+
+/// Square millimetres, each for one instance.
+struct Areas {
+  double crossbar = 0.000067;
+  double adc = 0.0012;
+  double dac = 1.66e-7;
+  double sample_hold = 4e-8;     // per column
+  double shift_adder = 0.00006;  // per crossbar
+  double vector_lane = 0.0003;
+  double memory_kib = 0.0013;
+  double router = 0.0375;
+  double adder = 4.8e-6;  // one bit of an adder tree
+  double other = 0;       // once for the chip
+  bool operator==(const Areas&) const = default;
+};
+
+/// How setting a part's size changes its costs.
+struct Scaling {
+  static constexpr double kByTable = 0;  // for one of the ADC's factors
+
+  bool enabled = true;
+  bool converters_follow_size = false;  // DACs ~ rows, and ADCs ~ columns
+  double adc_time_exponent = 1;         // time ~ bits ^ exponent
+  double adc_energy_per_bit = 2;        // factor for each added bit
+  double adc_area_per_bit = 2;          // factor for each added bit
+  double crossbar_time_exponent = 1;    // time ~ rows ^ exponent
+  double crossbar_energy_exponent = 1;  // energy ~ cells ^ exponent
+  double crossbar_area_exponent = 1;    // area ~ cells ^ exponent
+  double dac_energy_per_bit = 1;
+  double dac_area_per_bit = 1;
+  double memory_energy_exponent = 0;  // a local access ~ words ^ exponent
+  double memory_static_exponent = 0;  // its leakage ~ bytes ^ exponent
+  double width_exponent = 0;          // an access, a flit or a vector step ~ its width ^ exponent
+  bool operator==(const Scaling&) const = default;
+};
+
+constexpr int64_t kChipFormatVersion = 3;
+
+/// The defaults are those of pimsim-nn's chip file. ir/formats/chip_file.h makes, changes and prints chips.
+struct Chip {
+  std::string name = "chip";
+  int64_t format_version = kChipFormatVersion;  // of its file; a chip of version 1 keeps the presets and rules of then
+  int64_t cores = 1;                            // of all chips together, numbered chip by chip
+  int64_t chips = 1;
+  bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
+  double period_ns = 1;
+  int64_t rob_size = 1;
+  double controller_static_mw = 0;
+  double other_static_mw = 0;  // of a core's scalar and transfer units
+  bool power_gating = false;   // a core without instructions is switched off
+  Crossbar crossbar;
+  Stage input_buffer{0};
+  Dac dac{{{}, 1, 128}};
+  Stage sample_hold;
+  Adc adc;
+  AdderTree adder_tree;
+  Stage shift_adder;
+  Stage output_buffer;
+  VectorUnit vector;
+  Memory local_memory;
+  Memory global_memory{0};
+  Network network;  // of one chip
+  ChipLink link;
+  TimingRules rules;
+  Precision precision;
+  Device device;
+  Areas area;
+  Scaling scaling;
+
+  int64_t cores_per_chip() const { return cores / chips; }
+  int64_t chip_of(int64_t core) const { return chips == 1 ? 0 : core / cores_per_chip(); }
+  /// So many chips of this kind.
+  Chip with_chips(int64_t count) const;
+
+  /// The same chip for a layer that converts at another resolution.
+  Chip with_adc_bits(int64_t bits) const;
+
+  /// What `strict` means in the chip's version.
+  TimingRules strict_rules() const;
+  /// "strict", "pimsim" or "custom".
+  std::string_view rules_name() const;
+
+  /// W: the weights in one crossbar row, for precision.weight and device.differential.
+  int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
+  int64_t weights_per_row(int64_t weight_bits, bool differential) const;
+
+  /// The bits of a weight that its cells hold. In a pair, the sign only chooses the column.
+  int64_t stored_bits(int64_t weight_bits, bool differential) const {
+    return differential && !device.sign_in_slices && weight_bits > 1 ? weight_bits - 1 : weight_bits;
+  }
+  /// Whether a weight's sign comes from an offset in its cells.
+  bool has_offset() const { return !device.differential && !crossbar.signed_cells; }
+  /// The cells that hold so many weights.
+  int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
+  /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of
+  /// ADCs.
+  double array_ns(int64_t input_bits, int64_t sharers = 1) const;
+  /// For how much of that one crossbar needs its ADCs.
+  double conversion_ns(int64_t input_bits) const;
+  /// In each core.
+  int64_t adc_banks() const;
+  /// One-bit adders, in a digital crossbar.
+  double adders_per_cell() const;
+
+  /// The lines of a crossbar that a tile uses. The columns are a mean over its group.
+  struct ArrayUse {
+    int64_t rows;
+    double columns;
+  };
+  ArrayUse array_use(int64_t rows, int64_t weights, int64_t crossbars, int64_t weight_bits, bool differential) const;
+  /// The energy of one mvmul in each crossbar of its group.
+  struct ArrayEnergy {
+    double crossbar, dac, adc, periphery;
+
+    double total() const { return crossbar + dac + adc + periphery; }
+  };
+  ArrayEnergy array_pj(int64_t input_bits, const ArrayUse& use) const;
+  ArrayEnergy array_pj(int64_t input_bits) const {
+    return array_pj(input_bits, {crossbar.rows, static_cast<double>(crossbar.columns)});
+  }
+  /// The bytes that an mvmul pays to read under the chip's rules.
+  int64_t mvmul_read_bytes(int64_t input_bits) const;
+
+  int64_t vector_steps(int64_t elements) const { return (elements + vector.width - 1) / vector.width; }
+  /// The arithmetic of a vector instruction, without its memory accesses.
+  double vector_ns(int64_t elements) const;
+
+  // Counted within a chip: the routers of its global memory, and of the links to the chips before and after it.
+  int64_t global_router() const;
+  int64_t entry_router() const;
+  int64_t exit_router() const;
+  // Either end may be kGlobalMemory, which is that of the other end's chip.
+  /// The links between chips on the way.
+  int64_t crossings(int64_t from, int64_t to) const {
+    return chips == 1 || from == kGlobalMemory || to == kGlobalMemory ? 0 : std::abs(chip_of(from) - chip_of(to));
+  }
+  /// What each of them adds to a message's time.
+  double crossing_ns(int64_t bytes) const { return link.latency_ns + static_cast<double>(bytes) / link.bytes_per_ns; }
+  /// The links between routers on the way, on one chip.
+  int64_t hops(int64_t from, int64_t to) const;
+  int64_t flits(int64_t bytes) const { return (bytes + network.bus_width - 1) / network.bus_width; }
+  /// The latency of the path, without its crossings.
+  double flit_ns(int64_t from, int64_t to) const;
+  double flit_pj(int64_t from, int64_t to) const;
+  /// On a path of that latency: for how long each flit holds its switch and each link, and how long after its last
+  /// flit has left a message arrives.
+  double flit_hold_ns(double path_ns) const { return rules.pipelined_links ? period_ns : path_ns; }
+  double flight_ns(double path_ns) const { return rules.pipelined_links ? path_ns : 0; }
+  /// If it never waits.
+  double message_ns(int64_t from, int64_t to, int64_t bytes) const;
+
+  /// How many cores a program has, and how many of them have instructions.
+  struct CoreUse {
+    int64_t listed, working;
+  };
+  // ir/target/parts.h splits these two.
+  /// Of the whole chip under its rules.
+  double static_mw(const CoreUse& use) const;
+  /// The global memory is off the chip.
+  double area_mm2() const;
+};
+
+}  // namespace pimcc

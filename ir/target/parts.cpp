@@ -1,0 +1,87 @@
+#include "ir/target/parts.h"
+
+#include <optional>
+
+#include "ir/base/arithmetic.h"
+
+namespace pimcc {
+namespace {
+
+using enum ChipPart;
+
+/// Lets the costs of one part through, or those of all. So one formula gives both the parts and their sum.
+struct Filter {
+  std::optional<ChipPart> only;
+
+  double operator()(ChipPart part, double cost) const { return only.value_or(part) == part ? cost : 0; }
+};
+
+/// On average, where crossbars share them.
+double adcs_per_crossbar(const Chip& chip) {
+  return real(chip.adc.count) * (real(chip.adc_banks()) / real(chip.crossbar.count));
+}
+
+double array_static_mw(const Chip& chip, Filter of) {
+  const double own = of(Crossbar, chip.crossbar.static_mw) + of(Periphery, chip.input_buffer.static_mw);
+  if (chip.crossbar.digital) return own + of(Periphery, chip.shift_adder.static_mw + chip.output_buffer.static_mw);
+  return own + of(Dac, chip.dac.static_mw) * real(chip.dac.count) + of(Periphery, chip.sample_hold.static_mw) +
+         (of(Adc, chip.adc.static_mw) + of(Periphery, chip.shift_adder.static_mw)) * adcs_per_crossbar(chip) +
+         of(Periphery, chip.output_buffer.static_mw);
+}
+
+double static_mw_of(const Chip& chip, const Chip::CoreUse& cores, Filter of) {
+  const double digital = of(Other, chip.other_static_mw) + of(Vector, chip.vector.static_mw) +
+                         of(LocalMemory, chip.local_memory.static_mw);
+  const double global = real(chip.chips) * of(GlobalMemory, chip.global_memory.static_mw);
+  if (!chip.rules.whole_chip_static) return real(cores.listed) * digital + global;
+  const double core =
+      digital + of(Other, chip.controller_static_mw) + real(chip.crossbar.count) * array_static_mw(chip, of);
+  // A router passes on other cores' messages, so it stays on.
+  const double routers = real(chip.cores) * of(Network, chip.network.router_static_mw);
+  return real(chip.power_gating ? cores.working : chip.cores) * core + global + routers;
+}
+
+double array_mm2(const Chip& chip, Filter of) {
+  const Areas& area = chip.area;
+  if (chip.crossbar.digital) {
+    const double adders =
+        real(std::min(chip.crossbar.rows, chip.dac.count) * chip.crossbar.columns) * chip.adders_per_cell();
+    return of(Crossbar, area.crossbar) + of(Periphery, adders * area.adder + area.shift_adder);
+  }
+  return of(Crossbar, area.crossbar) + adcs_per_crossbar(chip) * of(Adc, area.adc) +
+         real(chip.dac.count) * of(Dac, area.dac) + real(chip.crossbar.columns) * of(Periphery, area.sample_hold) +
+         of(Periphery, area.shift_adder);
+}
+
+double area_mm2_of(const Chip& chip, Filter of) {
+  const Areas& area = chip.area;
+  const double core =
+      real(chip.crossbar.count) * array_mm2(chip, of) + real(chip.vector.width) * of(Vector, area.vector_lane) +
+      real(chip.local_memory.bytes) * of(LocalMemory, area.memory_kib / 1024) + of(Network, area.router);
+  return real(chip.cores) * core + real(chip.chips) * of(Other, area.other);
+}
+
+template <typename Cost>
+ByChipPart by_part(const Cost& cost) {
+  ByChipPart costs{};
+  for (size_t part = 0; part < costs.size(); ++part) costs[part] = cost(Filter{static_cast<ChipPart>(part)});
+  return costs;
+}
+
+}  // namespace
+
+int64_t Chip::adc_banks() const { return ceil_div(crossbar.count, adc.shared_by); }
+
+double Chip::static_mw(const CoreUse& use) const { return static_mw_of(*this, use, {}); }
+
+double Chip::area_mm2() const { return area_mm2_of(*this, {}); }
+
+ByChipPart static_mw_by_part(const Chip& chip, const Chip::CoreUse& cores) {
+  return by_part([&](Filter filter) { return static_mw_of(chip, cores, filter); });
+}
+
+ByChipPart area_mm2_by_part(const Chip& chip) {
+  return by_part([&](Filter filter) { return area_mm2_of(chip, filter); });
+}
+
+}  // namespace pimcc

@@ -1,0 +1,135 @@
+#include "passes/lower/attention_task.h"
+
+#include <algorithm>
+
+#include "ir/base/limits.h"
+#include "passes/lower/constants.h"
+
+namespace pimcc {
+namespace {
+
+using Moves = RowWindow::Moves;
+
+bool is_zero(const Node& node) { return node.data && as_immediate(*node.data) == 0; }
+
+}  // namespace
+
+AttentionWork::AttentionWork(const Tiler& tiler, ValueId value)
+    : how(std::get<Attending>(tiler.graph()[value].attributes)),
+      heads(tiler.graph().shape(value)[0]),
+      tokens(tiler.graph().shape(value)[2]),
+      head_queries(tiler.graph().shape(value)[1] * tokens),
+      keys(tiler.graph().shape(tiler.graph()[value].operands[1])[1]),
+      key_size(tiler.graph().shape(tiler.graph()[value].operands[1])[2]),
+      value_size(tiler.graph().shape(value)[3]),
+      bias_shape(tiler.graph().shape(tiler.graph()[value].operands[3])),
+      queries(tiler.view(tiler.graph()[value].operands[0])),
+      bias(tiler.view(tiler.graph()[value].operands[3])),
+      has_bias(!is_zero(tiler.graph()[tiler.graph()[value].operands[3]])),
+      cap(tiler.scalar(how.cap)) {}
+
+Segments AttentionWork::bias_of(int64_t query, Span span) const {
+  // An axis that broadcasts has one element, which every index names.
+  const int64_t head = query / head_queries % bias_shape[0];
+  const int64_t sharer = query % head_queries / tokens % bias_shape[1];
+  const int64_t row = (head * bias_shape[1] + sharer) * bias_shape[2] + query % tokens % bias_shape[2];
+  const int64_t step = bias_shape[3] > 1 ? 1 : 0;
+  Segments segments;
+  bias.walk(row * bias_shape[3] + span.begin * step, span.count, step, segments);
+  return segments;
+}
+
+AttentionTask::AttentionTask(TaskBuilder& builder, const AttentionWork& work, Span queries, Span keys, bool more_blocks)
+    : builder_(builder),
+      work_(work),
+      queries_(queries),
+      keys_(keys),
+      result_(builder.result(queries.count * (work.value_size + (more_blocks ? 1 : 0)))) {
+  if (work.how.cap != 0) caps_ = builder.contiguous({work.cap.part(0, keys.count, 0)});
+  if (!more_blocks) return;
+  totals_ = output(queries.count);
+  if (work.how.context == 0) return;
+  // A query that sees none of this block skips all its instructions, and the merge then gives the block no weight.
+  builder.emit(fill_op(result_, 0, builder.bytes(queries.count * work.value_size), builder.bits()));
+  builder.emit(fill_op(totals_, -limits::kExactInteger, builder.bytes(queries.count), builder.bits()));
+}
+
+Ref AttentionTask::query(int64_t row) const {
+  return builder_.contiguous(work_.queries.select({{(queries_.begin + row) * work_.key_size, work_.key_size}}));
+}
+
+std::optional<RowWindow> AttentionTask::window_of(int64_t row) const {
+  if (work_.how.context == 0) return std::nullopt;
+  const int64_t end = (queries_.begin + row) % work_.tokens + 1 - keys_.begin;
+  return RowWindow{static_cast<int32_t>(end - work_.how.reach), static_cast<int32_t>(work_.how.reach),
+                   static_cast<int32_t>(keys_.count)};
+}
+
+void AttentionTask::emit(const Op& op, std::optional<RowWindow> window, Moves moves) {
+  if (!window) return builder_.emit(op);
+  window->moves = moves;
+  builder_.emit(op, *window);
+}
+
+/// Queries that follow each other mostly have the same.
+Ref AttentionTask::bias(int64_t row) {
+  Segments source = work_.bias_of(queries_.begin + row, keys_);
+  if (source == bias_source_) return bias_;
+  bias_source_ = std::move(source);
+  if (work_.how.context == 0) return bias_ = builder_.contiguous(bias_source_);
+  // A window may move over all of it, so all of it has to be on this core.
+  bias_ = builder_.scratch(keys_.count);
+  builder_.gather(bias_, bias_source_);
+  return bias_;
+}
+
+void AttentionTask::weigh(int64_t row, Ref scores, int64_t count, const std::optional<RowWindow>& window) {
+  const auto op = [&](Opcode code, Ref dst, Ref second = {}) {
+    return vector_op(code, dst, scores, second, count, {builder_.bits(), builder_.bits()});
+  };
+  if (caps_.used()) {
+    emit(op(Opcode::Vtanh, scores), window);
+    emit(op(Opcode::Vvmul, scores, caps_), window);
+  }
+  if (work_.has_bias) emit(op(Opcode::Vvadd, scores, bias(row)), window, Moves::SecondSource);
+  if (!totals_.used()) return emit(op(Opcode::Vsoftmax, scores), window);
+  const Ref total = totals_ + builder_.bytes(row);
+  emit(op(Opcode::Vlse, total), window);
+  // A block whose keys are all masked has the weight 0, but its own softmax must not be NaN.
+  if (work_.has_bias && !window) builder_.vector(Opcode::Vrsl, scores, scores, {}, count, -limits::kExactInteger);
+  emit(op(Opcode::Vsoftmax, scores), window);
+}
+
+void AttentionTask::on_vector_unit(Ref keys, Ref values) {
+  const int64_t bits = builder_.bits();
+  for (int64_t row = 0; row < queries_.count; ++row) {
+    const std::optional<RowWindow> window = window_of(row);
+    const int64_t count = window ? window->most_rows() : keys_.count;
+    const Ref scores = builder_.scratch(count);
+    emit(rows_op(Opcode::Vdots, scores, query(row), keys, count, work_.key_size, bits), window, Moves::SecondSource);
+    weigh(row, scores, count, window);
+    emit(rows_op(Opcode::Vmix, output(row), scores, values, count, work_.value_size, bits), window,
+         Moves::SecondSource);
+  }
+}
+
+TaskId merge_blocks(const Tiler& tiler, const std::vector<TaskId>& blocks, int64_t queries, int64_t value_size) {
+  TaskBuilder builder = tiler.begin_task();
+  const Ref result = builder.result(queries * value_size);
+  const int64_t count = std::ssize(blocks);
+  for (int64_t row = 0; row < queries; ++row) {
+    const Ref weights = builder.scratch(count);
+    const Ref parts = builder.scratch(count * value_size);
+    for (int64_t block = 0; block < count; ++block) {
+      const Ref source = TaskBuilder::result_of(blocks[block]);
+      builder.copy(parts + builder.bytes(block * value_size), source + builder.bytes(row * value_size), value_size);
+      builder.copy(weights + builder.bytes(block), source + builder.bytes(queries * value_size + row), 1);
+    }
+    builder.vector(Opcode::Vsoftmax, weights, weights, {}, count);
+    builder.emit(rows_op(Opcode::Vmix, result + builder.bytes(row * value_size), weights, parts, count, value_size,
+                         builder.bits()));
+  }
+  return builder.finish();
+}
+
+}  // namespace pimcc

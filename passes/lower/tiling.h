@@ -1,0 +1,29 @@
+// What the lowerings of all nodes share: the plan, the tasks so far, and where each value is.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "ir/target/region.h"
+#include "passes/lower/constants.h"
+#include "passes/lower/task_builder.h"
+
+namespace pimcc {
+
+struct Tiling {
+  /// The constants come first in global memory, and the rest follows them.
+  Tiling(const Graph& source, const Chip& chip, const Plan& followed);
+
+  const Graph& graph;
+  const Plan& plan;
+  Chip region;  // the cores that share a node's work: those of the plan's region, on one chip
+  TaskStore store;
+  ConstantLayout constants;
+  std::vector<PartId> loaders;             // parts without crossbars, on the plan's loaders
+  std::vector<PartId> even_parts;          // one on each core of the region, once a node has asked for them
+  bool stores_table = false;               // in the global memory, which has room for one sample's
+  std::vector<std::optional<View>> views;  // by value, at its stored width
+  std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
+};
+
+}  // namespace pimcc

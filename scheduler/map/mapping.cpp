@@ -1,0 +1,328 @@
+#include "scheduler/map/mapping.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "ir/base/parallel.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/plan/cut.h"
+#include "ir/plan/verify.h"
+#include "ir/target/region.h"
+#include "scheduler/map/chip_cuts.h"
+#include "scheduler/map/phase_dealer.h"
+#include "scheduler/map/phases.h"
+#include "scheduler/map/placement.h"
+#include "scheduler/map/select.h"
+#include "scheduler/map/stages.h"
+
+namespace pimcc {
+namespace {
+
+void check_layer_names(const Graph& graph, const WeightLayers& layers, const CompileOptions& options) {
+  std::vector<std::string> names;
+  for (const WeightLayer& layer : layers.list) {
+    for (const ValueId node : layer.nodes) names.push_back(graph.layers[graph[node].layer]);
+  }
+  const auto check = [&](const std::string& name) {
+    if (std::find(names.begin(), names.end(), name) != names.end()) return;
+    fail("the model has no layer with weights named '{}'{}; {} lists the layers", name, did_you_mean(name, names),
+         command_ref("inspect"));
+  };
+  for (const auto& entry : options.lowerings) check(entry.first);
+  for (const auto& entry : options.replicas) check(entry.first);
+  if (!options.explain.empty()) check(options.explain);
+}
+
+/// `vector_ns` tells layers apart too, by the work that follows them.
+std::vector<Kind> group_layers(const Graph& graph, const WeightLayers& layers, const std::vector<double>& vector_ns,
+                               const Chip& chip, const CompileOptions& options) {
+  std::vector<Kind> kinds;
+  std::map<std::pair<std::string, std::vector<int64_t>>, size_t> known;
+  for (size_t index = 0; index < layers.list.size(); ++index) {
+    const WeightLayer& layer = layers.list[index];
+    const CandidateLimits limits = layer_limits(graph, layer, chip, options);
+    std::vector<int64_t> key = layer.signature();
+    key.insert(key.end(), {layer.uses, limits.replicas, static_cast<int64_t>(vector_ns[index])});
+    const auto [entry, is_new] = known.try_emplace({limits.lowering, key}, kinds.size());
+    if (is_new) kinds.push_back({.limits = limits});
+    kinds[entry->second].members.push_back(index);
+  }
+  return kinds;
+}
+
+/// Returns a kind that has no candidate, if there is one.
+const Kind* enumerate(std::vector<Kind>& kinds, int64_t part_crossbars, const WeightLayers& layers, const Chip& chip,
+                      const CompileOptions& options, const Recipe& recipe) {
+  parallel_for(std::ssize(kinds), [&](int64_t index) {
+    Kind& kind = kinds[index];
+    kind.limits.part_crossbars = part_crossbars;
+    kind.limits.recipe = recipe;
+    kind.candidates = layer_candidates(layers.list[kind.members[0]], chip, options, kind.limits, &kind.estimates);
+  });
+  const auto empty = std::find_if(kinds.begin(), kinds.end(), [](const Kind& kind) { return kind.candidates.empty(); });
+  return empty == kinds.end() ? nullptr : &*empty;
+}
+
+/// Smaller parts cost time but pack better, and parts of one crossbar always pack.
+std::vector<int64_t> part_limits(const Chip& chip) {
+  std::vector<int64_t> sizes{chip.crossbar.count};
+  while (sizes.back() > 1) sizes.push_back(std::max<int64_t>(1, sizes.back() / guess::kPartShrink));
+  return sizes;
+}
+
+std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds,
+                                     const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
+  std::vector<double> shares(guess::kCrossbarShares.begin(), guess::kCrossbarShares.end());
+  if (chip.chips > 1) shares.insert(shares.begin(), guess::kSeveralChipsShare);
+  for (const double share : shares) {
+    const auto crossbars = static_cast<int64_t>(share * recipe.crossbar_share * real(chip.cores * chip.crossbar.count));
+    const std::optional<Allotment> allotment = select_for_latency(kinds, crossbars, chip, recipe.estimate);
+    if (!allotment) continue;
+    Draft draft = make_draft(layers, kinds, allotment->choices, chip);
+    if (chip.chips > 1) assign_chips(draft, graph, layers, chip);
+    draft.overlaps_samples = recipe.samples_in_flight > 1;
+    if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_size(const Graph& graph, const Chip& chip) {
+  const Footprint footprint = smallest_footprint(graph, chip);
+  const int64_t available = chip.cores * chip.crossbar.count;
+  if (footprint.crossbars <= available) {
+    fail(
+        "the model does not fit with the given {}, {} or {}: the chip has {} crossbars, and the model needs {} without "
+        "them; ask for fewer replicas or add cores",
+        option_ref("lowering"), option_ref("replicas"), option_ref("disable"), available, footprint.crossbars);
+  }
+  throw ChipTooSmall(fmt::format(
+      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {}{})",
+      footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, chip.cores,
+      chip.crossbar.count, chip.chips > 1 ? fmt::format(", on {} chips", chip.chips) : ""));
+}
+
+[[noreturn]] void refuse_overrides(const WeightLayer& layer) {
+  fail("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates", layer.name,
+       option_ref("lowering"), option_ref("replicas"), command_ref("compile", "explain"));
+}
+
+Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Kind>& kinds,
+                   const std::vector<double>& vector_ns, const Chip& chip, const CompileOptions& options,
+                   const Recipe& recipe) {
+  if (recipe.working_crossbars > 0) {
+    if (const Kind* impossible = enumerate(kinds, recipe.working_crossbars, layers, chip, options, recipe))
+      refuse_overrides(layers.list[impossible->members[0]]);
+    return map_in_phases(graph, layers, kinds, chip, options, recipe);
+  }
+  // Even full crossbars might not hold them; this spares a search the enumeration.
+  int64_t weights = 0;
+  int64_t weights_per_row = 1;
+  for (const WeightLayer& layer : layers.list) {
+    if (!layer.shape.depthwise()) weights += layer.shape.weights();
+    weights_per_row = std::max(weights_per_row, layer.weights_per_row(chip));
+  }
+  if (recipe.region_cores != 0 && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
+    fail("the weights do not fit a region of {} cores", chip.cores);
+  }
+  for (const int64_t part_crossbars : part_limits(chip)) {
+    if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options, recipe)) {
+      if (part_crossbars < chip.crossbar.count) break;
+      refuse_overrides(layers.list[impossible->members[0]]);
+    }
+    std::optional<Draft> draft;
+    if (recipe.staged) draft = map_in_stages(layers, kinds, vector_ns, chip, recipe.stages.delay_share);
+    if (!draft) draft = map_for_latency(graph, layers, kinds, chip, options, recipe);
+    if (draft) return std::move(*draft);
+  }
+  refuse_size(graph, chip);
+}
+
+/// Replaces each core that the plan names by `change(core)`.
+template <typename Change>
+void change_cores(Plan& plan, Change change) {
+  for (LayerPlan& layer : plan.layers) std::ranges::transform(layer.cores, layer.cores.begin(), change);
+  std::ranges::transform(plan.loaders, plan.loaders.begin(), change);
+}
+
+void adopt(Plan& plan, Draft draft, const WeightLayers& layers) {
+  plan.layers.clear();
+  for (size_t index = 0; index < layers.list.size(); ++index) {
+    DraftLayer& layer = draft.layers[index];
+    plan.layers.push_back(
+        {layers.list[index].name, layer.choice.lowering, std::move(layer.cores), std::move(layer.phases)});
+  }
+  plan.loaders = std::move(draft.loaders);
+}
+
+void record_method(Plan& plan, const CompileOptions& options) {
+  plan.scheduler = options.scheduler;
+  plan.dcp_window = options.dcp_window;
+  plan.disabled = options.disabled;
+  plan.states = options.states;
+}
+
+/// An option that only the mapper reads would have no effect on a given plan, so it has to hold there already.
+void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip,
+                        const CompileOptions& options) {
+  using enum Optimization;
+  for (const Optimization optimization : {Packing, Kn2row, Replication, Pipelining, Placement, SharedPhases}) {
+    if (options.uses(optimization) || !plan.uses(optimization)) continue;
+    const std::string option = option_ref("disable", kOptimizationNames[static_cast<size_t>(optimization)]);
+    fail("it was made without {}; leave the option out, or export a plan with it", option);
+  }
+  for (size_t index = 0; index < plan.layers.size(); ++index) {
+    const auto& [name, lowering, cores, phases] = plan.layers[index];
+    const CandidateLimits limits = layer_limits(graph, layers.list[index], chip, options);
+    const std::string kind = lowering.on_vector ? lowering.name() : lowering.form.kind();
+    if (!limits.lowering.empty() && limits.lowering != kind && limits.lowering != lowering.name()) {
+      fail("layer '{}': its lowering is {}, but {} asks for {}; leave the option out, or edit the plan", name,
+           lowering.name(), option_ref("lowering"), limits.lowering);
+    }
+    const int64_t replicas = lowering.on_vector ? 0 : lowering.replicas();
+    if (limits.replicas != 0 && limits.replicas != replicas) {
+      fail("layer '{}': it has {} replicas, but {} asks for {}; leave the option out, or edit the plan", name, replicas,
+           option_ref("replicas"), limits.replicas);
+    }
+  }
+}
+
+void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  Draft draft{.loaders = plan.loaders, .overlaps_samples = plan.samples_in_flight > 1};
+  int64_t crossbars = 0;
+  for (size_t index = 0; index < plan.layers.size(); ++index) {
+    const WeightLayer& layer = layers.list[index];
+    const Lowering& lowering = plan.layers[index].lowering;
+    draft.layers.push_back({LayerEstimator(layer, chip).estimate(lowering), part_crossbars(layer, lowering, chip),
+                            plan.layers[index].cores, plan.layers[index].phases});
+    crossbars += draft.layers.back().choice.crossbars;
+  }
+  const bool is_placed = plan.rewrites() ? deal_open_layers(draft, chip)
+                                         : place_parts(draft, graph, layers, chip, plan.uses(Optimization::Placement));
+  if (is_placed) return adopt(plan, std::move(draft), layers);
+  const auto unplaced = std::find_if(draft.layers.rbegin(), draft.layers.rend(), [](const DraftLayer& layer) {
+    return std::ssize(layer.cores) < layer.choice.parts;
+  });
+  fail(
+      "layer '{}': no core has room left for its parts, and the plan takes {} of the chip's {} crossbars; use fewer "
+      "lanes or copies, or smaller parts",
+      plan.layers[draft.layers.rend() - unplaced - 1].name, crossbars, chip.cores * chip.crossbar.count);
+}
+
+}  // namespace
+
+CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const Chip& chip,
+                             const CompileOptions& options) {
+  CandidateLimits limits{.part_crossbars = chip.crossbar.count};
+  for (const ValueId node : layer.nodes) {
+    const std::string& name = graph.layers[graph[node].layer];
+    const LayerSettings settings =
+        layer.setup.unit == LayerUnit::Digital ? LayerSettings{} : settings_for(options.layers, name);
+    if (!settings.lowering.empty()) limits.lowering = settings.lowering;
+    if (settings.replicas != 0) limits.replicas = settings.replicas;
+    if (options.lowerings.contains(name)) limits.lowering = options.lowerings.at(name);
+    if (options.replicas.contains(name)) limits.replicas = options.replicas.at(name);
+  }
+  return limits;
+}
+
+Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOptions& options, const Recipe& recipe) {
+  const CoreRegion region(whole_chip, recipe.region_cores);
+  const Chip& chip = region.chip();
+  const WeightLayers layers = find_weight_layers(graph, chip);
+  check_layer_names(graph, layers, options);
+  const std::vector<double> vector_ns = recipe.staged
+                                            ? following_vector_ns(graph, layers, chip, recipe.stages.vector_weight)
+                                            : std::vector<double>(layers.list.size());
+  std::vector<Kind> kinds = group_layers(graph, layers, vector_ns, chip, options);
+  CompileOptions narrowed = options;
+  narrowed.disabled |= recipe.avoided;
+
+  Mapping mapping{{.region_cores = recipe.region_cores,
+                   .buffer_bytes = buffer_budget(chip, recipe),
+                   .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
+                   .window_tasks_per_core = recipe.stages.window_tasks_per_core,
+                   .samples_in_flight = recipe.samples_in_flight,
+                   .staged = recipe.staged,
+                   .refine_placement = !recipe.staged && options.uses(Optimization::Placement)}};
+  record_method(mapping.plan, options);
+  adopt(mapping.plan, choose_draft(graph, layers, kinds, vector_ns, chip, narrowed, recipe), layers);
+  mapping.plan.refine_placement = mapping.plan.refine_placement && !mapping.plan.rewrites();
+  mapping.recipe = recipe;
+  change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
+
+  Shortlists shortlists(layers.list.size());
+  for (const Kind& kind : kinds) {
+    mapping.estimates += kind.estimates;
+    for (const size_t member : kind.members) shortlists[member] = kind.candidates;
+  }
+  mapping.shortlists = std::make_shared<const Shortlists>(std::move(shortlists));
+  return mapping;
+}
+
+std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options) {
+  const WeightLayers layers = find_weight_layers(graph, chip);
+  std::vector<Kind> kinds = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
+  if (enumerate(kinds, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
+  const std::optional<Allotment> allotment = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip, {});
+  if (!allotment) return std::nullopt;
+  Plan plan{.buffer_bytes = buffer_budget(chip)};
+  adopt(plan, make_draft(layers, kinds, allotment->choices, chip), layers);
+  return plan;
+}
+
+void fill_plan(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  verify_plan(plan, layers, chip);
+  const auto is_open = [](const LayerPlan& layer) { return layer.cores.empty() && !layer.lowering.on_vector; };
+  if (!plan.loaders.empty() && std::none_of(plan.layers.begin(), plan.layers.end(), is_open)) return;
+  // Open parts go into the region, unless the plan has left it already.
+  const CoreRegion region(chip, plan.region_cores);
+  Plan inside = plan;
+  bool has_left = false;
+  change_cores(inside, [&](int32_t core) {
+    has_left = has_left || region.place_of(core) == CoreRegion::kOutside;
+    return region.place_of(core);
+  });
+  if (has_left) return place_open_parts(plan, graph, layers, chip);
+  place_open_parts(inside, graph, layers, region.chip());
+  change_cores(inside, [&](int32_t place) { return region.cores()[place]; });
+  plan = std::move(inside);
+}
+
+Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const CompileOptions& options) {
+  const WeightLayers layers = find_weight_layers(graph, chip);
+  check_layer_names(graph, layers, options);
+  try {
+    order_layers(plan, layers);
+    fill_plan(plan, graph, layers, chip);
+    check_options_hold(plan, graph, layers, chip, options);
+    record_method(plan, options);
+  } catch (const UserError& error) {
+    fail("the plan is refused: {}", error.what());
+  }
+  return plan;
+}
+
+Footprint smallest_footprint(const Graph& graph, const Chip& chip) {
+  const WeightLayers layers = find_weight_layers(graph, chip);
+  Footprint footprint;
+  for (const Kind& kind : group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, {})) {
+    footprint.crossbars += fewest_crossbars(layers.list[kind.members[0]], chip) * std::ssize(kind.members);
+  }
+  footprint.cores = std::max<int64_t>(1, ceil_div(footprint.crossbars, chip.crossbar.count));
+  footprint.chips = ceil_div(footprint.cores, chip.cores_per_chip());
+  return footprint;
+}
+
+std::vector<int64_t> working_sizes(int64_t footprint_crossbars, const Chip& chip) {
+  const int64_t count = chip.crossbar.count;
+  std::vector<int64_t> sizes{count};
+  if (footprint_crossbars > guess::kNearChipSize * chip.cores * count) return sizes;
+  // Powers of two, so that a chip with more crossbars tries what one with fewer did, and keeps more for good.
+  for (auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(count) / 2); size > 0; size /= 2) sizes.push_back(size);
+  sizes.resize(std::min(sizes.size(), guess::kWorkingSizesTried));
+  return sizes;
+}
+
+}  // namespace pimcc

@@ -1,0 +1,40 @@
+// What a program keeps from one run to the next, and where: key-value caches, and the states of a recurrent model.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph/graph.h"
+#include "ir/plan/layers.h"
+#include "ir/plan/plan.h"
+#include "ir/target/chip.h"
+
+namespace pimcc {
+
+/// A piece of state that lies within one core: some rows of one head's cache, or some elements of an input.
+struct StateBlock {
+  ValueId owner = kNoValue;  // the attention, or the input
+  int64_t head = 0;
+  int64_t first = 0;  // row or element
+  int64_t count = 0;
+  int64_t bytes = 0;  // a cache has its keys, and then its values
+
+  // From lay_out_state().
+  int32_t core = 0;
+  bool is_spilled = false;  // to the global memory, from where its core loads it
+  int64_t address = 0;      // in the core's state, or in the global memory's
+};
+
+/// By owner, then by head, then in order. They do not depend on the tokens of a run. Refuses states that the graph
+/// lacks.
+std::vector<StateBlock> find_state_blocks(const Graph& graph, const StatePorts& states, const Chip& chip);
+
+/// Fills Plan::state_cores, unless the plan has them: each block goes near the weights before it, where there is room.
+void choose_state_cores(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip);
+
+/// The blocks with their places. Those of the latest positions are the first to be spilled.
+std::vector<StateBlock> lay_out_state(const Graph& graph, const Plan& plan, const Chip& chip);
+
+/// The graph's port of that name.
+const Port& state_port(const std::vector<Port>& ports, const std::string& name);
+
+}  // namespace pimcc

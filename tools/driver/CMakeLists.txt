@@ -1,0 +1,2 @@
+pimcc_library(driver PUBLIC pimcc_frontend pimcc_passes pimcc_backend pimcc_sim)
+pimcc_optimise_lightly(pimcc_driver)

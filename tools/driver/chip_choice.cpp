@@ -1,0 +1,45 @@
+#include "tools/driver/chip_choice.h"
+
+#include <fmt/core.h>
+#include <algorithm>
+
+#include "ir/base/text.h"
+
+namespace pimcc::api {
+
+std::vector<std::string> ChipChoice::files() const {
+  std::error_code ignored;
+  if (std::ranges::count(chip_preset_names(), target) > 0 || !std::filesystem::is_regular_file(target, ignored))
+    return {};
+  const Json json = Json::read(target);
+  const Json* network = &json;
+  for (const char* key : {"chip_config", "network_config", "net_config_file_path"}) {
+    network = network->is_object() ? network->find(key) : nullptr;
+    if (network == nullptr) return {target};
+  }
+  if (!network->is_string() || network->as_string().empty()) return {target};
+  return {target, (std::filesystem::path(target).parent_path() / network->as_string()).string()};
+}
+
+Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
+  Chip chip = target.empty() && stored ? *stored : load_chip(target.empty() ? std::string(kDefaultChip) : target);
+  apply_settings(chip, settings);
+  return chip;
+}
+
+Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) const {
+  Chip chip = resolve(stored);
+  const std::vector<std::string> unread = target_facts(target).unread_costs;
+  if (!unread.empty())
+    reporter.warn(fmt::format("{}: these costs are not modelled, and the energy leaves them out: {}", target,
+                              join(unread, ", ")));
+  return chip;
+}
+
+std::string describe_chip(const Chip& chip) {
+  return fmt::format("{}: {}{} cores x {} crossbars of {}x{}, {} timing rules", chip.name,
+                     chip.chips > 1 ? fmt::format("{} chips x ", chip.chips) : "", chip.cores_per_chip(),
+                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules_name());
+}
+
+}  // namespace pimcc::api

@@ -1,0 +1,41 @@
+// What the passes work on.
+#pragma once
+
+#include <optional>
+
+#include "ir/base/json.h"
+#include "ir/formats/module.h"
+#include "ir/plan/layers.h"
+#include "ir/plan/options.h"
+#include "scheduler/cost/task_graph.h"
+
+namespace pimcc {
+
+/// What follows from the tasks of the spatial level. Each is made once, when it is first asked for.
+class TaskAnalyses {
+ public:
+  TaskGraph& graph(const SpatialModule& module);
+  /// Verifies the module's schedule.
+  const std::vector<Booking>& bookings(const SpatialModule& module);
+  void schedule_changed() { bookings_.reset(); }
+
+ private:
+  std::optional<TaskGraph> graph_;
+  std::optional<std::vector<Booking>> bookings_;
+};
+
+/// 0 below the graph level, where the IR carries the count itself.
+int64_t graph_macs(const Module& ir);
+
+struct Compilation {
+  Module ir;
+  Chip chip;
+  CompileOptions options;
+  Json report = Json::object();  // passes add what only they know; docs/mapping.md lists the keys
+  std::optional<Plan> plan;      // from the pass `tile` on. IR that was read below the graph level has none
+  WeightLayers layers;           // that the plan is for
+  TaskAnalyses tasks;
+  int64_t macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
+};
+
+}  // namespace pimcc

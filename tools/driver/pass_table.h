@@ -1,0 +1,37 @@
+// The table of all passes, and the one loop that times, verifies and dumps them.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "tools/driver/compilation.h"
+
+namespace pimcc {
+
+struct Pass {
+  std::string_view name;
+  Level reads;
+  Level leaves;
+  void (*run)(Compilation&);
+  std::string_view summary;
+  void (*report_input)(Compilation&) = nullptr;  // reports what the pass is about to discard
+};
+
+/// In pipeline order. A pass that runs twice has two rows.
+std::span<const Pass> pass_table();
+/// An unknown name fails with a suggestion.
+const Pass& find_pass(std::string_view name);
+
+/// The passes that take this IR to the end of level `last`, without redoing a schedule that it already has.
+std::vector<Pass> remaining_passes(const Module& ir, Level last);
+
+/// Those of them that follow the graph passes.
+std::vector<Pass> lowering_passes(const Module& ir, Level last);
+
+/// Sees the compilation after each pass, and the seconds that the pass and its verifier took.
+using PassObserver = std::function<void(const Pass&, const Compilation&, double seconds)>;
+void run_passes(Compilation& compilation, std::span<const Pass> passes, const PassObserver& observer = {});
+/// Without verifiers and reports, for a trial that is only timed.
+void run_passes_unchecked(Compilation& compilation, std::span<const Pass> passes);
+
+}  // namespace pimcc

@@ -1,0 +1,167 @@
+#include "tools/driver/trials.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "backend/link/emit.h"
+#include "ir/base/limits.h"
+#include "scheduler/search/search.h"
+#include "tools/driver/pass_table.h"
+#include "tools/driver/planning.h"
+
+namespace pimcc {
+namespace {
+
+/// The weights stay unpacked.
+Program finish_trial(Compilation& compilation) {
+  run_passes_unchecked(compilation, lowering_passes(compilation.ir, Level::Core));
+  Program program =
+      emit_program(std::get<CoreModule>(compilation.ir), compilation.options.uses(Optimization::RegisterReuse));
+  compilation.ir = {};
+  return program;
+}
+
+int64_t count_ops(const SpatialModule& module) {
+  int64_t ops = 0;
+  for (const Task& task : module.tasks) ops += std::ssize(module.bodies[task.body].ops) + std::ssize(task.operands);
+  return ops;
+}
+
+double cost_of(const TimingResult& timing, Objective objective) {
+  if (objective == Objective::Energy) return timing.energy_pj;
+  return objective == Objective::Throughput ? timing.interval_ns : timing.latency_ns;
+}
+
+Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions) {
+  const Objective objective = compilation.options.objective;
+  compilation.plan = std::move(plan);
+  std::vector<Pass> passes = lowering_passes(compilation.ir, Level::Spatial);
+  run_passes_unchecked(compilation, std::span(passes).first(1));
+  if (count_ops(std::get<SpatialModule>(compilation.ir)) * guess::kInstructionsPerOp > most_instructions)
+    fail("the trial is too large");
+  run_passes_unchecked(compilation, std::span(passes).subspan(1));
+  const Program program = finish_trial(compilation);
+
+  const int64_t samples = objective == Objective::Throughput ? guess::kTrialSamples : 1;
+  const TimingResult timing =
+      run_timing(program, compilation.chip,
+                 {.samples = samples, .full_pipeline = samples > 1, .critical_path = objective != Objective::Energy});
+  Verdict verdict{std::move(*compilation.plan), cost_of(timing, objective)};
+  for (size_t index = 0; index < program.layers.size(); ++index) {
+    const LayerTiming& layer = timing.layers[index];
+    const double critical_ns = std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0);
+    verdict.blame.push_back(objective == Objective::Energy ? layer.energy_pj : critical_ns);
+  }
+  verdict.instructions = program.instruction_count();
+  verdict.work = verdict.instructions + verdict.instructions * (samples - 1) / guess::kSamplesPerWork;
+  return verdict;
+}
+
+Verdict best_mapping(const Compilation& start, Mapping first, const Judge& judge) {
+  const auto& graph = std::get<Graph>(start.ir);
+  const Chip& chip = start.chip;
+  Verdict best = search_plans(std::move(first), graph, chip, start.options, judge);
+  if (!chip.crossbar.rewritable || best.plan.rewrites() || start.options.effort == 0) return best;
+  // A model that only just fits has no room for replicas, and may be faster in phases.
+  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.cores * chip.crossbar.count)
+    return best;
+  try {
+    Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
+    return std::move(rewriting.cost < best.cost ? rewriting : best);
+  } catch (const UserError&) {
+    return best;
+  }
+}
+
+void try_attending_on_crossbars(Plan plan, const Judge& judge, Verdict& best) {
+  if (plan.staged || plan.samples_in_flight > 1) return;
+  plan.attends_on_crossbars = true;
+  try {
+    Verdict rival = judge(std::move(plan), limits::kInstructions);
+    if (rival.cost < best.cost) best = std::move(rival);
+  } catch (const UserError&) {
+    return;  // the plan has no room for it
+  }
+}
+
+bool may_attend_on_crossbars(const Compilation& compilation) {
+  const auto* graph = std::get_if<Graph>(&compilation.ir);
+  return graph != nullptr && compilation.chip.crossbar.rewritable &&
+         std::ranges::any_of(graph->nodes, [](const Node& node) {
+           return node.prim == Prim::Attention && std::get<Attending>(node.attributes).context == 0;
+         });
+}
+
+Verdict best_on_all_chips(const Compilation& start) {
+  Compilation trial = start;
+  trial.options.explain.clear();
+  trial.options.schedule_file.clear();  // it is for the tasks of the plan that wins
+  const Judge judge = [&](Plan plan, int64_t most_instructions) {
+    return judge_plan(trial, std::move(plan), most_instructions);
+  };
+  const Mapping first = map_or_refuse(std::get<Graph>(start.ir), start.chip, start.options);
+  Verdict best = best_mapping(start, first, judge);
+  if (may_attend_on_crossbars(start)) {
+    try_attending_on_crossbars(best.plan, judge, best);
+    // The search suits its plan to the vector units, and may leave no crossbars for keys and values.
+    // Judging the first plan settles its placement.
+    if (start.options.effort > 0)
+      try_attending_on_crossbars(judge(first.plan, limits::kInstructions).plan, judge, best);
+  }
+  return best;
+}
+
+/// How many of the chips to try. The counts do not depend on how many there are, so more chips are never slower.
+std::vector<int64_t> chip_counts(const Compilation& start) {
+  const Chip& chip = start.chip;
+  if (chip.chips == 1) return {1};
+  const int64_t fewest = chip.crossbar.rewritable ? 1 : smallest_footprint(std::get<Graph>(start.ir), chip).chips;
+  std::vector<int64_t> counts{std::min(fewest, chip.chips)};
+  // 2, 3, 4, 6, 8, 12 and so on.
+  for (uint64_t count = 2; std::cmp_less_equal(count, chip.chips); count += std::bit_floor(count) / 2) {
+    if (std::cmp_greater(count, fewest)) counts.push_back(static_cast<int64_t>(count));
+  }
+  return counts;
+}
+
+std::optional<Verdict> best_on_first_chips(Compilation start, int64_t count) try {
+  start.chip = start.chip.with_chips(count);
+  Verdict verdict = best_on_all_chips(start);
+  if (verdict.plan.region_cores == 0) verdict.plan.region_cores = start.chip.cores;
+  return verdict;
+} catch (const UserError&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool needs_trials(const Compilation& start) {
+  const CompileOptions& options = start.options;
+  return options.effort > 0 || options.objective != Objective::Latency || may_attend_on_crossbars(start) ||
+         chip_counts(start).front() < start.chip.chips;
+}
+
+TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
+  return run_timing(finish_trial(compilation), compilation.chip, options);
+}
+
+Plan best_plan(const Compilation& start) {
+  const std::vector<int64_t> counts = chip_counts(start);
+  if (counts.front() == start.chip.chips) return best_on_all_chips(start).plan;
+  std::optional<Verdict> best;
+  int64_t losses = 0;
+  for (const int64_t count : counts) {
+    std::optional<Verdict> verdict = best_on_first_chips(start, count);
+    if (verdict && (!best || verdict->cost < best->cost)) {
+      best = std::move(verdict);
+      losses = 0;
+    } else if (best && ++losses == guess::kChipCountsWithoutGain) {
+      break;
+    }
+  }
+  return best ? std::move(best->plan) : best_on_all_chips(start).plan;
+}
+
+}  // namespace pimcc

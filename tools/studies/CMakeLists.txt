@@ -1,0 +1,2 @@
+pimcc_library(studies PUBLIC pimcc_driver)
+pimcc_optimise_lightly(pimcc_studies)

@@ -1,0 +1,285 @@
+#include "tools/studies/check/simulation.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/base/limits.h"
+#include "ir/base/npy.h"
+#include "ir/base/parallel.h"
+#include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/formats/program_file.h"
+#include "ir/graph/shapes.h"
+#include "ir/target/chip_keys.h"
+#include "sim/device/accuracy.h"
+#include "sim/trace/perfetto.h"
+#include "sim/values/engine.h"
+#include "tools/driver/calibration_store.h"
+#include "tools/driver/parsing.h"
+#include "tools/studies/check/rounding.h"
+
+namespace pimcc::api {
+namespace {
+
+TraceLimits trace_limits(const SimulationSettings& settings, const Program& program) {
+  TraceLimits limits;
+  if (!settings.trace_cores.empty())
+    limits.cores = parse_core_list(option_ref("trace-cores"), settings.trace_cores, std::ssize(program.cores));
+  if (settings.trace_window.empty()) return limits;
+  const std::vector<std::string> ends = split(settings.trace_window, ':');
+  if (ends.size() != 2)
+    fail("{} takes FROM:TO, such as 10us:25us, not '{}'", option_ref("trace-window"), settings.trace_window);
+  const auto read = [](const std::string& text, double& ns) {
+    if (!text.empty()) ChipKey{"", &ns, Quantity::Nanoseconds, 0, 1e15}.assign(text, option_ref("trace-window"));
+  };
+  read(ends[0], limits.from_ns);
+  read(ends[1], limits.to_ns);
+  if (limits.to_ns < limits.from_ns)
+    fail("{} ends before it begins", option_ref("trace-window", settings.trace_window));
+  return limits;
+}
+
+MemoryRange parse_dump(const std::string& text, const Program& program) {
+  constexpr int64_t kMostBytes = 1 << 26;
+  const std::string option = option_ref("dump");
+  const std::vector<std::string> parts = split(text, ':');
+  if (parts.size() != 3) fail("{} takes WHERE:ADDRESS:BYTES, such as 3:4096:64 or global:0:16, not '{}'", option, text);
+  MemoryRange range;
+  if (parts[0] != "global")
+    range.core = parse_integer(option + "'s core", parts[0], {0, std::ssize(program.cores) - 1});
+  range.address = parse_integer(option + "'s address", parts[1]);
+  range.bytes = parse_integer(option + "'s size", parts[2], {1, kMostBytes});
+  return range;
+}
+
+void check_settings(const SimulationSettings& settings, bool with_values) {
+  if (!settings.calibrate.empty() && settings.numerics != Numerics::Device)
+    fail("{} needs {}", option_ref("calibrate"), option_ref("numerics", "device"));
+  if (settings.no_timing && !with_values)
+    fail("with {} and no values to compute, there is nothing to simulate", option_ref("no-timing"));
+  if (settings.no_timing && (!settings.trace.empty() || settings.samples > 1 || settings.breakdown)) {
+    fail("{}, {} and {} need timing; leave out {}", option_ref("trace"), option_ref("samples"), option_ref("breakdown"),
+         option_ref("no-timing"));
+  }
+  if (!with_values && (!settings.text_trace.empty() || !settings.dumps.empty() || !settings.output_dir.empty())) {
+    fail("{}, {} and {} need values, which a timing-only simulation does not compute", option_ref("text-trace"),
+         option_ref("dump"), option_ref("output-dir"));
+  }
+}
+
+/// The chip neither wraps integers nor keeps large ones exact, so such an output may differ from the framework's.
+void note_doubtful_integers(const std::string& name, const Tensor& output, Reporter& reporter) {
+  for (const int64_t number : output.ints) {
+    const auto value = static_cast<double>(number);
+    const bool overflows = !dtype_holds(output.dtype, value);
+    if (!overflows && std::abs(value) <= limits::kExactInteger) continue;
+    return reporter.note(fmt::format("the {} output '{}' holds {}, but the chip's integers {}",
+                                     dtype_name(output.dtype), name, number,
+                                     overflows ? "do not wrap" : "are exact only up to 2^24"));
+  }
+}
+
+class Simulator {
+ public:
+  Simulator(const Program& program, const Chip& chip, const SimulationSettings& settings, const SimulationInputs& given,
+            Reporter& reporter)
+      : program_(program),
+        chip_(chip),
+        settings_(settings),
+        given_(given),
+        reporter_(reporter),
+        limits_(trace_limits(settings, program)) {
+    for (const std::string& text : settings.dumps) dumps_.push_back(parse_dump(text, program));
+  }
+
+  void run(Simulation& outcome) {
+    const bool with_values = !settings_.timing_only && !program_.timing_only;
+    check_settings(settings_, with_values);
+    if (program_.weights_missing)
+      reporter_.warn("the program has no weights, so no value has been computed or checked");
+    if (with_values && given_.expected.size() > program_.outputs.size()) {
+      fail("there is an expected output_{}, but only {} outputs", given_.expected.size() - 1, program_.outputs.size());
+    }
+    reporter_.begin("simulating");
+    std::vector<ValueResult> values;
+    parallel_for(2, [&](int64_t engine) {
+      if (engine == 0 && with_values) values = compute_values();
+      if (engine == 1 && !settings_.no_timing) outcome.timing = compute_timing(!with_values);
+    });
+    if (with_values) keep_values(std::move(values), outcome);
+  }
+
+ private:
+  std::vector<ValueResult> compute_values() const {
+    ValueOptions options;
+    options.dumps = dumps_;
+    options.progress = reporter_.progress();
+    std::string trace;
+    if (!settings_.text_trace.empty()) {
+      options.traced_cores = limits_.cores;
+      if (limits_.cores.empty()) {
+        options.traced_cores.resize(program_.cores.size());
+        std::iota(options.traced_cores.begin(), options.traced_cores.end(), 0);
+      }
+      options.trace = [&](std::string_view lines) { trace += lines; };
+    }
+    const ValueEngine engine(program_, chip_);
+    std::unique_ptr<ArrayModel> arrays;
+    if (settings_.numerics == Numerics::Device) arrays = make_device_arrays(program_, chip_, find_calibration(engine));
+    options.arrays = arrays.get();
+    std::vector<ValueResult> values;
+    std::vector<std::vector<Tensor>> samples = {given_.inputs};
+    for (const SimulationInputs& sample : given_.later) samples.push_back(sample.inputs);
+    try {
+      values = engine.run_stream(samples, options);
+    } catch (const UserError&) {
+      if (!trace.empty()) write_file(settings_.text_trace, trace + '\n');
+      throw;
+    }
+    if (options.trace) write_file(settings_.text_trace, trace);
+    return values;
+  }
+
+  Calibration find_calibration(const ValueEngine& engine) const {
+    const std::filesystem::path& folder = given_.program_folder;
+    const bool has_own_folder = !folder.empty() && program_.chip.has_value();
+    if (!settings_.calibrate.empty()) {
+      Calibration calibration = calibrate(program_, chip_, engine, read_data_set(settings_.calibrate, {}), INT64_MAX);
+      if (has_own_folder) store_calibration(folder, calibration, reporter_);
+      return calibration;
+    }
+    if (std::optional<Calibration> stored = stored_calibration(folder, program_, chip_, reporter_)) return *stored;
+    reporter_.note(fmt::format("the ranges are calibrated on this input alone; {} takes them from more samples",
+                               option_ref("calibrate", "FILE")));
+    // These are not stored: they would be wrong for the next input.
+    return calibrate(program_, chip_, engine, {given_.inputs});
+  }
+
+  TimingResult compute_timing(bool reports_progress) const {
+    TimingOptions options;
+    options.samples = settings_.samples;
+    if (reports_progress) options.progress = reporter_.progress();
+    if (settings_.trace.empty()) return run_timing(program_, chip_, options);
+    PerfettoTrace trace(program_, limits_);
+    options.observer = [&](const TimedInstruction& timed) { trace.record(timed); };
+    TimingResult timing = run_timing(program_, chip_, options);
+    OutputFile file(settings_.trace);
+    trace.write([&](std::string_view text) { file.write(text); });
+    file.commit();
+    if (const std::optional<double> end_ns = trace.cut_at_ns()) {
+      reporter_.note(fmt::format("the trace stops at {}, to stay loadable; choose a part with {} or {}",
+                                 format_time(*end_ns), option_ref("trace-cores"), option_ref("trace-window")));
+    }
+    return timing;
+  }
+
+  void keep_values(std::vector<ValueResult> samples, Simulation& outcome) const {
+    ValueResult& values = samples.front();
+    for (size_t i = 1; i < samples.size(); ++i) outcome.later_outputs.push_back(std::move(samples[i].outputs));
+    outcome.numerics = settings_.numerics;
+    outcome.outputs = std::move(values.outputs);
+    const std::filesystem::path folder = settings_.output_dir;
+    for (size_t i = 0; i < outcome.outputs.size(); ++i) {
+      const std::string& name = program_.outputs[i].name;
+      const Tensor& output = outcome.outputs[i];
+      note_doubtful_integers(name, output, reporter_);
+      if (!folder.empty()) write_npy(folder / fmt::format("output_{}.npy", i), output);
+    }
+    outcome.check = check_samples(outcome, given_, settings_.tolerance);
+    for (size_t i = 0; i < dumps_.size(); ++i)
+      outcome.dumps.push_back({settings_.dumps[i], dumps_[i].address, std::move(values.dumps[i])});
+  }
+
+  const Program& program_;
+  const Chip& chip_;
+  const SimulationSettings& settings_;
+  const SimulationInputs& given_;
+  Reporter& reporter_;
+  const TraceLimits limits_;
+  std::vector<MemoryRange> dumps_;
+};
+
+}  // namespace
+
+void OutputCheck::add(const Comparison& comparison, Rounding verdict) {
+  ++checked;
+  max_abs_error = std::max(max_abs_error, comparison.max_abs_error);
+  if (comparison.match) return;
+  std::string message = comparison.message;
+  if (verdict != Rounding::NotTheCause)
+    message +=
+        "; rounding alone explains this: the model's output moves as much when its float32 steps round otherwise";
+  (verdict == Rounding::Excuses ? rounding : mismatches).push_back(message);
+}
+
+OutputCheck check_outputs(const Program& program, const std::vector<Tensor>& outputs, const SimulationInputs& given,
+                          Tolerance tolerance, const Graph* graph, bool is_evaluated) {
+  std::vector<bool> explained(outputs.size());
+  if (graph != nullptr) explained = explained_by_rounding(*graph, given.inputs, outputs, given.expected, tolerance);
+  const Rounding if_explained = is_evaluated && forgives_rounding(tolerance) ? Rounding::Excuses : Rounding::Explains;
+  OutputCheck check;
+  for (size_t i = 0; i < std::min(outputs.size(), given.expected.size()); ++i) {
+    if (const std::optional<Tensor>& expected = given.expected[i]) {
+      check.add(compare_tensors(program.outputs[i].name, outputs[i], *expected, tolerance),
+                explained[i] ? if_explained : Rounding::NotTheCause);
+    }
+  }
+  return check;
+}
+
+OutputCheck check_samples(const Simulation& simulation, const SimulationInputs& given, Tolerance tolerance,
+                          const Graph* graph) {
+  const auto check_one = [&](const std::vector<Tensor>& outputs, const SimulationInputs& sample) {
+    OutputCheck plain = check_outputs(*simulation.program, outputs, sample, tolerance);
+    if (plain.match() || graph == nullptr) return plain;
+    return check_outputs(*simulation.program, outputs, sample, tolerance, graph, sample.is_evaluated);
+  };
+  OutputCheck all = check_one(simulation.outputs, given);
+  for (size_t i = 0; i < given.later.size(); ++i) {
+    const OutputCheck one = check_one(simulation.later_outputs[i], given.later[i]);
+    all.checked += one.checked;
+    all.max_abs_error = std::max(all.max_abs_error, one.max_abs_error);
+    const auto keep_first = [&](std::vector<std::string>& kept, const std::vector<std::string>& messages) {
+      if (!kept.empty()) return;
+      for (const std::string& message : messages) kept.push_back(fmt::format("{} (in sample {})", message, i + 1));
+    };
+    keep_first(all.mismatches, one.mismatches);
+    keep_first(all.rounding, one.rounding);
+  }
+  return all;
+}
+
+void check_stream_size(const Program& program, int64_t samples) {
+  constexpr int64_t kMostElements = 1 << 28;
+  constexpr int64_t kSmallestBuffer = 4096;  // a page of the global memory
+  int64_t elements = 0;
+  for (const auto* places : {&program.inputs, &program.outputs}) {
+    for (const TensorPlace& place : *places) elements += std::max(element_count(place.shape), kSmallestBuffer);
+  }
+  if (samples == 1 || elements <= kMostElements / samples) return;
+  fail("the values of {} samples are too many to hold; ask for at most {}, or give {}", samples,
+       std::max<int64_t>(kMostElements / elements, 1), option_ref("timing-only"));
+}
+
+Json Simulation::to_json() const {
+  Json json = Json::object().set("instructions", program->instruction_count()).set("timing_rules", chip.rules_name());
+  if (program->weights_missing) json.set("weights_missing", true);
+  if (numerics) json.set("numerics", numerics == Numerics::Device ? "device" : "ideal");
+  if (check.checked > 0) json.set("match", check.match()).set("max_abs_error", check.max_abs_error);
+  if (!check.match()) json.set("mismatches", check.mismatches);
+  if (!check.rounding.empty()) json.set("rounding_differences", check.rounding);
+  if (timing) json.merge(timing_to_json(*timing, *program, chip));
+  for (const MemoryDump& dump : dumps) json.child("dumps").set(dump.range, dump.values);
+  return json;
+}
+
+Simulation simulate(std::shared_ptr<const Program> program, const Chip& chip, const SimulationSettings& settings,
+                    const SimulationInputs& given, Reporter& reporter) {
+  Simulation outcome{std::move(program), chip};
+  Simulator(*outcome.program, chip, settings, given, reporter).run(outcome);
+  return outcome;
+}
+
+}  // namespace pimcc::api
