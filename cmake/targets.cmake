@@ -49,6 +49,26 @@ function(pimcc_optimise_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
+# The files of ARGN, one after the other. A change to one configures the build again.
+function(pimcc_read variable)
+  set(text "")
+  foreach(file ${ARGN})
+    file(READ ${file} content)
+    string(APPEND text "${content}")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+# Builds the text into the target, as the constant pimcc::<name>, so that pimcc needs no other file.
+function(pimcc_embed target name text)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/embedded/${name}.cpp)
+  file(CONFIGURE OUTPUT ${file} CONTENT
+       "namespace pimcc {\nextern const char* const @name@ = R\"embedded(@text@)embedded\";\n}\n" @ONLY)
+  target_sources(${target} PRIVATE ${file})
+  set_source_files_properties(${file} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
 # The library pimcc_<name>, from every source file below the current folder. ARGN goes to target_link_libraries.
 function(pimcc_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

@@ -12,7 +12,7 @@ if(NOT commit MATCHES "^[0-9a-f]+$")
 endif()
 
 set(patterns backend frontend ir passes scheduler sim tools)
-list(TRANSFORM patterns REPLACE ".+" "${SOURCE}/\\0/*.h;${SOURCE}/\\0/*.cpp;${SOURCE}/\\0/*.txt")
+list(TRANSFORM patterns REPLACE ".+" "${SOURCE}/\\0/*.h;${SOURCE}/\\0/*.cpp;${SOURCE}/\\0/*.json;${SOURCE}/\\0/*.txt")
 file(GLOB_RECURSE files ${patterns} ${SOURCE}/cmake/*.cmake)
 list(REMOVE_ITEM files ${CMAKE_CURRENT_LIST_FILE})
 set(digests "")

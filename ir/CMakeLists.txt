@@ -1,5 +1,16 @@
 pimcc_library(ir PUBLIC fmt::fmt PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB TBB::tbb ${PIMCC_LIBZIP})
 
+# The first holds what all begin from. The others are listed to the user in this order.
+set(presets "")
+foreach(name published_parts mesh64 isaac168 mesh256 hermes64 neurram48 princeton16)
+  pimcc_read(text target/presets/${name}.json)
+  string(APPEND presets ",\"${name}\": ${text}")
+endforeach()
+string(SUBSTRING "${presets}" 1 -1 presets)
+pimcc_embed(pimcc_ir kPresetFiles "{${presets}}")
+pimcc_read(text formats/frozen_presets.json)
+pimcc_embed(pimcc_ir kFrozenPresets "${text}")
+
 # Every build looks at the sources again, and compiles one file if they have changed. The linters need the header too.
 set(version_header ${CMAKE_CURRENT_BINARY_DIR}/generated/pimcc_version.h)
 set(write_version ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DRELEASE=${PROJECT_VERSION} -DOUTPUT=${version_header}

@@ -14,6 +14,12 @@ class UserError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The chip, or one of pimcc's limits, has no room for a plan. Another plan may still do.
+class DoesNotFit : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// A broken invariant: a bug in pimcc. Exit status 70.
 class InternalError : public std::logic_error {
  public:
@@ -23,6 +29,11 @@ class InternalError : public std::logic_error {
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw UserError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] void does_not_fit(fmt::format_string<Args...> format, Args&&... args) {
+  throw DoesNotFit(fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>

@@ -157,6 +157,12 @@ Json& Json::set(std::string_view key, Json value) & {
   return *this;
 }
 
+Json& Json::erase(std::initializer_list<std::string_view> keys) {
+  if (!is_object()) wrong_type("an object");
+  std::erase_if(items_, [&](const Json& member) { return std::ranges::find(keys, member.key_) != keys.end(); });
+  return *this;
+}
+
 Json& Json::child(std::string_view key) {
   if (find(key) == nullptr) set(key, object());
   return items_[find(key) - items_.data()];

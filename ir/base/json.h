@@ -65,6 +65,8 @@ class Json {
   /// Adds or replaces a member.
   Json& set(std::string_view key, Json value) &;
   Json&& set(std::string_view key, Json value) && { return std::move(set(key, std::move(value))); }
+  /// Removes those of the members that it has.
+  Json& erase(std::initializer_list<std::string_view> keys);
   /// The object under `key`, added if it is missing.
   Json& child(std::string_view key);
   /// Sets every member of `other`.

@@ -7,6 +7,7 @@
 
 #include "ir/base/error.h"
 #include "ir/base/limits.h"
+#include "ir/formats/versions.h"
 #include "ir/target/fields.h"
 
 namespace pimcc {
@@ -16,7 +17,7 @@ static_assert(std::endian::native == std::endian::little, "program files are cop
 
 struct BinaryHeader {
   std::array<char, 4> magic = {'P', 'I', 'M', 'B'};
-  uint32_t version = 1;
+  uint32_t version = static_cast<uint32_t>(newest_version(Format::BinaryCode));
   uint32_t count = 0;
 };
 
@@ -243,7 +244,7 @@ std::vector<Instruction> parse_code_binary(std::string_view bytes) {
   if (bytes.size() < sizeof header || !bytes.starts_with("PIMB"))
     fail("not a binary program: it lacks the PIMB header");
   std::memcpy(&header, bytes.data(), sizeof header);
-  if (header.version != 1) fail("binary version {}, but this pimcc reads version 1", header.version);
+  refuse_newer(Format::BinaryCode, header.version);
   bytes.remove_prefix(sizeof header);
   if (bytes.size() != size_t{header.count} * sizeof(Instruction)) {
     fail("the header announces {} instructions, but {} bytes follow; the file is damaged", header.count, bytes.size());

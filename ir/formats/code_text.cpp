@@ -229,7 +229,7 @@ Program parse_image(TextReader& reader) {
   reader.expect("chip");
   const std::string chip = reader.quoted();
   try {
-    image.chip = parse_chip(chip, reader.version());
+    image.chip = chip_from_json(with_version_of_holder(Json::parse(chip, "the chip"), reader.version()));
   } catch (const UserError& error) {
     reader.error("{}", error.what());
   }
@@ -287,7 +287,7 @@ CoreCode parse_code(TextReader& reader, const Chip& chip) {
 }
 
 std::string print_core(const CoreModule& module) {
-  std::string out = fmt::format("pimcc core {}\n", kTextVersion);
+  std::string out = fmt::format("pimcc core {}\n", newest_version(Format::LoweredText));
   print_image(out, module.image);
   if (module.coalesced) out += "coalesced\n";
   for (size_t core = 0; core < module.cores.size(); ++core) {

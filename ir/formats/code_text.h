@@ -6,8 +6,6 @@
 
 namespace pimcc {
 
-constexpr int64_t kTextVersion = 3;
-
 std::string print_spatial(const SpatialModule& module);
 std::string print_core(const CoreModule& module);
 /// These begin after the first line, and do not verify.

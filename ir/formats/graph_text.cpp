@@ -11,8 +11,6 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kVersion = 1;
-
 constexpr std::array<NumberField<ProductSetup>, 3> kSetupFields = {{
     {"input_bits", &ProductSetup::input_bits, 1, 32},
     {"sum_bits", &ProductSetup::sum_bits, 1, 32},
@@ -59,7 +57,7 @@ class GraphParser {
   GraphParser(std::string_view text, std::string_view file_name) : reader_(text, file_name) {}
 
   Graph parse() {
-    reader_.expect_header("graph", kVersion);
+    reader_.expect_header("graph", Format::GraphText);
     while (!reader_.at_end()) {
       if (reader_.accept("layer")) {
         reader_.integer(std::ssize(graph_.layers), std::ssize(graph_.layers));
@@ -178,7 +176,7 @@ std::string print_node(const Node& node) {
 }
 
 std::string print_graph(const Graph& graph) {
-  std::string out = fmt::format("pimcc graph {}\n", kVersion);
+  std::string out = fmt::format("pimcc graph {}\n", newest_version(Format::GraphText));
   if (graph.batch > 1) out += fmt::format("batch {}\n", graph.batch);
   for (size_t i = 0; i < graph.layers.size(); ++i) out += fmt::format("layer {} {}\n", i, quote(graph.layers[i]));
   for (ValueId value = 0; value < graph.size(); ++value) {

@@ -6,12 +6,10 @@
 #include "ir/base/error.h"
 #include "ir/base/limits.h"
 #include "ir/formats/chip_file.h"
+#include "ir/formats/versions.h"
 
 namespace pimcc {
 namespace {
-
-constexpr int64_t kFormatVersion = 3;
-constexpr int64_t kLayersVersion = 1;
 
 std::string core_key(size_t core) { return "core" + std::to_string(core); }
 
@@ -19,14 +17,6 @@ int32_t as_int32(const Json& json) {
   const int64_t value = json.as_int();
   if (value < INT32_MIN || value > INT32_MAX) fail("'{}' is {}, which does not fit 32 bits", json.key(), value);
   return static_cast<int32_t>(value);
-}
-
-int64_t read_version(const Json& json, int64_t newest) {
-  const Json* stated = json.find("format_version");
-  const int64_t version = stated != nullptr ? stated->as_int() : 1;
-  if (version > newest)
-    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version, newest);
-  return version;
 }
 
 Json places_to_json(const std::vector<TensorPlace>& places) {
@@ -113,7 +103,7 @@ std::vector<VectorWeights> read_vector_weights(const Json& list) {
   return all;
 }
 
-void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& groups) {
+void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
   if (list.items().size() != groups.size()) {
     fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
          groups.size());
@@ -128,8 +118,8 @@ void read_matrices(const Json& list, int64_t version, std::vector<ArrayGroup>& g
     groups[index] = {groups[index].crossbars,    as_int32(json.at("rows")), as_int32(json.at("cols")),
                      json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
                      label("replica", 0)};
-    if (const Json* slot = json.find("slot"); slot != nullptr && version > 1) groups[index].slot = as_int32(*slot);
-    if (version > 1) groups[index].setup = read_fields(json, kArraySetupFields);
+    if (const Json* slot = json.find("slot")) groups[index].slot = as_int32(*slot);
+    groups[index].setup = read_fields(json, kArraySetupFields);
   }
 }
 
@@ -157,7 +147,7 @@ Json manifest_to_json(const Program& program) {
     counts.set(core_key(core), std::move(core_counts));
     matrices.set(core_key(core), std::move(core_matrices));
   }
-  Json manifest = Json::object().set("format_version", kFormatVersion).set("core_cnt", program.cores.size());
+  Json manifest = begin_file(Format::Program).set("core_cnt", program.cores.size());
   if (program.chip) manifest.set("chip", chip_to_json(*program.chip));
   if (program.differential) manifest.set("differential", true);
   if (program.weights_missing) manifest.set("weights_missing", true);
@@ -182,8 +172,8 @@ Json manifest_to_json(const Program& program) {
   return manifest;
 }
 
-Program program_from_manifest(const Json& manifest) {
-  const int64_t version = read_version(manifest, kFormatVersion);
+Program program_from_manifest(Json stored) {
+  const Json manifest = upgraded(std::move(stored), Format::Program);
   const int64_t cores = manifest.at("core_cnt").as_int();
   if (cores < 0 || cores > limits::kCores) fail("'core_cnt' is {}, but must be from 0 to {}", cores, limits::kCores);
   Program program;
@@ -196,7 +186,7 @@ Program program_from_manifest(const Json& manifest) {
     if (const Json* list = counts.find(core_key(core))) {
       for (const Json& count : list->items()) groups.push_back({as_int32(count)});
     }
-    if (matrices != nullptr && !groups.empty()) read_matrices(matrices->at(core_key(core)), version, groups);
+    if (matrices != nullptr && !groups.empty()) read_matrices(matrices->at(core_key(core)), groups);
   }
   if (!program.timing_only) {
     program.inputs = read_places(manifest.at("inputs"));
@@ -205,24 +195,22 @@ Program program_from_manifest(const Json& manifest) {
   if (const Json* differential = manifest.find("differential")) program.differential = differential->as_bool();
   if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
   if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
-  if (const Json* macs = manifest.find("macs"); macs != nullptr && version > 1) {
+  if (const Json* macs = manifest.find("macs")) {
     if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
     program.macs = macs->as_int();
   }
-  if (const Json* batch = manifest.find("batch"); batch != nullptr && version > 2) program.batch = batch->as_int();
-  if (const Json* list = manifest.find("vector_weights"); list != nullptr && version > 2)
-    program.vector_weights = read_vector_weights(*list);
-  if (const Json* flying = manifest.find("samples_in_flight"); flying != nullptr && version > 1)
-    program.samples_in_flight = flying->as_int();
-  if (const Json* state = manifest.find("state"); state != nullptr && version > 1) read_state(*state, program);
-  if (const Json* context = manifest.find("context"); context != nullptr && version > 1) {
+  if (const Json* batch = manifest.find("batch")) program.batch = batch->as_int();
+  if (const Json* list = manifest.find("vector_weights")) program.vector_weights = read_vector_weights(*list);
+  if (const Json* flying = manifest.find("samples_in_flight")) program.samples_in_flight = flying->as_int();
+  if (const Json* state = manifest.find("state")) read_state(*state, program);
+  if (const Json* context = manifest.find("context")) {
     program.context = context->as_int();
     program.tokens_per_run = manifest.at("tokens_per_run").as_int();
   }
-  if (const Json* range = manifest.find("prompts"); range != nullptr && version > 1)
+  if (const Json* range = manifest.find("prompts"))
     program.prompts = {range->at("shortest").as_int(), range->at("longest").as_int(), range->at("cause").as_string()};
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())
-    program.chip = chip_from_json(*chip, {}, version);
+    program.chip = chip_from_json(*chip);
   return program;
 }
 
@@ -238,14 +226,11 @@ Json layers_to_json(const Program& program) {
       pairs += fmt::format("{}{}:{}", pairs.empty() ? "" : " ", run.first, run.layer);
     runs.push(std::move(pairs));
   }
-  return Json::object()
-      .set("format_version", kLayersVersion)
-      .set("layers", std::move(layers))
-      .set("runs", std::move(runs));
+  return begin_file(Format::ProgramLayers).set("layers", std::move(layers)).set("runs", std::move(runs));
 }
 
-void read_layers(const Json& json, Program& program) {
-  read_version(json, kLayersVersion);
+void read_layers(Json stored, Program& program) {
+  const Json json = upgraded(std::move(stored), Format::ProgramLayers);
   for (const Json& layer : json.at("layers").items()) {
     program.layers.push_back({layer.at("name").as_string(), layer.at("op").as_string()});
   }

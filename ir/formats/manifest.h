@@ -11,9 +11,9 @@ constexpr const char* kPrefillKey = "prefill";
 
 Json manifest_to_json(const Program& program);
 /// A program whose cores have groups but no code yet.
-Program program_from_manifest(const Json& manifest);
+Program program_from_manifest(Json stored);
 
 Json layers_to_json(const Program& program);
-void read_layers(const Json& json, Program& program);
+void read_layers(Json stored, Program& program);
 
 }  // namespace pimcc

@@ -30,7 +30,7 @@ Module parse_module(std::string_view text, std::string_view file_name) {
   const std::string level = text_level(text);
   if (level != "spatial" && level != "core") return parse_graph(text, file_name);
   TextReader reader(text, file_name);
-  reader.expect_header(level, kTextVersion);
+  reader.expect_header(level, Format::LoweredText);
   Module module = level == "spatial" ? Module(parse_spatial(reader)) : Module(parse_core(reader));
   try {
     level == "spatial" ? verify_spatial(std::get<SpatialModule>(module)) : verify_core(std::get<CoreModule>(module));

@@ -1,4 +1,5 @@
-// pimsim-nn's chip and network files.
+#include "ir/formats/pimsim_chip.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -11,8 +12,8 @@
 #include "ir/base/limits.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
-#include "ir/formats/chip_file.h"
 #include "ir/target/chip_keys.h"
+#include "ir/target/description.h"
 
 namespace pimcc {
 namespace {
@@ -21,7 +22,7 @@ constexpr int64_t kDefaultSwitchId = -10;
 /// Their static powers add up to core.other_static_power.
 constexpr std::array kOtherParts = {"inst_fetch", "inst_decode", "inst_decode_offset", "reg_file", "transfer"};
 
-const Json* find_path(const Json& root, const std::string& path) {
+const Json* find_path(const Json& root, std::string_view path) {
   const Json* json = &root;
   for (const std::string& step : split(path, '.')) {
     if (json != nullptr) json = json->find(step);
@@ -29,7 +30,7 @@ const Json* find_path(const Json& root, const std::string& path) {
   return json;
 }
 
-void set_path(Json& root, const std::string& path, Json value) {
+void set_path(Json& root, std::string_view path, Json value) {
   const std::vector<std::string> steps = split(path, '.');
   Json* json = &root;
   for (size_t i = 0; i + 1 < steps.size(); ++i) json = &json->child(steps[i]);
@@ -40,8 +41,8 @@ void read_pair(const Json& config, const std::string& path, int64_t& first, int6
   const Json* pair = find_path(config, path);
   if (pair == nullptr) return;
   if (pair->items().size() != 2) fail("'{}' must be [rows, columns]", path);
-  ChipKey{path, &first, Quantity::Plain, 1, most}.assign(pair->items()[0], path);
-  ChipKey{path, &second, Quantity::Plain, 1, most}.assign(pair->items()[1], path);
+  assign_field(&first, {Quantity::Plain, 1, most}, pair->items()[0], path);
+  assign_field(&second, {Quantity::Plain, 1, most}, pair->items()[1], path);
 }
 
 std::string static_power_path(const std::string& part) { return "core_config." + part + "_static_power"; }
@@ -61,7 +62,7 @@ void list_costs(const Json& object, const std::string& prefix, std::vector<std::
 void add_static_power(const Json& config, const std::string& part, double& total) {
   const std::string path = static_power_path(part);
   double power = 0;
-  if (const Json* value = find_path(config, path)) ChipKey{path, &power, Quantity::Milliwatts}.assign(*value, path);
+  if (const Json* value = find_path(config, path)) assign_field(&power, {Quantity::Milliwatts}, *value, path);
   total += power;
 }
 
@@ -137,7 +138,8 @@ Chip in_pimsim_terms(Chip chip) {
     const int64_t rounds = std::max<int64_t>(chip.crossbar.columns / chip.adc.count, 1);
     per_round->use_pj *= real(chip.crossbar.columns) / real(rounds);
   }
-  for (const auto& [name, stage] : stages_of(chip)) {
+  for (Stage* stage : std::initializer_list<Stage*>{&chip.input_buffer, &chip.dac, &chip.sample_hold, &chip.adc,
+                                                    &chip.shift_adder, &chip.output_buffer}) {
     const double cycles = std::ceil(stage->cycles - 1e-9);
     if (cycles > 0 && cycles != stage->cycles) stage->dynamic_mw *= stage->cycles / cycles;
     if (cycles > 0) stage->dynamic_mw += std::exchange(stage->use_pj, 0) / (cycles * period_ns);
@@ -151,17 +153,13 @@ Chip in_pimsim_terms(Chip chip) {
 }  // namespace
 
 std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
-  Chip written = in_pimsim_terms(chip);
-  Chip plain;
-  const std::vector<ChipKey> keys = chip_keys(written);
-  const std::vector<ChipKey> defaults = chip_keys(plain);
+  const Chip written = in_pimsim_terms(chip);
   std::vector<std::string> lost;
-  for (size_t index = 0; index < keys.size(); ++index) {
-    const ChipKey& key = keys[index];
+  for (const ChipKey& key : chip_keys()) {
     const bool is_of_arrays = key.name.starts_with("crossbar.") || key.name.starts_with("dac.") ||
                               key.name.starts_with("adc.") || key.name.ends_with(".energy");
     const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
-    if (is_of_arrays && !is_written && key.value() != defaults[index].value()) lost.push_back(key.name);
+    if (is_of_arrays && !is_written && key.value(written) != key.value({})) lost.emplace_back(key.name);
   }
   if (chip.rules.fractional_cycles && written.adc.cycles != chip.adc.cycles)
     lost.emplace_back("the fraction of adc.cycles");
@@ -172,17 +170,17 @@ Chip chip_from_pimsim(const Json& config, const std::string& folder) {
   Chip chip;
   chip.rules = TimingRules::pimsim();
   chip.scaling.enabled = false;
-  for (const ChipKey& key : chip_keys(chip)) {
+  for (const ChipKey& key : chip_keys()) {
     const Json* value = key.pimsim.empty() ? nullptr : find_path(config, key.pimsim);
-    if (value != nullptr) key.assign(*value, key.pimsim);
+    if (value != nullptr) assign_field(key.field(chip), key.range, *value, key.pimsim);
   }
   for (const char* part : kOtherParts) add_static_power(config, part, chip.other_static_mw);
   add_static_power(config, "vector_reg", chip.vector.static_mw);
   read_pair(config, "core_config.matrix_config.xbar_size", chip.crossbar.rows, chip.crossbar.columns, 65536);
-  build_mesh(chip);
+  chip.build_mesh();
   read_pair(config, "network_config.layout", chip.network.rows, chip.network.columns, limits::kCores);
   // pimsim-nn takes its costs from the tables alone, so it accepts a layout that is too small.
-  if (chip.network.rows * chip.network.columns < chip.cores) build_mesh(chip);
+  if (chip.network.rows * chip.network.columns < chip.cores) chip.build_mesh();
   validate(chip);
 
   const Json* file = find_path(config, "network_config.net_config_file_path");
@@ -197,8 +195,7 @@ Chip chip_from_pimsim(const Json& config, const std::string& folder) {
 std::vector<std::string> unread_pimsim_costs(const Json& config) {
   std::vector<std::string> paths;
   list_costs(config, "", paths);
-  Chip any;
-  for (const ChipKey& key : chip_keys(any)) std::erase(paths, key.pimsim);
+  for (const ChipKey& key : chip_keys()) std::erase(paths, key.pimsim);
   for (const char* part : kOtherParts) std::erase(paths, static_power_path(part));
   std::erase(paths, static_power_path("vector_reg"));
   return paths;
@@ -206,11 +203,11 @@ std::vector<std::string> unread_pimsim_costs(const Json& config) {
 
 Json chip_to_pimsim(const Chip& chip, const std::string& network_file) {
   if (chip.chips > 1) fail("pimsim-nn's format describes one chip; leave out {}", option_ref("chips"));
-  Chip copy = in_pimsim_terms(chip);
+  const Chip written = in_pimsim_terms(chip);
   Json config = Json::object();
-  for (const ChipKey& key : chip_keys(copy)) {
+  for (const ChipKey& key : chip_keys()) {
     const bool unbounded = key.name == "global_memory.bytes" && chip.global_memory.bytes == 0;
-    if (!key.pimsim.empty() && !unbounded) set_path(config, key.pimsim, key.value());
+    if (!key.pimsim.empty() && !unbounded) set_path(config, key.pimsim, key.value(written));
   }
   set_path(config, "core_config.matrix_config.xbar_size",
            Json::array().push(chip.crossbar.rows).push(chip.crossbar.columns));

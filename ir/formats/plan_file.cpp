@@ -7,12 +7,12 @@
 #include "ir/base/limits.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/formats/versions.h"
 
 namespace pimcc {
 namespace {
 
 constexpr std::string_view kFormat = "pimcc-plan";
-constexpr int64_t kVersion = 1;
 
 Json extent_to_json(const Extent& extent) { return std::vector{extent[0], extent[1]}; }
 
@@ -32,6 +32,10 @@ Json layer_to_json(const LayerPlan& layer) {
       .set("cores", layer.cores);
   if (!layer.phases.empty()) json.set("phases", layer.phases);
   return json;
+}
+
+Json node_to_json(const NodePlan& node) {
+  return Json::object().set("node", node.name).set("cores", node.cores).set("lag", node.lag ? Json(*node.lag) : Json());
 }
 
 /// A misspelt key must not pass for one that was left out. `example` has every key that is known.
@@ -116,11 +120,17 @@ LayerPlan read_layer(const Json& json) {
   }
 }
 
-void check_format(const Json& json) {
-  const Json* format = json.is_object() ? json.find("format") : nullptr;
-  if (format == nullptr || *format != Json(kFormat)) fail("this is no plan; {} writes one", option_ref("export-plan"));
-  const int64_t version = json.at("format_version").as_int();
-  if (version != kVersion) fail("the plan has version {}, and this pimcc reads {}; export it again", version, kVersion);
+NodePlan read_node(const Json& json) {
+  const std::string& name = json.at("node").as_string();
+  try {
+    refuse_unknown_keys(json, node_to_json({}));
+    NodePlan node{name, read_cores(json, "cores")};
+    if (const Json* lag = json.find("lag"); lag != nullptr && !lag->is_null())
+      node.lag = static_cast<int32_t>(std::clamp<int64_t>(lag->as_int(), INT32_MIN, INT32_MAX));
+    return node;
+  } catch (const UserError& error) {
+    fail("node '{}': {}", name, error.what());
+  }
 }
 
 }  // namespace
@@ -132,11 +142,13 @@ Json plan_to_json(const Plan& plan) {
   }
   Json layers = Json::array();
   for (const LayerPlan& layer : plan.layers) layers.push(layer_to_json(layer));
+  Json nodes = Json::array();
+  for (const NodePlan& node : plan.nodes) nodes.push(node_to_json(node));
   Json states = Json::object();
   for (const auto& [input, output] : plan.states) states.set(input, output);
   return Json::object()
       .set("format", kFormat)
-      .set("format_version", kVersion)
+      .merge(begin_file(Format::Plan))
       .set("region_cores", plan.region_cores)
       .set("buffer_bytes", plan.buffer_bytes)
       .set("task_elements", plan.task_elements)
@@ -151,11 +163,14 @@ Json plan_to_json(const Plan& plan) {
       .set("states", std::move(states))
       .set("state_cores", plan.state_cores)
       .set("loaders", plan.loaders)
-      .set("layers", std::move(layers));
+      .set("layers", std::move(layers))
+      .set("nodes", std::move(nodes));
 }
 
-Plan plan_from_json(const Json& json) {
-  check_format(json);
+Plan plan_from_json(const Json& stored) {
+  const Json* format = stored.is_object() ? stored.find("format") : nullptr;
+  if (format == nullptr || *format != Json(kFormat)) fail("this is no plan; {} writes one", option_ref("export-plan"));
+  const Json json = upgraded(stored, Format::Plan);
   refuse_unknown_keys(json, plan_to_json({}));
   Plan plan{.loaders = read_cores(json, "loaders"),
             .region_cores = json.at("region_cores").as_int(),
@@ -174,6 +189,9 @@ Plan plan_from_json(const Json& json) {
   plan.state_cores = read_cores(json, "state_cores");
   for (const Json& name : json.at("disable").items()) plan.disabled.set(index_of(name, "disable", kOptimizationNames));
   for (const Json& layer : json.at("layers").items()) plan.layers.push_back(read_layer(layer));
+  if (const Json* nodes = json.find("nodes")) {
+    for (const Json& node : nodes->items()) plan.nodes.push_back(read_node(node));
+  }
   return plan;
 }
 

@@ -140,9 +140,10 @@ std::vector<Instruction> read_code(const fs::path& folder, const std::string& pr
 Program read_files(const fs::path& folder, const std::string& prefix) {
   const fs::path manifest_file = folder / (prefix + kManifest);
   const fs::path layers_file = folder / (prefix + kLayers);
-  const Json manifest = Json::read(manifest_file);
-  Program program = naming(manifest_file, [&] { return program_from_manifest(manifest); });
-  const bool is_ours = manifest.find(kOwnFilesKey) != nullptr;
+  Json manifest = Json::read(manifest_file);
+  const bool is_ours = manifest.is_object() && manifest.find(kOwnFilesKey) != nullptr;
+  const bool has_prefill = is_ours && manifest.find(kPrefillKey) != nullptr;
+  Program program = naming(manifest_file, [&] { return program_from_manifest(std::move(manifest)); });
   // The layers are one more job, beside the cores.
   parallel_for(1 + std::ssize(program.cores), [&](int64_t job) {
     if (job > 0) {
@@ -156,7 +157,7 @@ Program read_files(const fs::path& folder, const std::string& prefix) {
     program.weights = map_floats(folder / kWeights);
     program.constants = map_floats(folder / (prefix + kConstants));
   }
-  if (is_ours && prefix.empty() && manifest.find(kPrefillKey) != nullptr)
+  if (has_prefill && prefix.empty())
     program.prefill = std::make_shared<const Program>(read_files(folder, kPrefillPrefix));
   return program;
 }

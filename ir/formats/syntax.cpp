@@ -106,13 +106,14 @@ TextReader::TextReader(std::string_view text, std::string_view file_name) : text
   if (text_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
 }
 
-void TextReader::expect_header(std::string_view level, int64_t newest_version) {
+void TextReader::expect_header(std::string_view level, Format format) {
   expect("pimcc");
   expect(level);
   version_ = integer(1, INT32_MAX);
-  if (version_ > newest_version) {
-    error("this is version {} of the {} IR, and this pimcc reads up to {}; upgrade pimcc", version_, level,
-          newest_version);
+  try {
+    refuse_newer(format, version_);
+  } catch (const UserError& refusal) {
+    error("{}", refusal.what());
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/base/error.h"
+#include "ir/formats/versions.h"
 
 namespace pimcc {
 
@@ -33,7 +34,7 @@ class TextReader {
   TextReader(std::string_view text, std::string_view file_name);
 
   /// Reads `pimcc <level> <version>`, and refuses another level or a newer version.
-  void expect_header(std::string_view level, int64_t newest_version);
+  void expect_header(std::string_view level, Format format);
   /// The one that the header gave.
   int64_t version() const { return version_; }
 

@@ -60,7 +60,7 @@ Task parse_task(TextReader& reader, std::map<Selection, int32_t>& selections) {
 }  // namespace
 
 std::string print_spatial(const SpatialModule& module) {
-  std::string out = fmt::format("pimcc spatial {}\n", kTextVersion);
+  std::string out = fmt::format("pimcc spatial {}\n", newest_version(Format::LoweredText));
   print_image(out, module.image);
   if (module.staged) out += "staged\n";
   if (module.placed) out += "placed\n";

@@ -57,17 +57,18 @@ int64_t Chip::cells_for(int64_t weights, int64_t weight_bits, bool differential)
   return weights * ceil_div(stored_bits(weight_bits, differential), crossbar.cell_bits) * (differential ? 2 : 1);
 }
 
-TimingRules Chip::strict_rules() const {
-  const bool is_current = format_version > 1;
-  return {.pipelined_links = is_current,
-          .link_contention = is_current,
-          .packed_elements = is_current,
-          .skip_unused_lines = is_current,
-          .fractional_cycles = format_version > 2};
+void Chip::build_mesh() {
+  // A full rectangle if one is no more than twice as wide as high; otherwise a square with its last row partly empty.
+  const auto side = static_cast<int64_t>(std::sqrt(real(cores)));
+  int64_t rows = side;
+  while (cores % rows != 0) --rows;
+  network.columns = cores / rows <= 2 * rows ? cores / rows : side + 1;
+  network.rows = ceil_div(cores, network.columns);
+  network.table.reset();
 }
 
 std::string_view Chip::rules_name() const {
-  if (rules == strict_rules()) return "strict";
+  if (rules == strict_rules) return "strict";
   return rules == TimingRules::pimsim() ? "pimsim" : "custom";
 }
 

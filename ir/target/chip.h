@@ -1,4 +1,4 @@
-// The description of a chip, and the costs that follow from it. docs/chip.md explains every field.
+// A chip: its parts, each with its size and costs. description.h makes one, and docs/chip.md explains every field.
 #pragma once
 
 #include <array>
@@ -117,6 +117,7 @@ struct Network {
   std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
   int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
   double router_static_mw = 0;
+  bool operator==(const Network&) const = default;
 };
 
 /// Chips stand in a line, and neighbours have a link each way.
@@ -124,6 +125,7 @@ struct ChipLink {
   double bytes_per_ns = 6.4;
   double latency_ns = 20;
   double bit_pj = 6.6;
+  bool operator==(const ChipLink&) const = default;
 };
 
 /// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
@@ -167,7 +169,7 @@ struct CellTable;  // ir/target/cell_table.h
 /// What `--numerics device` simulates. Noise is a standard deviation, as a fraction of a cell's full conductance.
 struct Device {
   bool differential = false;    // signed weights as pairs of columns, instead of by an offset
-  bool sign_in_slices = false;  // pairs have slices for the sign bit too, as in version 1
+  bool sign_in_slices = false;  // pairs have slices for the sign bit too
   bool lossless_adc = false;    // ignore adc.bits
   bool calibrate_adc = true;    // else an ADC spans the largest possible column sum
   CellModel model = CellModel::Generic;
@@ -227,13 +229,12 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-constexpr int64_t kChipFormatVersion = 3;
+class ChipDescription;
 
-/// The defaults are those of pimsim-nn's chip file. ir/formats/chip_file.h makes, changes and prints chips.
+/// The defaults are those of pimsim-nn's chip file.
 struct Chip {
   std::string name = "chip";
-  int64_t format_version = kChipFormatVersion;  // of its file; a chip of version 1 keeps the presets and rules of then
-  int64_t cores = 1;                            // of all chips together, numbered chip by chip
+  int64_t cores = 1;  // of all chips together, numbered chip by chip
   int64_t chips = 1;
   bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
   double period_ns = 1;
@@ -255,10 +256,17 @@ struct Chip {
   Network network;  // of one chip
   ChipLink link;
   TimingRules rules;
+  TimingRules strict_rules;  // what the name `strict` stands for
   Precision precision;
   Device device;
   Areas area;
   Scaling scaling;
+  std::shared_ptr<const ChipDescription> description;  // that apply_settings() made it from, and goes on with
+
+  bool operator==(const Chip&) const = default;
+
+  /// Gives it the mesh closest to a square that holds its cores.
+  void build_mesh();
 
   int64_t cores_per_chip() const { return cores / chips; }
   int64_t chip_of(int64_t core) const { return chips == 1 ? 0 : core / cores_per_chip(); }
@@ -268,8 +276,6 @@ struct Chip {
   /// The same chip for a layer that converts at another resolution.
   Chip with_adc_bits(int64_t bits) const;
 
-  /// What `strict` means in the chip's version.
-  TimingRules strict_rules() const;
   /// "strict", "pimsim" or "custom".
   std::string_view rules_name() const;
 

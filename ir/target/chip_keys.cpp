@@ -9,16 +9,221 @@
 namespace pimcc {
 namespace {
 
-void check_range(const ChipKey& key, double number, const std::string& label) {
-  if (!(number >= key.least && number <= key.most)) {
-    fail("'{}' is {}, but must be from {} to {}", label, number, key.least, key.most);
-  }
+using enum Quantity;
+
+constexpr KeyRange kSwitch{};
+constexpr KeyRange kBits{Bits, 1, 32};
+constexpr KeyRange kCoreCount{Plain, 1, limits::kCores};
+constexpr KeyRange kLines{Plain, 1, 65536};
+constexpr KeyRange kCount{Plain, 1, 1 << 20};
+constexpr KeyRange kWidth{Bytes, 1, 1 << 20};
+constexpr KeyRange kCycles{Plain, 0, 1e6};
+constexpr KeyRange kPeriod{Period, 1e-3, 1e6};
+constexpr KeyRange kTime{Nanoseconds};
+constexpr KeyRange kEnergy{Picojoules};
+constexpr KeyRange kPower{Milliwatts};
+// Scaling an ADC to 32 bits takes its costs this far.
+constexpr KeyRange kStageEnergy{Picojoules, 0, 1e15};
+constexpr KeyRange kStagePower{Milliwatts, 0, 1e15};
+constexpr KeyRange kArea{Area};
+constexpr KeyRange kShare{Plain, 0, 1};
+constexpr KeyRange kExponent{Plain, 0, 4};
+
+#define AT(member) [](Chip& chip) -> ChipField { return &chip.member; }
+// The sections of pimsim-nn's file.
+#define CORE "core_config."
+#define ARRAY CORE "matrix_config."
+#define LOCAL CORE "local_memory_config."
+#define GLOBAL "global_memory_config."
+
+// clang-format off
+constexpr ChipKey kKeys[] = {
+    {"core.count",                      AT(cores),                             kCoreCount, kCapacity | kCharged, {}, "core_cnt"},
+    {"core.period",                     AT(period_ns),                         kPeriod, kFree, {}, CORE "period"},
+    {"core.rob_size",                   AT(rob_size),                          {Plain, 1, 65536}, kFree, {}, CORE "rob_size"},
+    {"core.controller_static_power",    AT(controller_static_mw),              kPower, kFree, {}, CORE "controller_static_power"},
+    {"core.other_static_power",         AT(other_static_mw),                   kPower, kFree, {}, CORE "scalar_static_power"},
+    {"core.power_gating",               AT(power_gating),                      kSwitch},
+
+    {"crossbar.count",                  AT(crossbar.count),                    {Plain, 1, 1 << 24}, kCapacity | kCharged, {}, ARRAY "xbar_array_count"},
+    {"crossbar.rows",                   AT(crossbar.rows),                     kLines, kTiling | kChargedByScaling},
+    {"crossbar.columns",                AT(crossbar.columns),                  kLines, kTiling | kChargedByScaling},
+    {"crossbar.cell_bits",              AT(crossbar.cell_bits),                kBits, kTiling, {}, ARRAY "cell_precision"},
+    {"crossbar.period",                 AT(crossbar.period_ns),                kPeriod, kFree, {}, ARRAY "period"},
+    {"crossbar.pipelined",              AT(crossbar.pipelined),                kSwitch, kFree, {}, ARRAY "pipeline_mode"},
+    {"crossbar.read_time",              AT(crossbar.read_ns),                  kTime, kFree, {law::read_time}, ARRAY "xbar_latency"},
+    {"crossbar.read_power",             AT(crossbar.read_mw),                  kPower, kArrayWork, {law::read_power}, ARRAY "xbar_read_power"},
+    {"crossbar.read_energy",            AT(crossbar.read_pj),                  kEnergy, kArrayWork, {law::read_energy}},
+    {"crossbar.product_energy",         AT(crossbar.product_pj),               kEnergy, kFree, {law::read_energy}},
+    {"crossbar.static_power",           AT(crossbar.static_mw),                kPower, kFree, {law::cells}},
+    {"crossbar.digital",                AT(crossbar.digital),                  kSwitch, kCharged},
+    {"crossbar.signed_cells",           AT(crossbar.signed_cells),             kSwitch},
+    {"crossbar.rewritable",             AT(crossbar.rewritable),               kSwitch},
+    {"crossbar.write_time",             AT(crossbar.write_ns),                 kTime},
+    {"crossbar.write_energy",           AT(crossbar.write_pj),                 kEnergy},
+    {"crossbar.endurance",              AT(crossbar.endurance),                {Plain, 1, 1e30}},
+
+    {"input_buffer.cycles",             AT(input_buffer.cycles),               kCycles, kFree, {}, ARRAY "input_buffer_latency_cycle"},
+    {"input_buffer.static_power",       AT(input_buffer.static_mw),            kStagePower, kFree, {}, ARRAY "input_buffer_static_power"},
+    {"input_buffer.dynamic_power",      AT(input_buffer.dynamic_mw),           kStagePower, kArrayWork, {}, ARRAY "input_buffer_dynamic_power"},
+    {"input_buffer.energy",             AT(input_buffer.use_pj),               kStageEnergy, kArrayWork},
+
+    {"dac.bits",                        AT(dac.bits),                          kBits, kChargedByScaling, {}, ARRAY "dac_resolution"},
+    {"dac.count",                       AT(dac.count),                         kCount, kCharged, {law::dac_count}, ARRAY "dac_count"},
+    {"dac.cycles",                      AT(dac.cycles),                        kCycles, kFree, {}, ARRAY "dac_latency_cycle"},
+    {"dac.static_power",                AT(dac.static_mw),                     kStagePower, kFree, {law::dac_energy}, ARRAY "dac_static_power"},
+    {"dac.dynamic_power",               AT(dac.dynamic_mw),                    kStagePower, kArrayWork, {law::dac_energy}, ARRAY "dac_dynamic_power"},
+    {"dac.energy",                      AT(dac.use_pj),                        kStageEnergy, kArrayWork, {law::dac_energy}},
+    {"dac.pulse_width",                 AT(dac.pulse_width),                   kSwitch, kCharged},
+    {"dac.signed_inputs",               AT(dac.signed_inputs),                 kSwitch},
+
+    {"sample_hold.cycles",              AT(sample_hold.cycles),                kCycles, kFree, {}, ARRAY "sample_hold_latency_cycle"},
+    {"sample_hold.static_power",        AT(sample_hold.static_mw),             kStagePower, kFree, {}, ARRAY "sample_hold_static_power"},
+    {"sample_hold.dynamic_power",       AT(sample_hold.dynamic_mw),            kStagePower, kArrayWork, {}, ARRAY "sample_hold_dynamic_power"},
+    {"sample_hold.energy",              AT(sample_hold.use_pj),                kStageEnergy, kArrayWork},
+
+    {"adc.bits",                        AT(adc.bits),                          kBits, kChargedByScaling, {}, ARRAY "adc_resolution"},
+    {"adc.count",                       AT(adc.count),                         kCount, kCharged, {law::adc_count}, ARRAY "adc_count"},
+    {"adc.cycles",                      AT(adc.cycles),                        kCycles, kFree, {law::adc_time}, ARRAY "adc_latency_cycle"},
+    {"adc.static_power",                AT(adc.static_mw),                     kStagePower, kFree, {law::adc_power}, ARRAY "adc_static_power"},
+    {"adc.dynamic_power",               AT(adc.dynamic_mw),                    kStagePower, kArrayWork, {law::adc_power}, ARRAY "adc_dynamic_power"},
+    {"adc.energy",                      AT(adc.use_pj),                        kStageEnergy, kArrayWork, {law::adc_energy}},
+    {"adc.shared_by",                   AT(adc.shared_by),                     {Plain, 1, 65536}, kCharged},
+    {"adc.integrated_bits",             AT(adc.integrated_bits),               {Bits, 0, 16}, kCharged},
+
+    {"adder_tree.level_time",           AT(adder_tree.level_ns),               kTime},
+    {"adder_tree.energy",               AT(adder_tree.adder_pj),               kEnergy, kArrayWork},
+
+    {"shift_adder.cycles",              AT(shift_adder.cycles),                kCycles, kFree, {}, ARRAY "shift_adder_latency_cycle"},
+    {"shift_adder.static_power",        AT(shift_adder.static_mw),             kStagePower, kFree, {}, ARRAY "shift_adder_static_power"},
+    {"shift_adder.dynamic_power",       AT(shift_adder.dynamic_mw),            kStagePower, kArrayWork, {}, ARRAY "shift_adder_dynamic_power"},
+    {"shift_adder.energy",              AT(shift_adder.use_pj),                kStageEnergy, kArrayWork},
+
+    {"output_buffer.cycles",            AT(output_buffer.cycles),              kCycles, kFree, {}, ARRAY "output_buffer_latency_cycle"},
+    {"output_buffer.static_power",      AT(output_buffer.static_mw),           kStagePower, kFree, {}, ARRAY "output_buffer_static_power"},
+    {"output_buffer.dynamic_power",     AT(output_buffer.dynamic_mw),          kStagePower, kArrayWork, {}, ARRAY "output_buffer_dynamic_power"},
+    {"output_buffer.energy",            AT(output_buffer.use_pj),              kStageEnergy, kArrayWork},
+
+    {"local_memory.bytes",              AT(local_memory.bytes),                {Bytes, 1, 0x1p31}, kCapacity | kCharged, {}, LOCAL "memory_size"},
+    {"local_memory.width",              AT(local_memory.width),                kWidth, kFree, {}, LOCAL "data_width"},
+    {"local_memory.period",             AT(local_memory.period_ns),            kPeriod, kFree, {}, LOCAL "period"},
+    {"local_memory.read_cycles",        AT(local_memory.read_cycles),          kCycles, kFree, {}, LOCAL "read_latency_cycle"},
+    {"local_memory.write_cycles",       AT(local_memory.write_cycles),         kCycles, kFree, {}, LOCAL "write_latency_cycle"},
+    {"local_memory.read_energy",        AT(local_memory.read_pj),              kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "read_dynamic_energy"},
+    {"local_memory.write_energy",       AT(local_memory.write_pj),             kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "write_dynamic_energy"},
+    {"local_memory.static_power",       AT(local_memory.static_mw),            kPower, kFree, {law::local_leakage}, LOCAL "static_power"},
+
+    {"global_memory.bytes",             AT(global_memory.bytes),               {Bytes, 0, 0x1p50}, kFree, {}, GLOBAL "memory_size"},
+    {"global_memory.width",             AT(global_memory.width),               kWidth, kFree, {}, GLOBAL "data_width"},
+    {"global_memory.period",            AT(global_memory.period_ns),           kPeriod, kFree, {}, GLOBAL "period"},
+    {"global_memory.read_cycles",       AT(global_memory.read_cycles),         kCycles, kFree, {}, GLOBAL "read_latency_cycle"},
+    {"global_memory.write_cycles",      AT(global_memory.write_cycles),        kCycles, kFree, {}, GLOBAL "write_latency_cycle"},
+    {"global_memory.read_energy",       AT(global_memory.read_pj),             kEnergy, kFree, {law::global_width}, GLOBAL "read_dynamic_energy"},
+    {"global_memory.write_energy",      AT(global_memory.write_pj),            kEnergy, kFree, {law::global_width}, GLOBAL "write_dynamic_energy"},
+    {"global_memory.static_power",      AT(global_memory.static_mw),           kPower, kFree, {}, GLOBAL "static_power"},
+
+    {"vector.width",                    AT(vector.width),                      kCount, kCharged, {}, CORE "vector_width"},
+    {"vector.cycles",                   AT(vector.cycles),                     kCycles, kFree, {}, CORE "vector_latency_cycle"},
+    {"vector.alu_energy",               AT(vector.alu_pj),                     kEnergy, kFree, {law::vector_width}, CORE "vector_alu_dynamic_energy"},
+    {"vector.read_energy",              AT(vector.register_read_pj),           kEnergy, kFree, {law::vector_width}, CORE "vector_reg_read_dynamic_energy"},
+    {"vector.write_energy",             AT(vector.register_write_pj),          kEnergy, kFree, {law::vector_width}, CORE "vector_reg_write_dynamic_energy"},
+    {"vector.static_power",             AT(vector.static_mw),                  kPower, kFree, {law::vector_width}, CORE "vector_alu_static_power"},
+
+    {"network.rows",                    AT(network.rows),                      kCoreCount, kCharged},
+    {"network.columns",                 AT(network.columns),                   kCoreCount, kCharged},
+    {"network.bus_width",               AT(network.bus_width),                 kWidth, kFree, {}, "network_config.bus_width"},
+    {"network.base_time",               AT(network.base_ns),                   kTime},
+    {"network.hop_time",                AT(network.hop_ns),                    kTime},
+    {"network.global_time",             AT(network.global_ns),                 kTime},
+    {"network.flit_energy",             AT(network.flit_pj),                   kEnergy, kFree, {law::bus_width}},
+    {"network.hop_energy",              AT(network.hop_pj),                    kEnergy, kFree, {law::bus_width}},
+    {"network.global_core",             AT(network.global_core),               {Plain, Network::kMiddleOfFirstRow, limits::kCores - 1}},
+    {"network.router_static_power",     AT(network.router_static_mw),          kPower, kFree, {law::bus_width}},
+
+    {"link.bandwidth",                  AT(link.bytes_per_ns),                 {Bandwidth, 1e-3, 1e9}},
+    {"link.latency",                    AT(link.latency_ns),                   kTime},
+    {"link.energy",                     AT(link.bit_pj),                       kEnergy},
+
+    {"rules.exact_mvmul_read",          AT(rules.exact_mvmul_read),            kSwitch, kCharged},
+    {"rules.load_reply",                AT(rules.load_reply),                  kSwitch, kCharged},
+    {"rules.write_after_write",         AT(rules.write_after_write),           kSwitch, kCharged},
+    {"rules.exact_ranges",              AT(rules.exact_ranges),                kSwitch, kCharged},
+    {"rules.round_up_passes",           AT(rules.round_up_passes),             kSwitch, kCharged},
+    {"rules.one_element_results",       AT(rules.one_element_results),         kSwitch, kCharged},
+    {"rules.whole_chip_static",         AT(rules.whole_chip_static),           kSwitch, kCharged},
+    {"rules.scalar_load_waits",         AT(rules.scalar_load_waits),           kSwitch, kCharged},
+    {"rules.pipelined_links",           AT(rules.pipelined_links),             kSwitch, kCharged},
+    {"rules.link_contention",           AT(rules.link_contention),             kSwitch, kCharged},
+    {"rules.packed_elements",           AT(rules.packed_elements),             kSwitch, kCharged},
+    {"rules.skip_unused_lines",         AT(rules.skip_unused_lines),           kSwitch, kCharged},
+    {"rules.fractional_cycles",         AT(rules.fractional_cycles),           kSwitch, kCharged},
+
+    {"precision.activation",            AT(precision.activation),              kBits, kEncoding | kCharged},
+    {"precision.weight",                AT(precision.weight),                  kBits, kEncoding | kCharged},
+    {"precision.partial_sum",           AT(precision.partial_sum),             kBits, kEncoding | kCharged},
+
+    {"device.differential",             AT(device.differential),               kSwitch, kEncoding | kCharged},
+    {"device.sign_in_slices",           AT(device.sign_in_slices),             kSwitch, kEncoding},
+    {"device.lossless_adc",             AT(device.lossless_adc),               kSwitch},
+    {"device.calibrate_adc",            AT(device.calibrate_adc),              kSwitch},
+    {"device.model",                    AT(device.model),                      {}},
+    {"device.max_conductance",          AT(device.max_conductance_us),         {Microsiemens, 1e-6, 1e6}},
+    {"device.on_off_ratio",             AT(device.on_off_ratio),               {Plain, 0, 1e15}},
+    {"device.wire_resistance",          AT(device.wire_ohms),                  {Ohms, 0, 1e4}},
+    {"device.programming_noise",        AT(device.programming_noise),          {Plain, 0, 10}},
+    {"device.read_noise",               AT(device.read_noise),                 {Plain, 0, 10}},
+    {"device.stuck_off",                AT(device.stuck_off),                  kShare},
+    {"device.stuck_on",                 AT(device.stuck_on),                   kShare},
+    {"device.drift_exponent",           AT(device.drift_exponent),             kShare},
+    {"device.drift_spread",             AT(device.drift_spread),               kShare},
+    {"device.drift_time",               AT(device.drift_seconds),              {Seconds, 1, 1e12}, kCharged},
+    {"device.drift_compensation",       AT(device.drift_compensation),         kSwitch},
+    {"device.seed",                     AT(device.seed),                       {Plain, 0, 1e15}, kCharged},
+
+    {"area.crossbar",                   AT(area.crossbar),                     kArea, kCharged, {law::crossbar_area}},
+    {"area.adc",                        AT(area.adc),                          kArea, kCharged, {law::adc_area}},
+    {"area.dac",                        AT(area.dac),                          kArea, kCharged, {law::dac_area}},
+    {"area.sample_hold",                AT(area.sample_hold),                  kArea, kCharged},
+    {"area.shift_adder",                AT(area.shift_adder),                  kArea, kCharged},
+    {"area.vector_lane",                AT(area.vector_lane),                  kArea, kCharged},
+    {"area.memory_kib",                 AT(area.memory_kib),                   kArea, kCharged},
+    {"area.router",                     AT(area.router),                       kArea, kCharged},
+    {"area.adder",                      AT(area.adder),                        kArea, kCharged},
+    {"area.other",                      AT(area.other),                        kArea, kCharged},
+
+    {"scaling.enabled",                 AT(scaling.enabled),                   kSwitch, kCharged},
+    {"scaling.converters_follow_size",  AT(scaling.converters_follow_size),    kSwitch, kCharged},
+    {"scaling.adc_time_exponent",       AT(scaling.adc_time_exponent),         kExponent, kCharged},
+    {"scaling.adc_energy_per_bit",      AT(scaling.adc_energy_per_bit),        {Plain, 0, 8}, kCharged},
+    {"scaling.adc_area_per_bit",        AT(scaling.adc_area_per_bit),          {Plain, 0, 8}, kCharged},
+    {"scaling.dac_energy_per_bit",      AT(scaling.dac_energy_per_bit),        {Plain, 1, 8}, kCharged},
+    {"scaling.dac_area_per_bit",        AT(scaling.dac_area_per_bit),          {Plain, 1, 8}, kCharged},
+    {"scaling.memory_energy_exponent",  AT(scaling.memory_energy_exponent),    kExponent, kCharged},
+    {"scaling.memory_static_exponent",  AT(scaling.memory_static_exponent),    kExponent, kCharged},
+    {"scaling.width_exponent",          AT(scaling.width_exponent),            kExponent, kCharged},
+    {"scaling.crossbar_time_exponent",  AT(scaling.crossbar_time_exponent),    kExponent, kCharged},
+    {"scaling.crossbar_energy_exponent", AT(scaling.crossbar_energy_exponent),  kExponent, kCharged},
+    {"scaling.crossbar_area_exponent",  AT(scaling.crossbar_area_exponent),    kExponent, kCharged},
+};
+// clang-format on
+
+#undef AT
+#undef CORE
+#undef ARRAY
+#undef LOCAL
+#undef GLOBAL
+
+Json field_to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
+Json field_to_json(const Json& number) { return number; }
+
+bool parse_switch(const std::string& text, std::string_view label) {
+  const std::string word = lower_case(trim(text));
+  if (word == "true" || word == "1" || word == "on" || word == "yes") return true;
+  if (word == "false" || word == "0" || word == "off" || word == "no") return false;
+  fail("'{}' must be true or false, not '{}'", label, text);
 }
 
-Json to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
-Json to_json(const Json& number) { return number; }
-
-CellModel parse_cell_model(const std::string& text, const std::string& label) {
+CellModel parse_cell_model(const std::string& text, std::string_view label) {
   const std::vector<std::string> names(kCellModelNames.begin(), kCellModelNames.end());
   const auto found = std::ranges::find(names, lower_case(trim(text)));
   if (found == names.end())
@@ -26,61 +231,26 @@ CellModel parse_cell_model(const std::string& text, const std::string& label) {
   return static_cast<CellModel>(found - names.begin());
 }
 
-constexpr double kShortestPeriod = 1e-3;
-constexpr double kMostCycles = 1e6;
-constexpr double kWidest = 1 << 20;
-
-void add_memory(std::vector<ChipKey>& keys, const std::string& name, Memory& memory, const std::string& pimsim,
-                double least_bytes, double most_bytes) {
-  using enum Quantity;
-  keys.insert(keys.end(),
-              {{name + ".bytes", &memory.bytes, Bytes, least_bytes, most_bytes, pimsim + "memory_size"},
-               {name + ".width", &memory.width, Bytes, 1, kWidest, pimsim + "data_width"},
-               {name + ".period", &memory.period_ns, Period, kShortestPeriod, 1e6, pimsim + "period"},
-               {name + ".read_cycles", &memory.read_cycles, Plain, 0, kMostCycles, pimsim + "read_latency_cycle"},
-               {name + ".write_cycles", &memory.write_cycles, Plain, 0, kMostCycles, pimsim + "write_latency_cycle"},
-               {name + ".read_energy", &memory.read_pj, Picojoules, 0, 1e9, pimsim + "read_dynamic_energy"},
-               {name + ".write_energy", &memory.write_pj, Picojoules, 0, 1e9, pimsim + "write_dynamic_energy"},
-               {name + ".static_power", &memory.static_mw, Milliwatts, 0, 1e9, pimsim + "static_power"}});
-}
-
-void add_stage(std::vector<ChipKey>& keys, const std::string& name, Stage& stage) {
-  using enum Quantity;
-  const std::string pimsim = "core_config.matrix_config." + name;
-  keys.insert(keys.end(), {{name + ".cycles", &stage.cycles, Plain, 0, kMostCycles, pimsim + "_latency_cycle"},
-                           {name + ".static_power", &stage.static_mw, Milliwatts, 0, 1e15, pimsim + "_static_power"},
-                           {name + ".dynamic_power", &stage.dynamic_mw, Milliwatts, 0, 1e15, pimsim + "_dynamic_power"},
-                           {name + ".energy", &stage.use_pj, Picojoules, 0, 1e15}});
-}
-
-void add_converter(std::vector<ChipKey>& keys, const std::string& name, Converter& converter) {
-  const std::string pimsim = "core_config.matrix_config." + name;
-  keys.push_back({name + ".bits", &converter.bits, Quantity::Bits, 1, 32, pimsim + "_resolution"});
-  keys.push_back({name + ".count", &converter.count, Quantity::Plain, 1, kWidest, pimsim + "_count"});
-  add_stage(keys, name, converter);
-}
-
 }  // namespace
 
-Json ChipKey::value() const {
-  return std::visit([](const auto* stored) { return to_json(*stored); }, field);
+void KeyRange::check(double number, std::string_view label) const {
+  if (!(number >= least && number <= most)) fail("'{}' is {}, but must be from {} to {}", label, number, least, most);
 }
 
-void ChipKey::assign(const Json& value, const std::string& label) const {
-  const std::string text = value.is_string() ? value.as_string() : value.dump().substr(0, 60);
-  if (bool* const* flag = std::get_if<bool*>(&field)) {
-    const std::string word = lower_case(trim(text));
-    **flag = word == "true" || word == "1" || word == "on" || word == "yes";
-    if (**flag || word == "false" || word == "0" || word == "off" || word == "no") return;
-    fail("'{}' must be true or false, not '{}'", label, text);
+void assign_field(ChipField field, const KeyRange& range, const Json& value, std::string_view label) {
+  constexpr size_t kLongestQuote = 60;
+  const std::string text = value.is_string() ? value.as_string() : value.dump().substr(0, kLongestQuote);
+  if (bool** flag = std::get_if<bool*>(&field)) {
+    **flag = parse_switch(text, label);
+    return;
   }
-  if (CellModel* const* model = std::get_if<CellModel*>(&field)) {
+  if (CellModel** model = std::get_if<CellModel*>(&field)) {
     **model = parse_cell_model(text, label);
     return;
   }
-  const double number = parse_amount(text, quantity, label).value();
-  check_range(*this, number, label);
-  if (double* const* real = std::get_if<double*>(&field)) {
+  const double number = parse_amount(text, range.quantity, std::string(label)).value();
+  range.check(number, label);
+  if (double** real = std::get_if<double*>(&field)) {
     **real = number;
   } else if (number == std::floor(number)) {
     *std::get<int64_t*>(field) = static_cast<int64_t>(number);
@@ -89,149 +259,51 @@ void ChipKey::assign(const Json& value, const std::string& label) const {
   }
 }
 
-void ChipKey::check(const std::string& label) const {
-  if (const Json number = value(); number.is_number()) check_range(*this, number.as_double(), label);
+Json ChipKey::value(const Chip& chip) const {
+  return std::visit([](const auto* stored) { return field_to_json(*stored); }, field(const_cast<Chip&>(chip)));
 }
 
-std::vector<ChipKey> chip_keys(Chip& chip) {
-  using enum Quantity;
-  const std::string core = "core_config.";
-  const std::string matrix = core + "matrix_config.";
-  std::vector<ChipKey> keys = {
-      {"core.count", &chip.cores, Plain, 1, limits::kCores, "core_cnt"},
-      {"core.period", &chip.period_ns, Period, kShortestPeriod, 1e6, core + "period"},
-      {"core.rob_size", &chip.rob_size, Plain, 1, 65536, core + "rob_size"},
-      {"core.controller_static_power", &chip.controller_static_mw, Milliwatts, 0, 1e9,
-       core + "controller_static_power"},
-      {"core.other_static_power", &chip.other_static_mw, Milliwatts, 0, 1e9, core + "scalar_static_power"},
-      {"core.power_gating", &chip.power_gating},
-      {"crossbar.count", &chip.crossbar.count, Plain, 1, 1 << 24, matrix + "xbar_array_count"},
-      {"crossbar.rows", &chip.crossbar.rows, Plain, 1, 65536},
-      {"crossbar.columns", &chip.crossbar.columns, Plain, 1, 65536},
-      {"crossbar.cell_bits", &chip.crossbar.cell_bits, Bits, 1, 32, matrix + "cell_precision"},
-      {"crossbar.period", &chip.crossbar.period_ns, Period, kShortestPeriod, 1e6, matrix + "period"},
-      {"crossbar.pipelined", &chip.crossbar.pipelined, Plain, 0, 1, matrix + "pipeline_mode"},
-      {"crossbar.read_time", &chip.crossbar.read_ns, Nanoseconds, 0, 1e9, matrix + "xbar_latency"},
-      {"crossbar.read_power", &chip.crossbar.read_mw, Milliwatts, 0, 1e9, matrix + "xbar_read_power"},
-      {"crossbar.read_energy", &chip.crossbar.read_pj, Picojoules},
-      {"crossbar.product_energy", &chip.crossbar.product_pj, Picojoules},
-      {"crossbar.static_power", &chip.crossbar.static_mw, Milliwatts},
-      {"crossbar.digital", &chip.crossbar.digital},
-      {"crossbar.signed_cells", &chip.crossbar.signed_cells},
-      {"crossbar.rewritable", &chip.crossbar.rewritable},
-      {"crossbar.write_time", &chip.crossbar.write_ns, Nanoseconds},
-      {"crossbar.write_energy", &chip.crossbar.write_pj, Picojoules},
-      {"crossbar.endurance", &chip.crossbar.endurance, Plain, 1, 1e30},
-  };
-  add_stage(keys, "input_buffer", chip.input_buffer);
-  add_converter(keys, "dac", chip.dac);
-  keys.push_back({"dac.pulse_width", &chip.dac.pulse_width});
-  keys.push_back({"dac.signed_inputs", &chip.dac.signed_inputs});
-  add_stage(keys, "sample_hold", chip.sample_hold);
-  add_converter(keys, "adc", chip.adc);
-  keys.push_back({"adc.shared_by", &chip.adc.shared_by, Plain, 1, 65536});
-  keys.push_back({"adc.integrated_bits", &chip.adc.integrated_bits, Bits, 0, 16});
-  keys.push_back({"adder_tree.level_time", &chip.adder_tree.level_ns, Nanoseconds});
-  keys.push_back({"adder_tree.energy", &chip.adder_tree.adder_pj, Picojoules});
-  add_stage(keys, "shift_adder", chip.shift_adder);
-  add_stage(keys, "output_buffer", chip.output_buffer);
-  add_memory(keys, "local_memory", chip.local_memory, core + "local_memory_config.", 1, 0x1p31);
-  add_memory(keys, "global_memory", chip.global_memory, "global_memory_config.", 0, 0x1p50);
-  VectorUnit& vector = chip.vector;
-  keys.insert(
-      keys.end(),
-      {{"vector.width", &vector.width, Plain, 1, kWidest, core + "vector_width"},
-       {"vector.cycles", &vector.cycles, Plain, 0, kMostCycles, core + "vector_latency_cycle"},
-       {"vector.alu_energy", &vector.alu_pj, Picojoules, 0, 1e9, core + "vector_alu_dynamic_energy"},
-       {"vector.read_energy", &vector.register_read_pj, Picojoules, 0, 1e9, core + "vector_reg_read_dynamic_energy"},
-       {"vector.write_energy", &vector.register_write_pj, Picojoules, 0, 1e9, core + "vector_reg_write_dynamic_energy"},
-       {"vector.static_power", &vector.static_mw, Milliwatts, 0, 1e9, core + "vector_alu_static_power"},
-       {"network.rows", &chip.network.rows, Plain, 1, limits::kCores},
-       {"network.columns", &chip.network.columns, Plain, 1, limits::kCores},
-       {"network.bus_width", &chip.network.bus_width, Bytes, 1, kWidest, "network_config.bus_width"},
-       {"network.base_time", &chip.network.base_ns, Nanoseconds},
-       {"network.hop_time", &chip.network.hop_ns, Nanoseconds},
-       {"network.global_time", &chip.network.global_ns, Nanoseconds},
-       {"network.flit_energy", &chip.network.flit_pj, Picojoules},
-       {"network.hop_energy", &chip.network.hop_pj, Picojoules},
-       {"network.global_core", &chip.network.global_core, Plain, Network::kMiddleOfFirstRow, limits::kCores - 1},
-       {"network.router_static_power", &chip.network.router_static_mw, Milliwatts},
-       {"link.bandwidth", &chip.link.bytes_per_ns, Bandwidth, 1e-3, 1e9},
-       {"link.latency", &chip.link.latency_ns, Nanoseconds},
-       {"link.energy", &chip.link.bit_pj, Picojoules},
-       {"rules.exact_mvmul_read", &chip.rules.exact_mvmul_read},
-       {"rules.load_reply", &chip.rules.load_reply},
-       {"rules.write_after_write", &chip.rules.write_after_write},
-       {"rules.exact_ranges", &chip.rules.exact_ranges},
-       {"rules.round_up_passes", &chip.rules.round_up_passes},
-       {"rules.one_element_results", &chip.rules.one_element_results},
-       {"rules.whole_chip_static", &chip.rules.whole_chip_static},
-       {"rules.scalar_load_waits", &chip.rules.scalar_load_waits},
-       {"rules.pipelined_links", &chip.rules.pipelined_links},
-       {"rules.link_contention", &chip.rules.link_contention},
-       {"rules.packed_elements", &chip.rules.packed_elements},
-       {"rules.skip_unused_lines", &chip.rules.skip_unused_lines},
-       {"rules.fractional_cycles", &chip.rules.fractional_cycles},
-       {"precision.activation", &chip.precision.activation, Bits, 1, 32},
-       {"precision.weight", &chip.precision.weight, Bits, 1, 32},
-       {"precision.partial_sum", &chip.precision.partial_sum, Bits, 1, 32},
-       {"device.differential", &chip.device.differential},
-       {"device.sign_in_slices", &chip.device.sign_in_slices},
-       {"device.lossless_adc", &chip.device.lossless_adc},
-       {"device.calibrate_adc", &chip.device.calibrate_adc},
-       {"device.model", &chip.device.model},
-       {"device.max_conductance", &chip.device.max_conductance_us, Microsiemens, 1e-6, 1e6},
-       {"device.on_off_ratio", &chip.device.on_off_ratio, Plain, 0, 1e15},
-       {"device.wire_resistance", &chip.device.wire_ohms, Ohms, 0, 1e4},
-       {"device.programming_noise", &chip.device.programming_noise, Plain, 0, 10},
-       {"device.read_noise", &chip.device.read_noise, Plain, 0, 10},
-       {"device.stuck_off", &chip.device.stuck_off, Plain, 0, 1},
-       {"device.stuck_on", &chip.device.stuck_on, Plain, 0, 1},
-       {"device.drift_exponent", &chip.device.drift_exponent, Plain, 0, 1},
-       {"device.drift_spread", &chip.device.drift_spread, Plain, 0, 1},
-       {"device.drift_time", &chip.device.drift_seconds, Seconds, 1, 1e12},
-       {"device.drift_compensation", &chip.device.drift_compensation},
-       {"device.seed", &chip.device.seed, Plain, 0, 1e15},
-       {"area.crossbar", &chip.area.crossbar, Area},
-       {"area.adc", &chip.area.adc, Area},
-       {"area.dac", &chip.area.dac, Area},
-       {"area.sample_hold", &chip.area.sample_hold, Area},
-       {"area.shift_adder", &chip.area.shift_adder, Area},
-       {"area.vector_lane", &chip.area.vector_lane, Area},
-       {"area.memory_kib", &chip.area.memory_kib, Area},
-       {"area.router", &chip.area.router, Area},
-       {"area.adder", &chip.area.adder, Area},
-       {"area.other", &chip.area.other, Area},
-       {"scaling.enabled", &chip.scaling.enabled},
-       {"scaling.converters_follow_size", &chip.scaling.converters_follow_size},
-       {"scaling.adc_time_exponent", &chip.scaling.adc_time_exponent, Plain, 0, 4},
-       {"scaling.adc_energy_per_bit", &chip.scaling.adc_energy_per_bit, Plain, 0, 8},
-       {"scaling.adc_area_per_bit", &chip.scaling.adc_area_per_bit, Plain, 0, 8},
-       {"scaling.dac_energy_per_bit", &chip.scaling.dac_energy_per_bit, Plain, 1, 8},
-       {"scaling.dac_area_per_bit", &chip.scaling.dac_area_per_bit, Plain, 1, 8},
-       {"scaling.memory_energy_exponent", &chip.scaling.memory_energy_exponent, Plain, 0, 4},
-       {"scaling.memory_static_exponent", &chip.scaling.memory_static_exponent, Plain, 0, 4},
-       {"scaling.width_exponent", &chip.scaling.width_exponent, Plain, 0, 4},
-       {"scaling.crossbar_time_exponent", &chip.scaling.crossbar_time_exponent, Plain, 0, 4},
-       {"scaling.crossbar_energy_exponent", &chip.scaling.crossbar_energy_exponent, Plain, 0, 4},
-       {"scaling.crossbar_area_exponent", &chip.scaling.crossbar_area_exponent, Plain, 0, 4}});
-  return keys;
+void ChipKey::scale(Chip& chip, const Chip& base) const {
+  const ChipField place = field(chip);
+  for (const law::Factor factor : laws) {
+    if (factor == nullptr) return;
+    if (double* const* cost = std::get_if<double*>(&place)) {
+      **cost *= factor(chip, base);
+    } else {
+      int64_t& count = *std::get<int64_t*>(place);
+      count = std::max<int64_t>(std::llround(static_cast<double>(count) * factor(chip, base)), 1);
+    }
+  }
 }
 
-std::vector<std::pair<std::string, Stage*>> stages_of(Chip& chip) {
-  return {{"input_buffer", &chip.input_buffer}, {"dac", &chip.dac},
-          {"sample_hold", &chip.sample_hold},   {"adc", &chip.adc},
-          {"shift_adder", &chip.shift_adder},   {"output_buffer", &chip.output_buffer}};
+std::span<const ChipKey> chip_keys() { return kKeys; }
+
+const ChipKey* find_chip_key(std::string_view name) {
+  const auto* found = std::ranges::find(kKeys, name, &ChipKey::name);
+  return found == std::end(kKeys) ? nullptr : found;
 }
 
-void build_mesh(Chip& chip) {
-  // A full rectangle if one is no more than twice as wide as high; otherwise a square with its last row partly empty.
-  const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(chip.cores)));
-  int64_t rows = side;
-  while (chip.cores % rows != 0) --rows;
-  chip.network.columns = chip.cores / rows <= 2 * rows ? chip.cores / rows : side + 1;
-  chip.network.rows = (chip.cores + chip.network.columns - 1) / chip.network.columns;
-  chip.network.table.reset();
+std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) {
+  Chip larger = chip;
+  const ChipField field = size.field(larger);
+  if (!std::holds_alternative<int64_t*>(field)) return {};
+  *std::get<int64_t*>(field) += 1;
+  std::vector<std::string> costs;
+  for (const ChipKey& key : kKeys) {
+    const auto follows = [&](law::Factor factor) { return factor != nullptr && factor(larger, chip) != 1; };
+    if (std::holds_alternative<double*>(key.field(larger)) && std::ranges::any_of(key.laws, follows))
+      costs.emplace_back(key.name);
+  }
+  return costs;
+}
+
+Chip Chip::with_adc_bits(int64_t bits) const {
+  Chip changed = *this;
+  changed.adc.bits = bits;
+  for (const ChipKey& key : kKeys) {
+    if (scaling.enabled && (key.name.starts_with("adc.") || key.name == "area.adc")) key.scale(changed, *this);
+  }
+  return changed;
 }
 
 }  // namespace pimcc

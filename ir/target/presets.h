@@ -1,13 +1,17 @@
-// The chips that have a name.
+// The built-in chips, whose files are in presets/.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "ir/target/chip.h"
 
 namespace pimcc {
 
-/// As that version of the chip format knows them.
-std::vector<Chip> chip_presets(int64_t format_version = kChipFormatVersion);
+constexpr std::string_view kDefaultChip = "mesh256";
+
+std::vector<std::string> chip_preset_names();
+/// Null if there is none.
+const Chip* find_preset(std::string_view name);
 
 }  // namespace pimcc

@@ -6,7 +6,7 @@
 
 #include "ir/base/arithmetic.h"
 
-namespace pimcc {
+namespace pimcc::law {
 namespace {
 
 /// ISAAC's ADC at 4 to 10 bits; docs/chip.md has the source.
@@ -25,112 +25,80 @@ double look_up(const AdcTable& table, int64_t bits) {
 
 double ratio(int64_t now, int64_t then) { return real(now) / real(then); }
 
-void rescale_adc(Chip& chip, int64_t bits_before) {
-  const Scaling& rule = chip.scaling;
-  const auto factor = [&](double per_bit, const AdcTable& table) {
-    return per_bit == Scaling::kByTable ? look_up(table, chip.adc.bits) / look_up(table, bits_before)
-                                        : std::pow(per_bit, real(chip.adc.bits - bits_before));
-  };
-  const double time = std::pow(ratio(chip.adc.bits, bits_before), rule.adc_time_exponent);
-  const double energy = factor(rule.adc_energy_per_bit, kAdcPicojoules);
-  chip.adc.cycles *= time;
-  chip.adc.use_pj *= energy;
-  chip.adc.dynamic_mw *= energy / time;
-  chip.adc.static_mw *= energy / time;
-  chip.area.adc *= factor(rule.adc_area_per_bit, kAdcSquareMicrons);
+double by_adc_bits(double per_bit, const AdcTable& table, const Chip& chip, const Chip& base) {
+  if (per_bit == Scaling::kByTable) return look_up(table, chip.adc.bits) / look_up(table, base.adc.bits);
+  return std::pow(per_bit, real(chip.adc.bits - base.adc.bits));
 }
 
-void rescale_dac(Chip& chip, const Dac& before) {
+double by_dac_bits(double per_bit, const Chip& chip, const Chip& base) {
   // A pulse has one level, however many bits its width stands for.
-  const auto level_bits = [](const Dac& dac) { return dac.pulse_width ? 1 : dac.bits; };
-  const double added_bits = real(level_bits(chip.dac) - level_bits(before));
-  const double energy = std::pow(chip.scaling.dac_energy_per_bit, added_bits);
-  chip.dac.use_pj *= energy;
-  chip.dac.dynamic_mw *= energy;
-  chip.dac.static_mw *= energy;
-  chip.area.dac *= std::pow(chip.scaling.dac_area_per_bit, added_bits);
+  const auto level_bits = [](const auto& dac) { return dac.pulse_width ? 1 : dac.bits; };
+  return std::pow(per_bit, real(level_bits(chip.dac) - level_bits(base.dac)));
 }
 
-void rescale_crossbar(Chip& chip, const Crossbar& before) {
-  const Scaling& rule = chip.scaling;
-  const double rows = ratio(chip.crossbar.rows, before.rows);
-  const double cells = rows * ratio(chip.crossbar.columns, before.columns);
-  const double time = std::pow(rows, rule.crossbar_time_exponent);
-  const double energy = std::pow(cells, rule.crossbar_energy_exponent);
-  chip.crossbar.read_ns *= time;
-  chip.crossbar.read_mw *= energy / time;
-  chip.crossbar.read_pj *= energy;
-  chip.crossbar.product_pj *= energy;
-  chip.crossbar.static_mw *= cells;
-  chip.area.crossbar *= std::pow(cells, rule.crossbar_area_exponent);
+double by_width(const Chip& chip, int64_t now, int64_t then) {
+  return std::pow(ratio(now, then), chip.scaling.width_exponent);
 }
 
-void rescale_converter_counts(Chip& chip, const Crossbar& before) {
-  const auto scaled = [](int64_t count, int64_t lines, int64_t lines_before) {
-    return std::max<int64_t>(std::llround(real(count) * ratio(lines, lines_before)), 1);
-  };
-  chip.dac.count = scaled(chip.dac.count, chip.crossbar.rows, before.rows);
-  chip.adc.count = scaled(chip.adc.count, chip.crossbar.columns, before.columns);
-}
-
-void scale_accesses(Memory& memory, double factor) {
-  memory.read_pj *= factor;
-  memory.write_pj *= factor;
-}
-
-void rescale_local_memory(Chip& chip, const Memory& before) {
-  Memory& memory = chip.local_memory;
-  const double bytes = ratio(memory.bytes, before.bytes);
-  const double words = bytes / ratio(memory.width, before.width);
-  scale_accesses(memory, std::pow(words, chip.scaling.memory_energy_exponent));
-  memory.static_mw *= std::pow(bytes, chip.scaling.memory_static_exponent);
-}
-
-void rescale_widths(Chip& chip, const Chip& before) {
-  const auto factor = [&](int64_t now, int64_t then) {
-    return std::pow(ratio(now, then), chip.scaling.width_exponent);
-  };
-  scale_accesses(chip.local_memory, factor(chip.local_memory.width, before.local_memory.width));
-  scale_accesses(chip.global_memory, factor(chip.global_memory.width, before.global_memory.width));
-  Network& network = chip.network;
-  for (double* cost : {&network.flit_pj, &network.hop_pj, &network.router_static_mw})
-    *cost *= factor(network.bus_width, before.network.bus_width);
-  VectorUnit& vector = chip.vector;
-  for (double* cost : {&vector.alu_pj, &vector.register_read_pj, &vector.register_write_pj, &vector.static_mw})
-    *cost *= factor(vector.width, before.vector.width);
+double rows(const Chip& chip, const Chip& base) { return ratio(chip.crossbar.rows, base.crossbar.rows); }
+double columns(const Chip& chip, const Chip& base) { return ratio(chip.crossbar.columns, base.crossbar.columns); }
+double local_bytes(const Chip& chip, const Chip& base) {
+  return ratio(chip.local_memory.bytes, base.local_memory.bytes);
 }
 
 }  // namespace
 
-Chip Chip::with_adc_bits(int64_t bits) const {
-  Chip changed = *this;
-  changed.adc.bits = bits;
-  if (scaling.enabled) rescale_adc(changed, adc.bits);
-  return changed;
+double adc_time(const Chip& chip, const Chip& base) {
+  return std::pow(ratio(chip.adc.bits, base.adc.bits), chip.scaling.adc_time_exponent);
+}
+double adc_energy(const Chip& chip, const Chip& base) {
+  return by_adc_bits(chip.scaling.adc_energy_per_bit, kAdcPicojoules, chip, base);
+}
+double adc_power(const Chip& chip, const Chip& base) { return adc_energy(chip, base) / adc_time(chip, base); }
+double adc_area(const Chip& chip, const Chip& base) {
+  return by_adc_bits(chip.scaling.adc_area_per_bit, kAdcSquareMicrons, chip, base);
+}
+double adc_count(const Chip& chip, const Chip& base) {
+  return chip.scaling.converters_follow_size ? columns(chip, base) : 1;
 }
 
-void rescale(Chip& chip, const Chip& before) {
-  rescale_adc(chip, before.adc.bits);
-  rescale_dac(chip, before.dac);
-  rescale_crossbar(chip, before.crossbar);
-  if (chip.scaling.converters_follow_size) rescale_converter_counts(chip, before.crossbar);
-  rescale_local_memory(chip, before.local_memory);
-  rescale_widths(chip, before);
+double dac_energy(const Chip& chip, const Chip& base) {
+  return by_dac_bits(chip.scaling.dac_energy_per_bit, chip, base);
+}
+double dac_area(const Chip& chip, const Chip& base) { return by_dac_bits(chip.scaling.dac_area_per_bit, chip, base); }
+double dac_count(const Chip& chip, const Chip& base) {
+  return chip.scaling.converters_follow_size ? rows(chip, base) : 1;
 }
 
-std::vector<std::string> costs_scaled_by(const std::string& key, const Scaling& rule) {
-  if (key == "adc.bits") return {"adc.cycles", "adc.energy", "adc.dynamic_power", "adc.static_power", "area.adc"};
-  if (key == "dac.bits" && rule.dac_energy_per_bit > 1)
-    return {"dac.energy", "dac.dynamic_power", "dac.static_power", "area.dac"};
-  if (key == "crossbar.size" || key == "crossbar.rows" || key == "crossbar.columns") {
-    std::vector<std::string> costs = {"crossbar.read_time", "crossbar.read_power", "crossbar.read_energy",
-                                      "crossbar.product_energy", "area.crossbar"};
-    if (key == "crossbar.columns") costs.erase(costs.begin());
-    return costs;
-  }
-  if (key == "local_memory.bytes" && rule.memory_energy_exponent > 0)
-    return {"local_memory.read_energy", "local_memory.write_energy", "local_memory.bit_energy"};
-  return {};
+double cells(const Chip& chip, const Chip& base) { return rows(chip, base) * columns(chip, base); }
+double read_time(const Chip& chip, const Chip& base) {
+  return std::pow(rows(chip, base), chip.scaling.crossbar_time_exponent);
+}
+double read_energy(const Chip& chip, const Chip& base) {
+  return std::pow(cells(chip, base), chip.scaling.crossbar_energy_exponent);
+}
+double read_power(const Chip& chip, const Chip& base) { return read_energy(chip, base) / read_time(chip, base); }
+double crossbar_area(const Chip& chip, const Chip& base) {
+  return std::pow(cells(chip, base), chip.scaling.crossbar_area_exponent);
 }
 
-}  // namespace pimcc
+double local_words(const Chip& chip, const Chip& base) {
+  const double words = local_bytes(chip, base) / ratio(chip.local_memory.width, base.local_memory.width);
+  return std::pow(words, chip.scaling.memory_energy_exponent);
+}
+double local_leakage(const Chip& chip, const Chip& base) {
+  return std::pow(local_bytes(chip, base), chip.scaling.memory_static_exponent);
+}
+
+double local_width(const Chip& chip, const Chip& base) {
+  return by_width(chip, chip.local_memory.width, base.local_memory.width);
+}
+double global_width(const Chip& chip, const Chip& base) {
+  return by_width(chip, chip.global_memory.width, base.global_memory.width);
+}
+double bus_width(const Chip& chip, const Chip& base) {
+  return by_width(chip, chip.network.bus_width, base.network.bus_width);
+}
+double vector_width(const Chip& chip, const Chip& base) { return by_width(chip, chip.vector.width, base.vector.width); }
+
+}  // namespace pimcc::law

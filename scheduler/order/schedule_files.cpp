@@ -4,11 +4,10 @@
 
 #include "ir/base/error.h"
 #include "ir/formats/syntax.h"
+#include "ir/formats/versions.h"
 #include "scheduler/order/schedulers.h"
 
 namespace pimcc {
-
-constexpr int64_t kTaskFileVersion = 1;
 
 Json task_graph_to_json(const SpatialModule& module, const TaskGraph& graph) {
   Json tasks = Json::array();
@@ -24,17 +23,14 @@ Json task_graph_to_json(const SpatialModule& module, const TaskGraph& graph) {
                    .set("core", vertex.core == kAnyCore ? Json() : Json(vertex.core))
                    .set("needs", std::move(needs)));
   }
-  return Json::object()
-      .set("format_version", kTaskFileVersion)
+  return begin_file(Format::Tasks)
       .set("cores", graph.cores)
       .set("tasks", std::move(tasks))
       .set("schedule", module.schedule);
 }
 
-Schedule schedule_from_json(const Json& json, int64_t cores) {
-  if (const Json* version = json.find("format_version"); version != nullptr && version->as_int() > kTaskFileVersion) {
-    fail("its format_version is {}, and this pimcc reads up to {}", version->as_int(), kTaskFileVersion);
-  }
+Schedule schedule_from_json(const Json& stored, int64_t cores) {
+  const Json json = upgraded(stored, Format::Tasks);
   Schedule schedule;
   for (const Json& order : json.at("schedule").items()) {
     schedule.emplace_back();

@@ -5,6 +5,7 @@
 
 #include "ir/base/error.h"
 #include "ir/base/parallel.h"
+#include "ir/formats/versions.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
 #include "sim/values/ideal_arrays.h"
@@ -12,7 +13,6 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
 constexpr uint64_t kSampledMvmuls = 48;  // of a tile, whose every column sum is counted
 
 std::string conditions_of(const Program& program, const Chip& chip) {
@@ -145,17 +145,14 @@ Json calibration_to_json(const Calibration& calibration) {
                    .set("column_max", tile.column_max)
                    .set("adc_ranges", tile.adc_ranges));
   }
-  return Json::object()
-      .set("format_version", kFormatVersion)
+  return begin_file(Format::Calibration)
       .set("conditions", calibration.conditions)
       .set("samples", calibration.samples)
       .set("tiles", std::move(tiles));
 }
 
-Calibration calibration_from_json(const Json& json) {
-  if (const int64_t version = json.at("format_version").as_int(); version > kFormatVersion) {
-    fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", version, kFormatVersion);
-  }
+Calibration calibration_from_json(const Json& stored) {
+  const Json json = upgraded(stored, Format::Calibration);
   Calibration calibration{json.at("conditions").as_string(), json.at("samples").as_int(), {}};
   for (const Json& tile : json.at("tiles").items()) {
     TileRanges ranges{

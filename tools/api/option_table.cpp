@@ -56,7 +56,7 @@ void parse_maximized(SweepGoal& goal, const std::string& key) { goal.objective =
 void parse_required(SweepGoal& goal, const std::string& text) { goal.requirements.push_back(parse_requirement(text)); }
 
 void parse_memory(SweepRequest& request, const std::string& text) {
-  ChipKey{"", &request.memory_bytes, Quantity::Bytes, 1, kMostMemoryBytes}.assign(text, option_ref("memory"));
+  assign_field(&request.memory_bytes, {Quantity::Bytes, 1, kMostMemoryBytes}, text, option_ref("memory"));
 }
 
 Choices<std::optional<Level>> level_choices() {

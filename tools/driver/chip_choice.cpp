@@ -22,9 +22,8 @@ std::vector<std::string> ChipChoice::files() const {
 }
 
 Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
-  Chip chip = target.empty() && stored ? *stored : load_chip(target.empty() ? std::string(kDefaultChip) : target);
-  apply_settings(chip, settings);
-  return chip;
+  const Chip base = target.empty() && stored ? *stored : load_chip(target.empty() ? std::string(kDefaultChip) : target);
+  return ChipDescription(base, settings).chip();
 }
 
 Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) const {

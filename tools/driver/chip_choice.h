@@ -13,6 +13,7 @@ struct ChipChoice {
   std::vector<ChipSetting> settings;
 
   bool given() const { return !target.empty() || !settings.empty(); }
+  std::set<std::string> stated_keys() const { return ChipDescription({}, settings).stated_keys(); }
   /// The chip file, and any network file that it names. A preset has none.
   std::vector<std::string> files() const;
   /// The target, else `stored`, else the default preset; then the settings.

@@ -5,6 +5,7 @@
 #include "ir/base/files.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/formats/pimsim_chip.h"
 #include "ir/target/parts.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"

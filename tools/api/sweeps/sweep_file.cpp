@@ -5,6 +5,7 @@
 #include "ir/base/error.h"
 #include "ir/base/text.h"
 #include "ir/formats/chip_file.h"
+#include "ir/formats/versions.h"
 
 namespace pimcc::api {
 namespace {
@@ -44,15 +45,14 @@ void apply_entry(const Json& member, const OptionTable& table, const std::filesy
 }  // namespace
 
 void apply_sweep_file(const std::filesystem::path& file, const OptionTable& table, std::vector<SweepAxis>& axes) {
-  const Json json = Json::read(file);
+  Json json = Json::read(file);
   try {
+    json = upgraded(std::move(json), Format::SweepFile);
     for (const Json& member : json.members()) {
       if (member.key() == "vary" && member.is_object()) {
         for (const Json& values : member.members()) axes.push_back(axis_of(values, table, file.parent_path()));
-      } else if (member.key() != "format_version") {
+      } else {
         apply_entry(member, table, file.parent_path());
-      } else if (member.as_int() > 1) {
-        fail("'format_version' is {}, but this pimcc reads up to 1; use a newer pimcc", member.as_int());
       }
     }
   } catch (const UserError& error) {

@@ -7,7 +7,7 @@
 #include "ir/base/error.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
-#include "ir/target/scaling.h"
+#include "ir/target/chip_keys.h"
 #include "tools/api/option_table.h"
 #include "tools/api/sweeps/sweep_range.h"
 
@@ -20,18 +20,20 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+/// A shorthand has several.
+std::vector<const ChipKey*> rows_of(const std::string& key) {
+  if (key == "crossbar.size") return {find_chip_key("crossbar.rows"), find_chip_key("crossbar.columns")};
+  const ChipKey* row = find_chip_key(key);
+  return row != nullptr ? std::vector{row} : std::vector<const ChipKey*>{};
+}
+
 /// Whether a better value of the chip key costs time, energy or area, as it would on a real chip.
 bool has_modelled_cost(const std::string& key, const Chip& chip) {
-  const bool has_area = key == "local_memory.bytes";
-  if (!has_area && !costs_scaled_by(key, chip.scaling).empty()) return chip.scaling.enabled;
-  for (const char* prefix : {"precision.", "rules.", "area.", "scaling."}) {
-    if (key.starts_with(prefix)) return true;
-  }
-  return contains(
-      {"timing_rules", "chips", "core.count", "crossbar.count", "adc.count", "adc.shared_by", "adc.integrated_bits",
-       "dac.count", "dac.pulse_width", "crossbar.digital", "vector.width", "local_memory.bytes", "network.rows",
-       "network.columns", "device.differential", "device.seed", "device.drift_time"},
-      key);
+  if (key == "timing_rules" || key == "chips") return true;
+  return std::ranges::any_of(rows_of(key), [&](const ChipKey* row) {
+    return row->has(kCharged) ||
+           (row->has(kChargedByScaling) && chip.scaling.enabled && !costs_scaled_by(*row, chip).empty());
+  });
 }
 
 class Grid {
@@ -96,7 +98,7 @@ class Grid {
     if (!targets_.contains(chip.target)) targets_[chip.target] = ChipChoice{chip.target}.resolve(reporter_);
     setting.chip = targets_[chip.target];
     try {
-      apply_settings(setting.chip, chip.settings);
+      setting.chip = ChipDescription(setting.chip, chip.settings).chip();
       if (point_.generation.given()) {
         setting.generation = point_.generation;
         const LanguageModelOptions model = point_.generation.model_options({});
@@ -132,9 +134,10 @@ class Grid {
   }
 
   void warn_if_pinned(const Chip& chip, size_t axis) const {
-    std::vector<std::string> pinned = costs_scaled_by(keys_[axis], chip.scaling);
-    if (pinned.empty() || axes_[axis].values.size() < 2) return;
-    const std::set<std::string> given = keys_set_by(request_.chip.settings);
+    const std::vector<const ChipKey*> rows = rows_of(keys_[axis]);
+    if (rows.empty() || axes_[axis].values.size() < 2) return;
+    std::vector<std::string> pinned = costs_scaled_by(*rows.front(), chip);
+    const std::set<std::string> given = request_.chip.stated_keys();
     std::erase_if(pinned, [&](const std::string& cost) { return !given.contains(cost) && !contains(keys_, cost); });
     if (pinned.empty()) return;
     reporter_.warn(fmt::format(

@@ -13,11 +13,8 @@ namespace {
 constexpr double kSlack = 1e-12;
 
 Quantity quantity_of(const std::string& key) {
-  Chip any;
-  for (const ChipKey& known : chip_keys(any)) {
-    if (known.name == key) return known.quantity;
-  }
-  return Quantity::Plain;
+  const ChipKey* row = find_chip_key(key);
+  return row != nullptr ? row->range.quantity : Quantity::Plain;
 }
 
 /// The number of `amount` in the unit of `model`.

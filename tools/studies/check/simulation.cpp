@@ -32,7 +32,7 @@ TraceLimits trace_limits(const SimulationSettings& settings, const Program& prog
   if (ends.size() != 2)
     fail("{} takes FROM:TO, such as 10us:25us, not '{}'", option_ref("trace-window"), settings.trace_window);
   const auto read = [](const std::string& text, double& ns) {
-    if (!text.empty()) ChipKey{"", &ns, Quantity::Nanoseconds, 0, 1e15}.assign(text, option_ref("trace-window"));
+    if (!text.empty()) assign_field(&ns, {Quantity::Nanoseconds, 0, 1e15}, text, option_ref("trace-window"));
   };
   read(ends[0], limits.from_ns);
   read(ends[1], limits.to_ns);

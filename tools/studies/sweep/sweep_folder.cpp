@@ -7,6 +7,7 @@
 #include "ir/base/error.h"
 #include "ir/base/files.h"
 #include "ir/base/wording.h"
+#include "ir/formats/versions.h"
 #include "tools/studies/sweep/sweep_table.h"
 
 namespace pimcc {
@@ -17,12 +18,6 @@ namespace fs = std::filesystem;
 constexpr const char* kRosterFile = "plan.json";
 constexpr const char* kTableFile = "results.csv";
 constexpr const char* kRowsFolder = "rows";
-constexpr const char* kVersionKey = "sweep_format_version";
-
-int64_t chip_version(const Json& roster) {
-  const Json* stated = roster.find(kChipVersionKey);
-  return stated != nullptr ? stated->as_int() : 1;
-}
 
 fs::path row_file(const std::string& id) {
   if (id.find_first_not_of("0123456789abcdef") != std::string::npos)
@@ -34,18 +29,17 @@ fs::path row_file(const std::string& id) {
 
 Json read_sweep_file(const fs::path& file) {
   Json json = Json::read(file);
-  const Json* version = json.is_object() ? json.find(kVersionKey) : nullptr;
-  if (version == nullptr)
+  if (!json.is_object() || json.find(version_key(Format::SweepFolder)) == nullptr)
     fail("'{}' was not written by {}; choose another folder", file.string(), command_ref("sweep"));
-  if (version->as_int() > kSweepFormatVersion) {
-    fail("{}: '{}' is {}, but this pimcc reads up to {}; use a newer pimcc", file.string(), kVersionKey,
-         version->as_int(), kSweepFormatVersion);
+  try {
+    return begin_file(Format::SweepFolder).merge(upgraded(std::move(json), Format::SweepFolder));
+  } catch (const UserError& error) {
+    fail("{}: {}", file.string(), error.what());
   }
-  return json;
 }
 
 Json sweep_results(const Json& keys, int64_t points, const std::vector<Json>& rows) {
-  return Json::object().set(kVersionKey, kSweepFormatVersion).set("keys", keys).set("points", points).set("rows", rows);
+  return begin_file(Format::SweepFolder).set("keys", keys).set("points", points).set("rows", rows);
 }
 
 std::optional<Json> SweepFolder::roster_in(const fs::path& folder) {
@@ -53,9 +47,9 @@ std::optional<Json> SweepFolder::roster_in(const fs::path& folder) {
   return read_sweep_file(folder / kRosterFile);
 }
 
-SweepFolder::SweepFolder(fs::path folder, Json roster, const NoteTaker& note)
+SweepFolder::SweepFolder(fs::path folder, const Json& roster, const NoteTaker& note)
     : folder_(std::move(folder)),
-      roster_(std::move(roster.set(kVersionKey, kSweepFormatVersion))),
+      roster_(begin_file(Format::SweepFolder).merge(roster)),
       rows_(roster_.at("points").items().size()) {
   make_folder(folder_);
   const PathLock beginning(folder_, PathLock::Mode::Exclusive);
@@ -96,18 +90,16 @@ void SweepFolder::keep_earlier(const Json& earlier, const NoteTaker& note) const
   }
   if (lacking == 0) return;
 
-  const bool is_outdated = chip_version(earlier) != chip_version(roster_);
-  const fs::path kept = folder_ / (is_outdated ? fmt::format("chip_format_{}", chip_version(earlier))
-                                               : "earlier_" + Digest().add(earlier.dump()).text());
+  const fs::path kept = folder_ / ("earlier_" + Digest().add(earlier.dump()).text());
   files.insert(files.end(), {kSweepResultsFile, kTableFile, kRosterFile});
   for (const fs::path& file : files) {
     if (fs::exists(folder_ / file)) write_file(kept / file, read_file(folder_ / file));
   }
-  const char* cause = is_outdated ? "was made under another version of the chip format, whose presets and rules differ"
-                                  : "had other models, chips or options, or another build of pimcc";
   if (note) {
-    note(fmt::format("the folder's sweep {}, so {} of its rows are not this one's; its results are kept in '{}'", cause,
-                     lacking, kept.string()));
+    note(
+        fmt::format("the folder's sweep had other models, chips or options, or another build of pimcc, so {} of its "
+                    "rows are not this one's; its results are kept in '{}'",
+                    lacking, kept.string()));
   }
 }
 
@@ -165,13 +157,6 @@ Json merge_sweeps(const std::vector<std::string>& shard_folders, const fs::path&
     roster = own;
   }
   if (!roster) fail("there is nothing to merge");
-  if (const std::optional<Json> earlier = SweepFolder::roster_in(folder);
-      earlier && chip_version(*earlier) != chip_version(*roster)) {
-    fail(
-        "'{}' holds a sweep made under version {} of the chip format, and these shards are of version {}; choose "
-        "another folder",
-        folder.string(), chip_version(*earlier), chip_version(*roster));
-  }
   SweepFolder merged(folder, *roster, note);
   for (const std::string& shard : shard_folders) merged.gather(shard);
   return merged.write_results();

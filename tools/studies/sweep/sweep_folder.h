@@ -1,5 +1,5 @@
-// A sweep on disk: plan.json lists the points, rows/ has a file for each finished one, and the results follow from
-// those.
+// A sweep on disk: plan.json holds the *roster* of its points, rows/ has a file for each finished one, and the results
+// follow from those.
 //
 // A row is written whole or not at all, under a digest of all that it depends on. So a sweep can be killed at any
 // moment, shards can share a folder, and a row is never reused for a model or a chip that has changed.
@@ -15,10 +15,7 @@
 
 namespace pimcc {
 
-constexpr int64_t kSweepFormatVersion = 1;
 constexpr const char* kSweepResultsFile = "results.json";
-/// Of a roster: the newest chip format that the pimcc which made it knew. A roster without it had version 1.
-constexpr const char* kChipVersionKey = "chip_format_version";
 
 /// Reads plan.json or results.json, and refuses a newer version.
 Json read_sweep_file(const std::filesystem::path& file);
@@ -30,7 +27,7 @@ class SweepFolder {
  public:
   /// Writes the roster. Refuses a folder whose results some other program wrote, or in which another sweep is running.
   /// An earlier sweep with rows that this roster lacks is first copied into a subfolder, of which `note` hears.
-  SweepFolder(std::filesystem::path folder, Json roster, const NoteTaker& note);
+  SweepFolder(std::filesystem::path folder, const Json& roster, const NoteTaker& note);
 
   static std::optional<Json> roster_in(const std::filesystem::path& folder);
 

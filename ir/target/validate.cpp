@@ -1,0 +1,66 @@
+#include "ir/base/error.h"
+#include "ir/base/limits.h"
+#include "ir/target/chip_keys.h"
+#include "ir/target/description.h"
+
+namespace pimcc {
+namespace {
+
+void validate_arrays(const Chip& chip) {
+  constexpr int64_t kWidestPulse = 16;
+  if (chip.dac.pulse_width && chip.dac.bits > kWidestPulse)
+    fail("'dac.bits' is {}, but with 'dac.pulse_width' it can be at most {}", chip.dac.bits, kWidestPulse);
+  if (chip.adc.integrated_bits > 0 && chip.adc.integrated_bits < chip.dac.bits) {
+    fail("'adc.integrated_bits' is {}, less than one digit of {} 'dac.bits'; raise it, or set it to 0",
+         chip.adc.integrated_bits, chip.dac.bits);
+  }
+  if (chip.crossbar.digital && (chip.dac.pulse_width || chip.adc.integrated_bits > 0 || chip.adc.shared_by > 1)) {
+    fail(
+        "a 'crossbar.digital' array has no converters; set 'dac.pulse_width' to false, 'adc.integrated_bits' to 0 and "
+        "'adc.shared_by' to 1");
+  }
+  for (const auto& [key, factor] : {std::pair{"scaling.adc_energy_per_bit", chip.scaling.adc_energy_per_bit},
+                                    {"scaling.adc_area_per_bit", chip.scaling.adc_area_per_bit}}) {
+    if (factor != Scaling::kByTable && factor < 1)
+      fail("'{}' is {}, but must be at least 1, or 0 to follow the table", key, factor);
+  }
+}
+
+void validate_device(const Device& device) {
+  if (device.stuck_off + device.stuck_on > 1)
+    fail("'device.stuck_off' and 'device.stuck_on' are fractions of all cells, and add up to more than 1");
+  constexpr double kLeastRatio = 1.01;
+  if (device.on_off_ratio != 0 && device.on_off_ratio < kLeastRatio)
+    fail("'device.on_off_ratio' is {}, but must be at least {}, or 0 for infinite", device.on_off_ratio, kLeastRatio);
+  if (device.model == CellModel::Table && !device.table)
+    fail("'device.model' is table, but the chip has none; give a chip file with a 'cell_table'");
+}
+
+}  // namespace
+
+void validate(const Chip& chips) {
+  if (chips.chips > 1 && chips.cores > limits::kCores) {
+    fail("{} chips have {} cores, over the limit of {}; use fewer 'chips', with more crossbars in a core", chips.chips,
+         chips.cores, limits::kCores);
+  }
+  const Chip chip = chips.with_chips(1);
+  for (const ChipKey& key : chip_keys()) {
+    if (const Json value = key.value(chip); value.is_number()) key.range.check(value.as_double(), key.name);
+  }
+  if (chip.network.rows * chip.network.columns < chip.cores) {
+    fail("'network.rows' x 'network.columns' is {} x {}, too few for {} cores", chip.network.rows, chip.network.columns,
+         chip.cores);
+  }
+  if (chip.network.global_core >= chip.cores) {
+    fail("'network.global_core' is {}, but the chip has cores 0 to {}", chip.network.global_core, chip.cores - 1);
+  }
+  if (chip.weights_per_row() == 0) {
+    fail("a crossbar row of {} {}-bit cells holds no {}-bit{} weight; raise 'crossbar.columns' or 'crossbar.cell_bits'",
+         chip.crossbar.columns, chip.crossbar.cell_bits, chip.precision.weight,
+         chip.device.differential ? " differential" : "");
+  }
+  validate_arrays(chip);
+  validate_device(chip.device);
+}
+
+}  // namespace pimcc
