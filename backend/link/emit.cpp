@@ -223,8 +223,8 @@ Program emit_program(const CoreModule& module, bool reuse_registers) {
     Emitter(module.cores[core], module.image, reuse_registers, program.cores[core]).run();
   });
   if (program.instruction_count() > limits::kInstructions) {
-    fail("the program has {} instructions, and the limit is {}; use a smaller input or batch",
-         program.instruction_count(), limits::kInstructions);
+    does_not_fit("the program has {} instructions, and the limit is {}; use a smaller input or batch",
+                 program.instruction_count(), limits::kInstructions);
   }
   return program;
 }

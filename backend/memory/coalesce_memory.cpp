@@ -124,8 +124,9 @@ class Allocator {
       if (buffer.is_ring() && buffer.address == kNoAddress) needed += buffer.total_bytes() + spacing_;
     }
     if (real(needed) > guess::kRingMemoryShare * real(capacity_)) {
-      fail("the plan does not fit: a core would keep {} of its {} bytes for later rounds; lower 'samples_in_flight'",
-           needed, capacity_);
+      does_not_fit(
+          "the plan does not fit: a core would keep {} of its {} bytes for later rounds; lower 'samples_in_flight'",
+          needed, capacity_);
     }
     for (size_t id = 0; id < states_.size(); ++id) {
       const Buffer& ring = source_.buffers[id];
@@ -237,9 +238,9 @@ class Allocator {
   [[noreturn]] void refuse(const Op& op) const {
     int64_t needed = 0;
     for_each_ref(op, [&](Ref ref) { needed += bytes(ref.buffer) + spacing_; });
-    fail("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try {}",
-         image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_,
-         setting_ref("local_memory.bytes", std::to_string(4 * needed)));
+    does_not_fit("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try {}",
+                 image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_,
+                 setting_ref("local_memory.bytes", std::to_string(4 * needed)));
   }
 
   const CoreCode& source_;

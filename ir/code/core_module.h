@@ -39,9 +39,9 @@ struct CoreModule {
   const Chip& chip() const { return *image.chip; }
 };
 
-class GlobalMemoryTooSmall : public UserError {
+class GlobalMemoryTooSmall : public DoesNotFit {
  public:
-  using UserError::UserError;
+  using DoesNotFit::DoesNotFit;
 };
 
 /// Throws that if the chip's global memory holds less.

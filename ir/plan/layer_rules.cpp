@@ -12,8 +12,6 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
-
 constexpr std::array<NumberField<LayerSettings>, 5> kNumbers = {{
     {"weight", &LayerSettings::weight, 1, 32},
     {"activation", &LayerSettings::activation, 1, 32},
@@ -95,13 +93,15 @@ void LayerSettings::overlay(const LayerSettings& later) {
 }
 
 bool LayerRule::matches(const std::string& layer) const {
-  return pattern == layer || ::fnmatch(pattern.c_str(), layer.c_str(), 0) == 0;
+  return pattern == layer || (!is_exact && ::fnmatch(pattern.c_str(), layer.c_str(), 0) == 0);
 }
 
 LayerSettings settings_for(const LayerRules& rules, const std::string& layer) {
   LayerSettings settings;
-  for (const LayerRule& rule : rules) {
-    if (rule.matches(layer)) settings.overlay(rule.settings);
+  for (const bool is_exact : {false, true}) {
+    for (const LayerRule& rule : rules) {
+      if (rule.is_exact == is_exact && rule.matches(layer)) settings.overlay(rule.settings);
+    }
   }
   return settings;
 }
@@ -116,6 +116,12 @@ std::string pattern_for(const std::string& layer) {
   return pattern;
 }
 
+LayerRule layer_rule_from_json(const std::string& pattern, const Json& settings) {
+  return make_rule(pattern, [&](LayerSettings& own) {
+    for (const Json& member : settings.members()) own.set(member.key(), as_text(member));
+  });
+}
+
 LayerRule parse_layer_rule(const std::string& text) {
   const size_t space = text.rfind(' ');
   if (space == std::string::npos)
@@ -127,40 +133,6 @@ LayerRule parse_layer_rule(const std::string& text) {
       settings.set(part.substr(0, equals), part.substr(equals + 1));
     }
   });
-}
-
-Json layer_rules_to_json(const LayerRules& rules) {
-  Json layers = Json::object();
-  for (const LayerRule& rule : rules) layers.set(rule.pattern, rule.settings.to_json());
-  return Json::object().set("format_version", kFormatVersion).set("layers", std::move(layers));
-}
-
-LayerRules layer_rules_from_json(const Json& json) {
-  const Json* layers = json.is_object() ? json.find("layers") : nullptr;
-  if (layers == nullptr || !layers->is_object())
-    fail(R"(settings by layer look like {{"layers": {{"conv*": {{"weight": 4}}}}}})");
-  for (const Json& member : json.members()) {
-    if (member.key() != "layers" && member.key() != "format_version")
-      fail("there is no key '{}'; patterns go into 'layers'", member.key());
-    if (member.key() == "format_version" && member.as_int() > kFormatVersion)
-      fail("'format_version' is {}, but this pimcc reads up to {}; use a newer pimcc", member.as_int(), kFormatVersion);
-  }
-  LayerRules rules;
-  for (const Json& entry : layers->members()) {
-    rules.push_back(make_rule(entry.key(), [&](LayerSettings& settings) {
-      for (const Json& member : entry.members()) settings.set(member.key(), as_text(member));
-    }));
-  }
-  return rules;
-}
-
-LayerRules read_layer_rules(const std::filesystem::path& file) {
-  const Json json = Json::read(file);
-  try {
-    return layer_rules_from_json(json);
-  } catch (const UserError& error) {
-    fail("{}: {}", file.string(), error.what());
-  }
 }
 
 }  // namespace pimcc

@@ -1,8 +1,6 @@
-// Settings by layer: what `--layer` and `--layers` say. docs/layers.md describes them.
+// Settings by layer: what `--layer`, `--layers`, `--lowering` and `--replicas` say. docs/layers.md describes them.
 #pragma once
 
-#include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -35,6 +33,7 @@ struct LayerSettings {
 struct LayerRule {
   std::string pattern;  // a glob, or a layer's name
   LayerSettings settings;
+  bool is_exact = false;  // the pattern is a name and no glob, and the rule wins over those that are not exact
 
   bool matches(const std::string& layer) const;
 };
@@ -50,9 +49,7 @@ std::string pattern_for(const std::string& layer);
 /// Reads "PATTERN KEY=VALUE,KEY=VALUE".
 LayerRule parse_layer_rule(const std::string& text);
 
-/// The patterns must differ.
-Json layer_rules_to_json(const LayerRules& rules);
-LayerRules layer_rules_from_json(const Json& json);
-LayerRules read_layer_rules(const std::filesystem::path& file);
+/// The same from an object of keys and values.
+LayerRule layer_rule_from_json(const std::string& pattern, const Json& settings);
 
 }  // namespace pimcc

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 
@@ -20,11 +19,9 @@ struct CompileOptions {
   SchedulerKind scheduler = SchedulerKind::Peft;
   int64_t dcp_window = kDefaultDcpWindow;  // tasks; 0 is the whole graph
   Objective objective = Objective::Latency;
-  std::map<std::string, std::string> lowerings;  // by layer name, such as "kn2row" or "im2col:2x2"
-  std::map<std::string, int64_t> replicas;       // by layer name
-  LayerRules layers;                             // the two above win over these
-  std::string explain;                           // a layer whose candidates the report lists
-  std::string schedule_file;                     // a schedule to verify and use, instead of the scheduler's
+  LayerRules layers;
+  std::string explain;        // a layer whose candidates the report lists
+  std::string schedule_file;  // a schedule to verify and use, instead of the scheduler's
   Optimizations disabled;
   std::optional<Plan> plan;  // to verify and use, instead of the mapper's. Set it with follow()
   std::string export_plan;   // a file for the plan that was used

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,17 @@ struct LayerPlan {
   bool operator==(const LayerPlan&) const = default;
 };
 
+/// Where and when a node of the model runs. The phases of its weights are in their LayerPlan.
+struct NodePlan {
+  std::string name;
+  std::vector<int32_t> cores;  // that share its tasks without crossbars or state. Empty: the scheduler chooses
+  std::optional<int32_t> lag;  // the rounds by which its sample is behind the newest. None: by its depth in the model
+  int32_t layer = 0;           // into Graph::layers, from list_nodes()
+
+  bool is_open() const { return cores.empty() && !lag; }
+  bool operator==(const NodePlan&) const = default;
+};
+
 constexpr int64_t kSmallestBuffer = 4;  // bytes: one element of any width
 
 /// By input of a model: the output that takes its place in the next run. Both then stay on the chip.
@@ -61,6 +73,7 @@ using StatePorts = std::map<std::string, std::string>;
 
 struct Plan {
   std::vector<LayerPlan> layers;     // one for each of find_weight_layers()
+  std::vector<NodePlan> nodes;       // one for each node of the model that the graph passes leave
   std::vector<int32_t> loaders;      // the cores that read the inputs from global memory. Empty: not chosen
   int64_t region_cores = 0;          // tasks that may run anywhere keep to this region (ir/target/region.h); 0 is all
   int64_t buffer_bytes = 0;          // the largest buffer that a task should make
@@ -83,6 +96,8 @@ struct Plan {
   bool rewrites() const {
     return std::ranges::any_of(layers, [](const LayerPlan& layer) { return !layer.phases.empty(); });
   }
+  /// Annealing knows nothing of stages, nor of crossbars that are taken in turn.
+  bool can_refine_placement() const { return !staged && !rewrites() && !attends_on_crossbars; }
   int64_t placed_parts() const {
     int64_t parts = 0;
     for (const LayerPlan& layer : layers) parts += std::ssize(layer.cores);

@@ -144,6 +144,13 @@ void verify_layer(const WeightLayer& layer, const LayerPlan& planned, const Chip
   verify_parts(layer, planned, chip, room);
 }
 
+void verify_node(const NodePlan& node, const Plan& plan, const Chip& chip) try {
+  verify_cores("cores", node.cores, chip);
+  if (node.lag) require_range("lag", *node.lag, 0, plan.samples_in_flight - 1, "below 'samples_in_flight'");
+} catch (const UserError& error) {
+  fail("node '{}': {}", node.name, error.what());
+}
+
 void verify_settings(const Plan& plan, const Chip& chip) {
   const int64_t largest_buffer = std::clamp(chip.local_memory.bytes / 2, kSmallestBuffer, kLargestBuffer);
   require_range("buffer_bytes", plan.buffer_bytes, kSmallestBuffer, largest_buffer, "half of the local memory");
@@ -155,17 +162,13 @@ void verify_settings(const Plan& plan, const Chip& chip) {
   const CoreRegion region(chip, plan.region_cores);
   if (plan.dcp_window < 0) fail("'dcp_window' is {}, but cannot be negative", plan.dcp_window);
   require_range("samples_in_flight", plan.samples_in_flight, 1, limits::kSamplesInFlight, "the limit");
-  if (plan.staged && plan.samples_in_flight > 1)
-    fail("a core of a staged plan serves one sample at a time; set 'samples_in_flight' to 1, or 'staged' to false");
-  if (plan.staged && plan.refine_placement)
-    fail("the parts of a staged plan stay where they are; set 'refine_placement' to false");
-  if (plan.rewrites() && (plan.staged || plan.refine_placement || plan.samples_in_flight > 1))
-    fail("a plan with 'phases' has 'staged' and 'refine_placement' false, and one sample in flight");
-  if (plan.attends_on_crossbars &&
-      (!chip.crossbar.rewritable || plan.staged || plan.refine_placement || plan.samples_in_flight > 1))
+  if (plan.refine_placement && !plan.can_refine_placement()) {
     fail(
-        "'attends_on_crossbars' needs rewritable crossbars, 'staged' and 'refine_placement' false, and one sample in "
-        "flight");
+        "with 'staged', 'phases' or 'attends_on_crossbars', the parts stay where they are; set 'refine_placement' to "
+        "false");
+  }
+  if (plan.attends_on_crossbars && !chip.crossbar.rewritable)
+    fail("'attends_on_crossbars' needs rewritable crossbars; give {}", setting_ref("crossbar.rewritable", "true"));
   verify_cores("loaders", plan.loaders, chip);
   verify_cores("state_cores", plan.state_cores, chip);
 }
@@ -204,6 +207,32 @@ void order_layers(Plan& plan, const WeightLayers& layers) {
   }
 }
 
+void list_nodes(Plan& plan, const Graph& graph) {
+  std::map<std::string, std::deque<NodePlan>> entries;
+  for (NodePlan& entry : plan.nodes) entries[json_quote(entry.name)].push_back(std::move(entry));
+  std::vector<bool> has_work(graph.layers.size());
+  for (const Node& node : graph.nodes) {
+    if (node.prim != Prim::Constant) has_work[node.layer] = true;
+  }
+  plan.nodes.clear();
+  for (int32_t layer = 0; layer < std::ssize(graph.layers); ++layer) {
+    if (!has_work[layer]) continue;
+    NodePlan& node = plan.nodes.emplace_back();
+    if (std::deque<NodePlan>& named = entries[json_quote(graph.layers[layer])]; !named.empty()) {
+      node = std::move(named.front());
+      named.pop_front();
+    }
+    node.name = graph.layers[layer];
+    node.layer = layer;
+  }
+  for (const auto& [key, left] : entries) {
+    const auto decided = std::ranges::find_if_not(left, &NodePlan::is_open);
+    if (decided == left.end()) continue;
+    fail("node '{}': no node of this name is left with work to do{}; {} lists them", decided->name,
+         did_you_mean(decided->name, graph.layers), option_ref("export-plan"));
+  }
+}
+
 void verify_plan(const Plan& plan, const WeightLayers& layers, const Chip& chip) {
   if (plan.layers.size() != layers.list.size()) {
     fail("it has {} layers, but the model has {} with weights", plan.layers.size(), layers.list.size());
@@ -217,6 +246,7 @@ void verify_plan(const Plan& plan, const WeightLayers& layers, const Chip& chip)
     }
   }
   verify_settings(plan, chip);
+  for (const NodePlan& node : plan.nodes) verify_node(node, plan, chip);
 }
 
 }  // namespace pimcc

@@ -118,10 +118,7 @@ int64_t selected_bytes(const Selection& selection) {
 void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
   const CoreRegion region(module.chip(), module.region_cores);
-  if (module.staged && module.image.overlaps_samples()) fail("a staged module has one sample in flight");
-  if (module.image.has_state() && module.image.overlaps_samples()) fail("a module with state has one sample in flight");
-  if (module.image.has_slots() && (!module.placed || module.staged || module.image.overlaps_samples()))
-    fail("a module with slots is placed, is not staged, and has one sample in flight");
+  if (module.image.has_slots() && !module.placed) fail("a module with slots is placed");
   verify_parts(module);
   for (size_t id = 0; id < module.bodies.size(); ++id) verify_body(module, id);
   for (size_t id = 0; id < module.selections.size(); ++id) verify_selection(module.selections[id], id);

@@ -50,10 +50,14 @@ std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) 
 /// stages.
 void keep_stages_apart(Parcels& traffic, const SpatialModule& module) {
   const auto layer = [&](int32_t delivery) { return module.tasks[traffic.deliveries[delivery].first_reader].layer; };
-  for (Parcel& parcel : traffic.parcels) {
+  // What a later round reads waits in a ring, and ties no core up.
+  const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
+  for (int32_t id = 0; id < std::ssize(traffic.parcels); ++id) {
+    Parcel& parcel = traffic.parcels[id];
+    if (std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
     parcel.address = constant_address(module, parcel.task);
     if (parcel.address) {
-      traffic.made_by[parcel.task].clear();
+      std::erase(traffic.made_by[parcel.task], id);
       continue;
     }
     for (const int32_t delivery : parcel.deliveries)

@@ -52,7 +52,7 @@ View lower_gather(const Tiler& tiler, ValueId value) {
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
   const int64_t index_address = tiler.reserve_global(indices.size());
   if (index_address + indices.size() * tiler.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
-    fail(
+    does_not_fit(
         "a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of global memory; "
         "use a smaller table",
         kFaultingOffset / 2);

@@ -52,7 +52,7 @@ std::string size_refusal() {
 }  // namespace
 
 void check_op_count(double ops) {
-  if (exceeds_limit(ops)) fail("{}", size_refusal());
+  if (exceeds_limit(ops)) does_not_fit("{}", size_refusal());
 }
 
 void check_program_size(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip) {
@@ -72,7 +72,7 @@ void check_program_size(const Graph& graph, const WeightLayers& layers, const Pl
   }
   if (!exceeds_limit(total)) return;
   const auto largest = std::max_element(ops_by_layer.begin(), ops_by_layer.end());
-  fail("{}. The largest layer is '{}'", size_refusal(), graph.layers[largest - ops_by_layer.begin()]);
+  does_not_fit("{}. The largest layer is '{}'", size_refusal(), graph.layers[largest - ops_by_layer.begin()]);
 }
 
 }  // namespace pimcc

@@ -21,7 +21,7 @@ StateKeeper::StateKeeper(const Graph& graph, const Plan& plan, SpatialModule& mo
   set_global_bytes(image, global_start + global_bytes);
   // An address that follows the position is worked out in one register.
   if (*image.global_bytes > UINT32_MAX)
-    fail(
+    does_not_fit(
         "the spilled state must lie in the first 4 GiB of the global memory; use a shorter context, or more cores or "
         "chips");
 }

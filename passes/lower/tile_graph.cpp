@@ -9,7 +9,6 @@
 #include "passes/lower/program_size.h"
 #include "passes/lower/rewriter.h"
 #include "passes/lower/state_keeper.h"
-#include "passes/pipeline/lags.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
@@ -29,7 +28,7 @@ class GraphTiler {
     }
   }
 
-  SpatialModule run(bool stores_outputs) {
+  TiledGraph run(bool stores_outputs) {
     name_layers();
     SpatialModule& module = tiling_.store.module();
     placed_ = create_parts(graph_, layers_, tiling_.plan, module);
@@ -38,7 +37,10 @@ class GraphTiler {
       module.parts.push_back({core, static_cast<int32_t>(module.image.cores[core].groups.size()), 0});
     }
     rewriter_.emplace(module);
+    const auto first_state_part = static_cast<PartId>(module.parts.size());
     state_.emplace(graph_, tiling_.plan, module);
+    std::set<PartId> state_parts;
+    for (PartId part = first_state_part; part < std::ssize(module.parts); ++part) state_parts.insert(part);
     if (tiling_.plan.attends_on_crossbars) crossbar_attention_.emplace(module);
     std::vector<bool> loaded(graph_.nodes.size());
     for (const Port& input : graph_.inputs) {
@@ -57,6 +59,8 @@ class GraphTiler {
       if (value != (tails_[head].empty() ? head : tails_[head].back())) continue;
       try {
         tiling_.views[value] = lower(head, value);
+      } catch (const DoesNotFit& error) {
+        does_not_fit("layer '{}': {}", graph_.layers[graph_[head].layer], error.what());
       } catch (const UserError& error) {
         fail("layer '{}': {}", graph_.layers[graph_[head].layer], error.what());
       }
@@ -65,8 +69,7 @@ class GraphTiler {
     for (const Port& output : graph_.outputs) {
       if (stores_outputs && !kept.contains(output.name)) store_output(output, loaded[output.value]);
     }
-    if (!tiling_.stores_table && !module.image.has_state()) assign_lags(module, tiling_.plan.samples_in_flight);
-    return std::move(module);
+    return {std::move(module), std::move(state_parts), std::move(tiling_.table_layers)};
   }
 
  private:
@@ -230,8 +233,8 @@ class GraphTiler {
 
 }  // namespace
 
-SpatialModule tile_graph(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip,
-                         bool stores_outputs) {
+TiledGraph tile_graph(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip,
+                      bool stores_outputs) {
   check_program_size(graph, layers, plan, chip);
   return GraphTiler(graph, layers, plan, chip).run(stores_outputs);
 }

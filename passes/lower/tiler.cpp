@@ -87,13 +87,15 @@ int64_t Tiler::reserve_global(int64_t elements) const {
 }
 
 int64_t Tiler::reserve_table(int64_t elements) const {
-  tiling_->stores_table = true;
+  tiling_->table_layers.insert(layer_);
   return reserve_global(elements);
 }
 
 PartId Tiler::even_part(int64_t index, int64_t count) const {
   const bool shares_time = plan().staged || plan().samples_in_flight > 1;
   if (shares_time || spans_chips() || count * guess::kCoresPerEvenTask < chip().cores) return kNoPart;
+  const auto node = std::ranges::lower_bound(plan().nodes, layer_, {}, &NodePlan::layer);
+  if (node != plan().nodes.end() && node->layer == layer_ && !node->cores.empty()) return kNoPart;
   std::vector<PartId>& parts = tiling_->even_parts;
   if (parts.empty()) {
     SpatialModule& module = tiling_->store.module();

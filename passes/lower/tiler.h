@@ -40,7 +40,7 @@ class Tiler {
   /// Where a gather's constant table lies, if its elements are of this width.
   std::optional<int64_t> table_address(ValueId table) const;
   int64_t reserve_global(int64_t elements) const;
-  /// For a table that some tasks store and others load. Samples then cannot overlap.
+  /// For a table that some tasks store and others load. There is room for one sample's.
   int64_t reserve_table(int64_t elements) const;
   /// A part for tasks that need no crossbars, but have to share a core.
   PartId first_loader() const { return tiling_->loaders.front(); }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "ir/target/region.h"
 #include "passes/lower/constants.h"
@@ -21,7 +22,7 @@ struct Tiling {
   ConstantLayout constants;
   std::vector<PartId> loaders;             // parts without crossbars, on the plan's loaders
   std::vector<PartId> even_parts;          // one on each core of the region, once a node has asked for them
-  bool stores_table = false;               // in the global memory, which has room for one sample's
+  std::set<int32_t> table_layers;          // they store a table in the global memory
   std::vector<std::optional<View>> views;  // by value, at its stored width
   std::map<std::pair<ValueId, int64_t>, View> other_views;  // by value and bytes of an element
 };

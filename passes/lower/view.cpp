@@ -11,7 +11,8 @@ namespace {
 
 void check_piece_count(int64_t pieces) {
   if (pieces > limits::kTensorPieces)
-    fail("a tensor falls into more than the limit of {} pieces; use a smaller input or batch", limits::kTensorPieces);
+    does_not_fit("a tensor falls into more than the limit of {} pieces; use a smaller input or batch",
+                 limits::kTensorPieces);
 }
 
 }  // namespace

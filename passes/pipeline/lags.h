@@ -1,11 +1,12 @@
 // Overlapping the samples of a stream.
 #pragma once
 
-#include "ir/tasks/spatial_module.h"
+#include "passes/lower/tile_graph.h"
 
 namespace pimcc {
 
-/// Cuts the tasks, by their depth, into at most so many stretches. Each stretch lags one sample behind the one before.
-void assign_lags(SpatialModule& module, int64_t samples_in_flight);
+/// Cuts the tasks, by their depth, into at most the plan's samples in flight of stretches. Each stretch lags one sample
+/// behind the one before. A node for which the plan has a lag gets that.
+void assign_lags(TiledGraph& tiled, const Plan& plan);
 
 }  // namespace pimcc

@@ -104,6 +104,7 @@ LayerRules match_layer_rules(LayerRules rules, const Graph& graph) {
     if (node.has_weights()) names.push_back(graph.layers[node.layer]);
   }
   for (LayerRule& rule : rules) {
+    if (rule.is_exact) continue;  // the mapper checks those, among the layers that are left by then
     if (std::ranges::find(graph.layers, rule.pattern) != graph.layers.end()) rule.pattern = pattern_for(rule.pattern);
     if (std::ranges::any_of(names, [&](const std::string& name) { return rule.matches(name); })) continue;
     fail("the pattern '{}' matches no layer with weights{}; {} lists the layers", rule.pattern,

@@ -30,8 +30,9 @@ void check_layer_names(const Graph& graph, const WeightLayers& layers, const Com
     fail("the model has no layer with weights named '{}'{}; {} lists the layers", name, did_you_mean(name, names),
          command_ref("inspect"));
   };
-  for (const auto& entry : options.lowerings) check(entry.first);
-  for (const auto& entry : options.replicas) check(entry.first);
+  for (const LayerRule& rule : options.layers) {
+    if (rule.is_exact) check(rule.pattern);
+  }
   if (!options.explain.empty()) check(options.explain);
 }
 
@@ -92,7 +93,7 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
   const Footprint footprint = smallest_footprint(graph, chip);
   const int64_t available = chip.cores * chip.crossbar.count;
   if (footprint.crossbars <= available) {
-    fail(
+    does_not_fit(
         "the model does not fit with the given {}, {} or {}: the chip has {} crossbars, and the model needs {} without "
         "them; ask for fewer replicas or add cores",
         option_ref("lowering"), option_ref("replicas"), option_ref("disable"), available, footprint.crossbars);
@@ -104,8 +105,8 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
 }
 
 [[noreturn]] void refuse_overrides(const WeightLayer& layer) {
-  fail("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates", layer.name,
-       option_ref("lowering"), option_ref("replicas"), command_ref("compile", "explain"));
+  does_not_fit("layer '{}' has no mapping with the given {} and {}; {} without them lists its candidates", layer.name,
+               option_ref("lowering"), option_ref("replicas"), command_ref("compile", "explain"));
 }
 
 Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Kind>& kinds,
@@ -124,7 +125,7 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<K
     weights_per_row = std::max(weights_per_row, layer.weights_per_row(chip));
   }
   if (recipe.region_cores != 0 && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
-    fail("the weights do not fit a region of {} cores", chip.cores);
+    does_not_fit("the weights do not fit a region of {} cores", chip.cores);
   }
   for (const int64_t part_crossbars : part_limits(chip)) {
     if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options, recipe)) {
@@ -204,7 +205,7 @@ void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers
   const auto unplaced = std::find_if(draft.layers.rbegin(), draft.layers.rend(), [](const DraftLayer& layer) {
     return std::ssize(layer.cores) < layer.choice.parts;
   });
-  fail(
+  does_not_fit(
       "layer '{}': no core has room left for its parts, and the plan takes {} of the chip's {} crossbars; use fewer "
       "lanes or copies, or smaller parts",
       plan.layers[draft.layers.rend() - unplaced - 1].name, crossbars, chip.cores * chip.crossbar.count);
@@ -215,14 +216,13 @@ void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers
 CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const Chip& chip,
                              const CompileOptions& options) {
   CandidateLimits limits{.part_crossbars = chip.crossbar.count};
+  // A pattern that also covers a digital layer is not meant for it.
+  LayerRules rules = options.layers;
+  if (layer.setup.unit == LayerUnit::Digital) std::erase_if(rules, std::not_fn(&LayerRule::is_exact));
   for (const ValueId node : layer.nodes) {
-    const std::string& name = graph.layers[graph[node].layer];
-    const LayerSettings settings =
-        layer.setup.unit == LayerUnit::Digital ? LayerSettings{} : settings_for(options.layers, name);
+    const LayerSettings settings = settings_for(rules, graph.layers[graph[node].layer]);
     if (!settings.lowering.empty()) limits.lowering = settings.lowering;
     if (settings.replicas != 0) limits.replicas = settings.replicas;
-    if (options.lowerings.contains(name)) limits.lowering = options.lowerings.at(name);
-    if (options.replicas.contains(name)) limits.replicas = options.replicas.at(name);
   }
   return limits;
 }
@@ -244,11 +244,10 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
                    .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
                    .window_tasks_per_core = recipe.stages.window_tasks_per_core,
                    .samples_in_flight = recipe.samples_in_flight,
-                   .staged = recipe.staged,
-                   .refine_placement = !recipe.staged && options.uses(Optimization::Placement)}};
+                   .staged = recipe.staged}};
   record_method(mapping.plan, options);
   adopt(mapping.plan, choose_draft(graph, layers, kinds, vector_ns, chip, narrowed, recipe), layers);
-  mapping.plan.refine_placement = mapping.plan.refine_placement && !mapping.plan.rewrites();
+  mapping.plan.refine_placement = mapping.plan.can_refine_placement() && options.uses(Optimization::Placement);
   mapping.recipe = recipe;
   change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
 
@@ -295,6 +294,7 @@ Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const Compil
   check_layer_names(graph, layers, options);
   try {
     order_layers(plan, layers);
+    list_nodes(plan, graph);
     fill_plan(plan, graph, layers, chip);
     check_options_hold(plan, graph, layers, chip, options);
     record_method(plan, options);

@@ -7,9 +7,9 @@
 namespace pimcc {
 
 /// The weights need more crossbars than the chip has.
-class ChipTooSmall : public UserError {
+class ChipTooSmall : public DoesNotFit {
  public:
-  using UserError::UserError;
+  using DoesNotFit::DoesNotFit;
 };
 
 /// For each layer with weights, the candidates that its lowering was chosen from.
@@ -22,7 +22,7 @@ struct Mapping {
   Recipe recipe;
 };
 
-/// Throws a UserError, which may be a ChipTooSmall, if the weights do not fit.
+/// Throws DoesNotFit, which may be a ChipTooSmall, if the weights do not fit.
 Mapping map_layers(const Graph& graph, const Chip& chip, const CompileOptions& options, const Recipe& recipe = {});
 
 /// The lowerings that map_layers() tries first for latency, without their cores. Nothing if they cannot fit.

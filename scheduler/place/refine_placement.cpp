@@ -67,8 +67,8 @@ void add_traffic(std::vector<Item>& items, const SpatialModule& module, const Ta
 }
 
 /// Scaled so that the dot product of two loads is the time that they cost each other on one core.
-void add_loads(std::vector<Item>& items, const SpatialModule& module, const TaskGraph& graph) {
-  const std::vector<Booking> bookings = verify_schedule(graph, schedule_peft(graph));
+void add_loads(std::vector<Item>& items, const SpatialModule& module, const TaskGraph& graph, const Schedule& trial) {
+  const std::vector<Booking> bookings = verify_schedule(graph, trial);
   double horizon = 1;
   for (const Booking& booking : bookings) horizon = std::max(horizon, booking.finish_ns);
   for (TaskId id = 0; id < graph.size(); ++id) {
@@ -206,7 +206,7 @@ class Annealer {
 
 }  // namespace
 
-void refine_placement(SpatialModule& module, TaskGraph& graph) {
+void refine_placement(SpatialModule& module, TaskGraph& graph, Schedule (*schedule_trial)(const TaskGraph&)) {
   module.placed = true;
   module.schedule.clear();
   if (module.chip().cores == 1 || module.parts.empty()) return;
@@ -220,7 +220,7 @@ void refine_placement(SpatialModule& module, TaskGraph& graph) {
     for (const ArrayGroup& group : groups_of(part)) items.back().crossbars += group.crossbars;
   }
   add_traffic(items, module, graph);
-  add_loads(items, module, graph);
+  add_loads(items, module, graph, schedule_trial(graph));
   Annealer(items, module.chip(), module.region_cores).run();
 
   for (CoreProgram& core : module.image.cores) core.groups.clear();

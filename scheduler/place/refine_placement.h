@@ -6,6 +6,7 @@
 namespace pimcc {
 
 /// Moves parts between cores, within their crossbars, in the module and in its task graph. Drops the schedule.
-void refine_placement(SpatialModule& module, TaskGraph& graph);
+/// `schedule_trial` shows when the parts are busy.
+void refine_placement(SpatialModule& module, TaskGraph& graph, Schedule (*schedule_trial)(const TaskGraph&));
 
 }  // namespace pimcc

@@ -28,7 +28,8 @@ void add_blocks(std::vector<StateBlock>& blocks, StateBlock whole, int64_t most,
     blocks.push_back({whole.owner, whole.head, first, count, count * unit_bytes});
   }
   if (std::ssize(blocks) > limits::kNodes)
-    fail("the state falls into more than {} blocks; use a shorter context or larger local memories", limits::kNodes);
+    does_not_fit("the state falls into more than {} blocks; use a shorter context or larger local memories",
+                 limits::kNodes);
 }
 
 void add_cache(std::vector<StateBlock>& blocks, const Graph& graph, ValueId value, const Chip& chip) {

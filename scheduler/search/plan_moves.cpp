@@ -191,9 +191,7 @@ class Mover {
 
   void place_anew(Plan& plan) { plan.layers[pick_layer()].cores.clear(); }
 
-  void anneal(Plan& plan) {
-    plan.refine_placement = !plan.staged && !plan.rewrites() && plan.uses(Optimization::Placement);
-  }
+  void anneal(Plan& plan) { plan.refine_placement = plan.can_refine_placement() && plan.uses(Optimization::Placement); }
 
   void resize_tasks(Plan& plan) {
     switch (below(3)) {

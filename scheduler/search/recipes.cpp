@@ -64,6 +64,8 @@ std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, cons
     for (const int64_t samples : guess::kSamplesInFlight)
       recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});
     for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
+  } else if (objective == Objective::Throughput) {
+    for (const int64_t samples : guess::kSamplesInFlight) recipes.emplace_back(own).samples_in_flight = samples;
   } else if (objective == Objective::Energy) {
     recipes.emplace_back(own).estimate.work_weight *= guess::kEnergyWorkFactor;
     avoid(Optimization::Replication)(recipes.emplace_back(own));

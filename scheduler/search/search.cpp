@@ -82,7 +82,7 @@ class Search {
     parallel_for(count, [&](int64_t index) {
       try {
         make(index, batch[index]);
-      } catch (const UserError&) {
+      } catch (const DoesNotFit&) {
         batch[index].work += best_.work / guess::kRefusalsPerTrial;
       }
     });

@@ -15,8 +15,8 @@ struct Verdict {
   int64_t work = 0;  // that the verdict took, in the time of lowering and timing one instruction
 };
 
-/// Throws a UserError for a plan that cannot be compiled, or that has far more than `most_instructions`.
-/// Several threads call it at once.
+/// Throws DoesNotFit for a plan that the chip has no room for, or that has far more than `most_instructions`. Any other
+/// error ends the search. Several threads call it at once.
 using Judge = std::function<Verdict(Plan plan, int64_t most_instructions)>;
 
 /// The best plan that options.effort finds, from the mapper's own. The work is counted, not timed, and trials go in

@@ -7,8 +7,13 @@ namespace pimcc::testing {
 Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice) {
   plan.buffer_bytes = dice.between(std::max(kSmallestBuffer, plan.buffer_bytes / 4), plan.buffer_bytes);
   plan.staged = dice.one_in(4);
-  plan.refine_placement = !plan.staged && dice.one_in(2);
-  plan.samples_in_flight = plan.staged ? 1 : dice.pick({1, 2, 3, 7});
+  plan.refine_placement = plan.can_refine_placement() && dice.one_in(2);
+  plan.samples_in_flight = dice.pick({1, 2, 3, 7});
+  for (NodePlan& node : plan.nodes) {
+    if (dice.one_in(8))
+      node.cores = {static_cast<int32_t>(dice.index(chip.cores)), static_cast<int32_t>(dice.index(chip.cores))};
+  }
+  if (dice.one_in(4)) plan.nodes[dice.index(plan.nodes.size())].lag = dice.index(plan.samples_in_flight);
   if (dice.one_in(2)) plan.loaders.clear();
   if (plan.layers.empty()) return plan;
 
@@ -17,8 +22,7 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
   plan.layers[index].cores.clear();
   if (chip.crossbar.rewritable) {
     plan.layers[index].phases = {static_cast<int32_t>(dice.between(1, 6))};
-    plan.staged = plan.refine_placement = false;
-    plan.samples_in_flight = 1;
+    plan.refine_placement = false;
   }
   Lowering& lowering = plan.layers[index].lowering;
   lowering.on_vector = false;

@@ -94,20 +94,21 @@ class Checker {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
     CompileOptions& options = subject_.options;
     // Layers that shared their crossbars need more if their settings differ.
-    if (!options.layers.empty() && (says("matches no layer") || says("its weights need"))) {
-      options.layers.pop_back();
+    if ((says("matches no layer") || says("its weights need")) && drop_rule(false)) return true;
+    if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
+    if (drop_rule(true)) return true;
+    if (says(option_ref("disable")) && options.disabled.any()) {
+      options.disabled.reset();
       return true;
     }
-    if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
-    if (!options.replicas.empty()) {
-      options.replicas.clear();
-    } else if (!options.lowerings.empty()) {
-      options.lowerings.erase(options.lowerings.begin());
-    } else if (says(option_ref("disable")) && options.disabled.any()) {
-      options.disabled.reset();
-    } else {
-      return false;
-    }
+    return false;
+  }
+
+  bool drop_rule(bool is_exact) {
+    LayerRules& rules = subject_.options.layers;
+    const auto found = std::ranges::find(rules, is_exact, &LayerRule::is_exact);
+    if (found == rules.end()) return false;
+    rules.erase(found);
     return true;
   }
 
@@ -217,7 +218,8 @@ class Checker {
       return compile(graph, subject_.chip, options).program;
     } catch (const UserError& error) {
       const std::string_view message = error.what();
-      for (const std::string_view excuse : {"the plan is refused: layer '", "does not fit"}) {
+      for (const std::string_view excuse :
+           {"the plan is refused: layer '", "the plan is refused: node '", "does not fit"}) {
         if (message.find(excuse) != std::string_view::npos) return std::nullopt;
       }
       throw;

@@ -121,10 +121,11 @@ void override_some_layers(CompileOptions& options, const Graph& graph, const Chi
     if (node.prim != Prim::Conv && node.prim != Prim::Dense) continue;
     const std::string& layer = graph.layers[node.layer];
     if (dice.one_in(4)) options.layers.push_back({pattern_for(layer), random_settings(dice, chip)});
-    if (dice.one_in(4)) options.replicas[layer] = dice.between(1, 4);
+    if (dice.one_in(4)) options.layers.push_back({layer, {.replicas = static_cast<int32_t>(dice.between(1, 4))}, true});
     if (node.prim == Prim::Dense || dice.one_in(2)) continue;
-    options.lowerings[layer] = dice.pick({"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y"});
-    if (dice.one_in(2)) options.lowerings[layer] += dice.pick({":1x2", ":2x1", ":2x2", ":1x4"});
+    std::string lowering = dice.pick({"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y"});
+    if (dice.one_in(2)) lowering += dice.pick({":1x2", ":2x1", ":2x2", ":1x4"});
+    options.layers.push_back({layer, {.lowering = lowering}, true});
   }
 }
 
@@ -158,9 +159,7 @@ std::string save_case(const Case& subject, const std::filesystem::path& folder) 
   for (size_t i = 0; i < options.disabled.size(); ++i) {
     if (options.disabled[i]) command += fmt::format(" --disable {}", kOptimizationNames[i]);
   }
-  for (const auto& [layer, lowering] : options.lowerings) command += fmt::format(" --lowering {}={}", layer, lowering);
-  for (const auto& [layer, count] : options.replicas) command += fmt::format(" --replicas {}={}", layer, count);
-  for (const auto& [pattern, settings] : options.layers) {
+  for (const auto& [pattern, settings, is_exact] : options.layers) {
     if (settings != LayerSettings{}) command += fmt::format(" --layer '{}' {}", pattern, settings.text());
   }
   return command;

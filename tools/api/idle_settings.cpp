@@ -149,15 +149,14 @@ class Table {
 
   void add_compiler(const CompileOptions& options) {
     const bool has_plan = options.plan.has_value();
-    const bool tries_dcp = !options.fixes_scheduler() && options.effort > 0 && !is(Call::Opt);
+    const bool tries_dcp = !options.fixes_scheduler() && options.effort > 0 && !here_.skips_search;
     const bool lacks_dcp = options.scheduler != SchedulerKind::Dcp && !here_.begins_tiled;
     add({
         {"--objective --effort --lowering --replicas --scheduler --dcp-window --schedule --export-tasks",
          here_.ends_untiled, "the graph level comes before the mapping; go further"},
         {"--objective --effort --lowering --replicas", here_.begins_tiled,
          "this IR is mapped already; start from the model or its graph"},
-        {"--objective --effort", is(Call::Opt),
-         fmt::format("passes alone make no search; use {}", command_ref("compile"))},
+        {"--objective --effort", here_.skips_search, "no search is made; add the pass 'search' before 'tile'"},
         {"--effort", has_plan, excluded_by("plan", "takes the place of the search")},
         // A sweep's energy is that of a stream if the objective is throughput.
         {"--objective", has_plan && !(is(Call::Sweep) && options.objective == Objective::Throughput),

@@ -24,6 +24,7 @@ struct Situation {
   bool generates = false;
   bool begins_tiled = false;  // it compiles IR that is past the graph level
   bool ends_untiled = false;  // it stops at the graph level
+  bool skips_search = false;  // it runs passes by name, and not that one
 };
 
 /// `given` holds chip keys, and options as "--effort": see given_settings(). A sweep has a situation for each point.

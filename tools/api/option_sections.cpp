@@ -8,6 +8,7 @@
 #include "ir/base/limits.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/formats/layer_file.h"
 #include "ir/formats/plan_file.h"
 #include "tools/driver/tensor_files.h"
 #include "tools/studies/check/simulation_data.h"
@@ -47,12 +48,13 @@ void parse_lowering(CompileOptions& options, const std::string& text) {
   const auto [layer, lowering] = layer_and_value("lowering", text);
   const std::string kind = lowering.substr(0, lowering.find(':'));
   index_of("lowering", kind, {"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y", "vector"});
-  options.lowerings[layer] = lowering;
+  options.layers.push_back({layer, {.lowering = lowering}, true});
 }
 
 void parse_replicas(CompileOptions& options, const std::string& text) {
   const auto [layer, count] = layer_and_value("replicas", text);
-  options.replicas[layer] = parse_integer(option_ref("replicas"), count, kReplicas);
+  const auto replicas = static_cast<int32_t>(parse_integer(option_ref("replicas"), count, kReplicas));
+  options.layers.push_back({layer, {.replicas = replicas}, true});
 }
 
 void parse_layer(LayerRules& rules, const std::string& text) { rules.push_back(parse_layer_rule(text)); }
@@ -190,7 +192,7 @@ void add_layer_rules(OptionTable& table, LayerRules& rules) {
            "lowering, replicas. Later ones win")
       .repeated()
       .paired()
-      .given_if([&rules] { return !rules.empty(); })
+      .given_if([&rules] { return !std::ranges::all_of(rules, &LayerRule::is_exact); })
       .ordered()
       .sweepable();
   table.read_at_once("layers", parsed(rules, parse_layers), "The same from a file, such as `pimcc protect` writes")
@@ -235,16 +237,22 @@ void add_compiler_section(OptionTable& table, CompilerSettings& compiler) {
       .integer("effort", "0|1|2", options.effort, {0, 2},
                "No search over mappings, a short one (the default), or a long one")
       .sweepable();
+  const auto has_exact_rule = [&options](bool (*sets)(const LayerSettings&)) {
+    return [&options, sets] {
+      return std::ranges::any_of(options.layers,
+                                 [&](const LayerRule& rule) { return rule.is_exact && sets(rule.settings); });
+    };
+  };
   table
       .add("lowering", Text, "LAYER=KIND[:YxX]", parsed(options, parse_lowering),
            "Fix a layer's lowering: im2col, rows, kn2row, kn2row-x, kn2row-y or vector, and its packed pixels")
-      .watching(options.lowerings)
+      .given_if(has_exact_rule([](const LayerSettings& settings) { return !settings.lowering.empty(); }))
       .repeated()
       .sweepable();
   table
       .add("replicas", Text, "LAYER=N", parsed(options, parse_replicas),
            "Fix the number of copies of a layer's weights")
-      .watching(options.replicas)
+      .given_if(has_exact_rule([](const LayerSettings& settings) { return settings.replicas != 0; }))
       .repeated()
       .sweepable();
   add_layer_rules(table, options.layers);

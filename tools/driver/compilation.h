@@ -8,6 +8,7 @@
 #include "ir/plan/layers.h"
 #include "ir/plan/options.h"
 #include "scheduler/cost/task_graph.h"
+#include "scheduler/map/mapping.h"
 
 namespace pimcc {
 
@@ -27,13 +28,20 @@ class TaskAnalyses {
 /// 0 below the graph level, where the IR carries the count itself.
 int64_t graph_macs(const Module& ir);
 
+/// What the mapper makes by its estimates alone, on the fewest of the chips that will do.
+struct FirstMapping {
+  Mapping mapping;
+  int64_t chips = 1;
+};
+
 struct Compilation {
   Module ir;
   Chip chip;
   CompileOptions options;
-  Json report = Json::object();  // passes add what only they know; docs/mapping.md lists the keys
-  std::optional<Plan> plan;      // from the pass `tile` on. IR that was read below the graph level has none
-  WeightLayers layers;           // that the plan is for
+  Json report = Json::object();       // passes add what only they know; docs/mapping.md lists the keys
+  std::optional<FirstMapping> first;  // from the pass `map` until `search`, unless the user gives a plan
+  std::optional<Plan> plan;           // from the pass `map` on. IR that was read below the graph level has none
+  WeightLayers layers;                // that the plan is for
   TaskAnalyses tasks;
   int64_t macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
 };

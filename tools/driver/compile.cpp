@@ -3,6 +3,7 @@
 #include "backend/link/emit.h"
 #include "ir/base/wording.h"
 #include "ir/formats/plan_file.h"
+#include "ir/formats/versions.h"
 #include "ir/plan/weights.h"
 #include "scheduler/map/mapping.h"
 #include "tools/driver/compile_report.h"
@@ -12,12 +13,10 @@
 namespace pimcc {
 namespace {
 
-constexpr int64_t kReportVersion = 1;
-
 /// Runs the graph passes, if the IR is at that level.
 Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions& options,
                               const PassObserver& observer) {
-  if (level_of(ir) != Level::Graph && !options.layers.empty())
+  if (level_of(ir) != Level::Graph && !std::ranges::all_of(options.layers, &LayerRule::is_exact))
     fail("{} needs the model or its graph, and this IR is already tiled; leave the option out", option_ref("layer"));
   const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
   Compilation compilation{std::move(ir), target, options};
@@ -26,24 +25,15 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
   return compilation;
 }
 
-/// The mapper only estimates. Unless that is all that is asked for, the plan is found by timing several.
-void search(Compilation& compilation) {
-  const CompileOptions& options = compilation.options;
-  if (options.effort < 0 || options.effort >= std::ssize(guess::kEfforts))
-    fail("{} is {}, but must be 0, 1 or 2", option_ref("effort"), options.effort);
-  if (options.plan || level_of(compilation.ir) != Level::Graph || !needs_trials(compilation)) return;
-  compilation.plan = best_plan(compilation);
-}
-
 Compilation map_and_lower(Compilation compilation, Level last, const PassObserver& observer) {
-  search(compilation);
-  run_passes(compilation, lowering_passes(compilation.ir, last), observer);
+  run_passes(compilation, mapping_and_lowering_passes(compilation.ir, last), observer);
   return compilation;
 }
 
 /// Of the plan that is tried first, if the global memory had no end.
 int64_t global_bytes_needed(Compilation compilation) {
   compilation.chip.global_memory.bytes = 0;
+  compilation.options.note = nullptr;
   run_passes_unchecked(compilation, lowering_passes(compilation.ir, Level::Core));
   return *std::get<CoreModule>(compilation.ir).image.global_bytes;
 }
@@ -56,7 +46,7 @@ Compilation lower_in_less_memory(Compilation start, Level last, const PassObserv
     start.options.disable(Optimization::Packing);
     try {
       needed = std::min(needed, global_bytes_needed(start));
-    } catch (const UserError&) {
+    } catch (const DoesNotFit&) {
       start.options.disabled.reset(static_cast<size_t>(Optimization::Packing));  // the user's lowerings pack
     }
   }
@@ -88,7 +78,7 @@ Compilation lower(Module ir, Level last, const Chip& chip, const CompileOptions&
 CompiledProgram finish(Compilation compilation) {
   Program program =
       emit_program(std::get<CoreModule>(compilation.ir), compilation.options.uses(Optimization::RegisterReuse));
-  compilation.report.set("format_version", kReportVersion);
+  compilation.report.merge(begin_file(Format::CompileReport));
   report_program(compilation, program);
   compilation.ir = {};  // makes room for the weights
   pack_weights(program);

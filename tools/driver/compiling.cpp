@@ -125,9 +125,7 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
       {"dcp-window", !options.plan && options.dcp_window != usual.dcp_window},
       {"disable", !options.plan && options.disabled.any()},
       {"objective", options.objective != usual.objective},
-      {"lowering", !options.lowerings.empty()},
-      {"layer", !options.layers.empty()},
-      {"replicas", !options.replicas.empty()},
+      {"layer", !options.layers.empty() && !names.contains("lowering") && !names.contains("replicas")},
       {"schedule", !options.schedule_file.empty()},
   };
   for (const auto& [name, is_given] : fields) {

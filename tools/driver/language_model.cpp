@@ -92,6 +92,7 @@ class StepLoader {
 Plan plan_for_prefill(Plan plan, const Graph& graph, const Chip& chip) {
   const WeightLayers layers = find_weight_layers(graph, chip);
   order_layers(plan, layers);
+  plan.nodes.clear();  // the graph of several tokens has other nodes
   for (size_t index = 0; index < layers.list.size(); ++index) {
     const WeightLayer& layer = layers.list[index];
     Lowering& lowering = plan.layers[index].lowering;

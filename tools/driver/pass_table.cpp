@@ -13,6 +13,8 @@
 #include "passes/graph/passes.h"
 #include "passes/lower/tile_graph.h"
 #include "passes/pipeline/dead_tasks.h"
+#include "passes/pipeline/lags.h"
+#include "passes/pipeline/node_cores.h"
 #include "passes/quantise/layer_settings.h"
 #include "passes/quantise/passes.h"
 #include "passes/quantise/widths.h"
@@ -22,6 +24,7 @@
 #include "scheduler/place/state_blocks.h"
 #include "tools/driver/compile_report.h"
 #include "tools/driver/planning.h"
+#include "tools/driver/trials.h"
 
 namespace pimcc {
 namespace {
@@ -30,6 +33,7 @@ namespace {
 Graph& graph_to_change(Compilation& compilation) {
   auto& graph = std::get<Graph>(compilation.ir);
   for (Node& node : graph.nodes) node.fused_into = kNoValue;
+  compilation.first.reset();
   compilation.plan.reset();
   return graph;
 }
@@ -74,23 +78,19 @@ void fuse(Compilation& compilation) {
   if (compilation.options.uses(Optimization::Fusion)) fuse_tails(graph_to_change(compilation));
 }
 
-/// The user's plan, the one that a search has found, or else the mapper's.
-void settle_plan(Compilation& compilation, const Graph& graph) {
-  const CompileOptions& options = compilation.options;
-  compilation.layers = find_weight_layers(graph, compilation.chip);
-  if (options.plan) compilation.plan = complete_plan(*options.plan, graph, compilation.chip, options);
-  if (!compilation.plan) compilation.plan = map_or_refuse(graph, compilation.chip, options).plan;
-  choose_state_cores(*compilation.plan, graph, compilation.layers, compilation.chip);
-}
-
 void tile(Compilation& compilation) {
-  auto& graph = std::get<Graph>(compilation.ir);
-  assign_widths(graph, compilation.chip);
-  compilation.chip = with_needed_chips(graph, compilation.chip);
-  settle_plan(compilation, graph);
+  if (!compilation.plan) make_plan(compilation);
+  const auto& graph = std::get<Graph>(compilation.ir);
+  const CompileOptions& options = compilation.options;
+  Plan& plan = *compilation.plan;
+  list_nodes(plan, graph);
+  choose_state_cores(plan, graph, compilation.layers, compilation.chip);
   report_candidates(compilation);
-  SpatialModule spatial =
-      tile_graph(graph, compilation.layers, *compilation.plan, compilation.chip, compilation.options.stores_outputs);
+  TiledGraph tiled = tile_graph(graph, compilation.layers, plan, compilation.chip, options.stores_outputs);
+  assign_lags(tiled, plan);
+  SpatialModule& spatial = tiled.module;
+  assign_node_cores(spatial, plan);
+  if (options.note) std::ranges::for_each(unmet_wishes(spatial, plan), options.note);
   spatial.image.macs = compilation.macs;
   spatial.image.batch = graph.batch;
   compilation.ir = std::move(spatial);
@@ -104,7 +104,7 @@ void prune(Compilation& compilation) {
 void place(Compilation& compilation) {
   auto& spatial = std::get<SpatialModule>(compilation.ir);
   if (spatial.placed || spatial.staged || !compilation.options.uses(Optimization::Placement)) return;
-  refine_placement(spatial, compilation.tasks.graph(spatial));
+  refine_placement(spatial, compilation.tasks.graph(spatial), schedule_peft);
   compilation.tasks.schedule_changed();
   if (compilation.plan) record_placement(*compilation.plan, spatial);
 }
@@ -139,13 +139,15 @@ constexpr std::array kPasses = {
     Pass{"expand-quantization", Level::Graph,   Level::Graph,   legalise<expand_quantization>,             "Turn quantize and dequantize into arithmetic"},
     Pass{"simplify-levels",     Level::Graph,   Level::Graph,   optimise<simplify_levels>,                 "Keep quantised values as whole numbers between layers"},
     Pass{"fold-scales",         Level::Graph,   Level::Graph,   optimise<fold_scales>,                     "Fold batch norms and other scales into weights"},
-    Pass{"digital-layers",      Level::Graph,   Level::Graph,   digital,                                   "Turn the layers that are kept exact into dot products"},
+    Pass{"digital-layers",      Level::Graph,   Level::Graph,   digital,                                   "Turn the digital layers into dot products"},
     Pass{"cse",                 Level::Graph,   Level::Graph,   optimise<eliminate_common_subexpressions>, "Merge equal nodes"},
     Pass{"dce",                 Level::Graph,   Level::Graph,   drop_unused,                               "Drop what no output needs"},
     Pass{"layer-settings",      Level::Graph,   Level::Graph,   settings,                                  "Give layers the widths of the user's rules and of a quantised model"},
     Pass{"assign-widths",       Level::Graph,   Level::Graph,   widths,                                    "Give every value without a width the chip's"},
     Pass{"fuse-tails",          Level::Graph,   Level::Graph,   fuse,                                      "Fuse element-wise nodes into their producer"},
-    Pass{"tile",                Level::Graph,   Level::Spatial, tile,                                      "Make or verify the plan, and cut the work into tasks as it says"},
+    Pass{"map",                 Level::Graph,   Level::Graph,   make_plan,                                 "Make a plan by estimates, or verify the user's"},
+    Pass{"search",              Level::Graph,   Level::Graph,   search_plan,                               "Time other plans, and keep the best"},
+    Pass{"tile",                Level::Graph,   Level::Spatial, tile,                                      "Cut the work into tasks, as the plan says"},
     Pass{"dead-tasks",          Level::Spatial, Level::Spatial, prune,                                     "Drop tasks that no output needs"},
     Pass{"place",               Level::Spatial, Level::Spatial, place,                                     "Move parts that exchange much data near each other"},
     Pass{"schedule",            Level::Spatial, Level::Spatial, schedule,                                  "Merge the tasks into one list for each core"},
@@ -176,6 +178,8 @@ void verify_result(Compilation& compilation, const Pass& pass) {
 
 }  // namespace
 
+Level Pass::goal() const { return run == make_plan || run == search_plan ? Level::Spatial : leaves; }
+
 std::span<const Pass> pass_table() { return kPasses; }
 
 const Pass& find_pass(std::string_view name) {
@@ -193,8 +197,14 @@ std::vector<Pass> remaining_passes(const Module& ir, Level last) {
   std::vector<Pass> passes;
   for (const Pass& pass : kPasses) {
     const bool done = comes_before(pass.reads, level_of(ir)) || (scheduled && pass.leaves == Level::Spatial);
-    if (!done && !comes_before(last, pass.leaves)) passes.push_back(pass);
+    if (!done && !comes_before(last, pass.goal())) passes.push_back(pass);
   }
+  return passes;
+}
+
+std::vector<Pass> mapping_and_lowering_passes(const Module& ir, Level last) {
+  std::vector<Pass> passes = remaining_passes(ir, last);
+  std::erase_if(passes, [](const Pass& pass) { return pass.goal() == Level::Graph; });
   return passes;
 }
 

@@ -15,6 +15,9 @@ struct Pass {
   void (*run)(Compilation&);
   std::string_view summary;
   void (*report_input)(Compilation&) = nullptr;  // reports what the pass is about to discard
+
+  /// The level for whose sake it runs. The passes that make the plan leave the graph as it is, but serve the next.
+  Level goal() const;
 };
 
 /// In pipeline order. A pass that runs twice has two rows.
@@ -26,6 +29,8 @@ const Pass& find_pass(std::string_view name);
 std::vector<Pass> remaining_passes(const Module& ir, Level last);
 
 /// Those of them that follow the graph passes.
+std::vector<Pass> mapping_and_lowering_passes(const Module& ir, Level last);
+/// Those of them that follow the plan. Without one, they take the mapper's.
 std::vector<Pass> lowering_passes(const Module& ir, Level last);
 
 /// Sees the compilation after each pass, and the seconds that the pass and its verifier took.

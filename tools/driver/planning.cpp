@@ -1,9 +1,12 @@
 #include "tools/driver/planning.h"
 
+#include <bit>
+
 #include "ir/base/limits.h"
 #include "ir/base/wording.h"
-#include "ir/formats/chip_file.h"
+#include "ir/target/description.h"
 #include "passes/lower/program_size.h"
+#include "passes/quantise/widths.h"
 
 namespace pimcc {
 namespace {
@@ -41,7 +44,48 @@ std::string other_remedies(const Graph& graph, const Chip& chip) {
   return fmt::format("use several chips with {}, or {}", option_ref("chips", chips), rewriting);
 }
 
+FirstMapping map_on_fewest_chips(const Graph& graph, const Chip& chip, const CompileOptions& options) {
+  for (const int64_t count : chip_counts(graph, chip)) {
+    try {
+      if (count < chip.chips) return {map_or_refuse(graph, chip.with_chips(count), options), count};
+    } catch (const DoesNotFit&) {
+      continue;  // what the user asks for takes more
+    }
+  }
+  return {map_or_refuse(graph, chip, options), chip.chips};
+}
+
 }  // namespace
+
+void make_plan(Compilation& compilation) {
+  auto& graph = std::get<Graph>(compilation.ir);
+  const CompileOptions& options = compilation.options;
+  assign_widths(graph, compilation.chip);
+  const Chip& chip = compilation.chip = with_needed_chips(graph, compilation.chip);
+  compilation.layers = find_weight_layers(graph, chip);
+  if (options.plan) {
+    compilation.plan = complete_plan(*options.plan, graph, chip, options);
+    return;
+  }
+  compilation.first = map_on_fewest_chips(graph, chip, options);
+  compilation.plan = on_first_chips(compilation.first->mapping.plan, compilation.first->chips, chip);
+}
+
+std::vector<int64_t> chip_counts(const Graph& graph, const Chip& chip) {
+  if (chip.chips == 1) return {1};
+  const int64_t fewest = chip.crossbar.rewritable ? 1 : smallest_footprint(graph, chip).chips;
+  std::vector<int64_t> counts{std::min(fewest, chip.chips)};
+  // 2, 3, 4, 6, 8, 12 and so on.
+  for (uint64_t count = 2; std::cmp_less_equal(count, chip.chips); count += std::bit_floor(count) / 2) {
+    if (std::cmp_greater(count, fewest)) counts.push_back(static_cast<int64_t>(count));
+  }
+  return counts;
+}
+
+Plan on_first_chips(Plan plan, int64_t count, const Chip& chip) {
+  if (count < chip.chips && plan.region_cores == 0) plan.region_cores = count * chip.cores_per_chip();
+  return plan;
+}
 
 Chip with_needed_chips(const Graph& graph, const Chip& chip) {
   if (!chip.chips_as_needed) return chip;
@@ -60,9 +104,9 @@ Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions
   try {
     return map_layers(graph, chip, options);
   } catch (const ChipTooSmall& error) {
-    fail("{}; {}. As to a larger chip: {}", error.what(), other_remedies(graph, chip),
-         larger_chip(graph, chip, options));
-  } catch (const UserError&) {
+    does_not_fit("{}; {}. As to a larger chip: {}", error.what(), other_remedies(graph, chip),
+                 larger_chip(graph, chip, options));
+  } catch (const DoesNotFit&) {
     if (!chip.crossbar.rewritable) throw;
     return map_with_rewriting(graph, chip, options);  // there is no room for what the user asks
   }

@@ -1,9 +1,18 @@
-// The mapper's plan, or a refusal whose remedy has been tried.
+// The pass `map`: the mapper's plan, or a refusal whose remedy has been tried.
 #pragma once
 
-#include "scheduler/map/mapping.h"
+#include "tools/driver/compilation.h"
 
 namespace pimcc {
+
+/// Gives the compilation the user's plan, verified and completed, or else the mapper's.
+void make_plan(Compilation& compilation);
+
+/// How many of the chips to try. The counts do not depend on how many there are, so more chips are never slower.
+std::vector<int64_t> chip_counts(const Graph& graph, const Chip& chip);
+
+/// A plan that was made for the first `count` of the chips, as one for all of them.
+Plan on_first_chips(Plan plan, int64_t count, const Chip& chip);
 
 /// So many chips as the user left open: the fewest that hold the weights.
 Chip with_needed_chips(const Graph& graph, const Chip& chip);

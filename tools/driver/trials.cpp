@@ -1,12 +1,12 @@
 #include "tools/driver/trials.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <utility>
 
 #include "backend/link/emit.h"
 #include "ir/base/limits.h"
+#include "ir/base/wording.h"
 #include "scheduler/search/search.h"
 #include "tools/driver/pass_table.h"
 #include "tools/driver/planning.h"
@@ -34,20 +34,26 @@ double cost_of(const TimingResult& timing, Objective objective) {
   return objective == Objective::Throughput ? timing.interval_ns : timing.latency_ns;
 }
 
+/// The program is the compiler's own work, so a deadlock or a wrong address in it is no matter of room.
+TimingResult time_trial(const Program& program, const TimingOptions& options) try {
+  return run_timing(program, *program.chip, options);
+} catch (const UserError& error) {
+  bug("the search made a program that cannot run: {}", error.what());
+}
+
 Verdict judge_plan(Compilation compilation, Plan plan, int64_t most_instructions) {
   const Objective objective = compilation.options.objective;
   compilation.plan = std::move(plan);
   std::vector<Pass> passes = lowering_passes(compilation.ir, Level::Spatial);
   run_passes_unchecked(compilation, std::span(passes).first(1));
   if (count_ops(std::get<SpatialModule>(compilation.ir)) * guess::kInstructionsPerOp > most_instructions)
-    fail("the trial is too large");
+    does_not_fit("the trial is too large");
   run_passes_unchecked(compilation, std::span(passes).subspan(1));
   const Program program = finish_trial(compilation);
 
   const int64_t samples = objective == Objective::Throughput ? guess::kTrialSamples : 1;
-  const TimingResult timing =
-      run_timing(program, compilation.chip,
-                 {.samples = samples, .full_pipeline = samples > 1, .critical_path = objective != Objective::Energy});
+  const TimingResult timing = time_trial(
+      program, {.samples = samples, .full_pipeline = samples > 1, .critical_path = objective != Objective::Energy});
   Verdict verdict{std::move(*compilation.plan), cost_of(timing, objective)};
   for (size_t index = 0; index < program.layers.size(); ++index) {
     const LayerTiming& layer = timing.layers[index];
@@ -70,7 +76,7 @@ Verdict best_mapping(const Compilation& start, Mapping first, const Judge& judge
   try {
     Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
     return std::move(rewriting.cost < best.cost ? rewriting : best);
-  } catch (const UserError&) {
+  } catch (const DoesNotFit&) {
     return best;
   }
 }
@@ -81,8 +87,8 @@ void try_attending_on_crossbars(Plan plan, const Judge& judge, Verdict& best) {
   try {
     Verdict rival = judge(std::move(plan), limits::kInstructions);
     if (rival.cost < best.cost) best = std::move(rival);
-  } catch (const UserError&) {
-    return;  // the plan has no room for it
+  } catch (const DoesNotFit&) {
+    return;
   }
 }
 
@@ -94,14 +100,14 @@ bool may_attend_on_crossbars(const Compilation& compilation) {
          });
 }
 
-Verdict best_on_all_chips(const Compilation& start) {
+Verdict best_from(const Compilation& start, const Mapping& first) {
   Compilation trial = start;
+  trial.options.note = nullptr;
   trial.options.explain.clear();
   trial.options.schedule_file.clear();  // it is for the tasks of the plan that wins
   const Judge judge = [&](Plan plan, int64_t most_instructions) {
     return judge_plan(trial, std::move(plan), most_instructions);
   };
-  const Mapping first = map_or_refuse(std::get<Graph>(start.ir), start.chip, start.options);
   Verdict best = best_mapping(start, first, judge);
   if (may_attend_on_crossbars(start)) {
     try_attending_on_crossbars(best.plan, judge, best);
@@ -113,55 +119,53 @@ Verdict best_on_all_chips(const Compilation& start) {
   return best;
 }
 
-/// How many of the chips to try. The counts do not depend on how many there are, so more chips are never slower.
-std::vector<int64_t> chip_counts(const Compilation& start) {
-  const Chip& chip = start.chip;
-  if (chip.chips == 1) return {1};
-  const int64_t fewest = chip.crossbar.rewritable ? 1 : smallest_footprint(std::get<Graph>(start.ir), chip).chips;
-  std::vector<int64_t> counts{std::min(fewest, chip.chips)};
-  // 2, 3, 4, 6, 8, 12 and so on.
-  for (uint64_t count = 2; std::cmp_less_equal(count, chip.chips); count += std::bit_floor(count) / 2) {
-    if (std::cmp_greater(count, fewest)) counts.push_back(static_cast<int64_t>(count));
-  }
-  return counts;
+Verdict best_on_chips(Compilation start, int64_t count, const FirstMapping& first) {
+  const Chip all = std::exchange(start.chip, start.chip.with_chips(count));
+  const auto& graph = std::get<Graph>(start.ir);
+  Verdict verdict =
+      best_from(start, count == first.chips ? first.mapping : map_or_refuse(graph, start.chip, start.options));
+  verdict.plan = on_first_chips(std::move(verdict.plan), count, all);
+  return verdict;
 }
 
-std::optional<Verdict> best_on_first_chips(Compilation start, int64_t count) try {
-  start.chip = start.chip.with_chips(count);
-  Verdict verdict = best_on_all_chips(start);
-  if (verdict.plan.region_cores == 0) verdict.plan.region_cores = start.chip.cores;
-  return verdict;
-} catch (const UserError&) {
-  return std::nullopt;
+Plan best_plan(const Compilation& start, const FirstMapping& first) {
+  if (first.chips == start.chip.chips) return best_on_chips(start, first.chips, first).plan;
+  std::optional<Verdict> best;
+  int64_t losses = 0;
+  for (const int64_t count : chip_counts(std::get<Graph>(start.ir), start.chip)) {
+    if (count < first.chips) continue;
+    ++losses;
+    try {
+      Verdict verdict = best_on_chips(start, count, first);
+      if (!best || verdict.cost < best->cost) {
+        best = std::move(verdict);
+        losses = 0;
+      }
+    } catch (const DoesNotFit&) {
+      if (!best) continue;
+    }
+    if (losses == guess::kChipCountsWithoutGain) break;
+  }
+  return best ? std::move(best->plan) : best_on_chips(start, start.chip.chips, first).plan;
 }
 
 }  // namespace
 
-bool needs_trials(const Compilation& start) {
-  const CompileOptions& options = start.options;
-  return options.effort > 0 || options.objective != Objective::Latency || may_attend_on_crossbars(start) ||
-         chip_counts(start).front() < start.chip.chips;
-}
-
 TimingResult time_plan(Compilation compilation, const TimingOptions& options) {
-  return run_timing(finish_trial(compilation), compilation.chip, options);
+  const Program program = finish_trial(compilation);
+  return run_timing(program, compilation.chip, options);
 }
 
-Plan best_plan(const Compilation& start) {
-  const std::vector<int64_t> counts = chip_counts(start);
-  if (counts.front() == start.chip.chips) return best_on_all_chips(start).plan;
-  std::optional<Verdict> best;
-  int64_t losses = 0;
-  for (const int64_t count : counts) {
-    std::optional<Verdict> verdict = best_on_first_chips(start, count);
-    if (verdict && (!best || verdict->cost < best->cost)) {
-      best = std::move(verdict);
-      losses = 0;
-    } else if (best && ++losses == guess::kChipCountsWithoutGain) {
-      break;
-    }
-  }
-  return best ? std::move(best->plan) : best_on_all_chips(start).plan;
+void search_plan(Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  if (options.effort < 0 || options.effort >= std::ssize(guess::kEfforts))
+    fail("{} is {}, but must be 0, 1 or 2", option_ref("effort"), options.effort);
+  if (!compilation.plan) make_plan(compilation);
+  const std::optional<FirstMapping> first = std::exchange(compilation.first, std::nullopt);
+  if (!first) return;
+  const bool has_choice = first->chips < compilation.chip.chips || may_attend_on_crossbars(compilation);
+  if (options.effort > 0 || options.objective != Objective::Latency || has_choice)
+    compilation.plan = best_plan(compilation, *first);
 }
 
 }  // namespace pimcc

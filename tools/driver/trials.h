@@ -9,10 +9,8 @@ namespace pimcc {
 /// The compilation has been through the graph passes.
 TimingResult time_plan(Compilation compilation, const TimingOptions& options);
 
-/// False if the mapper's estimates are all that is asked for, and there is no choice that they cannot make.
-bool needs_trials(const Compilation& start);
-
-/// The plan that the search finds for the compilation's objective and effort.
-Plan best_plan(const Compilation& start);
+/// The pass `search`. The mapper only estimates. Unless that is all that is asked for, this replaces its plan by the
+/// best of several that are timed.
+void search_plan(Compilation& compilation);
 
 }  // namespace pimcc

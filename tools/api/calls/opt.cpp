@@ -36,8 +36,8 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
   for (const std::string& name : request.passes) passes.push_back(find_pass(name));
   Compilation compilation{read_module(request.file, request.import, reporter), {}, request.compiler.options};
   compilation.chip = chip_for(compilation.ir, request.chip, reporter);
-  check_plan_options(compilation.options, level_of(compilation.ir),
-                     passes.empty() ? Level::Graph : passes.back().leaves);
+  const Level goal = passes.empty() ? Level::Graph : passes.back().goal();
+  check_plan_options(compilation.options, level_of(compilation.ir), goal);
   const bool begins_tiled = level_of(compilation.ir) != Level::Graph;
   run_passes(compilation, passes, observe_passes(request.compiler, reporter));
   export_plan(compilation);
@@ -48,7 +48,8 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
                       .chip = &compilation.chip,
                       .compiler = &request.compiler.options,
                       .begins_tiled = begins_tiled,
-                      .ends_untiled = result.level == Level::Graph},
+                      .ends_untiled = goal == Level::Graph && !begins_tiled,
+                      .skips_search = std::ranges::count(request.passes, "search") == 0},
                      reporter);
   result.text = request.dot ? to_dot(compilation.ir) : print_module(compilation.ir);
   result.written = request.output;

@@ -4,6 +4,7 @@
 #include "ir/base/files.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/formats/layer_file.h"
 #include "ir/graph/missing.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
@@ -21,7 +22,7 @@ void check_settings(const ProtectRequest& request) {
     fail("{} is a fraction, so 3 points are 0.03; {} would allow any loss", option_ref("max-loss"), request.max_loss);
   const CompileOptions& options = request.compiler.options;
   if (options.plan || !options.schedule_file.empty() || !options.export_plan.empty() || !options.explain.empty() ||
-      !options.lowerings.empty() || !options.replicas.empty()) {
+      std::ranges::any_of(options.layers, &LayerRule::is_exact)) {
     fail("the search changes the mapping, so leave out {}, {}, {}, {}, {} and {}; {} gives it settings to start from",
          option_ref("plan"), option_ref("export-plan"), option_ref("schedule"), option_ref("explain"),
          option_ref("lowering"), option_ref("replicas"), option_ref("layer"));

@@ -114,8 +114,9 @@ void refuse_unknown_layers(const Sweep& sweep) {
   };
   for (const SweepSetting& setting : sweep.settings) {
     match_layer_rules(setting.options.layers, all);
-    for (const auto& [name, lowering] : setting.options.lowerings) check_name(name);
-    for (const auto& [name, count] : setting.options.replicas) check_name(name);
+    for (const LayerRule& rule : setting.options.layers) {
+      if (rule.is_exact) check_name(rule.pattern);
+    }
   }
 }
 

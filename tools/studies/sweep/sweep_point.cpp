@@ -36,9 +36,8 @@ std::string digest_of(Graph graph) {
 std::string describe(const CompileOptions& options) {
   std::string text = fmt::format("{} {} {} {}", static_cast<int>(options.scheduler), options.dcp_window,
                                  static_cast<int>(options.objective), options.disabled.to_string());
-  for (const auto& [layer, lowering] : options.lowerings) text += fmt::format(" {}={}", layer, lowering);
-  for (const auto& [layer, count] : options.replicas) text += fmt::format(" {}={}", layer, count);
-  for (const LayerRule& rule : options.layers) text += fmt::format(" layer {} {}", rule.pattern, rule.settings.text());
+  for (const LayerRule& rule : options.layers)
+    text += fmt::format(" layer {} {} {}", rule.pattern, rule.is_exact, rule.settings.text());
   if (options.effort > 0) text += fmt::format(" effort {} {}", options.effort, options.fixes_scheduler());
   for (const auto& [input, output] : options.states) text += fmt::format(" state {}={}", input, output);
   if (options.plan) text += plan_to_json(*options.plan).dump();
@@ -142,11 +141,7 @@ Json roster_of(const Sweep& sweep) {
       points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
     }
   }
-  return Json::object()
-      .set("keys", sweep.keys)
-      .set("models", std::move(models))
-      .set("points", std::move(points))
-      .set(kChipVersionKey, kChipFormatVersion);
+  return Json::object().set("keys", sweep.keys).set("models", std::move(models)).set("points", std::move(points));
 }
 
 Reference make_reference(const Graph& graph, const StatePorts& states) {
