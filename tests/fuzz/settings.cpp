@@ -1,6 +1,6 @@
 // Settings: a chip's file with its table of cells, those by layer, and a search's limits.
 #include "ir/formats/chip_file.h"
-#include "ir/plan/layer_rules.h"
+#include "ir/formats/layer_file.h"
 #include "sim/device/cell_models.h"
 #include "tests/fuzz/target.h"
 #include "tools/studies/sweep/sweep_goal.h"

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "ir/formats/chip_file.h"
+#include "ir/formats/pimsim_chip.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {

@@ -19,7 +19,7 @@ std::vector<Instruction> every_instruction() {
     const auto opcode = static_cast<Opcode>(number);
     Instruction instruction{opcode};
     for (const Field& field : fields_of(kOpcodes[number].form)) {
-      write_slot(instruction, field.slot, field.name == "imm" ? INT32_MIN : 2 + static_cast<int32_t>(field.slot));
+      write_word(instruction, field.word, field.name == "imm" ? INT32_MIN : 2 + static_cast<int32_t>(field.word));
     }
     if (has_offset(opcode)) instruction.c = -8;
     if (has_offset(opcode) && opcode != Opcode::Sld) instruction.b = kOffsetRd;

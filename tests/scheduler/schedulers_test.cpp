@@ -23,7 +23,7 @@ TaskGraph graph_of(int32_t cores, const std::vector<double>& costs, const std::v
 
 double makespan(const TaskGraph& graph, const Schedule& schedule) {
   double end = 0;
-  for (const Slot& slot : verify_schedule(graph, schedule)) end = std::max(end, slot.finish_ns);
+  for (const Booking& booking : verify_schedule(graph, schedule)) end = std::max(end, booking.finish_ns);
   return end;
 }
 

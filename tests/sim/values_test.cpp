@@ -141,7 +141,7 @@ TEST_CASE("mvmuls are batched only while their inputs are final") {
   code.fill(0, 2, 5, 1);  // beside the next input, but not on it
   code.mvmul(0, 0, 400, 1);
   code.mvmul(0, 0, 600, 400);
-  const std::vector<values::PlannedMvmul> mvmuls = values::plan_core(code.program, mesh64(), 0).mvmuls;
+  const std::vector<values::BatchedMvmul> mvmuls = values::survey_core(code.program, mesh64(), 0).mvmuls;
   CHECK(mvmuls[0].next == 1);
   CHECK(mvmuls[2].leads);
   CHECK(run_values(code.program, mesh64(), {}, {.dumps = {{0, 600, 1}}}).dumps[0] == Floats{4});

@@ -45,7 +45,8 @@ TEST_CASE("an element costs a byte if no width is stated, or without the rule") 
   CHECK(run_timing(message(0), mesh64()).latency_ns == message_ns(20, 160));
   CHECK(run_timing(message(4), mesh64({{"rules.packed_elements", "false"}})).latency_ns == message_ns(20, 160));
   CHECK(run_timing(message(4), mesh64({{"timing_rules", "pimsim"}})).traffic.message_bytes == kElements);
-  CHECK(run_timing(message(4), parse_chip(R"({"preset": "mesh64"})", 1)).traffic.message_bytes == kElements);
+  CHECK(run_timing(message(4), parse_chip(R"({"format_version": 1, "preset": "mesh64"})")).traffic.message_bytes ==
+        kElements);
 }
 
 TEST_CASE("loads, stores, fills and copies of narrow elements cost their bits") {
