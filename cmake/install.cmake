@@ -16,7 +16,7 @@ install(DIRECTORY ir frontend scheduler passes backend sim DESTINATION ${headers
 install(DIRECTORY tools/driver tools/studies tools/api DESTINATION ${headers}/tools FILES_MATCHING PATTERN *.h)
 install(FILES tools/api/pimcc.h DESTINATION ${headers})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
-install(FILES README.md CREDITS.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES README.md CHANGELOG.md CREDITS.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 
 write_basic_package_version_file(pimcc-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT pimcc NAMESPACE pimcc:: FILE pimcc-targets.cmake DESTINATION ${package})

@@ -196,14 +196,15 @@ class Benchmark:
             row(name, *(", ".join(f"{latency / 1e3:.1f}" for latency in curve) for curve in curves), f"{worst:+.0%}")
 
     def effort(self) -> None:
-        table("Time to compile for mesh256, and the program's latency", "model", "earlier", "`--effort 0`",
-              "default", "earlier program", "`--effort 0`", "default")
         ours = self.options.pimcc
-        compilers: list[tuple[Path, list[str]]] = [
-            (self.options.earlier or ours, []), (ours, ["--effort", "0"]), (ours, [])]
+        compilers: dict[str, tuple[Path, list[str]]] = {"`--effort 0`": (ours, ["--effort", "0"]),
+                                                        "default": (ours, [])}
+        if self.options.earlier:
+            compilers["earlier"] = self.options.earlier, []
+        table("Time to compile for mesh256, and the program's latency", "model", *compilers, *compilers)
         for name in self.names:
             seconds, latencies = [], []
-            for pimcc, options in compilers:
+            for pimcc, options in compilers.values():
                 command = [pimcc, *self.searching(name, "mesh256", *options)]
                 seconds.append(statistics.median(measure(command).seconds for _ in range(self.options.repeats)))
                 latencies.append(self.timed("--target", "mesh256")["latency_ns"])
