@@ -358,7 +358,8 @@ class Benchmark:
         table("A search with a fifth of the grid, under the median as a limit", "model", "least", "limit", "points",
               "within it", "measured", "ruled out", "behind the best", "with a tenth")
         for name, objective, limited, axes in GRIDS:
-            grid = ["--effort", 0, *(word for axis in axes.split() for word in ("--vary", axis))]
+            grid = ["--effort", 0, "--set", "scaling.converters_follow_size=false",
+                    *(word for axis in axes.split() for word in ("--vary", axis))]
             rows = self.swept(name, *grid)
             working = [point for point in rows if point["status"] == "ok"]
             limit = sorted(point[limited] for point in working)[min(len(rows) // 2, len(working) - 1)]

@@ -38,7 +38,7 @@ def main() -> None:
         axes.set(xlabel=across, ylabel=label, xticks=range(len(ticks)), xticklabels=ticks)
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
-    figure.axes[-1].legend(fontsize="small")
+    figure.axes[-1].legend(fontsize="x-small")
     figure.savefig(arguments.picture, dpi=90)
 
 
