@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pimcc VERSION 0.1.0 LANGUAGES CXX
+project(pimcc VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "Compiler and simulator for processing-in-memory chips")
 
 set(CMAKE_CXX_STANDARD 20)
