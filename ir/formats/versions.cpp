@@ -16,25 +16,26 @@ namespace {
 constexpr std::string_view kUsualKey = "format_version";
 
 struct Versions {
+  std::string_view name;
   int64_t newest = 1;
   bool unstated_is_newest = true;  // as in a file that users write by hand; else it is 1
   std::string_view key = kUsualKey;
 };
 
 constexpr auto kVersions = enum_table<Format, Versions>({
-    {Format::Chip, {3}},
-    {Format::Program, {3, false}},
-    {Format::ProgramLayers, {}},
-    {Format::BinaryCode, {}},
-    {Format::CompileReport, {}},
-    {Format::GraphText, {}},
-    {Format::LoweredText, {3}},
-    {Format::Plan, {2}},
-    {Format::Tasks, {}},
-    {Format::LayerFile, {}},
-    {Format::Calibration, {}},
-    {Format::SweepFile, {}},
-    {Format::SweepFolder, {.key = "sweep_format_version"}},
+    {Format::Chip, {"chip format", 3}},
+    {Format::Program, {"program format", 3, false}},
+    {Format::ProgramLayers, {"format of a program's layers"}},
+    {Format::BinaryCode, {"binary code"}},
+    {Format::CompileReport, {"compiler's report"}},
+    {Format::GraphText, {"graph IR"}},
+    {Format::LoweredText, {"spatial and core IR", 3}},
+    {Format::Plan, {"plan format", 2}},
+    {Format::Tasks, {"format of tasks and schedules"}},
+    {Format::LayerFile, {"format of settings by layer"}},
+    {Format::Calibration, {"calibration format"}},
+    {Format::SweepFile, {"format of a sweep's file"}},
+    {Format::SweepFolder, {.name = "format of a sweep's folder", .key = "sweep_format_version"}},
 });
 
 const Versions& versions_of(Format format) { return kVersions[static_cast<size_t>(format)]; }
@@ -129,8 +130,8 @@ Json begin_file(Format format) { return Json::object().set(version_key(format), 
 
 void refuse_newer(Format format, int64_t version) {
   if (version <= newest_version(format)) return;
-  fail("it has version {} of its format, but this pimcc reads up to {}; use a newer pimcc", version,
-       newest_version(format));
+  fail("this is version {} of the {}, but this pimcc reads up to {}; use a newer pimcc", version,
+       versions_of(format).name, newest_version(format));
 }
 
 Json upgraded(Json file, Format format) {

@@ -118,7 +118,7 @@ TEST_CASE("damaged code is refused with its place") {
   CHECK_REFUSAL("core_cnt", parse_single_file("{}"));
   CHECK_REFUSAL("PIMB", parse_code_binary("[]"));
   CHECK_REFUSAL("announces 2 instructions", parse_code_binary(binary_code_header(2) + std::string(20, '\0')));
-  CHECK_REFUSAL("binary version 2", parse_code_binary(binary_code_header(0).replace(4, 1, "\2")));
+  CHECK_REFUSAL("version 2 of the binary code", parse_code_binary(binary_code_header(0).replace(4, 1, "\2")));
 }
 
 TEST_CASE("a damaged manifest is refused by key") {
