@@ -74,8 +74,8 @@ View lower_gather(const Tiler& tiler, ValueId value) {
     }
   };
   // A stored table is in one chip's global memory only.
-  View rows_read =
-      tiler.produce(total, piece, read_rows, !constant && tiler.spans_chips() ? tiler.first_loader() : kNoPart);
+  View rows_read = tiler.produce(total, piece, read_rows,
+                                 !constant && tiler.may_leave_first_chip() ? tiler.first_loader() : kNoPart);
   if (!constant) hold_table_until_read(tiler, rows_read);
   return rows_read;
 }

@@ -91,6 +91,15 @@ int64_t Tiler::reserve_table(int64_t elements) const {
   return reserve_global(elements);
 }
 
+bool Tiler::may_leave_first_chip() const {
+  const auto leaves = [&](const std::vector<int32_t>& cores) {
+    return std::ranges::any_of(cores, [&](int32_t core) { return tiling_->store.chip().chip_of(core) > 0; });
+  };
+  return spans_chips() || leaves(plan().loaders) || leaves(plan().state_cores) ||
+         std::ranges::any_of(plan().layers, leaves, &LayerPlan::cores) ||
+         std::ranges::any_of(plan().nodes, leaves, &NodePlan::cores);
+}
+
 PartId Tiler::even_part(int64_t index, int64_t count) const {
   const bool shares_time = plan().staged || plan().samples_in_flight > 1;
   if (shares_time || spans_chips() || count * guess::kCoresPerEvenTask < chip().cores) return kNoPart;

@@ -23,6 +23,8 @@ class Tiler {
   /// With only the cores of the plan's region, on one chip.
   const Chip& chip() const { return tiling_->region; }
   bool spans_chips() const { return plan().chips_used(tiling_->store.chip()) > 1; }
+  /// Also if the plan only names a core on another chip, since a task that may run anywhere can follow its operands.
+  bool may_leave_first_chip() const;
   int64_t bits() const { return bits_; }
   int64_t element_bytes() const { return bytes_for_bits(bits_); }
   /// The most elements that a task's buffer should hold.

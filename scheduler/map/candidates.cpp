@@ -97,7 +97,8 @@ class Enumerator {
 
   std::vector<Candidate> run(int64_t* estimates) {
     const bool vector_allowed = limits_.replicas == 0 && (limits_.lowering.empty() || limits_.lowering == "vector");
-    if (layer_.setup.unit == LayerUnit::Digital) return {estimator_.on_vector()};
+    if (layer_.setup.unit == LayerUnit::Digital)
+      return vector_allowed ? std::vector{estimator_.on_vector()} : std::vector<Candidate>{};
     if (shape_.depthwise() && vector_allowed && layer_.setup.unit == LayerUnit::Any)
       shortlist_.offer(estimator_.on_vector());
     for (const WeightCut& cut : promising_cuts(layer_, chip_, options_, limits_)) vary_splits(cut.lowering, cut.step);

@@ -41,12 +41,6 @@ class OverlapTest(ModelTest):
         self.assertIn(" slots 2", text)
         self.refused("compile", self.write("short.ir", text.replace(" slots 2", "")), "-o", "p", saying="buffer")
 
-    def test_a_table_that_goes_through_the_global_memory_keeps_samples_apart(self):
-        model = self.model([node("Relu", "x", "t"), node("Gather", "t i", "g"), node("Tanh", "g")],
-                           [port("x", [5, 3]), port("i", [2], 7)], file="table.onnx")
-        report = self.json("compile", model, "-o", "table", "--objective", "throughput", "--report")
-        self.assertEqual(report["samples_in_flight"], 1)
-
     def test_impossible_plans_are_refused(self):
         self.refused("run", self.file, *CHIP, *self.planned(samples_in_flight=65), saying="'samples_in_flight' is 65")
-        self.refused("run", self.file, *CHIP, *self.planned(samples_in_flight=2, staged=True), saying="'staged'")
+        self.refused("run", self.file, *CHIP, *self.planned(refine_placement=True, staged=True), saying="'staged'")

@@ -15,6 +15,7 @@
 #include "passes/pipeline/dead_tasks.h"
 #include "passes/pipeline/lags.h"
 #include "passes/pipeline/node_cores.h"
+#include "passes/pipeline/unmet_wishes.h"
 #include "passes/quantise/layer_settings.h"
 #include "passes/quantise/passes.h"
 #include "passes/quantise/widths.h"
@@ -90,7 +91,7 @@ void tile(Compilation& compilation) {
   assign_lags(tiled, plan);
   SpatialModule& spatial = tiled.module;
   assign_node_cores(spatial, plan);
-  if (options.note) std::ranges::for_each(unmet_wishes(spatial, plan), options.note);
+  if (options.plan && options.note) std::ranges::for_each(unmet_wishes(graph, spatial, plan), options.note);
   spatial.image.macs = compilation.macs;
   spatial.image.batch = graph.batch;
   compilation.ir = std::move(spatial);

@@ -4,6 +4,7 @@
 
 #include "ir/base/limits.h"
 #include "ir/base/wording.h"
+#include "ir/plan/verify.h"
 #include "ir/target/description.h"
 #include "passes/lower/program_size.h"
 #include "passes/quantise/widths.h"
@@ -69,6 +70,7 @@ void make_plan(Compilation& compilation) {
   }
   compilation.first = map_on_fewest_chips(graph, chip, options);
   compilation.plan = on_first_chips(compilation.first->mapping.plan, compilation.first->chips, chip);
+  list_nodes(*compilation.plan, graph);
 }
 
 std::vector<int64_t> chip_counts(const Graph& graph, const Chip& chip) {

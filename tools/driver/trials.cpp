@@ -82,7 +82,6 @@ Verdict best_mapping(const Compilation& start, Mapping first, const Judge& judge
 }
 
 void try_attending_on_crossbars(Plan plan, const Judge& judge, Verdict& best) {
-  if (plan.staged || plan.samples_in_flight > 1) return;
   plan.attends_on_crossbars = true;
   try {
     Verdict rival = judge(std::move(plan), limits::kInstructions);

@@ -7,6 +7,7 @@
 #include "scheduler/order/schedulers.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/compiling.h"
 
 namespace pimcc::api {
 namespace {
@@ -34,7 +35,8 @@ OptResult opt(const OptRequest& request, const Listener& listener) {
   std::vector<Pass> passes;
   passes.reserve(request.passes.size());
   for (const std::string& name : request.passes) passes.push_back(find_pass(name));
-  Compilation compilation{read_module(request.file, request.import, reporter), {}, request.compiler.options};
+  Compilation compilation{
+      read_module(request.file, request.import, reporter), {}, reporting_options(request.compiler, reporter)};
   compilation.chip = chip_for(compilation.ir, request.chip, reporter);
   const Level goal = passes.empty() ? Level::Graph : passes.back().goal();
   check_plan_options(compilation.options, level_of(compilation.ir), goal);

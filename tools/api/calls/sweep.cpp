@@ -1,6 +1,8 @@
 #include "tools/api/calls/sweep.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 #include "ir/base/error.h"
 #include "ir/base/text.h"
@@ -151,8 +153,22 @@ SweepResult result_of(const Json& results) {
   return result;
 }
 
+/// Many points have the same to say, so the user hears each note once.
+void pass_on_compiler_notes(Sweep& sweep, Reporter& reporter) {
+  struct Heard {
+    std::mutex mutex;
+    std::set<std::string> notes;
+  };
+  const auto note_once = [&reporter, heard = std::make_shared<Heard>()](const std::string& text) {
+    const std::lock_guard lock(heard->mutex);
+    if (heard->notes.insert(text).second) reporter.note(text);
+  };
+  for (SweepSetting& setting : sweep.settings) setting.options.note = note_once;
+}
+
 SweepResult measure(const SweepRequest& request, Reporter& reporter) {
-  const Sweep prepared = prepare(request, reporter);
+  Sweep prepared = prepare(request, reporter);
+  pass_on_compiler_notes(prepared, reporter);
   refuse_unknown_layers(prepared);
   note_idle(request, prepared, reporter);
   reporter.begin("sweeping");
