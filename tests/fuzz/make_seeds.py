@@ -49,6 +49,14 @@ def main(pimcc, corpus):
         subprocess.run([pimcc, "opt", DATA / "plan.ir", "--passes", "tile", "--target", "isaac168", "--core-count", "3",
                         "--crossbar-size", "16", "--lowering", f"conv={lowering}",
                         "--export-plan", corpus / "plan" / lowering], check=True, capture_output=True)
+    plan = json.loads((corpus / "plan" / "im2col").read_text())
+    for lag, entry in enumerate(plan["nodes"]):
+        entry.update(cores=[lag, 2], lag=lag)
+    plan.update(samples_in_flight=3, refine_placement=False)
+    add("plan", "nodes", json.dumps(plan).encode())
+    for phase, entry in enumerate(plan["layers"], 1):
+        entry.update(cores=[], phases=[phase])
+    add("plan", "nodes-in-phases", json.dumps({**plan, "staged": True}).encode())
     cells = [{"target": target, "mean": target, "deviation": 0.1} for target in (0, 0.5, 1)]
     add("settings", "cells", json.dumps({"cell_table": [{"seconds": time, "cells": cells} for time in (1, 9)],
                                          "device": {"drift_time": 3, "wire_resistance": 1}}).encode())

@@ -1,4 +1,5 @@
-add_library(pimcc_random STATIC figure_checks.cpp plan_checks.cpp properties.cpp random_case.cpp random_graph.cpp shrink.cpp)
+add_library(pimcc_random STATIC figure_checks.cpp plan_checks.cpp properties.cpp random_case.cpp random_graph.cpp
+                                recurrence.cpp shrink.cpp)
 pimcc_target_defaults(pimcc_random)
 target_link_libraries(pimcc_random PUBLIC pimcc_api)
 

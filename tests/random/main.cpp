@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <map>
 
+#include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
 #include "ir/base/files.h"
 #include "tests/random/random_case.h"
@@ -14,6 +15,10 @@ namespace pimcc::testing {
 namespace {
 
 constexpr unsigned kSecondsForACase = 300;
+// A blind edit of a plan is refused about one time in three, and a layer's random settings one time in ten.
+constexpr double kMostRefusedEdits = 0.45;
+constexpr double kMostRefusedOthers = 0.2;
+constexpr int64_t kFewestRequestsToJudge = 50;
 
 std::string last_words;
 
@@ -24,11 +29,11 @@ void name_the_seed(int number) {
 }
 
 bool passes(uint64_t seed, bool beyond_one_chip, const std::filesystem::path& scratch,
-            const std::filesystem::path& keep) {
+            const std::filesystem::path& keep, RefusalsByRequest& refusals) {
   last_words = fmt::format("seed {} crashed or hung\n", seed);
   ::alarm(kSecondsForACase);
   Case subject = random_case(seed, beyond_one_chip);
-  std::optional<Failure> failure = check_case(subject, scratch);
+  std::optional<Failure> failure = check_case(subject, scratch, &refusals);
   if (!failure) return true;
   Case smallest = subject;
   shrink(subject.model, [&](const SampledGraph& smaller) {
@@ -43,6 +48,18 @@ bool passes(uint64_t seed, bool beyond_one_chip, const std::filesystem::path& sc
              smallest.model.graph.size(), save_case(smallest, keep / std::to_string(seed)));
   std::fflush(stdout);
   return false;
+}
+
+bool are_few(const RefusalsByRequest& refusals) {
+  bool all_are_few = true;
+  for (const auto& [request, count] : refusals) {
+    const double most = request.starts_with("edited") ? kMostRefusedEdits : kMostRefusedOthers;
+    const bool are_many = count.requests >= kFewestRequestsToJudge && real(count.refused) > most * real(count.requests);
+    fmt::print("{}: {} of {} refused{}\n", request, count.refused, count.requests,
+               are_many ? ", which is too many" : "");
+    all_are_few = all_are_few && !are_many;
+  }
+  return all_are_few;
 }
 
 int run(std::span<char*> arguments) {
@@ -61,13 +78,15 @@ int run(std::span<char*> arguments) {
   const ScratchPath scratch(std::filesystem::temp_directory_path() / fmt::format("pimcc_random_{}", ::getpid()));
   const uint64_t first = std::stoull(options["--first-seed"]);
   uint64_t passed = 0, failed = 0;
+  RefusalsByRequest refusals;
   while (passed + failed < std::stoull(options["--cases"]) && failed < std::stoull(options["--most-failures"])) {
-    ++(passes(first + passed + failed, options["--beyond-one-chip"] == "1", scratch.path(), options["--keep"])
-           ? passed
-           : failed);
+    const uint64_t seed = first + passed + failed;
+    ++(passes(seed, options["--beyond-one-chip"] == "1", scratch.path(), options["--keep"], refusals) ? passed
+                                                                                                      : failed);
   }
+  const bool refuses_few = are_few(refusals);
   fmt::print("{} passed, {} failed\n", passed, failed);
-  return failed == 0 ? 0 : 1;
+  return failed == 0 && refuses_few ? 0 : 1;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace pimcc::testing {
 Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice) {
   plan.buffer_bytes = dice.between(std::max(kSmallestBuffer, plan.buffer_bytes / 4), plan.buffer_bytes);
   plan.staged = dice.one_in(4);
+  plan.attends_on_crossbars = chip.crossbar.rewritable && dice.one_in(2);
   plan.refine_placement = plan.can_refine_placement() && dice.one_in(2);
   plan.samples_in_flight = dice.pick({1, 2, 3, 7});
   for (NodePlan& node : plan.nodes) {
@@ -15,7 +16,7 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
   }
   if (dice.one_in(4)) plan.nodes[dice.index(plan.nodes.size())].lag = dice.index(plan.samples_in_flight);
   if (dice.one_in(2)) plan.loaders.clear();
-  if (plan.layers.empty()) return plan;
+  if (plan.layers.empty() || dice.one_in(3)) return plan;
 
   const int64_t index = dice.index(plan.layers.size());
   const ConvShape shape = find_weight_layers(graph, chip).list[index].shape;

@@ -16,6 +16,7 @@
 #include "tests/random/figure_checks.h"
 #include "tests/random/plan_checks.h"
 #include "tests/random/random_case.h"
+#include "tests/random/recurrence.h"
 #include "tools/driver/compile.h"
 #include "tools/studies/check/checking.h"
 
@@ -41,8 +42,11 @@ void require_same_program(const Program& a, const Program& b) {
 
 class Checker {
  public:
-  Checker(Case& subject, std::filesystem::path scratch)
-      : subject_(subject), scratch_(std::move(scratch)), dice_(print_graph(subject.model.graph).size()) {}
+  Checker(Case& subject, std::filesystem::path scratch, RefusalsByRequest& refusals)
+      : subject_(subject),
+        scratch_(std::move(scratch)),
+        refusals_(refusals),
+        dice_(print_graph(subject.model.graph).size()) {}
 
   std::optional<Failure> check() {
     using Property = void (Checker::*)();
@@ -56,6 +60,7 @@ class Checker {
         {"the IR text round-trips, and compiles to the same program", &Checker::resumes},
         {"the plan's text gives the same program, which the report and evaluate() describe", &Checker::replans},
         {"an edited plan is refused, or computes the same", &Checker::follows_edits},
+        {"a state goes from each sample to the next, under an edited plan", &Checker::keeps_state},
         {"widths set on values are kept", &Checker::keeps_widths},
         {"without its weights it is timed, and has no values", &Checker::times_without_weights},
         {"both program forms round-trip", &Checker::reloads},
@@ -75,7 +80,9 @@ class Checker {
     const PassObserver keep_text = [&](const Pass& pass, const Compilation& compilation, double) {
       if (pass.leaves != Level::Graph || pass.name == "fuse-tails") dumps_.push_back(print_module(compilation.ir));
     };
+    Refusals& count = refusals_["options"];
     for (;;) {
+      ++count.requests;
       try {
         dumps_.clear();
         CompiledProgram compiled = compile(subject_.model.graph, subject_.chip, subject_.options, keep_text);
@@ -85,6 +92,7 @@ class Checker {
         return;
       } catch (const UserError& error) {
         if (!give_way(error.what())) throw;
+        ++count.refused;
       }
     }
   }
@@ -125,7 +133,7 @@ class Checker {
   }
 
   void streams() {
-    latency_ns_ = time(program_);
+    two_samples_ns_ = time(program_);
     check_stream(program_);
   }
 
@@ -209,44 +217,66 @@ class Checker {
     require(cores_by_layer(report_) == cores_by_layer(program_), "the report names other cores or crossbars");
     mapped_ = map_model(subject_.model.graph, subject_.chip, following(plan_));
     const TimingResult timing = evaluate(mapped_, plan_, {.samples = 2, .critical_path = false});
-    require(timing.total_ns == latency_ns_, "evaluate() gives another time");
+    require(timing.total_ns == two_samples_ns_, "evaluate() gives another time");
   }
 
   /// A user may ask for more than fits, and nothing else may go wrong.
-  std::optional<Program> compile_if_it_fits(const Graph& graph, const CompileOptions& options) const {
+  std::optional<CompiledProgram> compile_if_it_fits(const std::string& request, const Graph& graph,
+                                                    const CompileOptions& options) {
+    Refusals& count = refusals_[request];
+    ++count.requests;
     try {
-      return compile(graph, subject_.chip, options).program;
+      return compile(graph, subject_.chip, options);
+    } catch (const DoesNotFit&) {
+      ++count.refused;
     } catch (const UserError& error) {
       const std::string_view message = error.what();
-      for (const std::string_view excuse :
-           {"the plan is refused: layer '", "the plan is refused: node '", "does not fit"}) {
-        if (message.find(excuse) != std::string_view::npos) return std::nullopt;
-      }
-      throw;
+      if (!message.starts_with("the plan is refused: layer '") && !message.starts_with("the plan is refused: node '"))
+        throw;
+      ++count.refused;
     }
+    return std::nullopt;
   }
 
   void follows_edits() {
     const CompileOptions options = following(randomly_edited(plan_, mapped_.graph, subject_.chip, dice_));
-    const std::optional<Program> program = compile_if_it_fits(subject_.model.graph, options);
-    if (!program) return;
-    checked_outputs(*program);
-    if (program->overlaps_samples()) check_stream(*program);
-    check_figures(run_timing(*program, subject_.chip, {.samples = 2}), *program, subject_.chip);
+    const auto compiled = compile_if_it_fits("edited plans", subject_.model.graph, options);
+    if (!compiled) return;
+    const Program& program = compiled->program;
+    checked_outputs(program);
+    if (program.overlaps_samples()) check_stream(program);
+    check_figures(run_timing(program, subject_.chip, {.samples = 2}), program, subject_.chip);
+  }
+
+  void keeps_state() {
+    const std::optional<Recurrence> recurrence = with_feedback(subject_.model, dice_);
+    if (!recurrence || dice_.one_in(2)) return;
+    const Graph& graph = recurrence->model.graph;
+    const CompileOptions options{.layers = subject_.options.layers, .effort = 0, .states = recurrence->ports()};
+    const auto plain = compile_if_it_fits("states", graph, options);
+    if (!plain) return;
+    check_recurrence(*recurrence, plain->program);
+    const MappedModel mapped = map_model(graph, subject_.chip, following(*plain->plan));
+    const Plan plan = randomly_edited(*plain->plan, mapped.graph, subject_.chip, dice_);
+    const auto edited = compile_if_it_fits("edited plans with states", graph, following(plan));
+    if (!edited) return;
+    check_recurrence(*recurrence, edited->program);
+    time(edited->program);
   }
 
   void keeps_widths() {
     const Graph graph = with_random_widths(mapped_.graph, subject_.chip, dice_);
-    const std::optional<Program> program = compile_if_it_fits(graph, {.effort = 0});
-    if (!program) return;
-    checked_outputs(*program);
-    require(multiplies_at_widths_of(*program, graph), "an mvmul has other widths than its layer's values");
+    const auto compiled = compile_if_it_fits("widths", graph, {.effort = 0});
+    if (!compiled) return;
+    checked_outputs(compiled->program);
+    require(multiplies_at_widths_of(compiled->program, graph), "an mvmul has other widths than its layer's values");
   }
 
   void respects_bound() {
     const auto graph =
         std::get<Graph>(compile_to_level(subject_.model.graph, Level::Graph, subject_.chip, subject_.options));
-    require(crossbar_bound_ns(graph, *program_.chip) <= latency_ns_, "the latency is below it");
+    const double latency_ns = run_timing(program_, subject_.chip, {.critical_path = false}).latency_ns;
+    require(crossbar_bound_ns(graph, *program_.chip) <= latency_ns, "the latency is below it");
   }
 
   void times_without_weights() {
@@ -256,13 +286,15 @@ class Checker {
       if (!node.data || node.data->size() == 0 || dice_.one_in(3)) continue;
       node.data = std::make_shared<const Tensor>(missing_input(node.type, std::to_string(value)));
     }
-    const std::optional<Program> program = compile_if_it_fits(parse_graph(print_graph(graph), "graph"), {.effort = 0});
-    if (!program) return;
-    time(*program);
-    if (program->weights_missing) {
-      require(program->weights.size() == 0, "it has weights all the same");
+    const auto compiled =
+        compile_if_it_fits("missing weights", parse_graph(print_graph(graph), "graph"), {.effort = 0});
+    if (!compiled) return;
+    const Program& program = compiled->program;
+    time(program);
+    if (program.weights_missing) {
+      require(program.weights.size() == 0, "it has weights all the same");
     } else {
-      checked_outputs(*program);  // no output needed what is missing
+      checked_outputs(program);  // no output needed what is missing
     }
   }
 
@@ -278,11 +310,12 @@ class Checker {
     const Program again = compile(subject_.model.graph, subject_.chip, subject_.options).program;
     require_same_program(again, program_);
     require(run_values(again, subject_.chip, subject_.model.inputs).outputs == outputs_, "the outputs differ");
-    require(time(again) == latency_ns_, "the times differ");
+    require(time(again) == two_samples_ns_, "the times differ");
   }
 
   Case& subject_;
   std::filesystem::path scratch_;
+  RefusalsByRequest& refusals_;
   Dice dice_;
   Program program_;
   Plan plan_;
@@ -290,13 +323,14 @@ class Checker {
   MappedModel mapped_;
   std::vector<std::string> dumps_;
   std::vector<Tensor> outputs_;
-  double latency_ns_ = 0;
+  double two_samples_ns_ = 0;
 };
 
 }  // namespace
 
-std::optional<Failure> check_case(Case& subject, const std::filesystem::path& scratch) {
-  return Checker(subject, scratch).check();
+std::optional<Failure> check_case(Case& subject, const std::filesystem::path& scratch, RefusalsByRequest* refusals) {
+  RefusalsByRequest uncounted;
+  return Checker(subject, scratch, refusals != nullptr ? *refusals : uncounted).check();
 }
 
 }  // namespace pimcc::testing

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -27,9 +28,17 @@ struct Failure {
   std::string message;
 };
 
+/// A refusal checks nothing, so a compiler that refused everything would pass unless they were counted.
+struct Refusals {
+  int64_t requests = 0;
+  int64_t refused = 0;
+};
+using RefusalsByRequest = std::map<std::string, Refusals>;
+
 /// The first property that does not hold. Programs are written below `scratch`.
 /// Options with which the compiler refuses the graph are dropped from the case.
-std::optional<Failure> check_case(Case& subject, const std::filesystem::path& scratch);
+std::optional<Failure> check_case(Case& subject, const std::filesystem::path& scratch,
+                                  RefusalsByRequest* refusals = nullptr);
 
 /// The smallest part of the graph found that still fails.
 SampledGraph shrink(SampledGraph model, const std::function<bool(const SampledGraph&)>& fails);
