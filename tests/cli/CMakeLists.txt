@@ -8,6 +8,10 @@ foreach(script ${scripts})
   add_test(NAME ${test} COMMAND ${PIMCC_PYTHON} -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${test} PROPERTIES ENVIRONMENT
                        "PIMCC=$<TARGET_FILE:pimcc>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  if(PIMCC_SANITIZED)
+    # A sanitized build is some twenty times slower.
+    set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT PIMCC_TEST_WITHOUT_SEARCH=1)
+  endif()
 endforeach()
 # The memory cap leaves no room for a sanitizer's shadow memory.
 set_tests_properties(cli_limits cli_mutations PROPERTIES LABELS release_only)

@@ -19,7 +19,7 @@ def cap_memory(gigabytes):
 
 
 def without_search(arguments):
-    """The arguments as text. A search compiles many times, so a test has to ask for it."""
+    """The arguments as text. A search compiles many times, so this leaves it out unless they state an effort."""
     words = [str(argument) for argument in arguments]
     has_model = any(word.endswith((".onnx", ".ir")) for word in words)
     compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy", "generate", "protect")
@@ -31,7 +31,8 @@ def without_search(arguments):
 class CliTest(unittest.TestCase):
     """Each test runs in a fresh folder, self.folder."""
 
-    searches = False  # at the default effort, as for a user
+    # At the default effort, as for a user. A class turns this off if it pins the mapper's own choice or would be slow.
+    searches = "PIMCC_TEST_WITHOUT_SEARCH" not in os.environ
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()

@@ -29,6 +29,8 @@ CUT_OFF = """return [...document.querySelectorAll("td, th, canvas, .figure, butt
 @unittest.skipUnless(shutil.which("chromedriver") and importlib.util.find_spec("selenium"),
                      "needs Debian's chromium-driver and python3-selenium")
 class InBrowser(CliTest):
+    searches = False  # it would take too long
+
     @classmethod
     def setUpClass(cls):
         from selenium import webdriver

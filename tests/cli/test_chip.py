@@ -12,6 +12,22 @@ class Chip(CliTest):
         self.assertEqual(chip["local_memory"]["bytes"], 65536)
         self.assertEqual(set(chip["rules"].values()), {False})
 
+    def test_the_order_of_settings_does_not_matter(self):
+        settings = [("adc.cycles", 7), ("adc.bits", 4), ("scaling.adc_energy_per_bit", 3), ("crossbar.rows", 64),
+                    ("crossbar.size", 256), ("rules.load_reply", "true"), ("timing_rules", "pimsim"),
+                    ("network.bit_energy", 0.5), ("network.bus_width", 16), ("chips", 2), ("core.count", 6)]
+        chips = []
+        for order in settings, settings[::-1]:
+            options = [f"--set={key}={value}" for key, value in order]
+            chips.append(self.json("chip", "mesh64", *options))
+            self.write("mine.json", {"preset": "mesh64", "name": "mesh64", **dict(order)})
+            chips.append(self.json("chip", "mine.json"))
+        self.assertEqual(chips[1:], chips[:1] * 3)
+        chip = chips[0]
+        self.assertEqual((chip["crossbar"]["rows"], chip["crossbar"]["columns"]), (64, 256))
+        self.assertEqual((chip["adc"]["cycles"], chip["network"]["flit_energy"]), (7, 0.5 * 8 * 16))
+        self.assertEqual([rule for rule, holds in chip["rules"].items() if holds], ["load_reply"])
+
     def test_a_chip_times_the_same_in_both_formats(self):
         changes = ["--target", "mesh64", "--core-count", 6, "--set", "adc.bits=4"]
         self.pimcc("chip", *changes, "-o", "native.json")

@@ -8,9 +8,12 @@ from harness import ROOT, CliTest
 FOLDER = ROOT / "examples" / "fashion_cnn"
 MODEL = FOLDER / "model.onnx"
 CHIP = ["--target", "isaac168", "--core-count", 16]
+PREDICTION_ERROR = 0.03  # as docs/benchmarks.md says of PEFT
 
 
 class CompileTest(CliTest):
+    searches = False  # it would take too long
+
     def compile(self, *options, folder="program", source=MODEL):
         return self.json("compile", source, "-o", folder, "--format", "binary", *CHIP, *options)
 
@@ -26,12 +29,18 @@ class CompileTest(CliTest):
         report = self.compile("--report")
         result = self.simulate()
         self.assertEqual(report["instructions"], result["instructions"])
-        self.assertAlmostEqual(report["predicted_latency_ns"] / result["latency_ns"], 1, delta=0.25)
+        self.assertAlmostEqual(report["predicted_latency_ns"] / result["latency_ns"], 1, delta=PREDICTION_ERROR)
         self.assertLess(report["lower_bound_ns"], result["latency_ns"])
         self.assertEqual(report["crossbars_used"], sum(layer["crossbars"] for layer in report["mapping"]))
         memory = report["local_memory"]
         self.assertLessEqual(max(memory["peak_live"]), report["peak_local_bytes"])
         self.assertLess(sum(memory["after_coalescing"]), sum(memory["before_coalescing"]))
+
+    def test_the_prediction_holds_on_each_mesh(self):
+        for chip in "mesh64", "mesh256", "isaac168":
+            report = self.json("compile", MODEL, "-o", "program", "--target", chip, "--scheduler", "peft", "--report")
+            latency_ns = self.json("sim", "program", "--timing-only")["latency_ns"]
+            self.assertAlmostEqual(report["predicted_latency_ns"] / latency_ns, 1, delta=PREDICTION_ERROR, msg=chip)
 
     def test_every_dump_resumes_to_the_same_program(self):
         self.compile("--dump-ir", "dumps")

@@ -10,6 +10,8 @@ X = reals(2, 3)
 
 
 class DataDependent(ModelTest):
+    searches = False  # it would take too long
+
     def simulates(self, inputs, outputs):
         done = self.pimcc("sim", "p", "--data", self.data(inputs, outputs))
         self.assertIn("match the expected outputs", done.stdout)

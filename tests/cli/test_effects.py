@@ -185,6 +185,8 @@ def without_option(line, option):
 
 
 class Effects(ModelTest):
+    searches = False  # it would take too long
+
     def setUp(self):
         super().setUp()
         self.maxDiff = None

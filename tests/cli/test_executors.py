@@ -39,6 +39,8 @@ def spoil_points(log, spoiled, fatally):
 
 
 class Executors(CliTest):
+    searches = False  # it would take too long
+
     def setUp(self):
         super().setUp()
         self.addCleanup(os.chdir, os.getcwd())

@@ -154,6 +154,8 @@ class Streams(Figures):
 
 
 class Chips(Figures):
+    searches = False  # it would take too long
+
     def test_cores_stay_on_their_chips(self):
         self.pimcc("compile", FASHION, "-o", "program", "--core-count", 4, "--crossbar-count", 2, "--chips", "auto")
         self.assertGreater(self.json("sim", "program", "--timing-only")["traffic"]["link_bytes"], 0)

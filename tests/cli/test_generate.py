@@ -14,6 +14,8 @@ REWRITABLE = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time
 
 
 class GenerateTest(ModelTest):
+    searches = False  # it would take too long
+
     def save(self, decoder=Decoder(), prompt=PROMPT):
         np.save(self.folder / "prompt.npy", prompt)
         return self.write("model.onnx", decoder.model())

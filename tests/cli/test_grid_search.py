@@ -11,6 +11,8 @@ GRID = ["--vary", "core-count=1..8:x2", "--vary", "crossbar-count=1,4,16", "--va
 
 
 class Search(CliTest):
+    searches = False  # it would take too long
+
     def setUp(self):
         super().setUp()
         save_dense(self.folder / "a.onnx", rows=300, columns=140)
@@ -68,6 +70,8 @@ class Search(CliTest):
 
 
 class Bound(ModelTest):
+    searches = False  # it would take too long
+
     def test_work_that_no_output_needs_does_not_rule_a_point_out(self):
         self.model([node("MatMul", "x w", "all"), node("Slice", "all first last")], [port("x", [4000, 128])],
                    w=reals(128, 128), first=[0], last=[1])

@@ -56,7 +56,7 @@ class IdleSettings(ModelTest):
 
     def test_a_sweep_tells_of_what_is_idle_at_every_point(self):
         self.assertIn("'link.energy' can have no effect", self.said("sweep -o a --vary link.energy=1,2"))
-        self.assertIn("--dcp-window can have no effect", self.said("sweep -o b --vary dcp-window=1,2"))
+        self.assertIn("--dcp-window can have no effect", self.said("sweep -o b --vary dcp-window=1,2 --effort 0"))
         self.assertEqual(self.said("sweep -o c --vary chips=1,2 --set link.energy=1"), "")
         self.assertEqual(self.said("sweep -o d --vary crossbar-size=64,128 --set scaling.crossbar_time_exponent=2"), "")
         aging = "sweep --images images.npy --vary device.drift_time=1,1d,1y"

@@ -10,6 +10,8 @@ from onnx_models import INT64, ModelTest, graph, node, port, reals
 
 
 class SizeTest(ModelTest):
+    searches = False  # it would take too long
+
     def refusal(self, model):
         return self.pimcc("compile", model, "-o", "program", "--threads", 1, status=2,
                           preexec_fn=cap_memory(0.25)).stderr
@@ -71,6 +73,8 @@ class SizeTest(ModelTest):
 
 
 class IntegerTest(ModelTest):
+    searches = False  # it would take too long
+
     def test_an_input_must_lie_in_its_type(self):
         for dtype, value in (TensorProto.UINT8, 256), (TensorProto.INT8, -129), (TensorProto.BOOL, 2):
             model = self.model([node("Identity", "x")], [port("x", [2], dtype)])

@@ -16,6 +16,8 @@ ROUNDS = int(os.environ.get("PIMCC_ROUNDS", "6"))
 
 
 class LostWrites(CliTest):
+    searches = False  # it would take too long
+
     def snapshot(self):
         return {path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}
 
@@ -55,6 +57,8 @@ class LostWrites(CliTest):
 
 class OneWholeProgram(CliTest):
     """Two programs that differ in their weights, their cores and the form of their code."""
+
+    searches = False  # it would take too long
 
     def setUp(self):
         super().setUp()

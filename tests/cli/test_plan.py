@@ -42,12 +42,27 @@ class PlanTest(ProgramTest):
                     self.assertEqual(self.read("again.json"), plan)
 
     def test_a_plan_from_before_the_pass_place_is_refined_as_usual(self):
-        self.pimcc("compile", MODEL, "-o", "first", "--dump-ir", "dumps", *CHIP)
+        self.pimcc("compile", MODEL, "-o", "first", "--dump-ir", "dumps", "--effort", 0, *CHIP)
         fused, = self.folder.glob("dumps/*-fuse-tails.ir")
         self.pimcc("opt", fused, "--passes", "tile", "--export-plan", "early.json", *CHIP)
         self.assertTrue(self.read("early.json")["refine_placement"])
         self.pimcc("compile", MODEL, "-o", "second", "--plan", "early.json", *CHIP)
         self.assertEqual(self.files("second"), self.files("first"))
+
+    def test_mapping_and_search_are_passes(self):
+        self.pimcc("compile", MODEL, "-o", "graph.ir", "--stop-after", "graph", *CHIP)
+        tiled = {}
+        for passes, effort in ("map,tile", 0), ("map,search,tile", 1), ("search,tile", 1):
+            self.pimcc("opt", "graph.ir", "--passes", passes, "-o", "tiled.ir", *CHIP)
+            self.pimcc("compile", "tiled.ir", "-o", "by_passes")
+            self.pimcc("compile", MODEL, "-o", "whole", "--effort", effort, *CHIP)
+            tiled[passes] = self.json("sim", "by_passes")["latency_ns"]
+            self.assertEqual(tiled[passes], self.json("sim", "whole")["latency_ns"], passes)
+        self.assertLess(tiled["map,search,tile"], tiled["map,tile"])
+        self.pimcc("opt", "graph.ir", "--passes", "map", "--export-plan", "mapped.json", *CHIP)
+        self.assertEqual([entry["node"] for entry in self.read("mapped.json")["nodes"]], ["conv", "dense"])
+        idle = self.pimcc("opt", "graph.ir", "--passes", "map,tile", "--effort", 2, *CHIP, status=[0, 2])
+        self.assertIn("add the pass 'search'", idle.stderr)
 
     def test_the_scheduler_can_be_changed_on_a_plan(self):
         self.exported("--scheduler", "dcp")
@@ -97,7 +112,7 @@ class PlanTest(ProgramTest):
     def test_a_plan_for_something_else_is_refused(self):
         for layer, keys, cause in (({"layer": "cnov"}, {}, "layer 'cnov': the model has no layer"),
                                    ({}, {"layers": []}, "layer 'conv': it is listed 0 times"),
-                                   ({}, {"format_version": 2}, "version 2"),
+                                   ({}, {"format_version": 3}, "version 3 of the plan format"),
                                    ({}, {"format": "other"}, "this is no plan"),
                                    ({}, {"loaders": [7]}, "'loaders' names core 7"),
                                    ({}, {"buffer_bytes": 0}, "'buffer_bytes' is 0"),

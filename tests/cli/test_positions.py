@@ -85,6 +85,8 @@ def stretched():
 
 
 class PositionTest(ModelTest):
+    searches = False  # it would take too long
+
     def asking(self, decoder, prompt, source="model.onnx"):
         np.save(self.folder / "prompt.npy", prompt)
         self.write("model.onnx", decoder.model())

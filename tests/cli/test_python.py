@@ -20,6 +20,8 @@ FASHION = ROOT / "examples/fashion_cnn"
 
 
 class Package(CliTest):
+    searches = False  # the calls beside the commands have effort 0
+
     def setUp(self):
         super().setUp()
         self.file = self.folder / "dense.onnx"

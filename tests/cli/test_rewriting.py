@@ -14,6 +14,8 @@ REWRITABLE = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time
 
 
 class RewritingTest(ModelTest):
+    searches = False  # it would take too long
+
     def run_fashion(self, *options):
         result = self.json("run", MODEL, "--data", FASHION, "-o", "program", *options)
         self.assertTrue(result["match"])

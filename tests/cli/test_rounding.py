@@ -10,6 +10,8 @@ CASES = ROOT / "tests/data/rounding"
 
 
 class Rounding(ModelTest):
+    searches = False  # it would take too long
+
     def test_sums_that_cancel(self):
         half = reals(150, 40) * 1e5
         weights = np.concatenate([half, -half]) + reals(300, 40)

@@ -12,6 +12,8 @@ NEURRAM = [(2.122, 43.08), (1.793, 40.33), (1.165, 23.09), (0.744, 15.95), (0.52
 
 
 class Silicon(CliTest):
+    searches = False  # it would take too long
+
     def peak(self, *chip):
         result = self.json("chip", *chip, "--peak")
         return np.array([result["peak_tops"], result["peak_tops_per_w"]])

@@ -14,6 +14,8 @@ GRID = ["--target", "mesh64", "--vary", "core-count=1,2,4", "--vary", "adc.bits=
 
 
 class Sweep(CliTest):
+    searches = False  # it would take too long
+
     def setUp(self):
         super().setUp()
         self.weights = save_dense(self.folder / "dense.onnx")

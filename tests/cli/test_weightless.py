@@ -21,6 +21,8 @@ def absent(name, shape, location=None):
 
 
 class WeightlessTest(ModelTest):
+    searches = False  # it would take too long
+
     def network(self, file, weights):
         return self.model(NODES, [port("x", [1, 3, 6, 6])], file=file,
                           **{name: weights(name, shape) for name, shape in SHAPES.items()})

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <random>
 
 #include "ir/formats/chip_file.h"
 #include "ir/formats/pimsim_chip.h"
+#include "ir/formats/versions.h"
+#include "ir/target/chip_keys.h"
 #include "tests/support/refusals.h"
 
 namespace pimcc {
@@ -63,6 +66,44 @@ TEST_CASE("a stated cost or rule replaces the scaling, in any order") {
   CHECK(changed("mesh64", {{"adc.bits", "4"}, {"scaling.enabled", "false"}}).adc.cycles == 10);
 }
 
+TEST_CASE("the order of settings does not matter, given together or one by one") {
+  const std::vector<ChipSetting> pool = {
+      {"adc.bits", "5"},          {"adc.cycles", "10"},         {"scaling.adc_energy_per_bit", "3"},
+      {"crossbar.size", "96x40"}, {"crossbar.rows", "64"},      {"crossbar.read_energy", "2"},
+      {"core.count", "7"},        {"network.columns", "3"},     {"chips", "2"},
+      {"timing_rules", "pimsim"}, {"rules.load_reply", "true"}, {"local_memory.bit_energy", "0.1"},
+      {"core.period", "0.7"},     {"local_memory.width", "8"},  {"local_memory.bytes", "32KiB"}};
+  std::mt19937 random(1);
+  for (const std::string& preset : chip_preset_names()) {
+    const std::string expected = chip_to_json(changed(preset, pool)).dump();
+    for (int round = 0; round < 4; ++round) {
+      std::vector<ChipSetting> settings = pool;
+      std::ranges::shuffle(settings, random);
+      CHECK(chip_to_json(changed(preset, settings)).dump() == expected);
+      Chip chip = load_chip(preset);
+      for (const auto& [key, value] : settings) set_chip_key(chip, key, value);
+      CHECK(chip_to_json(chip).dump() == expected);
+    }
+  }
+}
+
+// Otherwise an old file would take the key from today's default chip, and change with it.
+TEST_CASE("each key of today is in the frozen presets, or an upgrade gives it") {
+  const std::vector<std::vector<std::string>> names_by_version = {
+      {"mesh64", "isaac168", "mesh256"}, {"mesh64", "isaac168", "mesh256", "hermes64", "neurram48", "princeton16"}};
+  REQUIRE(std::ssize(names_by_version) == newest_version(Format::Chip) - 1);
+  for (int64_t version = 1; version < newest_version(Format::Chip); ++version) {
+    for (const std::string& name : names_by_version[version - 1]) {
+      const Json file = upgraded(Json::object().set("format_version", version).set("preset", name), Format::Chip);
+      const std::vector<ChipSetting> given = settings_in(file.at("preset"));
+      for (const ChipKey& key : chip_keys()) {
+        CHECK_MESSAGE(std::ranges::count(given, key.name, &ChipSetting::key) == 1,
+                      fmt::format("'{}' in {} of version {}", key.name, name, version));
+      }
+    }
+  }
+}
+
 TEST_CASE("both native texts restore any chip exactly") {
   const std::vector<ChipSetting> pool = {
       {"adc.bits", "5"},      {"adc.cycles", "10"},       {"crossbar.size", "96x40"},    {"crossbar.read_time", "30"},
@@ -94,7 +135,8 @@ TEST_CASE("impossible chips are refused by key") {
   CHECK_REFUSAL("too few for 64 cores", changed("mesh64", {{"network.rows", "2"}, {"network.columns", "2"}}));
   CHECK_REFUSAL("more than 1", changed("mesh64", {{"device.stuck_on", "0.6"}, {"device.stuck_off", "0.6"}}));
   CHECK_REFUSAL("'preset' is 'big'", parse_chip(R"({"preset": "big"})"));
-  CHECK_REFUSAL("use a newer pimcc", parse_chip(R"({"format_version": 99})"));
+  CHECK_REFUSAL("version 99 of the chip format, but this pimcc reads up to 3; use a newer pimcc",
+                parse_chip(R"({"format_version": 99})"));
   CHECK_REFUSAL("must be a JSON object", parse_chip("[]"));
   CHECK_REFUSAL("lists every pair", network_to_pimsim(changed("mesh64", {{"core.count", "2048"}})));
   CHECK_REFUSAL("neither a file nor a preset", load_chip("mesh46"));

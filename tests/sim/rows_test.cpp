@@ -5,12 +5,12 @@
 namespace pimcc::testing {
 namespace {
 
-constexpr int32_t kRows = 5;
+constexpr int32_t kMatrixRows = 5;
 constexpr int32_t kLength = 40;
 
 TimingResult time_rows(Opcode code, int64_t position) {
   Assembler rows;
-  rows.raw(0, {.code = Opcode::Swin, .a = 1 - kRows, .c = kRows, .d = kRows});
+  rows.raw(0, {.code = Opcode::Swin, .a = 1 - kMatrixRows, .c = kMatrixRows, .d = kMatrixRows});
   rows.emit(0, code, {1000, 0, 100}, kLength).b = 1;
   return run_timing(rows.program, mesh64(), {.position = position});
 }
@@ -25,7 +25,7 @@ TEST_CASE("a row costs what its dot product and both its reads cost, and only ro
   for (const Opcode code : {Opcode::Vdots, Opcode::Vmix}) {
     // Two reads of one access each, and three steps of four cycles.
     CHECK(time_rows(code, 4).latency_ns - time_rows(code, 0).latency_ns == 4 * (2 + 3 * 4));
-    CHECK(vector_pj(time_rows(code, 4)) == doctest::Approx(kRows * vector_pj(dot)));
+    CHECK(vector_pj(time_rows(code, 4)) == doctest::Approx(kMatrixRows * vector_pj(dot)));
     CHECK(vector_pj(time_rows(code, 6)) == doctest::Approx(3 * vector_pj(dot)));
     CHECK(vector_pj(time_rows(code, 9)) == 0);
   }
