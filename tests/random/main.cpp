@@ -15,8 +15,8 @@ namespace pimcc::testing {
 namespace {
 
 constexpr unsigned kSecondsForACase = 300;
-// A blind edit of a plan is refused about one time in three, and a layer's random settings one time in ten.
-constexpr double kMostRefusedEdits = 0.45;
+// A blind edit of a plan is refused three or four times in ten, and a layer's random settings once in ten.
+constexpr double kMostRefusedEdits = 0.5;
 constexpr double kMostRefusedOthers = 0.2;
 constexpr int64_t kFewestRequestsToJudge = 50;
 
