@@ -93,7 +93,7 @@ class Emitter {
       core_.code.push_back({.code = Opcode::Srow, .rd = reg, .a = static_cast<int32_t>(address), .c = stride});
       return reg;
     };
-    const auto address_of = [&](Ref ref) { return source_.buffers[ref.buffer].address + ref.offset; };
+    const auto address_of = [&](Ref ref) { return source_.buffers[ref.buffer].operand_address() + ref.offset; };
     (instruction.info().form == Form::VectorRows ? instruction.b : instruction.d) /= window.most_rows();
     if (window.moves == RowWindow::Moves::Result && op.dst.used())
       instruction.rd = first_row(kRowRegister, address_of(op.dst), written_range(op).size());
@@ -124,7 +124,7 @@ class Emitter {
 
   uint8_t local(Ref ref) {
     const Buffer& buffer = source_.buffers[ref.buffer];
-    const auto address = static_cast<int32_t>(buffer.address + ref.offset);
+    const auto address = static_cast<int32_t>(buffer.operand_address() + ref.offset);
     if (buffer.slots <= 1) return holding(address);
     // Each lag sees another slot, so it is part of the key.
     return holding((int64_t{lag_ + 1} << 32) + address,

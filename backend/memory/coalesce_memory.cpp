@@ -153,9 +153,19 @@ class Allocator {
 
   int64_t bytes(BufferId buffer) const { return source_.buffers[buffer].bytes; }
 
+  /// As it will lie in the local memory, but without an address.
+  Buffer laid_out(BufferId buffer) const {
+    const Chip& chip = *image_.chip;
+    const bool packs = chip.rules.number_formats && chip.rules.packed_elements &&
+                       capacity_ <= PackedAddress::kLargestMemory && bits_[buffer] < kByteBits;
+    return {.bytes = bytes(buffer), .packed_bits = packs ? bits_[buffer] : 0};
+  }
+
+  int64_t room_for(BufferId buffer) const { return laid_out(buffer).total_bytes() + spacing_; }
+
   ByteRange footprint(BufferId buffer) const {
     const int64_t address = result_.buffers[states_[buffer].resident].address;
-    return {address, address + bytes(buffer) + spacing_};
+    return {address, address + room_for(buffer)};
   }
 
   bool bring_operands(const Op& op) {
@@ -168,10 +178,11 @@ class Allocator {
     State& state = states_[buffer];
     if (state.resident != kNoBuffer) return true;
     int64_t address = kNoAddress;
-    while ((address = local_.take(bytes(buffer) + spacing_)) == kNoAddress) {
+    while ((address = local_.take(room_for(buffer))) == kNoAddress) {
       if (!make_room()) return false;
     }
     state.resident = result_.add_buffer(bytes(buffer), address);
+    result_.buffers.back().packed_bits = laid_out(buffer).packed_bits;
     state.next_use = now_;
     state.lag = source_.ops[now_].lag;
     if (under_pressure_) by_next_use_.emplace(now_, buffer);
@@ -237,7 +248,7 @@ class Allocator {
 
   [[noreturn]] void refuse(const Op& op) const {
     int64_t needed = 0;
-    for_each_ref(op, [&](Ref ref) { needed += bytes(ref.buffer) + spacing_; });
+    for_each_ref(op, [&](Ref ref) { needed += room_for(ref.buffer); });
     does_not_fit("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try {}",
                  image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_,
                  setting_ref("local_memory.bytes", std::to_string(4 * needed)));

@@ -6,6 +6,7 @@
 
 #include "ir/base/error.h"
 #include "ir/code/op.h"
+#include "ir/target/packed_address.h"
 
 namespace pimcc {
 
@@ -15,10 +16,17 @@ struct Buffer {
   int64_t bytes = 0;
   int64_t address = kNoAddress;  // in local memory, once coalesced
   int32_t slots = 0;             // of a ring, which outlives the round: one for each sample that it holds
+  int32_t packed_bits = 0;       // once coalesced: if not 0, each of its `bytes` takes only so many bits
 
   /// A ring that has its address from the start lies in the core's state.
   bool is_ring() const { return slots > 0; }
-  int64_t total_bytes() const { return bytes * std::max(slots, 1); }
+  int64_t total_bytes() const {
+    return packed_bits != 0 ? PackedAddress::bytes_of(bytes, packed_bits) : bytes * std::max(slots, 1);
+  }
+  /// What a register holds to name its start.
+  int64_t operand_address() const {
+    return packed_bits != 0 ? PackedAddress::from_byte(address, packed_bits).encoded() : address;
+  }
 };
 
 struct CoreCode {

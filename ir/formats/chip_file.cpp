@@ -58,7 +58,7 @@ Chip chip_from_native(const Json& file);
 Chip preset_of(const Json& file) {
   const Json* stated = file.find("preset");
   if (stated != nullptr && stated->is_object()) return chip_from_native(upgraded(*stated, Format::Chip));
-  const std::string_view name = stated != nullptr ? std::string_view(stated->as_string()) : kDefaultChip;
+  const std::string_view name = stated != nullptr ? std::string_view(stated->as_string()) : kChipOfFiles;
   const Chip* preset = find_preset(name);
   if (preset == nullptr) fail("'preset' is '{}', but must be one of {}", name, join(chip_preset_names(), ", "));
   return *preset;

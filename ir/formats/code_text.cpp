@@ -216,6 +216,11 @@ void print_image(std::string& out, Program image) {
     print_fields(out, weights.setup, kArraySetupFields);
     out += '\n';
   }
+  for (size_t id = 0; id < image.formats.size(); ++id) {
+    out += fmt::format("format {}", id);
+    print_fields(out, image.formats[id], kNumberFormatFields);
+    out += '\n';
+  }
   if (image.weights_missing) out += "weights_missing\n";
   out += "constants ";
   append_floats(out, image.constants.values());
@@ -251,6 +256,10 @@ Program parse_image(TextReader& reader) {
     read_fields(reader, weights, kVectorWeightsFields);
     read_fields(reader, weights.setup, kArraySetupFields);
   }
+  while (reader.accept("format")) {
+    reader.integer(std::ssize(image.formats), std::ssize(image.formats));
+    read_fields(reader, image.formats.emplace_back(), kNumberFormatFields);
+  }
   image.weights_missing = reader.accept("weights_missing");
   reader.expect("constants");
   image.constants = FloatBuffer(reader.floats());
@@ -264,6 +273,7 @@ void print_code(std::string& out, const std::vector<Buffer>& buffers, const std:
   for (size_t id = 0; id < buffers.size(); ++id) {
     fmt::format_to(std::back_inserter(out), "  %{} bytes {}", id, buffers[id].bytes);
     if (buffers[id].address != kNoAddress) fmt::format_to(std::back_inserter(out), " at {}", buffers[id].address);
+    if (buffers[id].packed_bits != 0) fmt::format_to(std::back_inserter(out), " packed {}", buffers[id].packed_bits);
     if (buffers[id].is_ring()) fmt::format_to(std::back_inserter(out), " slots {}", buffers[id].slots);
     out += '\n';
   }
@@ -279,6 +289,8 @@ CoreCode parse_code(TextReader& reader, const Chip& chip) {
     reader.expect("bytes");
     const int64_t bytes = read_int32(reader, 1);
     code.add_buffer(bytes, reader.accept("at") ? reader.integer(0, INT32_MAX - bytes) : kNoAddress);
+    if (reader.accept("packed"))
+      code.buffers.back().packed_bits = static_cast<int32_t>(reader.integer(1, kByteBits - 1));
     if (reader.accept("slots"))
       code.buffers.back().slots = static_cast<int32_t>(reader.integer(1, limits::kSamplesInFlight));
   }

@@ -84,7 +84,7 @@ class GraphParser {
     Node node = operation();
     reader_.expect(":");
     node.type = type();
-    if (is_product(node.prim)) node.setup = setup();
+    if (is_product(node.prim) || is_pool(node.prim) || is_conversion(node.prim)) node.setup = setup();
     if (reader_.accept("fused_into")) node.fused_into = value();
     if (reader_.accept("@")) node.layer = static_cast<int32_t>(reader_.integer(0, INT32_MAX));
     if (reader_.accept("data")) node.data = data(node.type);

@@ -164,6 +164,13 @@ Json manifest_to_json(const Program& program) {
   if (program.macs) manifest.set("macs", *program.macs);
   if (program.batch) manifest.set("batch", *program.batch);
   if (!program.vector_weights.empty()) manifest.set("vector_weights", vector_weights_to_json(program.vector_weights));
+  Json formats = Json::array();
+  for (const NumberFormat& format : program.formats) {
+    Json entry = Json::object();
+    add_fields(entry, format, kNumberFormatFields);
+    formats.push(std::move(entry));
+  }
+  if (!program.formats.empty()) manifest.set("formats", std::move(formats));
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
   }
@@ -201,6 +208,9 @@ Program program_from_manifest(Json stored) {
   }
   if (const Json* batch = manifest.find("batch")) program.batch = batch->as_int();
   if (const Json* list = manifest.find("vector_weights")) program.vector_weights = read_vector_weights(*list);
+  if (const Json* list = manifest.find("formats")) {
+    for (const Json& format : list->items()) program.formats.push_back(read_fields(format, kNumberFormatFields));
+  }
   if (const Json* flying = manifest.find("samples_in_flight")) program.samples_in_flight = flying->as_int();
   if (const Json* state = manifest.find("state")) read_state(*state, program);
   if (const Json* context = manifest.find("context")) {

@@ -159,6 +159,8 @@ Program read_files(const fs::path& folder, const std::string& prefix) {
   }
   if (has_prefill && prefix.empty())
     program.prefill = std::make_shared<const Program>(read_files(folder, kPrefillPrefix));
+  if (prefix.empty() && fs::is_regular_file(folder / kCalibrationFile))
+    program.calibration = read_file(folder / kCalibrationFile);
   return program;
 }
 
@@ -214,6 +216,8 @@ void write_program(const Program& program, const fs::path& folder, ProgramFormat
   files[kWeights] = [&](const fs::path& file) { write_file(file, as_text(program.weights.values())); };
   add_files(files, program, "", format, listed);
   if (program.prefill) add_files(files, *program.prefill, kPrefillPrefix, format, none);
+  if (!program.calibration.empty())
+    files[kCalibrationFile] = [&](const fs::path& file) { write_file(file, program.calibration); };
   for (const ExtraFile& extra : extra_files)
     files[extra.name] = [&](const fs::path& file) { write_file(file, extra.content); };
   for (const auto& [name, writer] : files) {

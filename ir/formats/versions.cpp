@@ -28,12 +28,12 @@ constexpr auto kVersions = enum_table<Format, Versions>({
     {Format::ProgramLayers, {"format of a program's layers"}},
     {Format::BinaryCode, {"binary code"}},
     {Format::CompileReport, {"compiler's report"}},
-    {Format::GraphText, {"graph IR"}},
+    {Format::GraphText, {"graph IR", 2}},
     {Format::LoweredText, {"spatial and core IR", 3}},
     {Format::Plan, {"plan format", 2}},
     {Format::Tasks, {"format of tasks and schedules"}},
     {Format::LayerFile, {"format of settings by layer"}},
-    {Format::Calibration, {"calibration format"}},
+    {Format::Calibration, {"calibration format", 2}},
     {Format::SweepFile, {"format of a sweep's file"}},
     {Format::SweepFolder, {.name = "format of a sweep's folder", .key = "sweep_format_version"}},
 });
@@ -74,7 +74,12 @@ void upgrade_chip_1(Json& chip) {
 
 void upgrade_chip_2(Json& chip) {
   freeze_preset(chip, 2);
-  leave_out_of_strict(chip, {"fractional_cycles"});
+  leave_out_of_strict(chip, {"fractional_cycles", "number_formats"});
+  add_to_preset(chip, "rules.number_formats", false);
+  add_to_preset(chip, "scaler.time", 0);
+  add_to_preset(chip, "scaler.energy", 0);
+  add_to_preset(chip, "vector.format", "float32");
+  add_to_preset(chip, "vector.function_steps", 1);
   add_to_preset(chip, "rules.fractional_cycles", false);
   add_to_preset(chip, "scaling.converters_follow_size", false);
 }
@@ -86,24 +91,28 @@ void date_chip(Json& manifest, int64_t version) {
   if (chip != nullptr && chip->is_object()) manifest.set("chip", with_version_of_holder(*chip, version));
 }
 
-void upgrade_program_1(Json& manifest) {
-  date_chip(manifest, 1);
-  manifest.erase({"macs", "samples_in_flight", "state", "context", "prompts"});
+void erase_from_groups(Json& manifest, std::initializer_list<std::string_view> keys) {
   const Json* cores = manifest.find("array_groups");
   if (cores == nullptr) return;
   Json plain = Json::object();
   for (const Json& core : cores->members()) {
     Json groups = Json::array();
-    for (Json group : core.items())
-      groups.push(std::move(group.erase({"slot", "adc_bits", "whole_weights", "input_zero"})));
+    for (Json group : core.items()) groups.push(std::move(group.erase(keys)));
     plain.set(core.key(), std::move(groups));
   }
   manifest.set("array_groups", std::move(plain));
 }
 
+void upgrade_program_1(Json& manifest) {
+  date_chip(manifest, 1);
+  manifest.erase({"macs", "samples_in_flight", "state", "context", "prompts"});
+  erase_from_groups(manifest, {"slot", "adc_bits", "whole_weights", "input_zero"});
+}
+
 void upgrade_program_2(Json& manifest) {
   date_chip(manifest, 2);
-  manifest.erase({"batch", "vector_weights"});
+  manifest.erase({"batch", "vector_weights", "formats"});
+  erase_from_groups(manifest, {"code_format", "sum_format"});
 }
 
 /// Each takes a file to the next version. A version that only added optional keys needs none.

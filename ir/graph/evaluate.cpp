@@ -57,6 +57,9 @@ float real_operation(const Node& node, float a, float b, float c) {
       return a < b ? 1 : 0;
     case Prim::Select:
       return a != 0 ? b : c;
+    case Prim::Encode:
+    case Prim::Decode:
+      return a;
     case Prim::Dequantize:
       return (a - c) * b;
     case Prim::Quantize: {

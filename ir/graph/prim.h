@@ -45,6 +45,9 @@ enum class Prim : uint8_t {
   Min,
   Less,    // 1 where a < b, else 0
   Select,  // condition, then, else
+  // To and from the codes of the node's `code_format`. In ideal numerics they change nothing.
+  Encode,
+  Decode,
 
   // x, scale, zero point; they broadcast. Expanded to arithmetic before the spatial level.
   Quantize,
@@ -114,6 +117,8 @@ inline constexpr auto kPrims = std::to_array<PrimInfo>({
     {Prim::Min, "min", PrimKind::Elementwise, 2},
     {Prim::Less, "less", PrimKind::Elementwise, 2},
     {Prim::Select, "select", PrimKind::Elementwise, 3},
+    {Prim::Encode, "encode", PrimKind::Elementwise, 1},
+    {Prim::Decode, "decode", PrimKind::Elementwise, 1},
     {Prim::Quantize, "quantize", PrimKind::Quantization, 3},
     {Prim::Dequantize, "dequantize", PrimKind::Quantization, 3},
     {Prim::Reshape, "reshape", PrimKind::Movement, 1},
@@ -138,6 +143,8 @@ std::optional<Prim> parse_prim(std::string_view name);
 inline bool is_product(Prim prim) { return prim_info(prim).kind == PrimKind::Product; }
 inline bool is_reduction(Prim prim) { return prim_info(prim).kind == PrimKind::Reduction; }
 inline bool is_elementwise(Prim prim) { return prim_info(prim).kind == PrimKind::Elementwise; }
+inline bool is_conversion(Prim prim) { return prim == Prim::Encode || prim == Prim::Decode; }
+inline bool is_pool(Prim prim) { return prim_info(prim).kind == PrimKind::Pool; }
 inline bool is_quantization(Prim prim) { return prim_info(prim).kind == PrimKind::Quantization; }
 inline bool is_movement(Prim prim) { return prim_info(prim).kind == PrimKind::Movement; }
 /// Whether an element of the result is computed from many elements of an operand.

@@ -12,11 +12,12 @@
 namespace pimcc {
 namespace {
 
-constexpr std::array<NumberField<LayerSettings>, 5> kNumbers = {{
+constexpr std::array<NumberField<LayerSettings>, 6> kNumbers = {{
     {"weight", &LayerSettings::weight, 1, 32},
     {"activation", &LayerSettings::activation, 1, 32},
     {"partial_sum", &LayerSettings::partial_sum, 1, 32},
     {"adc.bits", &LayerSettings::adc_bits, 1, 32},
+    {"group", &LayerSettings::group, 1, 1 << 24},
     {"replicas", &LayerSettings::replicas, 1, 1 << 20},
 }};
 

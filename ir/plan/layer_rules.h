@@ -15,6 +15,7 @@ struct LayerSettings {
   int32_t activation = 0;
   int32_t partial_sum = 0;
   int32_t adc_bits = 0;
+  int32_t group = 0;  // the most inputs that share one scale of a weight
   int32_t replicas = 0;
   LayerUnit unit = LayerUnit::Any;
   std::string lowering;

@@ -49,7 +49,9 @@ WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
                       .driven = driven};
     WeightLayer found{
         .shape = conv_shape(graph, value), .bits = bits, .name = graph.layers[node.layer], .setup = node.setup};
-    const auto [entry, is_new] = known.try_emplace({weights, found.signature()}, layers.list.size());
+    std::vector<int64_t> key = found.signature();
+    key.insert(key.end(), {node.setup.arrays.code_format, node.setup.arrays.sum_format});
+    const auto [entry, is_new] = known.try_emplace({weights, key}, layers.list.size());
     if (is_new) layers.list.push_back(std::move(found));
     WeightLayer& layer = layers.list[entry->second];
     layer.nodes.push_back(value);

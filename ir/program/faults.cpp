@@ -56,8 +56,11 @@ void fail_local_range(const Program& program, const Chip& chip, int64_t core, in
   const int64_t bytes = chip.local_memory.bytes;
   const Elements& read = operands.first.within(bytes) ? operands.second : operands.first;
   const Elements& outside = read.within(bytes) ? operands.result : read;
+  // A small negative address is more likely a slip than a packed element at the far end.
+  const int64_t first = outside.is_packed() ? outside.address : outside.begin();
+  const int64_t last = outside.is_packed() ? first + outside.bytes() - 1 : outside.end() - 1;
   fail("{}: {} addresses {} to {}, outside the local memory of {} bytes", program.locate(core, index),
-       read.within(bytes) ? "writes" : "reads", outside.begin(), outside.end() - 1, bytes);
+       read.within(bytes) ? "writes" : "reads", first, last, bytes);
 }
 
 }  // namespace pimcc

@@ -7,6 +7,7 @@
 
 #include "ir/base/arithmetic.h"
 #include "ir/program/program.h"
+#include "ir/target/packed_address.h"
 
 namespace pimcc {
 
@@ -18,12 +19,27 @@ struct Elements {
   int64_t width = 1;
 
   int64_t bytes() const { return count * width; }
-  int64_t begin() const { return std::min(address, last()); }
-  int64_t end() const { return count == 0 ? begin() : std::max(address, last()) + width; }
-  bool within(int64_t memory_bytes) const { return count == 0 || (begin() >= 0 && end() <= memory_bytes); }
+  bool is_packed() const { return PackedAddress::is_one(address); }
+  /// The bytes of the memory in which they lie.
+  int64_t begin() const { return is_packed() ? floor_div(bit_of(lowest()), 8) : lowest(); }
+  int64_t end() const { return is_packed() ? ceil_div(bit_of(beyond()), 8) : beyond(); }
+  bool within(int64_t memory_bytes) const {
+    if (count == 0) return true;
+    // The index of a packed element must not run over into its width.
+    const bool has_index =
+        !is_packed() || PackedAddress::decoded(address).index + beyond() - address < 1 << PackedAddress::kIndexBits;
+    return has_index && begin() >= 0 && end() <= memory_bytes;
+  }
 
  private:
   int64_t last() const { return count == 0 ? address : address + (count - 1) * step; }
+  int64_t lowest() const { return std::min(address, last()); }
+  int64_t beyond() const { return count == 0 ? address : std::max(address, last()) + width; }
+  int64_t bit_of(int64_t other) const {
+    constexpr int64_t kFarOutside = int64_t{1} << 40;  // keeps the product within 64 bits
+    const auto [bits, index] = PackedAddress::decoded(address);
+    return (index + std::clamp(other - address, -kFarOutside, kFarOutside)) * bits;
+  }
 };
 
 /// Those that an instruction lacks are empty.

@@ -89,6 +89,14 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   }
 }
 
+bool has_its_formats(const ArraySetup& setup, const Program& program) {
+  const auto is = [&](int32_t format, int32_t holds_sums) {
+    return format >= 0 && format < std::ssize(program.formats) && program.formats[format].holds_sums == holds_sums;
+  };
+  if (!setup.reads_codes()) return setup.sum_format == ArraySetup::kNoFormat;
+  return is(setup.code_format, 0) && is(setup.sum_format, 1);
+}
+
 void check_groups(const Program& program, const Chip& chip, int64_t core) {
   const std::vector<ArrayGroup>& groups = program.cores[core].groups;
   int64_t kept = 0;  // crossbars that hold their matrix for good
@@ -100,6 +108,9 @@ void check_groups(const Program& program, const Chip& chip, int64_t core) {
       fail("core {}, group {}: a slot needs rows and columns, and lies behind the {} crossbars of the other groups",
            core, index, kept);
     }
+    if (!has_its_formats(group.setup, program))
+      fail("core {}, group {}: 'code_format' and 'sum_format' must name codes and sums among the 'formats'", core,
+           index);
     if (group.is_slot() || program.timing_only || program.unpacked || program.weights_missing) continue;
     if (group.rows < 1 || group.cols < 1 || group.offset < 0 || group.offset % 4 != 0 ||
         group.offset / 4 + int64_t{group.rows} * group.cols > program.weights.size()) {
@@ -252,6 +263,9 @@ void validate(const Program& program, const Chip& chip) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);
   }
   for (const VectorWeights& weights : program.vector_weights) check_vector_weights(weights, program);
+  if (std::ranges::count(program.formats, 0, &NumberFormat::bits) > 0) fail("each of the 'formats' needs its 'bits'");
+  if (!program.formats.empty() && !program.has_formats())
+    fail("a program with 'formats' needs a 'chip' with 'rules.number_formats'");
   if (program.batch.value_or(1) < 1) fail("'batch' is {}, but must be at least 1", *program.batch);
   const auto [address, bytes] = program.global_state;
   if (address < 0 || bytes < 0 || address > limit || bytes > limit - address)

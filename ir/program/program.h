@@ -81,6 +81,23 @@ constexpr std::array<NumberField<VectorWeights>, 6> kVectorWeightsFields = {{
     {"input_bits", &VectorWeights::input_bits, 1, 32},
 }};
 
+/// Whole numbers that stand for multiples of a step. The step is data: calibration gives it, and no time depends on it.
+struct NumberFormat {
+  int32_t layer = kNoLayer;  // the first that has it
+  int32_t bits = 0;
+  int32_t holds_sums = 0;                        // 1: partial sums, with a sign; else the codes that DACs take
+  int32_t input_zero = ArraySetup::kRealInputs;  // else the step is 1, and so many codes are below 0
+
+  bool operator==(const NumberFormat&) const = default;
+};
+
+constexpr std::array<NumberField<NumberFormat>, 4> kNumberFormatFields = {{
+    {"layer", &NumberFormat::layer, 0, INT32_MAX},
+    {"bits", &NumberFormat::bits, 1, 32},
+    {"holds_sums", &NumberFormat::holds_sums, 0, 1},
+    {"input_zero", &NumberFormat::input_zero, 0, 1 << 24},
+}};
+
 /// Instructions from `first` up to the next run's belong to `layer`.
 struct LayerRun {
   int32_t first = 0;
@@ -153,6 +170,9 @@ struct Program {
   std::vector<RowWindow> windows;
   FloatBuffer constants;  // the global memory from address 0
   std::vector<VectorWeights> vector_weights;
+  std::vector<NumberFormat> formats;
+  /// The text of its calibration.json, with the formats' scales. Empty until they have been measured.
+  std::string calibration;
   std::vector<TensorPlace> inputs;
   std::vector<TensorPlace> outputs;
   std::vector<ProgramLayer> layers;
@@ -182,6 +202,8 @@ struct Program {
   bool has_state() const;
   /// The position of a run that fills the cache.
   int64_t last_position() const { return context - tokens_per_run; }
+  /// Whether its code has every conversion. It then computes in the float format of the chip that it was compiled for.
+  bool has_formats() const { return chip && chip->rules.number_formats; }
   bool overlaps_samples() const { return samples_in_flight > 1; }
   /// The passes through the code that a stream takes.
   int64_t rounds_for(int64_t samples) const { return samples + samples_in_flight - 1; }

@@ -9,11 +9,16 @@ namespace pimcc {
 
 struct ArraySetup {
   static constexpr int32_t kRealInputs = -1;
+  static constexpr int32_t kNoFormat = -1;
 
   int32_t adc_bits = 0;              // 0: the chip's
   int32_t whole_weights = 0;         // 1: each column's weights are whole multiples of a step, and the cells hold those
   int32_t input_zero = kRealInputs;  // else the inputs are whole numbers, and this is the DACs' code for 0
+  // Into Program::formats. Without them, inputs and results are real numbers that the arrays convert for free.
+  int32_t code_format = kNoFormat;  // of the inputs
+  int32_t sum_format = kNoFormat;   // of the results
 
+  bool reads_codes() const { return code_format != kNoFormat; }
   auto operator<=>(const ArraySetup&) const = default;
 };
 
@@ -28,10 +33,12 @@ struct NumberField {
   bool is_set(const Struct& owner) const { return owner.*member != Struct{}.*member; }
 };
 
-constexpr std::array<NumberField<ArraySetup>, 3> kArraySetupFields = {{
+constexpr std::array<NumberField<ArraySetup>, 5> kArraySetupFields = {{
     {"adc_bits", &ArraySetup::adc_bits, 1, 32},
     {"whole_weights", &ArraySetup::whole_weights, 0, 1},
     {"input_zero", &ArraySetup::input_zero, 0, 1 << 24},
+    {"code_format", &ArraySetup::code_format, 0, 1 << 24},
+    {"sum_format", &ArraySetup::sum_format, 0, 1 << 24},
 }};
 
 }  // namespace pimcc

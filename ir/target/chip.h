@@ -87,6 +87,18 @@ struct Crossbar {
   bool operator==(const Crossbar&) const = default;
 };
 
+/// Scales a crossbar's integer products to the format of the partial sums, as they leave it.
+struct Scaler {
+  double time_ns = 0;    // once for an mvmul
+  double result_pj = 0;  // for each column's result
+  bool operator==(const Scaler&) const = default;
+};
+
+enum class FloatFormat : uint8_t { Float32, Float16, Bfloat16 };
+constexpr std::array<std::string_view, 3> kFloatFormatNames = {"float32", "float16", "bfloat16"};
+constexpr int32_t kFullFloatBits = 32;
+constexpr int32_t kHalfFloatBits = 16;
+
 struct VectorUnit {
   int64_t width = 16;  // elements per step
   int64_t cycles = 8;  // per step
@@ -94,6 +106,10 @@ struct VectorUnit {
   double register_read_pj = 0;
   double register_write_pj = 0;
   double static_mw = 0;
+  FloatFormat format = FloatFormat::Bfloat16;
+  int64_t function_steps = 1;  // that an exponential, a root or a division takes, where an addition takes one
+
+  int32_t float_bits() const { return format == FloatFormat::Float32 ? kFullFloatBits : kHalfFloatBits; }
   bool operator==(const VectorUnit&) const = default;
 };
 
@@ -144,10 +160,11 @@ struct TimingRules {
   bool packed_elements = true;    // else an element below 8 bits costs a whole byte to move
   bool skip_unused_lines = true;  // else a tile pays for the energy of all its crossbars' rows and columns
   bool fractional_cycles = true;  // else each round of conversions takes whole cycles, and not only the pass
+  bool number_formats = true;     // else values have only a width, and change their format for free
 
   static TimingRules strict() { return {}; }
   static TimingRules pimsim() {
-    return {false, false, false, false, false, false, false, false, false, false, false, false, false};
+    return {false, false, false, false, false, false, false, false, false, false, false, false, false, false};
   }
   bool operator==(const TimingRules&) const = default;
 };
@@ -250,6 +267,7 @@ struct Chip {
   AdderTree adder_tree;
   Stage shift_adder;
   Stage output_buffer;
+  Scaler scaler;
   VectorUnit vector;
   Memory local_memory;
   Memory global_memory{0};
@@ -289,6 +307,7 @@ struct Chip {
   }
   /// Whether a weight's sign comes from an offset in its cells.
   bool has_offset() const { return !device.differential && !crossbar.signed_cells; }
+  bool has_noisy_cells() const { return !crossbar.digital && device.is_random(); }
   /// The cells that hold so many weights.
   int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
   /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of

@@ -104,6 +104,9 @@ constexpr ChipKey kKeys[] = {
     {"output_buffer.dynamic_power",     AT(output_buffer.dynamic_mw),          kStagePower, kArrayWork, {}, ARRAY "output_buffer_dynamic_power"},
     {"output_buffer.energy",            AT(output_buffer.use_pj),              kStageEnergy, kArrayWork},
 
+    {"scaler.time",                     AT(scaler.time_ns),                    kTime},
+    {"scaler.energy",                   AT(scaler.result_pj),                  kEnergy},
+
     {"local_memory.bytes",              AT(local_memory.bytes),                {Bytes, 1, 0x1p31}, kCapacity | kCharged, {}, LOCAL "memory_size"},
     {"local_memory.width",              AT(local_memory.width),                kWidth, kFree, {}, LOCAL "data_width"},
     {"local_memory.period",             AT(local_memory.period_ns),            kPeriod, kFree, {}, LOCAL "period"},
@@ -124,6 +127,8 @@ constexpr ChipKey kKeys[] = {
 
     {"vector.width",                    AT(vector.width),                      kCount, kCharged, {}, CORE "vector_width"},
     {"vector.cycles",                   AT(vector.cycles),                     kCycles, kFree, {}, CORE "vector_latency_cycle"},
+    {"vector.format",                   AT(vector.format),                     {}, kEncoding | kCharged},
+    {"vector.function_steps",           AT(vector.function_steps),             {Plain, 1, 1024}},
     {"vector.alu_energy",               AT(vector.alu_pj),                     kEnergy, kFree, {law::vector_width}, CORE "vector_alu_dynamic_energy"},
     {"vector.read_energy",              AT(vector.register_read_pj),           kEnergy, kFree, {law::vector_width}, CORE "vector_reg_read_dynamic_energy"},
     {"vector.write_energy",             AT(vector.register_write_pj),          kEnergy, kFree, {law::vector_width}, CORE "vector_reg_write_dynamic_energy"},
@@ -157,6 +162,7 @@ constexpr ChipKey kKeys[] = {
     {"rules.packed_elements",           AT(rules.packed_elements),             kSwitch, kCharged},
     {"rules.skip_unused_lines",         AT(rules.skip_unused_lines),           kSwitch, kCharged},
     {"rules.fractional_cycles",         AT(rules.fractional_cycles),           kSwitch, kCharged},
+    {"rules.number_formats",            AT(rules.number_formats),              kSwitch, kCharged},
 
     {"precision.activation",            AT(precision.activation),              kBits, kEncoding | kCharged},
     {"precision.weight",                AT(precision.weight),                  kBits, kEncoding | kCharged},
@@ -214,6 +220,7 @@ constexpr ChipKey kKeys[] = {
 #undef GLOBAL
 
 Json field_to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
+Json field_to_json(FloatFormat format) { return kFloatFormatNames[static_cast<size_t>(format)]; }
 Json field_to_json(const Json& number) { return number; }
 
 bool parse_switch(const std::string& text, std::string_view label) {
@@ -223,12 +230,13 @@ bool parse_switch(const std::string& text, std::string_view label) {
   fail("'{}' must be true or false, not '{}'", label, text);
 }
 
-CellModel parse_cell_model(const std::string& text, std::string_view label) {
-  const std::vector<std::string> names(kCellModelNames.begin(), kCellModelNames.end());
+template <typename Choice>
+Choice parse_choice(const std::string& text, std::span<const std::string_view> words, std::string_view label) {
+  const std::vector<std::string> names(words.begin(), words.end());
   const auto found = std::ranges::find(names, lower_case(trim(text)));
   if (found == names.end())
     fail("'{}' is '{}', but must be one of {}{}", label, text, join(names, ", "), did_you_mean(text, names));
-  return static_cast<CellModel>(found - names.begin());
+  return static_cast<Choice>(found - names.begin());
 }
 
 }  // namespace
@@ -245,7 +253,11 @@ void assign_field(ChipField field, const KeyRange& range, const Json& value, std
     return;
   }
   if (CellModel** model = std::get_if<CellModel*>(&field)) {
-    **model = parse_cell_model(text, label);
+    **model = parse_choice<CellModel>(text, kCellModelNames, label);
+    return;
+  }
+  if (FloatFormat** format = std::get_if<FloatFormat*>(&field)) {
+    **format = parse_choice<FloatFormat>(text, kFloatFormatNames, label);
     return;
   }
   const double number = parse_amount(text, range.quantity, std::string(label)).value();

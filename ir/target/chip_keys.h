@@ -13,7 +13,7 @@
 
 namespace pimcc {
 
-using ChipField = std::variant<int64_t*, double*, bool*, CellModel*>;
+using ChipField = std::variant<int64_t*, double*, bool*, CellModel*, FloatFormat*>;
 
 struct KeyRange {
   Quantity quantity = Quantity::Plain;

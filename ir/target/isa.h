@@ -47,6 +47,9 @@ constexpr uint16_t kReadsResult = 8;
 constexpr uint16_t kNotInPimsim = 16;     // pimsim-nn rejects it or gets it wrong
 constexpr uint16_t kTakesWeights = 1024;  // its second source may hold a layer's weights
 
+constexpr uint16_t kFunction = 2048;  // it takes the vector unit's `function_steps`
+constexpr uint16_t kConverts = 4096;  // $rs2 is the number of a format
+
 // clang-format off
 #define PIMCC_INSTRUCTIONS(X)                                      \
   X(Nop,      0,  "nop",      Nop,                kNotInPimsim)    \
@@ -68,9 +71,9 @@ constexpr uint16_t kTakesWeights = 1024;  // its second source may hold a layer'
   X(Vvsra,    16, "vvsra",    VectorBinary,       0)               \
   X(Vavg,     17, "vavg",     VectorWithScalar,   kReduces | kStrided) \
   X(Vrelu,    18, "vrelu",    VectorUnary,        kKeepsWidth)     \
-  X(Vtanh,    19, "vtanh",    VectorUnary,        0)               \
-  X(Vsigm,    20, "vsigm",    VectorUnary,        0)               \
-  X(Vsoftmax, 21, "vsoftmax", VectorUnary,        kNotInPimsim)    \
+  X(Vtanh,    19, "vtanh",    VectorUnary,        kFunction)       \
+  X(Vsigm,    20, "vsigm",    VectorUnary,        kFunction)       \
+  X(Vsoftmax, 21, "vsoftmax", VectorUnary,        kFunction | kNotInPimsim)    \
   X(Vmv,      22, "vmv",      VectorWithScalar,   kKeepsWidth | kStrided) \
   X(Vrsu,     23, "vrsu",     VectorWithScalar,   0)               \
   X(Vrsl,     24, "vrsl",     VectorWithScalar,   0)               \
@@ -82,23 +85,26 @@ constexpr uint16_t kTakesWeights = 1024;  // its second source may hold a layer'
   X(Recv,     30, "recv",     Receive,            0)               \
   X(Wait,     31, "wait",     Wait,               0)               \
   X(Sync,     32, "sync",     Sync,               0)               \
-  X(Vexp,     64, "vexp",     VectorUnary,        kNotInPimsim)    \
-  X(Vlog,     65, "vlog",     VectorUnary,        kNotInPimsim)    \
-  X(Vrecip,   66, "vrecip",   VectorUnary,        kNotInPimsim)    \
-  X(Vsqrt,    67, "vsqrt",    VectorUnary,        kNotInPimsim)    \
-  X(Verf,     68, "verf",     VectorUnary,        kNotInPimsim)    \
+  X(Vexp,     64, "vexp",     VectorUnary,        kFunction | kNotInPimsim)    \
+  X(Vlog,     65, "vlog",     VectorUnary,        kFunction | kNotInPimsim)    \
+  X(Vrecip,   66, "vrecip",   VectorUnary,        kFunction | kNotInPimsim)    \
+  X(Vsqrt,    67, "vsqrt",    VectorUnary,        kFunction | kNotInPimsim)    \
+  X(Verf,     68, "verf",     VectorUnary,        kFunction | kNotInPimsim)    \
   X(Vround,   69, "vround",   VectorUnary,        kNotInPimsim)    \
   X(Vvlt,     70, "vvlt",     VectorBinary,       kNotInPimsim)    \
-  X(Vvdiv,    71, "vvdiv",    VectorBinary,       kNotInPimsim)    \
+  X(Vvdiv,    71, "vvdiv",    VectorBinary,       kFunction | kNotInPimsim)    \
   X(Vvsel,    72, "vvsel",    VectorBinary,       kNotInPimsim | kReadsResult) \
   X(Slag,     73, "slag",     SetLag,             kNotInPimsim)    \
   X(Sring,    74, "sring",    RingAddress,        kNotInPimsim)    \
   X(Mwrite,   75, "mwrite",   MatrixWrite,        kNotInPimsim)    \
   X(Vdots,    76, "vdots",    VectorRows,         kTakesWeights | kNotInPimsim) \
   X(Vmix,     77, "vmix",     VectorRows,         kNotInPimsim)    \
-  X(Vlse,     78, "vlse",     VectorUnary,        kNotInPimsim | kReduces) \
+  X(Vlse,     78, "vlse",     VectorUnary,        kFunction | kNotInPimsim | kReduces) \
   X(Swin,     79, "swin",     SetWindow,          kNotInPimsim)    \
-  X(Srow,     80, "srow",     RowAddress,         kNotInPimsim)
+  X(Srow,     80, "srow",     RowAddress,         kNotInPimsim)    \
+  X(Vencode,  81, "vencode",  VectorWithScalar,   kNotInPimsim | kConverts) \
+  X(Vdecode,  82, "vdecode",  VectorWithScalar,   kNotInPimsim | kConverts) \
+  X(Vvsum,    83, "vvsum",    VectorBinary,       kNotInPimsim | kKeepsWidth)
 // clang-format on
 
 enum class Opcode : uint8_t {

@@ -8,7 +8,9 @@
 
 namespace pimcc {
 
-constexpr std::string_view kDefaultChip = "mesh256";
+constexpr std::string_view kDefaultChip = "reference";
+/// From which a chip file starts if it names no preset.
+constexpr std::string_view kChipOfFiles = "mesh256";
 
 std::vector<std::string> chip_preset_names();
 /// Null if there is none.

@@ -206,6 +206,7 @@ struct Sizes {
   int32_t result_bits = 8;
   int32_t weight_bits = 0;  // of the second source, if it holds a layer's weights
   bool reduces = false;
+  bool is_function = false;
   int32_t rows = 1;  // of a vdots or a vmix, whose length and source are those of one row
 };
 
@@ -224,7 +225,8 @@ struct Sizes {
     case Amount::One:
       break;
     case Amount::Elements:
-      return sizes.length;
+      if (!sizes.is_function || !chip.rules.number_formats) return sizes.length;
+      return round_up(sizes.length, chip.vector.width) * chip.vector.function_steps;
     case Amount::Length:
       return moved_bytes(sizes.length, sizes.input_bits, chip);
     case Amount::Source:

@@ -21,7 +21,7 @@ std::vector<ValueId> find_sinks(const Graph& graph) {
     for (const ValueId operand : graph[value].operands) {
       const bool follows = is_elementwise(graph[value].prim) && takes_tail(graph[operand].prim) &&
                            graph.shape(operand) == graph.shape(value) &&
-                           graph[operand].type.bits == graph[value].type.bits;
+                           (graph[operand].type.bits == graph[value].type.bits || is_conversion(graph[value].prim));
       sink[operand] = follows && (sink[operand] == kNoValue || sink[operand] == sink[value]) ? sink[value] : operand;
     }
   }
@@ -45,6 +45,13 @@ void fuse_tails(Graph& graph) {
     }
     if (takes_tail(graph[value].prim) && !is_elementwise(graph[value].prim)) ++depth[value];
     last[head[value]] = value;
+  }
+  // Codes are decoded in the tasks of their one reader.
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    for (const ValueId operand : graph[value].operands) {
+      const bool is_alone = graph[operand].prim == Prim::Decode && head[operand] == operand && last[operand] == operand;
+      if (is_alone && is_elementwise(graph[value].prim) && head[value] < operand) head[operand] = head[value];
+    }
   }
   // A group keeps only its last value, so one whose other values are read elsewhere stays apart.
   std::vector<bool> leaks(graph.nodes.size());

@@ -17,14 +17,19 @@ struct Stack {
   int64_t columns = 0;
   int64_t first_group = 0;
   int64_t groups = 0;
+  ArraySetup setup;
 };
 
 class HeadArrays {
  public:
-  HeadArrays(const AttentionWork& work, const Chip& chip, int64_t bits, int32_t layer)
-      : tile_rows_(std::min(chip.crossbar.rows, WriteArgs::kMostRows)),
-        weights_per_row_(chip.weights_per_row(bits, chip.device.differential)),
-        sum_bits_(chip.precision.partial_sum) {
+  /// The formats, if the chip has any, get the numbers from `first_format` on.
+  HeadArrays(const AttentionWork& work, const Chip& chip, int64_t weight_bits, int32_t layer, int32_t first_format)
+      : chip_(chip),
+        tile_rows_(std::min(chip.crossbar.rows, WriteArgs::kMostRows)),
+        weight_bits_(weight_bits),
+        weights_per_row_(chip.weights_per_row(weight_bits, chip.device.differential)),
+        sum_bits_(chip.precision.partial_sum),
+        first_format_(first_format) {
     keys = add_stack(work.key_size, work.keys, layer);
     values = add_stack(work.keys, work.value_size, layer);
   }
@@ -33,32 +38,46 @@ class HeadArrays {
   Stack values;
 
   const std::vector<ArrayGroup>& groups() const { return groups_; }
+  const std::vector<NumberFormat>& formats() const { return formats_; }
 
   void write(TaskBuilder& builder, const Stack& stack, int64_t copy, Ref matrix) const {
     for (int64_t tile = 0; tile < stack.groups; ++tile) {
       const WriteArgs place{group_of(stack, tile, copy), 0, static_cast<uint16_t>(rows_of(stack, tile))};
-      builder.emit(
-          mwrite_op(matrix + builder.bytes(tile * tile_rows_ * stack.columns), place, stack.columns, builder.bits()));
+      Op write =
+          mwrite_op(matrix + builder.bytes(tile * tile_rows_ * stack.columns), place, stack.columns, builder.bits());
+      write.weight_bits = static_cast<uint8_t>(weight_bits_);
+      builder.emit(write);
     }
   }
 
   /// Returns the partial sums of each tile.
   std::vector<Ref> multiply(TaskBuilder& builder, const Stack& stack, int64_t copy, Ref input) const {
     const int64_t written = round_up(stack.columns, weights_per_row_);
+    const int64_t input_bits = stack.setup.reads_codes() ? chip_.precision.activation : builder.bits();
+    if (stack.setup.reads_codes()) {
+      const Ref floats = std::exchange(input, builder.scratch_bytes(stack.rows * bytes_for_bits(input_bits)));
+      builder.emit(vector_op(Opcode::Vencode, input, floats, {}, stack.rows, {builder.bits(), input_bits},
+                             stack.setup.code_format));
+    }
     std::vector<Ref> products;
     for (int64_t tile = 0; tile < stack.groups; ++tile) {
       products.push_back(builder.scratch_bytes(written * bytes_for_bits(sum_bits_)));
-      builder.emit(mvmul_op(products.back(), input + builder.bytes(tile * tile_rows_), rows_of(stack, tile),
-                            {group_of(stack, tile, copy), static_cast<int32_t>(written)},
-                            {builder.bits(), sum_bits_, builder.bits()}));
+      builder.emit(mvmul_op(products.back(), input + tile * tile_rows_ * bytes_for_bits(input_bits),
+                            rows_of(stack, tile), {group_of(stack, tile, copy), static_cast<int32_t>(written)},
+                            {input_bits, sum_bits_, weight_bits_}));
     }
     return products;
   }
 
   void add_up(TaskBuilder& builder, const Stack& stack, const std::vector<Ref>& products, Ref dst) const {
+    const Opcode addition = stack.setup.reads_codes() ? Opcode::Vvsum : Opcode::Vvadd;
     for (size_t tile = 1; tile < products.size(); ++tile)
       builder.emit(
-          vector_op(Opcode::Vvadd, products[0], products[0], products[tile], stack.columns, {sum_bits_, sum_bits_}));
+          vector_op(addition, products[0], products[0], products[tile], stack.columns, {sum_bits_, sum_bits_}));
+    if (stack.setup.reads_codes()) {
+      return builder.emit(vector_op(Opcode::Vdecode, dst, products[0], {}, stack.columns, {sum_bits_, builder.bits()},
+                                    stack.setup.sum_format));
+    }
     if (bytes_for_bits(sum_bits_) == builder.bytes(1)) return builder.copy(dst, products[0], stack.columns);
     builder.convert(dst, products[0], stack.columns, {sum_bits_, builder.bits()});
   }
@@ -72,20 +91,31 @@ class HeadArrays {
   }
 
   Stack add_stack(int64_t rows, int64_t columns, int32_t layer) {
-    const Stack stack{rows, columns, std::ssize(groups_), ceil_div(rows, tile_rows_)};
+    Stack stack{rows, columns, std::ssize(groups_), ceil_div(rows, tile_rows_)};
+    if (chip_.rules.number_formats) {
+      stack.setup.code_format = first_format_ + static_cast<int32_t>(formats_.size());
+      stack.setup.sum_format = stack.setup.code_format + 1;
+      formats_.push_back({layer, static_cast<int32_t>(chip_.precision.activation)});
+      formats_.push_back({layer, static_cast<int32_t>(sum_bits_), 1});
+    }
     for (int64_t tile = 0; tile < stack.groups; ++tile) {
       groups_.push_back({.crossbars = static_cast<int32_t>(ceil_div(columns, weights_per_row_)),
                          .rows = static_cast<int32_t>(rows_of(stack, tile)),
                          .cols = static_cast<int32_t>(columns),
                          .layer = layer,
-                         .tile = static_cast<int32_t>(groups_.size())});
+                         .tile = static_cast<int32_t>(groups_.size()),
+                         .setup = stack.setup});
     }
     return stack;
   }
 
+  const Chip& chip_;
   int64_t tile_rows_;
+  int64_t weight_bits_;
   int64_t weights_per_row_;
   int64_t sum_bits_;
+  int32_t first_format_;
+  std::vector<NumberFormat> formats_;
   std::vector<ArrayGroup> groups_;
 };
 
@@ -160,14 +190,17 @@ std::optional<View> CrossbarAttention::lower(const Tiler& tiler, ValueId value) 
   const Node& node = tiler.graph()[value];
   const AttentionWork work(tiler, value);
   const int64_t widest = std::max(work.key_size, work.value_size);
-  if (work.keys * widest > tiler.capacity() || chip.weights_per_row(tiler.bits(), chip.device.differential) == 0)
+  const int64_t weight_bits = chip.rules.number_formats ? chip.precision.weight : tiler.bits();
+  if (work.keys * widest > tiler.capacity() || chip.weights_per_row(weight_bits, chip.device.differential) == 0)
     return std::nullopt;
-  const HeadArrays arrays(work, chip, tiler.bits(), node.layer);
+  std::vector<NumberFormat>& formats = module_.image.formats;
+  const HeadArrays arrays(work, chip, weight_bits, node.layer, static_cast<int32_t>(formats.size()));
   const int64_t fair_share = ceil_div(work.heads * work.head_queries, chip.cores);
   const int64_t in_flight = ceil_div(chip.rob_size, std::ssize(arrays.groups()));
   const std::vector<PartId> parts =
       add_parts(arrays.groups(), work.heads * ceil_div(work.head_queries, fair_share), std::min(fair_share, in_flight));
   if (parts.empty()) return std::nullopt;
+  formats.insert(formats.end(), arrays.formats().begin(), arrays.formats().end());
   const int64_t parts_per_head = std::max<int64_t>(1, std::ssize(parts) / work.heads);
   const int64_t group = std::min(ceil_div(work.head_queries, parts_per_head), tiler.capacity() / widest);
   std::vector<View::Piece> pieces;

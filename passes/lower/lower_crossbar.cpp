@@ -176,15 +176,16 @@ class CrossbarLayer {
     const bool finishes = lowering_.splits == 1;
     const int64_t elements = box.pixels() * part.block.filters;
     const int64_t sums_bytes = elements * bits_.sum_bytes();
-    const int64_t box_bytes = finishes ? elements * bits_.output_bytes() : sums_bytes;
+    const int64_t box_bytes = finishes ? elements * bytes_for_bits(tail_.result_bits()) : sums_bytes;
     const int64_t carried_pixels = box.carried_out * box.size[1];
 
     TaskBuilder builder = tiler_.at_width(bits_.input).begin_task();
-    const ResultWidths widths{.rest = bits_.sum, .head = finishes ? bits_.output : bits_.sum, .head_bytes = box_bytes};
+    const ResultWidths widths{
+        .rest = bits_.sum, .head = finishes ? tail_.result_bits() : bits_.sum, .head_bytes = box_bytes};
     const Ref result =
         builder.result_bytes(box_bytes + carried_pixels * part.block.filters * bits_.sum_bytes(), widths);
-    const Ref home = box_bytes == sums_bytes ? result : builder.scratch_bytes(sums_bytes);
-    Accumulator sums(builder, Opcode::Vvadd, part.block.filters, bits_.sum);
+    const Ref home = !finishes || finishes_in_place() ? result : builder.scratch_bytes(sums_bytes);
+    Accumulator sums(builder, addition(), part.block.filters, bits_.sum);
     sums.append(home, box.pixels());
     sums.append(result + box_bytes, carried_pixels);
     Ref& carry = carries_[work.column * lane_parts_ + work.first_split + split];
@@ -207,7 +208,7 @@ class CrossbarLayer {
   TaskId add_up_so_far(const BlockBox& work, const std::vector<TaskId>& partials, int64_t split) const {
     const int64_t elements = element_count(work.region);
     TaskBuilder builder = tiler_.at_width(bits_.sum).begin_task();
-    Accumulator sums(builder, Opcode::Vvadd, elements, bits_.sum);
+    Accumulator sums(builder, addition(), elements, bits_.sum);
     sums.append(builder.result(elements), 1);
     for (const TaskId partial : partials) sums.add(0, 1, TaskBuilder::result_of(partial));
     return builder.finish({.part = part_id(part_of(work, split))});
@@ -216,11 +217,10 @@ class CrossbarLayer {
   /// `splits` are those of the present phase.
   TaskId add_up_splits(const BlockBox& work, const std::vector<TaskId>& partials, const std::vector<int64_t>& splits) {
     const int64_t elements = element_count(work.region);
-    TaskBuilder builder = tiler_.begin_task();
+    TaskBuilder builder = tiler_.at_width(tail_.result_bits()).begin_task();
     const Ref result = builder.result(elements);
-    const Ref home =
-        bits_.output_bytes() == bits_.sum_bytes() ? result : builder.scratch_bytes(elements * bits_.sum_bytes());
-    Accumulator sums(builder, Opcode::Vvadd, elements, bits_.sum);
+    const Ref home = finishes_in_place() ? result : builder.scratch_bytes(elements * bits_.sum_bytes());
+    Accumulator sums(builder, addition(), elements, bits_.sum);
     sums.append(home, 1);
     for (const TaskId partial : partials) sums.add(0, 1, TaskBuilder::result_of(partial));
     finish(builder, work.region, home, result);
@@ -233,11 +233,23 @@ class CrossbarLayer {
     return task;
   }
 
-  /// `sums` is `result` already if their elements are as large.
+  const ArraySetup& arrays() const { return placed_.layer.setup.arrays; }
+  Opcode addition() const { return arrays().reads_codes() ? Opcode::Vvsum : Opcode::Vvadd; }
+  bool finishes_in_place() const { return !arrays().reads_codes() && bits_.output_bytes() == bits_.sum_bytes(); }
+
+  /// `sums` is `result` already if they are finished in place.
   void finish(TaskBuilder& builder, const Region& region, Ref sums, Ref result) const {
+    const int64_t elements = element_count(region);
     builder.set_width(bits_.output);
-    if (sums != result) builder.convert(result, sums, element_count(region), {bits_.sum, bits_.output});
-    tail_.apply(builder, region, result, result);
+    Ref values = result;
+    if (arrays().reads_codes()) {
+      if (!tail_.empty()) values = builder.scratch(elements);
+      builder.emit(
+          vector_op(Opcode::Vdecode, values, sums, {}, elements, {bits_.sum, bits_.output}, arrays().sum_format));
+    } else if (sums != result) {
+      builder.convert(result, sums, elements, {bits_.sum, bits_.output});
+    }
+    tail_.apply(builder, region, values, result);
   }
 
   const Tiler& tiler_;

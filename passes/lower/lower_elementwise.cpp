@@ -79,6 +79,16 @@ class NodeEmitter {
     binary(instruction_for(prim), dst, operands[0], operands[1]);
   }
 
+  /// From the builder's width to the node's.
+  void convert(const Node& node, Ref dst, const Values& source) {
+    const Opcode code = node.prim == Prim::Encode ? Opcode::Vencode : Opcode::Vdecode;
+    for (const Stretch& stretch : stretches(source)) {
+      builder_.emit(vector_op(code, dst, stretch.ref, {}, stretch.count, {builder_.bits(), node.type.bits},
+                              node.setup.arrays.code_format));
+      dst = dst + stretch.count * bytes_for_bits(node.type.bits);
+    }
+  }
+
  private:
   bool doubling_pays(int64_t count) const {
     constexpr int64_t kRepeats = guess::kTypicalRepeats;
@@ -173,16 +183,27 @@ Tail::Tail(const Tiler& tiler, ValueId head, std::vector<ValueId> nodes)
   for (const ValueId node : nodes_) {
     const Shape& shape = graph_.shape(node);
     for (const ValueId operand : graph_[node].operands) {
-      if (operand == head_ || outside_.contains(operand) ||
+      const Reading read = reading(node, operand);
+      if (operand == head_ || outside_.contains(read) ||
           std::find(nodes_.begin(), nodes_.end(), operand) != nodes_.end())
         continue;
-      const View& view = tiler.view(operand);
+      const View& view = tiler.at_width(read.second).view(operand);
       const bool full = view.size() == element_count(shape);
-      outside_[operand] = full ? &view : &(broadcasts_[operand] = view.broadcast(graph_.shape(operand), shape));
+      outside_[read] = full ? &view : &(broadcasts_[read] = view.broadcast(graph_.shape(operand), shape));
       if (full && operand > latest && graph_[operand].prim != Prim::Constant)
         std::tie(latest, leading_) = std::pair(operand, &view);
     }
   }
+}
+
+Tail::Reading Tail::reading(ValueId node, ValueId operand) const {
+  return {operand, graph_[is_conversion(graph_[node].prim) ? operand : node].type.bits};
+}
+
+int64_t Tail::widest_bits() const {
+  int64_t widest = result_bits();
+  for (const ValueId node : nodes_) widest = std::max(widest, reading(node, graph_[node].operands[0]).second);
+  return widest;
 }
 
 void Tail::apply(TaskBuilder& builder, const Region& region, Ref head, Ref dst) const {
@@ -190,14 +211,24 @@ void Tail::apply(TaskBuilder& builder, const Region& region, Ref head, Ref dst) 
   if (nodes_.empty() && head != dst) builder.copy(dst, head, count);
   NodeEmitter emitter(builder, costs_, count);
   std::map<ValueId, Values> known{{head_, emitter.whole(head)}};
+  std::map<Reading, Values> fetched;
   for (const ValueId node : nodes_) {
+    const Node& own = graph_[node];
+    const int64_t source_bits = reading(node, own.operands[0]).second;
+    builder.set_width(source_bits);
     std::vector<Values> operands;
-    for (const ValueId operand : graph_[node].operands) {
-      if (!known.contains(operand)) known[operand] = emitter.read(outside_.at(operand)->select(region));
-      operands.push_back(known[operand]);
+    for (const ValueId operand : own.operands) {
+      const Reading read = reading(node, operand);
+      if (!known.contains(operand) && !fetched.contains(read))
+        fetched[read] = emitter.read(outside_.at(read)->select(region));
+      operands.push_back(known.contains(operand) ? known[operand] : fetched[read]);
     }
-    const Ref target = node == nodes_.back() ? dst : builder.scratch(count);
-    emitter.compute(graph_[node].prim, target, std::move(operands));
+    const Ref target = node == nodes_.back() ? dst : builder.scratch_bytes(count * bytes_for_bits(own.type.bits));
+    if (is_conversion(own.prim)) {
+      emitter.convert(own, target, operands[0]);
+    } else {
+      emitter.compute(own.prim, target, std::move(operands));
+    }
     known[node] = emitter.whole(target);
   }
 }
@@ -205,12 +236,13 @@ void Tail::apply(TaskBuilder& builder, const Region& region, Ref head, Ref dst) 
 View lower_elementwise(const Tiler& tiler, ValueId last, const Tail& tail) {
   const Node& node = tiler.graph()[last];
   const int64_t total = element_count(node.type.shape);
-  const int64_t grain = tiler.grain(total, node.type.shape.empty() ? 1 : node.type.shape.back());
+  const Tiler widest = tiler.at_width(tail.widest_bits());
+  const int64_t grain = widest.grain(total, node.type.shape.empty() ? 1 : node.type.shape.back());
   const View* leading = tail.leading_operand();
   std::vector<View::Piece> pieces;
   for (Region& region : leading == nullptr ? std::vector<Region>{}
                                            : regions_by_source(*leading, std::min(guess::kGrainsKeptTogether * grain,
-                                                                                  tiler.capacity()))) {
+                                                                                  widest.capacity()))) {
     TaskBuilder builder = tiler.begin_task();
     tail.apply(builder, region, {}, builder.result(element_count(region)));
     pieces.push_back({builder.finish(), std::move(region)});

@@ -44,14 +44,15 @@ View lower_gather(const Tiler& tiler, ValueId value) {
   const ValueId table = node.operands[0];
   const int64_t rows = tiler.graph().shape(table)[0];
   const int64_t width = element_count(tiler.graph().shape(table)) / rows;
-  const View& indices = tiler.view(node.operands[1]);
+  const Tiler indexer = tiler.at_width(std::max<int64_t>(tiler.bits(), tiler.graph()[node.operands[1]].type.bits));
+  const View& indices = indexer.view(node.operands[1]);
 
   const std::optional<int64_t> constant = tiler.table_address(table);
   const int64_t address = constant ? *constant : tiler.reserve_table(rows * width);
   const std::vector<TaskId> stores =
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
-  const int64_t index_address = tiler.reserve_global(indices.size());
-  if (index_address + indices.size() * tiler.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
+  const int64_t index_address = indexer.reserve_global(indices.size());
+  if (index_address + indices.size() * indexer.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
     does_not_fit(
         "a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of global memory; "
         "use a smaller table",
@@ -59,18 +60,19 @@ View lower_gather(const Tiler& tiler, ValueId value) {
   }
 
   const int64_t total = indices.size() * width;
-  const int64_t piece = std::max<int64_t>(1, tiler.grain(total, width) / width) * width;
+  const int64_t piece = std::clamp<int64_t>(tiler.grain(total, width) / width, 1, indexer.capacity()) * width;
   const auto read_rows = [&](TaskBuilder& builder, Span span, Ref result) {
     for (const TaskId store : stores) builder.await(store);
     const Span mine{span.begin / width, span.count / width};
     const int64_t row_bytes = builder.bytes(width);
+    builder.set_width(indexer.bits());
     const Ref checked =
         checked_indices(builder, builder.contiguous(indices.select({mine})), mine.count, rows, row_bytes);
     builder.emit(store_op(index_address + builder.bytes(mine.begin), checked, builder.bytes(mine.count)));
     for (int64_t row = 0; row < mine.count; ++row) {
       const TableRowArgs place{.index_address = static_cast<int32_t>(index_address + builder.bytes(mine.begin + row)),
                                .table_address = static_cast<int32_t>(address)};
-      builder.emit(table_row_op(result + row * row_bytes, place, row_bytes, builder.bits()));
+      builder.emit(table_row_op(result + row * row_bytes, place, row_bytes, tiler.bits()));
     }
   };
   // A stored table is in one chip's global memory only.

@@ -19,8 +19,11 @@ struct WindowBox {
 
 class WindowTask {
  public:
-  WindowTask(const Tiler& tiler, TaskBuilder& builder, const ConvShape& shape, const View& input, const WindowBox& box)
+  WindowTask(const Tiler& tiler, TaskBuilder& builder, const Node& node, const ConvShape& shape, const View& input,
+             const WindowBox& box)
       : tiler_(tiler),
+        arrays_(node.setup.arrays),
+        code_bits_(tiler.graph()[node.operands[0]].type.bits),
         builder_(builder),
         shape_(shape),
         input_(input),
@@ -115,14 +118,25 @@ class WindowTask {
   }
 
   Ref line(int64_t y) {
-    if (!lines_[y].used()) lines_[y] = builder_.contiguous(line_segments(y));
+    if (!lines_[y].used())
+      lines_[y] = arrays_.reads_codes() ? decoded(line_segments(y)) : builder_.contiguous(line_segments(y));
     return lines_[y];
+  }
+
+  Ref decoded(const Segments& segments) {
+    builder_.set_width(code_bits_);
+    const Ref codes = builder_.contiguous(segments);
+    builder_.set_width(bits_);
+    const int64_t count = width_ * box_.channels;
+    const Ref floats = builder_.scratch(count);
+    builder_.emit(vector_op(Opcode::Vdecode, floats, codes, {}, count, {code_bits_, bits_}, arrays_.code_format));
+    return floats;
   }
 
   /// A line in a few stretches of whole pixels is read where it lies.
   void add_line(Accumulator& column, int64_t y) {
     const Segments segments = line_segments(y);
-    const bool in_place = segments.size() <= guess::kLineSegmentsReadInPlace &&
+    const bool in_place = !arrays_.reads_codes() && segments.size() <= guess::kLineSegmentsReadInPlace &&
                           std::all_of(segments.begin(), segments.end(), [&](const Segment& segment) {
                             return segment.contiguous() && segment.count % box_.channels == 0;
                           });
@@ -135,6 +149,8 @@ class WindowTask {
   }
 
   const Tiler& tiler_;
+  const ArraySetup& arrays_;
+  int64_t code_bits_;  // of the input, if it is codes
   TaskBuilder& builder_;
   const ConvShape& shape_;
   const View& input_;
@@ -176,7 +192,9 @@ WindowBox choose_box(const Tiler& tiler, const ConvShape& shape, const View& inp
 View lower_window(const Tiler& tiler, ValueId value, const Tail& tail) {
   const Node& node = tiler.graph()[value];
   const ConvShape shape = conv_shape(tiler.graph(), value);
-  const View& input = tiler.view(node.operands[0]);
+  const Tiler reader =
+      node.setup.arrays.reads_codes() ? tiler.at_width(tiler.graph()[node.operands[0]].type.bits) : tiler;
+  const View& input = reader.view(node.operands[0]);
   const bool is_max = node.prim == Prim::MaxPool;
   const Segment empty = tiler.scalar(is_max ? -std::numeric_limits<float>::infinity() : 0);
   const View* weights = node.prim == Prim::Conv ? &tiler.view(node.operands[1]) : nullptr;
@@ -187,10 +205,13 @@ View lower_window(const Tiler& tiler, ValueId value, const Tail& tail) {
     Region region = box_region(shape.out[1], shape.channels, {box.image * shape.out[0] + box.first[0], box.first[1]},
                                box.size, box.first_channel, box.channels);
     TaskBuilder builder = tiler.begin_task();
-    const Ref result = builder.result(element_count(region));
-    WindowTask task(tiler, builder, shape, input, box);
-    const Ref values = weights != nullptr ? task.depthwise(*weights, tiler.graph()[node.operands[1]].type.bits, result)
-                                          : task.pool(is_max ? Opcode::Vvmax : Opcode::Vvadd, result, empty);
+    const int64_t elements = element_count(region);
+    const Ref result =
+        builder.result_bytes(elements * bytes_for_bits(tail.result_bits()), {.rest = tail.result_bits()});
+    const Ref home = tail.result_bits() == tiler.bits() ? result : builder.scratch(elements);
+    WindowTask task(tiler, builder, node, shape, input, box);
+    const Ref values = weights != nullptr ? task.depthwise(*weights, tiler.graph()[node.operands[1]].type.bits, home)
+                                          : task.pool(is_max ? Opcode::Vvmax : Opcode::Vvadd, home, empty);
     tail.apply(builder, region, values, result);
     pieces.push_back({builder.finish(), std::move(region)});
   };

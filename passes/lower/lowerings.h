@@ -17,6 +17,9 @@ class Tail {
   Tail(const Tiler& tiler, ValueId head, std::vector<ValueId> nodes);
 
   bool empty() const { return nodes_.empty(); }
+  /// The width of what apply() leaves, and the largest that it computes at.
+  int64_t result_bits() const { return graph_[empty() ? head_ : nodes_.back()].type.bits; }
+  int64_t widest_bits() const;
   /// The latest run-time operand of the result's shape, or null.
   const View* leading_operand() const { return leading_; }
   /// Leaves the last node's values for `region` at `dst`; or the head's, if there are no nodes.
@@ -27,8 +30,12 @@ class Tail {
   Costs costs_;
   ValueId head_;
   std::vector<ValueId> nodes_;
-  std::map<ValueId, const View*> outside_;  // broadcast to the result's shape
-  std::map<ValueId, View> broadcasts_;
+  /// A value, and the width at which it is read.
+  using Reading = std::pair<ValueId, int64_t>;
+  Reading reading(ValueId node, ValueId operand) const;
+
+  std::map<Reading, const View*> outside_;  // broadcast to the result's shape
+  std::map<Reading, View> broadcasts_;
   const View* leading_ = nullptr;
 };
 

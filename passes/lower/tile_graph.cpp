@@ -30,6 +30,7 @@ class GraphTiler {
 
   TiledGraph run(bool stores_outputs) {
     name_layers();
+    list_formats();
     SpatialModule& module = tiling_.store.module();
     placed_ = create_parts(graph_, layers_, tiling_.plan, module);
     for (const int32_t core : tiling_.plan.loaders) {
@@ -85,6 +86,24 @@ class GraphTiler {
     }
     for (size_t layer = 0; layer < main.size(); ++layer) {
       image().layers.push_back({graph_.layers[layer], std::string(prim_name(main[layer]))});
+    }
+  }
+
+  void list_formats() {
+    std::vector<NumberFormat>& formats = image().formats;
+    const auto list = [&](int32_t number, const NumberFormat& format) {
+      if (number == ArraySetup::kNoFormat) return;
+      formats.resize(std::max<size_t>(formats.size(), number + 1));
+      if (formats[number].bits == 0) formats[number] = format;
+    };
+    for (const Node& node : graph_.nodes) {
+      if (!is_product(node.prim)) continue;
+      const ArraySetup& arrays = node.setup.arrays;
+      const ValueId input = node.operands[0];
+      const ValueId codes = graph_[input].prim == Prim::Decode ? graph_[input].operands[0] : input;
+      list(arrays.code_format, {node.layer, graph_[codes].type.bits, 0, arrays.input_zero});
+      const auto usual_bits = static_cast<int32_t>(tiling_.region.precision.partial_sum);
+      list(arrays.sum_format, {node.layer, node.setup.sum_bits != 0 ? node.setup.sum_bits : usual_bits, 1});
     }
   }
 

@@ -18,8 +18,10 @@ namespace {
 int32_t adopt_quantisation(Node& node, const WholeWeights& weights, std::optional<LevelRange> inputs,
                            const LayerSettings& settings) {
   const bool keeps_weights = settings.weight == 0 || settings.weight == weights.bits;
+  const bool keeps_blocks = settings.group == 0 || weights.scale_rows % settings.group == 0;
   // Wider cells hold a column's integers too, but they are the remedy for tiles as short as a block.
-  if (weights.is_exact && (keeps_weights || (settings.weight > weights.bits && weights.scale_rows == 0))) {
+  if (weights.is_exact && keeps_blocks &&
+      (keeps_weights || (settings.weight > weights.bits && weights.scale_rows == 0))) {
     node.setup.arrays.whole_weights = 1;
     node.setup.scale_rows = weights.scale_rows;
   }
@@ -48,6 +50,19 @@ void overlay(ProductSetup& setup, const LayerSettings& settings) {
   if (settings.partial_sum != 0) setup.sum_bits = settings.partial_sum;
   if (settings.adc_bits != 0) setup.arrays.adc_bits = settings.adc_bits;
   if (settings.unit != LayerUnit::Any) setup.unit = settings.unit;
+}
+
+/// A tile's column has a scale of its own anyway, and the vector unit takes groups that divide a filter evenly.
+void limit_group(const Graph& graph, Node& node, int32_t group, const Chip& chip) {
+  if (group == 0) return;
+  if (node.is_digital_product()) {
+    const int64_t inputs = graph.shape(node.operands[1]).back();
+    group = static_cast<int32_t>(std::min<int64_t>(group, inputs));
+    while (inputs % group != 0) --group;
+  } else if (group >= chip.crossbar.rows) {
+    return;
+  }
+  node.setup.scale_rows = group;
 }
 
 /// Layers that share weights may want them at different widths, and then each width gets a constant of its own.
@@ -130,6 +145,7 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
       widths[value] = adopt_quantisation(node, weights, whole_values[node.operands[0]], settings);
     }
     overlay(node.setup, settings);
+    limit_group(graph, node, settings.group, chip);
     if (settings.weight != 0) widths[value] = settings.weight;
     if (node.is_digital_product()) {
       if (widths[value] == 0 && !is_settled) widths[value] = static_cast<int32_t>(chip.precision.weight);

@@ -38,7 +38,7 @@ std::string width_fault(const Graph& graph, const Node& node, bool is_weights, c
   if (const ValueId source = viewed_operand(graph, node); source != kNoValue && graph[source].type.bits != bits) {
     return fmt::format("it only moves %{}, which has {}; give both the same width", source, graph[source].type.bits);
   }
-  if (node.fused_into != kNoValue && graph[node.fused_into].type.bits != bits) {
+  if (node.fused_into != kNoValue && graph[node.fused_into].type.bits != bits && !chip.rules.number_formats) {
     return fmt::format("it is fused into %{}, which has {}; give both the same width, or remove its fused_into",
                        node.fused_into, graph[node.fused_into].type.bits);
   }

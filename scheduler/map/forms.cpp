@@ -86,9 +86,10 @@ class CutFinder {
     return sizes;
   }
 
-  /// Packing pays only while channels leave rows free, or filters leave columns free.
+  /// Packing pays only while channels leave rows free, or filters leave columns free. It drives cells that hold no
+  /// weight, and if cells are noisy, those add error without any signal.
   std::vector<int64_t> packs_along(int axis, int64_t channels) const {
-    if (!options_.uses(Optimization::Packing) || !holds_zeros_) return {1};
+    if (!options_.uses(Optimization::Packing) || !holds_zeros_ || chip_.has_noisy_cells()) return {1};
     const int64_t useful = guess::kPackedTiles * tile_rows_ / (channels * shape_.window.strides[axis]);
     return ladder(std::min({shape_.out[axis], std::max(useful, guess::kPackAlwaysTried), guess::kLargestPack[axis]}));
   }

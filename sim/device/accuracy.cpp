@@ -166,7 +166,7 @@ class Scorer {
       answers.first_scores.resize(std::clamp<int64_t>(kScoresKept / layout.size(), 1, data_.size()) * layout.size());
     }
     values::IdealArrays ideal(program_);
-    std::vector<device::ErrorMeter> meters;
+    std::deque<device::ErrorMeter> meters;
     while (layers != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
       meters.emplace_back(program_, *arrays, ideal);
     parallel_for(ceil_div(runs_, kRunsInLockstep), [&](int64_t step) {

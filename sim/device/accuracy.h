@@ -18,6 +18,7 @@ struct DataSet {
   std::vector<Tensor> other_inputs;  // of a model with several, whose first takes the images
   std::optional<Tensor> targets;     // the values that the first output should have, instead of labels
   std::string targets_name = "the targets";
+  std::shared_ptr<const DataSet> for_calibration;  // if there are samples for that; else the first of these serve
 
   int64_t size() const { return images.shape.front(); }
   /// The samples with these indices.
@@ -41,7 +42,7 @@ void check_targets(const DataSet& data, const Shape& output, int64_t batch);
 int64_t images_per_run(const Program& program, const DataSet& data);
 /// The last run is filled up with the last image.
 std::vector<Tensor> inputs_of_run(const Program& program, const DataSet& data, int64_t run);
-/// From the first `images` of the data.
+/// From the data's samples for calibration, or else from its first `images`.
 Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine, const DataSet& data,
                       int64_t images);
 
@@ -68,6 +69,8 @@ struct LayerNoise {
   int32_t layer = kNoLayer;
   double signal_to_error_db = 0;  // of its mvmuls against exact ones on the same inputs; infinite if they agree
   double empty_share = 0;         // of the cells that its inputs drive, by their power: those that hold no weight
+  bool is_from_inputs = false;    // most of the error comes from encoding them
+  bool is_saturated = false;      // and most of that from values beyond the range
 };
 
 struct AccuracyResult {

@@ -19,6 +19,8 @@ std::span<T> grown(std::vector<T>& buffer, int64_t size) {
   return std::span(buffer).first(size);
 }
 
+InputCodes codes_of(const Scale& scale) { return {scale.highest - scale.lowest, scale.step, -scale.lowest}; }
+
 /// Picks inputs by their content, so that the choice does not depend on the threads.
 bool is_sampled(std::span<const int32_t> codes, uint64_t stride) {
   uint32_t mixed = 0;
@@ -45,8 +47,14 @@ AnalogArray::AnalogArray(const Tile& tile, const Chip& chip, NoiseSource* progra
   cells_.conductances = std::vector<float>();
 }
 
-void AnalogArray::set_ranges(const TileRanges& ranges) {
+void AnalogArray::set_ranges(const TileRanges& ranges, std::span<const Scale> scales) {
   ranges_ = ranges;
+  if (setup_.reads_codes()) {
+    codes_ = scales[setup_.code_format];
+    sums_ = scales[setup_.sum_format];
+    for (const Cells::Column& column : cells_.columns)
+      factors_.push_back(static_cast<float>(codes_.step * column.step * cells_.grain / sums_.step));
+  }
   adc_steps_.assign(cells_.slices, 1);
   if (chip_.device.lossless_adc || chip_.crossbar.digital) return;
   const int64_t bits = setup_.adc_bits != 0 ? setup_.adc_bits : chip_.adc.bits;
@@ -64,10 +72,7 @@ void AnalogArray::set_ranges(const TileRanges& ranges) {
 }
 
 InputCodes input_codes(const TileRanges& ranges, int64_t bits, const ArraySetup& setup) {
-  const double top = largest_code(std::min(bits, kFloatBits));
-  if (setup.input_zero != ArraySetup::kRealInputs) return {top, 1, real(setup.input_zero)};
-  const double step = ranges.input_max > ranges.input_min ? (ranges.input_max - ranges.input_min) / top : 1;
-  return {top, step, std::nearbyint(-ranges.input_min / step)};
+  return codes_of(Scale::of_codes(ranges.input_min, ranges.input_max, bits, setup.input_zero));
 }
 
 int64_t AnalogArray::most_pass_bits() const { return std::max(chip_.dac.bits, chip_.adc.integrated_bits); }
@@ -170,14 +175,23 @@ void AnalogArray::shift_and_add(const double* totals, double code_sum, double ze
   }
 }
 
-void AnalogArray::multiply(const MvmulBatch& batch) const {
+void AnalogArray::log(std::span<const int32_t> codes, double zero, std::span<const double> products,
+                      ProductLog& log) const {
+  for (const int32_t code : codes) log.codes.push_back(code - static_cast<int32_t>(zero));
+  for (const double product : products) log.products.push_back(std::llrint(product / cells_.grain));
+  log.factors = factors_;
+}
+
+int64_t AnalogArray::multiply(const MvmulBatch& batch) const {
   thread_local std::vector<int32_t> code_buffer;
   thread_local std::vector<double> total_buffer;
   thread_local std::vector<double> column_buffer;
   thread_local std::vector<NoiseSource> noises;
   const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
-  const InputCodes scale = input_codes(ranges_, input_bits, setup_);
+  const InputCodes scale =
+      setup_.reads_codes() ? codes_of({1, codes_.lowest, codes_.highest}) : input_codes(ranges_, input_bits, setup_);
   const int64_t cols = cells_.cols;
+  int64_t saturated = 0;
   const int64_t width = cells_.width();
 
   const double top = std::max(std::ldexp(1, batch.output_bits - 1) - 1, 1.0);
@@ -209,9 +223,16 @@ void AnalogArray::multiply(const MvmulBatch& batch) const {
     });
     for (int64_t member = 0; member < members; ++member) {
       shift_and_add(&totals[member * width], real(code_sums[member]), scale.zero, products);
-      round_results(products, units, steps, top, batch.outputs + (first + member) * cols);
+      if (batch.log != nullptr) log(codes.subspan(member * cells_.rows, cells_.rows), scale.zero, products, *batch.log);
+      float* const outputs = batch.outputs + (first + member) * cols;
+      if (setup_.reads_codes()) {
+        saturated += scale_results(products, 1 / cells_.grain, factors_.data(), sums_.highest, outputs);
+      } else {
+        round_results(products, units, steps, top, outputs);
+      }
     }
   }
+  return saturated;
 }
 
 void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, uint64_t stride,

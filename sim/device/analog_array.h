@@ -18,9 +18,10 @@ class AnalogArray {
   /// It refers to the chip. `programming` is as for Cells.
   AnalogArray(const Tile& tile, const Chip& chip, NoiseSource* programming);
 
-  /// Before multiply().
-  void set_ranges(const TileRanges& ranges);
-  void multiply(const MvmulBatch& batch) const;
+  /// Before multiply(). `scales` are those of the program's formats.
+  void set_ranges(const TileRanges& ranges, std::span<const Scale> scales);
+  /// Returns how many sums saturated.
+  int64_t multiply(const MvmulBatch& batch) const;
 
   /// Adds the batch's column sums to their slice's histogram: the largest of each pass, and all those of one mvmul
   /// in `stride`.
@@ -48,6 +49,8 @@ class AnalogArray {
   void convert(const Pass& pass, std::span<const Sum> sums, double unit, NoiseSource& noise, double* totals) const;
   void shift_and_add(const double* totals, double code_sum, double zero, std::span<double> products) const;
 
+  void log(std::span<const int32_t> codes, double zero, std::span<const double> products, ProductLog& log) const;
+
   const Chip& chip_;
   const ArraySetup setup_;
   Cells cells_;
@@ -55,6 +58,9 @@ class AnalogArray {
   std::vector<DigitProduct> bands_;
 
   TileRanges ranges_;
+  Scale codes_;
+  Scale sums_;
+  std::vector<float> factors_;  // the scaler's, by column
   double adc_top_ = 0;
   std::vector<double> adc_steps_;  // by slice
   std::vector<double> per_step_;   // by physical column; empty if sums pass unrounded

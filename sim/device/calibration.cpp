@@ -43,7 +43,12 @@ std::vector<double> numbers_of(const Json& list) {
 class Watcher : public ArrayModel {
  public:
   Watcher(const Program& program, Chip chip)
-      : chip_(std::move(chip)), tiles_(program), ideal_(program), watched_(tiles_.calibrated_count()) {
+      : chip_(std::move(chip)),
+        tiles_(program),
+        ideal_(program),
+        watched_(tiles_.calibrated_count()),
+        formats_(program.formats),
+        seen_(program.formats.size()) {
     chip_.device.differential = program.differential;
   }
 
@@ -55,6 +60,7 @@ class Watcher : public ArrayModel {
     TileRanges& ranges = watched.ranges;
     const std::lock_guard lock(watched.mutex);
     if (!watches_columns) {
+      if (tile.setup.reads_codes()) see(tile.setup.sum_format, {batch.outputs, batch.inputs.size() * tile.cols});
       watched.mvmuls += batch.inputs.size();
       for (const float* input : batch.inputs)
         widen({input, static_cast<size_t>(tile.rows)}, ranges.input_min, ranges.input_max);
@@ -71,12 +77,39 @@ class Watcher : public ArrayModel {
     array.observe(batch, ranges, std::max<uint64_t>(watched.mvmuls / kSampledMvmuls, 1), watched.slices);
   }
 
-  void take_inputs(int32_t layer, std::span<float> values) override {
-    const auto found = tiles_.vector_layers.find(layer);
-    if (found == tiles_.vector_layers.end()) return;
-    Watched& watched = watched_[found->second.index];
-    const std::lock_guard lock(watched.mutex);
-    widen(values, watched.ranges.input_min, watched.ranges.input_max);
+  void compute(const values::VectorWork& work) override {
+    const std::span<const float> source(work.first, work.first_count());
+    if (!watches_columns && opcode_info(work.code).has(kConverts)) see(work.scalar, source);
+    if (const auto found = tiles_.vector_layers.find(work.weights_of); found != tiles_.vector_layers.end()) {
+      Watched& watched = watched_[found->second.index];
+      const std::lock_guard lock(watched.mutex);
+      widen(source, watched.ranges.input_min, watched.ranges.input_max);
+    }
+    values::compute_ideally(work);
+  }
+
+  /// A tile that reads codes has the ranges of its formats, which other tiles share.
+  void begin_columns() {
+    watches_columns = true;
+    for (size_t index = 0; index < tiles_.list.size(); ++index) {
+      const ArraySetup& setup = tiles_.list[index].setup;
+      if (!setup.reads_codes()) continue;
+      TileRanges& ranges = watched_[index].ranges;
+      ranges.input_min = seen_[setup.code_format].least;
+      ranges.input_max = seen_[setup.code_format].most;
+      ranges.output_max = seen_[setup.sum_format].largest();
+    }
+  }
+
+  std::vector<Scale> scales() const {
+    std::vector<Scale> all;
+    for (size_t index = 0; index < formats_.size(); ++index) {
+      const NumberFormat& format = formats_[index];
+      const Seen& seen = seen_[index];
+      all.push_back(format.holds_sums != 0 ? Scale::of_sums(seen.largest(), format.bits)
+                                           : Scale::of_codes(seen.least, seen.most, format.bits, format.input_zero));
+    }
+    return all;
   }
 
   std::vector<TileRanges> ranges() const {
@@ -91,9 +124,25 @@ class Watcher : public ArrayModel {
     return all;
   }
 
-  bool watches_columns = false;
-
  private:
+  struct Seen {
+    std::mutex mutex;
+    double least = 0;
+    double most = 0;
+
+    double largest() const { return std::max(most, -least); }
+  };
+
+  void see(int32_t format, std::span<const float> values) {
+    double least = 0;
+    double most = 0;
+    widen(values, least, most);
+    Seen& seen = seen_[format];
+    const std::lock_guard lock(seen.mutex);
+    seen.least = std::min(seen.least, least);
+    seen.most = std::max(seen.most, most);
+  }
+
   struct Watched {
     std::mutex mutex;
     TileRanges ranges;
@@ -106,6 +155,9 @@ class Watcher : public ArrayModel {
   const device::Tiles tiles_;
   values::IdealArrays ideal_;
   std::vector<Watched> watched_;
+  const std::vector<NumberFormat>& formats_;
+  std::vector<Seen> seen_;  // by format
+  bool watches_columns = false;
 };
 
 }  // namespace
@@ -114,11 +166,10 @@ Calibration calibrate(const Program& program, const Chip& chip, int64_t samples,
                       const std::function<void(ArrayModel&)>& run_all) {
   if (samples == 0) fail("calibration needs at least one sample");
   Watcher watcher(program, chip);
-  for (const bool columns : {false, true}) {
-    watcher.watches_columns = columns;
-    run_all(watcher);
-  }
-  return {conditions_of(program, chip), samples, watcher.ranges()};
+  run_all(watcher);
+  watcher.begin_columns();
+  run_all(watcher);
+  return {conditions_of(program, chip), samples, watcher.ranges(), watcher.scales()};
 }
 
 Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine,
@@ -132,6 +183,7 @@ Calibration calibrate(const Program& program, const Chip& chip, const ValueEngin
 
 bool calibration_applies(const Calibration& calibration, const Program& program, const Chip& chip) {
   return calibration.conditions == conditions_of(program, chip) &&
+         calibration.scales.size() == program.formats.size() &&
          calibration.tiles.size() == device::Tiles(program).calibrated_count();
 }
 
@@ -145,9 +197,14 @@ Json calibration_to_json(const Calibration& calibration) {
                    .set("column_max", tile.column_max)
                    .set("adc_ranges", tile.adc_ranges));
   }
+  Json scales = Json::array();
+  for (const Scale& scale : calibration.scales)
+    scales.push(Json::object().set("step", scale.step).set("lowest", scale.lowest).set("highest", scale.highest));
   return begin_file(Format::Calibration)
       .set("conditions", calibration.conditions)
       .set("samples", calibration.samples)
+      .set("fixed", calibration.is_fixed)
+      .set("scales", std::move(scales))
       .set("tiles", std::move(tiles));
 }
 
@@ -163,6 +220,15 @@ Calibration calibration_from_json(const Json& stored) {
       for (const Json& slice : slices->items()) ranges.adc_ranges.push_back(numbers_of(slice));
     }
     calibration.tiles.push_back(std::move(ranges));
+  }
+  if (const Json* fixed = json.find("fixed")) calibration.is_fixed = fixed->as_bool();
+  if (const Json* scales = json.find("scales")) {
+    for (const Json& entry : scales->items()) {
+      const Scale scale{entry.at("step").as_double(), entry.at("lowest").as_double(), entry.at("highest").as_double()};
+      if (!(scale.step > 0) || scale.lowest > 0 || scale.highest < 0)
+        fail("each scale needs a step above 0, and the code 0");
+      calibration.scales.push_back(scale);
+    }
   }
   return calibration;
 }

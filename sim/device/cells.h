@@ -4,11 +4,10 @@
 #include <vector>
 
 #include "sim/device/noise.h"
+#include "sim/device/scales.h"
 #include "sim/device/tiles.h"
 
 namespace pimcc::device {
-
-constexpr int64_t kFloatBits = 24;  // a float32 value has no more to give
 
 /// A weight is an integer, its level, times its column's step. Conductances count in the unit of a slice's levels.
 struct Cells {

@@ -94,6 +94,18 @@ PIMCC_CLONED void round_results(std::span<const double> products, const double* 
   }
 }
 
+PIMCC_CLONED int64_t scale_results(std::span<double> products, double per_grain, const float* factors, double top,
+                                   float* sums) {
+  int64_t saturated = 0;
+  for (size_t column = 0; column < products.size(); ++column) {
+    products[column] = std::nearbyint(products[column] * per_grain);
+    const double sum = std::nearbyint(products[column] * factors[column]);
+    saturated += std::abs(sum) > top ? 1 : 0;
+    sums[column] = static_cast<float>(limit(sum, -top, top) + 0.0);  // a whole number has one zero
+  }
+  return saturated;
+}
+
 PIMCC_CLONED int32_t largest_magnitude(std::span<const int32_t> sums) {
   int32_t largest = 0;
   for (const int32_t sum : sums) largest = std::max(largest, std::abs(sum));

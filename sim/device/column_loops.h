@@ -49,6 +49,10 @@ void add_plane(std::span<double> results, const double* totals, double worth);
 void round_results(std::span<const double> products, const double* units, const double* steps, double top,
                    float* outputs);
 
+/// The scaler: makes each product, times `per_grain`, a whole number, and rounds that times its factor to a sum within
+/// `top` of 0. Returns how many lay beyond.
+int64_t scale_results(std::span<double> products, double per_grain, const float* factors, double top, float* sums);
+
 int32_t largest_magnitude(std::span<const int32_t> sums);
 double largest_magnitude(std::span<const double> sums);
 

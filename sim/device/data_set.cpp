@@ -129,6 +129,7 @@ DataSet DataSet::subset(const std::vector<int64_t>& samples) const {
   for (const Tensor& stack : other_inputs) part.other_inputs.push_back(pick_samples(stack, samples));
   if (targets) part.targets = pick_samples(*targets, samples);
   part.targets_name = targets_name;
+  part.for_calibration = for_calibration;
   const int64_t width = std::ssize(labels) / size();
   for (const int64_t sample : samples)
     part.labels.insert(part.labels.end(), labels.begin() + sample * width, labels.begin() + (sample + 1) * width);
@@ -164,6 +165,11 @@ std::vector<Tensor> inputs_of_run(const Program& program, const DataSet& data, i
 
 Calibration calibrate(const Program& program, const Chip& chip, const ValueEngine& engine, const DataSet& data,
                       int64_t images) {
+  if (data.for_calibration) {
+    Calibration chosen = calibrate(program, chip, engine, *data.for_calibration, INT64_MAX);
+    chosen.is_fixed = true;
+    return chosen;
+  }
   const int64_t batch = images_per_run(program, data);
   std::vector<std::vector<Tensor>> samples;
   for (int64_t run = 0; run * batch < std::min(images, data.size()); ++run)

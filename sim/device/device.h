@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/base/json.h"
+#include "sim/device/scales.h"
 #include "sim/values/array_model.h"
 #include "sim/values/engine.h"
 
@@ -31,6 +32,8 @@ struct Calibration {
   std::string conditions;  // the program and the slicing that it holds for
   int64_t samples = 0;
   std::vector<TileRanges> tiles;
+  std::vector<Scale> scales;  // one for each of the program's formats
+  bool is_fixed = false;      // by samples that the user chose for this, so that no measurement replaces it
   bool operator==(const Calibration&) const = default;
 };
 

@@ -1,4 +1,5 @@
 // All of a chip's array groups, each programmed when it is first used.
+#include <atomic>
 #include <cmath>
 #include <deque>
 #include <mutex>
@@ -8,6 +9,7 @@
 #include "ir/base/error.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
+#include "sim/device/vector_arithmetic.h"
 #include "sim/timing/timing.h"
 
 namespace pimcc {
@@ -63,21 +65,35 @@ class DeviceArrays : public ArrayModel {
     const size_t index = tiles_.of_group[batch.core][batch.group];
     const device::AnalogArray& array =
         batch.written != nullptr ? written_array(batch, index) : kept_array(batch, index);
-    array.multiply(batch);
+    count_saturated(array.multiply(batch));
   }
 
   std::span<const float> constants() const override { return constants_; }
 
-  void take_inputs(int32_t layer, std::span<float> values) override {
-    const auto found = tiles_.vector_layers.find(layer);
-    if (found == tiles_.vector_layers.end()) return;
+  void compute(const values::VectorWork& work) override {
+    if (program_.has_formats())
+      return count_saturated(device::compute_on_chip(work, program_.chip->vector.format, calibration_.scales));
+    const auto found = tiles_.vector_layers.find(work.weights_of);
+    if (found == tiles_.vector_layers.end()) return values::compute_ideally(work);
+    // Without conversions in the code, a layer's inputs are rounded as they meet its weights.
     const auto [index, weights] = found->second;
     const auto [top, step, zero] = device::input_codes(calibration_.tiles[index], weights->input_bits, weights->setup);
-    for (float& value : values)
+    std::vector<float> inputs(work.first, work.first + work.first_count());
+    for (float& value : inputs)
       value = static_cast<float>((std::clamp(std::nearbyint(value / step) + zero, 0.0, top) - zero) * step);
+    values::VectorWork rounded = work;
+    rounded.first = inputs.data();
+    values::compute_ideally(rounded);
   }
 
+  double step_of(int32_t format) const override { return calibration_.scales[format].step; }
+  int64_t saturated() const override { return saturated_; }
+
  private:
+  void count_saturated(int64_t count) {
+    if (count > 0) saturated_ += count;
+  }
+
   /// A cell drifts from its last write. The cells' models begin a second after it.
   void age_slots() {
     for (const std::vector<double>& ages : ages_of_slots(program_, chip_)) {
@@ -96,7 +112,7 @@ class DeviceArrays : public ArrayModel {
     auto array = std::make_shared<device::AnalogArray>(tile, chip, &noise);
     if (std::ssize(calibration_.tiles[index].column_max) != array->weight_slices())
       fail("the calibration of tile {} is damaged; calibrate again", index);
-    array->set_ranges(calibration_.tiles[index]);
+    array->set_ranges(calibration_.tiles[index], calibration_.scales);
     return array;
   }
 
@@ -136,6 +152,7 @@ class DeviceArrays : public ArrayModel {
   const std::vector<float> constants_;
   std::map<double, Chip> chips_by_age_;
   std::vector<std::vector<const Chip*>> aged_chips_;  // by core and slot
+  std::atomic<int64_t> saturated_ = 0;
   std::deque<Lazy> arrays_;
   std::vector<std::vector<Lazy*>> by_group_;
 };

@@ -14,13 +14,18 @@ void ErrorMeter::multiply(const MvmulBatch& batch) {
   reference.outputs = exact.data();
   ideal_.multiply(reference);
   device_.multiply(batch);
+  const bool reads_codes = group.setup.reads_codes();
+  const double input_step = reads_codes ? step_of(group.setup.code_format) : 1;
+  const double output_step = reads_codes ? step_of(group.setup.sum_format) : 1;
   double signal = 0;
   double error = 0;
   for (size_t i = 0; i < exact.size(); ++i) {
-    signal += std::pow(static_cast<double>(exact[i]), 2);
-    error += std::pow(static_cast<double>(batch.outputs[i]) - exact[i], 2);
+    signal += std::pow(exact[i] * input_step, 2);
+    error += std::pow(batch.outputs[i] * output_step - exact[i] * input_step, 2);
   }
+  const std::lock_guard lock(mutex_);
   Power& power = by_layer_[group.layer];
+  power.code_format = group.setup.code_format;
   power.signal += signal;
   power.error += error;
   constexpr int kBatchesWeighed = 2;
@@ -28,6 +33,22 @@ void ErrorMeter::multiply(const MvmulBatch& batch) {
   const float* weights =
       batch.written != nullptr ? batch.written->values.data() : &program_.weights.values()[group.offset / 4];
   weigh_empty_cells(weights, batch, group, power);
+}
+
+void ErrorMeter::compute(const values::VectorWork& work) {
+  if (work.code != Opcode::Vencode) return device_.compute(work);
+  const std::vector<float> exact(work.first, work.first + work.count);
+  device_.compute(work);
+  const std::lock_guard lock(mutex_);
+  Power& power = by_format_[work.scalar];
+  const double step = step_of(work.scalar);
+  for (size_t i = 0; i < exact.size(); ++i) {
+    if (!std::isfinite(exact[i])) continue;
+    const double miss = work.result[i] * step - exact[i];
+    power.signal += std::pow(static_cast<double>(exact[i]), 2);
+    power.error += miss * miss;
+    if (std::abs(miss) > step) power.clipped += miss * miss;
+  }
 }
 
 void ErrorMeter::weigh_empty_cells(const float* weights, const MvmulBatch& batch, const ArrayGroup& group,
@@ -40,20 +61,29 @@ void ErrorMeter::weigh_empty_cells(const float* weights, const MvmulBatch& batch
   }
 }
 
-std::vector<LayerNoise> ErrorMeter::layers_of(const std::vector<ErrorMeter>& meters) {
-  std::map<int32_t, Power> total;
-  for (const ErrorMeter& meter : meters) {
-    for (const auto& [layer, power] : meter.by_layer_) {
-      Power& sum = total[layer];
-      sum = {sum.signal + power.signal, sum.error + power.error, sum.driven + power.driven,
-             sum.driven_empty + power.driven_empty};
+std::vector<LayerNoise> ErrorMeter::layers_of(const std::deque<ErrorMeter>& meters) {
+  const auto add_up = [&](std::map<int32_t, Power> ErrorMeter::*powers) {
+    std::map<int32_t, Power> total;
+    for (const ErrorMeter& meter : meters) {
+      for (const auto& [key, power] : meter.*powers) {
+        Power& sum = total[key];
+        sum = {sum.signal + power.signal, sum.error + power.error,
+               sum.driven + power.driven, sum.driven_empty + power.driven_empty,
+               power.code_format,         sum.clipped + power.clipped};
+      }
     }
-  }
+    return total;
+  };
+  std::map<int32_t, Power> formats = add_up(&ErrorMeter::by_format_);
   std::vector<LayerNoise> layers;
-  layers.reserve(total.size());
-  for (const auto& [layer, power] : total) {
-    layers.push_back({layer, power.error > 0 ? 10 * std::log10(power.signal / power.error) : HUGE_VAL,
-                      power.driven > 0 ? power.driven_empty / power.driven : 0});
+  for (const auto& [layer, power] : add_up(&ErrorMeter::by_layer_)) {
+    const Power& codes = formats[power.code_format];
+    const double of_inputs = codes.signal > 0 ? power.signal * codes.error / codes.signal : 0;
+    const double error = power.error + of_inputs;
+    const bool is_from_inputs = of_inputs > power.error;
+    layers.push_back({layer, error > 0 ? 10 * std::log10(power.signal / error) : HUGE_VAL,
+                      power.driven > 0 ? power.driven_empty / power.driven : 0, is_from_inputs,
+                      is_from_inputs && 2 * codes.clipped > codes.error});
   }
   return layers;
 }

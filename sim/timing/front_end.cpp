@@ -130,7 +130,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                   .input_bits = unit == Unit::Transfer ? moved_bits(instruction) : core.state.input_bits,
                   .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
                   .weight_bits = instruction.element_bits,
-                  .reduces = instruction.info().has(kReduces)};
+                  .reduces = instruction.info().has(kReduces),
+                  .is_function = instruction.info().has(kFunction)};
   if (instruction.info().form == Form::VectorRows) {
     flight.sizes.length = instruction.d;
     flight.sizes.source_bytes = instruction.d * operands.second.width;

@@ -36,6 +36,11 @@ constexpr bool precedes_transmission(const steps::Sequence& sequence, size_t ste
 template <Form kForm, Action kAction>
 constexpr size_t kStepAfter = kSequence<kForm>.find(kAction) + 1;
 
+/// Only results that have a format are scaled.
+Scaler scaler_of(const ArrayGroup& group, const Chip& chip) {
+  return group.setup.reads_codes() && chip.rules.number_formats ? chip.scaler : Scaler{};
+}
+
 Chip::ArrayEnergy array_energy(const Chip& chip, const ArrayGroup& group, const GroupCosts& widths, bool differential) {
   if (group.rows == 0) return chip.array_pj(widths.input_bits);  // other compilers do not say what a tile uses
   return chip.array_pj(widths.input_bits,
@@ -259,8 +264,10 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
     costs.input_bits = flight.sizes.input_bits;
     costs.weight_bits = mvmul.a;
     const Chip& chip = adc_variants_.of(group);
-    costs.time = to_time(chip.array_ns(costs.input_bits));
+    const Scaler scaler = scaler_of(group, chip);
+    costs.time = to_time(chip.array_ns(costs.input_bits) + scaler.time_ns);
     costs.energy = array_energy(chip, group, costs, program_.differential);
+    costs.energy.periphery += scaler.result_pj * group.cols / group.crossbars;
   }
   const auto crossbars = static_cast<double>(group.crossbars);
   const Chip::ArrayEnergy& energy = costs.energy;
@@ -304,7 +311,9 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
                                ? core.bank_free[bank - 1]
                                : path_.add(from, real(span.sharers(bank)) * turn, Cause::Array, core.id, flight.layer);
   }
-  return work(core, flight, from, to_time(chip.array_ns(flight.sizes.input_bits, span.most_sharers())), Cause::Array);
+  const double array_ns = chip.array_ns(flight.sizes.input_bits, span.most_sharers());
+  return work(core, flight, from, to_time(array_ns + scaler_of(core.program->groups[group], chip).time_ns),
+              Cause::Array);
 }
 
 [[gnu::always_inline]] inline Moment Engine::compute(const Core& core, Flight& flight, Moment from, int64_t elements) {

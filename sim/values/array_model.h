@@ -1,10 +1,12 @@
-// The seam between the value engine and what crossbars compute.
+// The seam between the value engine and the arithmetic of crossbars and vector units.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
+
+#include "sim/values/vector_unit.h"
 
 namespace pimcc {
 
@@ -21,6 +23,13 @@ struct WrittenMatrix {
   mutable std::shared_ptr<void> programmed;
 };
 
+/// The whole numbers of mvmuls in the chip's arithmetic, one mvmul after the other.
+struct ProductLog {
+  std::vector<int32_t> codes;
+  std::vector<int64_t> products;  // as they enter the scaler
+  std::vector<float> factors;     // the scaler's, by column; none without number formats
+};
+
 /// Several mvmuls of one array group.
 struct MvmulBatch {
   int64_t core = 0;
@@ -32,6 +41,7 @@ struct MvmulBatch {
   std::span<const float* const> inputs;    // `rows` adjacent values each
   float* outputs = nullptr;                // `cols` values each, one after the other
   const WrittenMatrix* written = nullptr;  // if the group is a slot
+  ProductLog* log = nullptr;               // device numerics append to it
 };
 
 class ArrayModel {
@@ -40,11 +50,15 @@ class ArrayModel {
   /// Called from many threads. The results must not depend on how mvmuls are batched.
   virtual void multiply(const MvmulBatch& batch) = 0;
 
-  // For the layers that the vector unit multiplies.
-  /// The global memory from address 0, with their weights as the chip holds them. Empty: the program's own.
+  /// Called from many threads too.
+  virtual void compute(const values::VectorWork& work) { values::compute_ideally(work); }
+
+  /// The global memory from address 0, with the vector unit's weights as the chip holds them. Empty: the program's own.
   virtual std::span<const float> constants() const { return {}; }
-  /// May change the values, which such a layer is about to multiply by its weights. Called from many threads.
-  virtual void take_inputs(int32_t /*layer*/, std::span<float> /*values*/) {}
+  /// Of Program::formats.
+  virtual double step_of(int32_t /*format*/) const { return 1; }
+  /// The values so far that lay beyond their format's range.
+  virtual int64_t saturated() const { return 0; }
 };
 
 }  // namespace pimcc

@@ -96,6 +96,7 @@ bool CoreRun::run_round() {
 bool CoreRun::communicate(const Instruction& instruction) {
   Neighbours& neighbours = around_.neighbours;
   const Operands operands = state_.operands(instruction);
+  local_.note_written(operands.result);
   if (instruction.code == Opcode::Recv && !neighbours.receive(core_, instruction.a, planes(operands.result))) {
     return false;
   }
@@ -114,6 +115,12 @@ void CoreRun::execute(const Instruction& instruction) {
   const Form form = instruction.info().form;
   if (instruction.info().unit() == Unit::Scalar && form != Form::ScalarLoad) return state_.execute(instruction);
   const Operands operands = state_.operands(instruction);
+  operate(instruction, operands);
+  local_.note_written(operands.result);
+}
+
+void CoreRun::operate(const Instruction& instruction, const Operands& operands) {
+  const Form form = instruction.info().form;
   switch (form) {
     case Form::Matrix:
       return multiply(instruction, operands);
@@ -176,8 +183,16 @@ void CoreRun::require_written(const float* values, const Elements& elements, int
        around_.program.locate(core_, instruction), elements.address + index * elements.step);
 }
 
-void CoreRun::take_inputs(float* values, int64_t count) const {
-  around_.arrays.take_inputs(around_.program.cores[core_].layer_of(next_), {values, static_cast<size_t>(count)});
+void CoreRun::hand_over(VectorWork work, const Instruction& instruction) const {
+  work.code = instruction.code;
+  work.input_bits = state_.input_bits;
+  work.output_bits = instruction.info().has(kKeepsWidth) ? state_.input_bits : state_.output_bits;
+  if (instruction.info().form == Form::VectorWithScalar) work.scalar = state_.registers[instruction.a];
+  if (instruction.element_bits != 0) work.weights_of = around_.program.cores[core_].layer_of(next_);
+  const int64_t formats = std::ssize(around_.program.formats);
+  if (instruction.info().has(kConverts) && (work.scalar < 0 || work.scalar >= formats))
+    fail("{}: names format {}, but the program has {}", around_.program.locate(core_, next_), work.scalar, formats);
+  around_.arrays.compute(work);
 }
 
 void CoreRun::compute(const Instruction& instruction, const Operands& operands) {
@@ -190,22 +205,18 @@ void CoreRun::compute(const Instruction& instruction, const Operands& operands) 
   const Planes firsts = planes(operands.first);
   const Planes seconds = planes(operands.second);
   const Planes targets = planes(result);
-  const bool has_weights = instruction.element_bits != 0;
-  const bool copy_first = has_weights || interferes(operands.first, result);
+  const bool copy_first = interferes(operands.first, result);
   const bool copy_second = interferes(operands.second, result);
-  const float bound =
-      instruction.info().form == Form::VectorWithScalar ? static_cast<float>(state_.registers[instruction.a]) : 0;
   float* const spare = scratch(3 * count);
   for (int64_t sample = 0; sample < samples_; ++sample) {
     const float* first = gathered(firsts[sample], operands.first, spare, copy_first);
     if (code != Opcode::Vmv) require_written(first, operands.first, next_);
-    if (has_weights) take_inputs(spare, count);
     const float* second =
         seconds.length > 0 ? gathered(seconds[sample], operands.second, spare + count, copy_second) : nullptr;
     if (second != nullptr && code != Opcode::Vvsel) require_written(second, operands.second, next_);
     float* values = result.step == 1 ? targets[sample] : spare + 2 * count;
     if (instruction.info().has(kReadsResult)) gathered(targets[sample], result, values, false);
-    compute_vector(code, first, second, bound, count, values);
+    hand_over({.first = first, .second = second, .result = values, .count = count}, instruction);
     if (result.step != 1) scatter(values, result.count, targets[sample], result.step);
   }
 }
@@ -214,14 +225,17 @@ void CoreRun::multiply_rows(const Instruction& instruction, const Operands& oper
   const auto& [vector, matrix, result] = operands;
   float* const spare = scratch(vector.count + matrix.count + result.count);
   float* const values = spare + vector.count + matrix.count;
-  const bool has_weights = instruction.element_bits != 0;
   for (int64_t sample = 0; sample < samples_; ++sample) {
-    const float* first = gathered(planes(vector)[sample], vector, spare, has_weights);
+    const float* first = gathered(planes(vector)[sample], vector, spare, false);
     const float* second = gathered(planes(matrix)[sample], matrix, spare + vector.count, false);
     require_written(first, vector, next_);
     require_written(second, matrix, next_);
-    if (has_weights) take_inputs(spare, vector.count);
-    compute_rows(instruction.code, first, second, state_.extent(instruction), instruction.d, values);
+    hand_over({.first = first,
+               .second = second,
+               .result = values,
+               .count = instruction.d,
+               .rows = state_.extent(instruction)},
+              instruction);
     scatter(values, result.count, planes(result)[sample], result.step);
   }
 }
@@ -286,7 +300,7 @@ void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {
   const Planes targets = planes(result);
   for (int64_t sample = 0; sample < samples_; ++sample) {
     float* values = pending.values.get() + pending.taken++ * cols;
-    if (mvmul.b != 0) compute_vector(Opcode::Vrelu, values, nullptr, 0, cols, values);
+    if (mvmul.b != 0) compute_ideally({.code = Opcode::Vrelu, .first = values, .result = values, .count = cols});
     float* target = targets[sample];
     scatter(values, cols, target, result.step);
     if (result.step == 1) {
@@ -301,7 +315,7 @@ void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {
 std::vector<float> CoreRun::dump(int64_t address, int64_t bytes) {
   std::vector<float> values(bytes, NAN);
   const int64_t touched = std::min(bytes, local_.bytes() - address);
-  if (touched > 0) std::copy_n(local_.at({address, touched}), touched, values.begin());
+  if (touched > 0) std::copy_n(planes({address, touched})[0], touched, values.begin());
   std::replace_if(values.begin(), values.end(), is_unwritten, NAN);
   return values;
 }
@@ -309,7 +323,7 @@ std::vector<float> CoreRun::dump(int64_t address, int64_t bytes) {
 void CoreRun::trace_elements(const char* label, const Elements& elements) {
   constexpr int64_t kShown = 8;
   if (elements.count == 0) return;
-  const float* slots = local_.at(elements);
+  const float* slots = planes(elements)[0];
   trace_ += fmt::format("  {} @{} [", label, elements.address);
   for (int64_t i = 0; i < std::min(elements.count, kShown); ++i) {
     const float& value = slots[i * elements.step];

@@ -12,15 +12,6 @@
 
 namespace pimcc::values {
 
-/// The same local range in every sample.
-struct Planes {
-  float* first = nullptr;
-  int64_t length = 0;
-  int64_t stride = 0;
-
-  float* operator[](int64_t sample) const { return first + sample * stride; }
-};
-
 /// The other cores, as one core sees them. Where a call returns false the core parks, until it is run again.
 class Neighbours {
  public:
@@ -72,17 +63,17 @@ class CoreRun {
   bool traces() const { return traced && state_.sample() == 0; }
   bool communicate(const Instruction& instruction);
   void execute(const Instruction& instruction);
+  void operate(const Instruction& instruction, const Operands& operands);
   void access_global(const Instruction& instruction, const Operands& operands);
   void multiply(const Instruction& mvmul, const Operands& operands);
   void write_rows(const Instruction& mwrite, const Elements& source);
   const WrittenMatrix* written_matrix(const Instruction& mvmul) const;
   void compute_batch(const Instruction& mvmul, const Elements& input);
-  void take_inputs(float* values, int64_t count) const;
+  /// Has the arithmetic done, once `work` has its operands.
+  void hand_over(VectorWork work, const Instruction& instruction) const;
   void compute(const Instruction& instruction, const Operands& operands);
   void multiply_rows(const Instruction& instruction, const Operands& operands);
-  Planes planes(const Elements& elements) {
-    return {elements.count > 0 ? local_.at(elements) : nullptr, elements.count, local_.plane_stride()};
-  }
+  Planes planes(const Elements& elements) { return local_.at(elements); }
   void require_written(const float* values, const Elements& elements, int64_t instruction) const;
   void trace_sources(const Instruction& instruction);
   void trace_result(const Instruction& instruction);
@@ -95,7 +86,7 @@ class CoreRun {
   const int64_t samples_;
   ScalarState state_;
   Slots slots_;  // programs with slots run one sample at a time
-  LocalMemory local_;
+  CoreMemory local_;
   int64_t round_ = -1;  // through the code
   int64_t next_ = 0;
   int32_t next_mvmul_ = 0;

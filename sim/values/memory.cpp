@@ -71,6 +71,32 @@ void LocalMemory::mark(int64_t page) {
   is_marked_[page] = 1;
 }
 
+void CoreMemory::grow(int64_t bytes, int64_t planes) {
+  planes_ = planes;
+  views_[0].grow(bytes, planes);
+}
+
+Planes CoreMemory::packed(const Elements& elements) {
+  const auto [bits, index] = PackedAddress::decoded(elements.address);
+  LocalMemory& view = views_[bits];
+  view.grow(bytes() * kByteBits / bits, planes_);
+  is_packed_ = true;
+  return {view.at({index, elements.count, elements.step, elements.width}), elements.count, view.plane_stride()};
+}
+
+void CoreMemory::forget_others(const Elements& written) {
+  const int32_t own = written.is_packed() ? PackedAddress::decoded(written.address).bits : 0;
+  for (int32_t other = 0; other < kByteBits; ++other) {
+    LocalMemory& view = views_[other];
+    const int64_t bits = other == 0 ? kByteBits : other;
+    const int64_t first = written.begin() * kByteBits / bits;
+    const int64_t count = std::min(ceil_div(written.end() * kByteBits, bits), view.bytes()) - first;
+    if (other == own || written.count == 0 || count <= 0) continue;
+    float* const floats = view.at({first, count});
+    for (int64_t plane = 0; plane < planes_; ++plane) mark_unwritten(floats + plane * view.plane_stride(), count);
+  }
+}
+
 void GlobalMemory::read_initial(int64_t address, int64_t count, float* target) const {
   const int64_t constant = std::clamp<int64_t>(std::ssize(constants_) - address, 0, count);
   if (constant > 0) std::copy_n(&constants_[address], constant, target);

@@ -11,6 +11,15 @@
 
 namespace pimcc::values {
 
+/// The same local range in every sample.
+struct Planes {
+  float* first = nullptr;
+  int64_t length = 0;
+  int64_t stride = 0;
+
+  float* operator[](int64_t sample) const { return first + sample * stride; }
+};
+
 /// One plane of floats for each sample.
 class LocalMemory {
  public:
@@ -40,6 +49,31 @@ class LocalMemory {
   int64_t plane_stride_ = 0;
   std::unique_ptr<float[]> floats_;
   std::vector<uint8_t> is_marked_;
+};
+
+/// A core's local memory, seen as bytes or as packed elements of any width. Each view has floats of its own.
+class CoreMemory {
+ public:
+  void grow(int64_t bytes, int64_t planes);
+  int64_t bytes() const { return views_[0].bytes(); }
+  /// The elements are within the memory.
+  Planes at(const Elements& elements) {
+    if (elements.count == 0) return {nullptr, 0, 0};
+    if (elements.is_packed()) return packed(elements);
+    return {views_[0].at(elements), elements.count, views_[0].plane_stride()};
+  }
+  /// What the other views had in the same bits is lost.
+  void note_written(const Elements& elements) {
+    if (is_packed_) forget_others(elements);
+  }
+
+ private:
+  Planes packed(const Elements& elements);
+  void forget_others(const Elements& written);
+
+  std::array<LocalMemory, kByteBits> views_;  // by width; the first is that of bytes
+  int64_t planes_ = 0;
+  bool is_packed_ = false;  // anything so far
 };
 
 /// Threads may use it at once, for different addresses.

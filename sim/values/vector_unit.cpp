@@ -2,7 +2,9 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "ir/base/error.h"
@@ -30,13 +32,27 @@ void in_blocks(const float* source, int64_t count, float* result, Function funct
 template <typename Term>
 double sum_of(int64_t count, Term term) {
   constexpr int64_t kLanes = 8;
-  Eigen::Array<double, kLanes, 1> sums = Eigen::Array<double, kLanes, 1>::Zero();
+  std::array<double, kLanes> sums{};
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     for (int64_t lane = 0; lane < kLanes; ++lane) sums[lane] += term(i + lane);
   }
-  for (; i < count; ++i) sums[0] += term(i);
-  return sums.sum();
+  for (; i < count; ++i) sums[i % kLanes] += term(i);
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+float dot_product(const float* first, const float* second, int64_t count) {
+  return static_cast<float>(sum_of(count, [&](int64_t i) { return static_cast<double>(first[i]) * second[i]; }));
+}
+
+void mix_rows(const float* vector, const float* matrix, int64_t rows, int64_t columns, float* result) {
+  thread_local std::vector<double> sums;
+  sums.assign(columns, 0);
+  for (int64_t row = 0; row < rows; ++row, matrix += columns) {
+    for (int64_t column = 0; column < columns; ++column)
+      sums[column] += static_cast<double>(vector[row]) * matrix[column];
+  }
+  std::ranges::transform(sums, result, [](double sum) { return static_cast<float>(sum); });
 }
 
 /// As numpy's maximum and minimum: a NaN on either side stays.
@@ -53,29 +69,25 @@ bool any_unwritten(const float* floats, int64_t count) {
   return found != 0;
 }
 
-void compute_rows(Opcode code, const float* vector, const float* matrix, int64_t rows, int64_t columns, float* result) {
-  if (code == Opcode::Vdots) {
-    for (int64_t row = 0; row < rows; ++row)
-      compute_vector(Opcode::Vvdmul, vector, matrix + row * columns, 0, columns, result + row);
-    return;
-  }
-  thread_local std::vector<double> sums;
-  sums.assign(columns, 0);
-  for (int64_t row = 0; row < rows; ++row, matrix += columns) {
-    for (int64_t column = 0; column < columns; ++column)
-      sums[column] += static_cast<double>(vector[row]) * matrix[column];
-  }
-  std::ranges::transform(sums, result, [](double sum) { return static_cast<float>(sum); });
-}
-
-void compute_vector(Opcode code, const float* first, const float* second, float scalar, int64_t count, float* result) {
+void compute_ideally(const VectorWork& work) {
+  const float* const first = work.first;
+  const float* const second = work.second;
+  float* const result = work.result;
+  const int64_t count = work.count;
+  const auto scalar = static_cast<float>(work.scalar);
   const Source a(first, count);
   const Source b(second, second != nullptr ? count : 0);
   Eigen::Map<Eigen::ArrayXf> out(result, count);
   const auto each = [&](auto function) {
     for (int64_t i = 0; i < count; ++i) result[i] = function(i);
   };
-  switch (code) {
+  switch (work.code) {
+    case Opcode::Vdots:
+      for (int64_t row = 0; row < work.rows; ++row) result[row] = dot_product(first, second + row * count, count);
+      return;
+    case Opcode::Vmix:
+      return mix_rows(first, second, work.rows, count, result);
+    case Opcode::Vvsum:
     case Opcode::Vvadd:
       out = a + b;
       return;
@@ -99,7 +111,7 @@ void compute_vector(Opcode code, const float* first, const float* second, float 
     case Opcode::Vvsra:
       return each([&](int64_t i) { return first[i] / std::exp2(second[i]); });
     case Opcode::Vvdmul:
-      *result = static_cast<float>(sum_of(count, [&](int64_t i) { return static_cast<double>(first[i]) * second[i]; }));
+      *result = dot_product(first, second, count);
       return;
     case Opcode::Vavg:
       *result = static_cast<float>(sum_of(count, [&](int64_t i) { return first[i]; }) / static_cast<double>(count));
@@ -110,6 +122,8 @@ void compute_vector(Opcode code, const float* first, const float* second, float 
       return each([&](int64_t i) { return larger(first[i], scalar); });
     case Opcode::Vrsu:
       return each([&](int64_t i) { return smaller(first[i], scalar); });
+    case Opcode::Vencode:
+    case Opcode::Vdecode:
     case Opcode::Vmv:
       return each([&](int64_t i) { return first[i]; });
     case Opcode::Vtanh:
@@ -142,7 +156,7 @@ void compute_vector(Opcode code, const float* first, const float* second, float 
     case Opcode::Vround:
       return each([&](int64_t i) { return std::nearbyint(first[i]); });
     default:
-      bug("{} has no arithmetic", opcode_info(code).name);
+      bug("{} has no arithmetic", opcode_info(work.code).name);
   }
 }
 

@@ -15,10 +15,25 @@ inline bool is_unwritten(const float& value) { return std::bit_cast<uint32_t>(va
 void mark_unwritten(float* floats, int64_t count);
 bool any_unwritten(const float* floats, int64_t count);
 
-/// `result` is either apart from each source or the same. `scalar` is $rs2 where that is a bound.
-void compute_vector(Opcode code, const float* first, const float* second, float scalar, int64_t count, float* result);
+/// One vector instruction. `result` is either apart from each source or the same; of a vdots or a vmix, apart.
+struct VectorWork {
+  Opcode code = Opcode::Nop;
+  const float* first = nullptr;
+  const float* second = nullptr;
+  float* result = nullptr;
+  int64_t count = 0;   // its len
+  int64_t rows = 1;    // of a vdots or a vmix
+  int32_t scalar = 0;  // $rs2, where that is a bound or a format
+  int32_t input_bits = 8;
+  int32_t output_bits = 8;
+  int32_t weights_of = -1;  // the layer whose weights `second` holds, if any
 
-/// A vdots or a vmix. `result` is apart from both sources.
-void compute_rows(Opcode code, const float* vector, const float* matrix, int64_t rows, int64_t columns, float* result);
+  int64_t first_count() const { return code == Opcode::Vmix ? rows : count; }
+  int64_t second_count() const { return second != nullptr ? rows * count : 0; }
+  int64_t result_count() const { return code == Opcode::Vdots ? rows : opcode_info(code).has(kReduces) ? 1 : count; }
+};
+
+/// In float32, where a conversion changes nothing.
+void compute_ideally(const VectorWork& work);
 
 }  // namespace pimcc::values

@@ -42,6 +42,9 @@ KindRow row_of(FileKind kind) {
       return {"an array", kArray, "output_+([0-9]).npy"};
     case FileKind::Tokens:
       return {"an array", kArray, "@(tokens|last_logits).npy"};
+    case FileKind::Vectors:
+      return {"a file of test vectors", "@(+([0-9a-f\n])|\\[\\]|\\[{\"layer\":*|{\"formats\":*)",
+              "@(products.json|scales.json|core+([0-9])_*.hex|global_memory.hex|@(input|output)_+([0-9]).hex)"};
     case FileKind::Ir:
       return {"IR text", kIr};
     case FileKind::Drawing:
@@ -82,7 +85,8 @@ std::string start_of(const fs::path& file) {
   start.resize(input ? std::max(gzread(input.get(), start.data(), kBytes), 0) : 0);
   std::ranges::replace_if(
       start, [](char byte) { return byte != '\n' && (byte < ' ' || byte > '~'); }, ' ');
-  if (start.starts_with('{')) std::erase_if(start, [](char byte) { return byte == ' ' || byte == '\n'; });
+  if (start.starts_with('{') || start.starts_with('['))
+    std::erase_if(start, [](char byte) { return byte == ' ' || byte == '\n'; });
   return start;
 }
 

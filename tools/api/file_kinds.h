@@ -15,6 +15,7 @@ enum class FileKind : uint8_t {
   Drawings,
   Outputs,
   Tokens,
+  Vectors,
   // Single files.
   Ir,
   Drawing,

@@ -69,6 +69,10 @@ bool has_narrow_elements(const Program& program) {
   });
 }
 
+bool has_functions(const Program& program) {
+  return any_instruction(program, [](const Instruction& instruction) { return instruction.info().has(kFunction); });
+}
+
 bool has_scalar_loads(const Program& program) {
   return any_instruction(program, [](const Instruction& instruction) { return instruction.code == Opcode::Sld; });
 }
@@ -100,6 +104,7 @@ class Table {
   }
   bool is(Call call) const { return here_.call == call; }
   bool shows_peak_only() const { return gives("--peak") && !gives("--output"); }
+  bool keeps_program() const { return !is(Call::Sweep) && (is(Call::Sim) || gives("--output")); }
   bool rewrites() const { return here_.program != nullptr && here_.program->has_slots(); }
   void add(std::initializer_list<Row> rows) { rows_.insert(rows_.end(), rows); }
 
@@ -116,12 +121,16 @@ class Table {
         {"* !--merge !--output", gives("--merge"), excluded_by("merge", "only gathers rows")},
         {"--cores --from --count", gives("--pimsim"), excluded_by("pimsim", "writes the whole program")},
         {"--format", gives("--stop-after"), excluded_by("stop-after", "writes no program")},
+        {"--calibrate", gives("--stop-after"), excluded_by("stop-after", "writes no program")},
+        {"--calibration-samples", gives("--calibrate"), excluded_by("calibrate", "gives the samples")},
+        {"--calibrate", !here_.has_device_numerics && !is(Call::Compile) && !keeps_program(),
+         "the numerics are not the device's, and no program is kept; " + way_to_device_numerics()},
         {"--report --explain", gives("--stop-after"), excluded_by("stop-after", "makes no report")},
         {"--format", (is(Call::Run) || is(Call::Generate)) && !gives("--output"),
          needs("no program is kept", option_ref("output", "DIR"))},
         {"--format device.* !device.differential !device.sign_in_slices link.* network.* core.* !core.count "
          "*static_power "
-         "*_memory.* !local_memory.bytes vector.* !vector.width precision.partial_sum",
+         "*_memory.* !local_memory.bytes vector.* !vector.width precision.partial_sum scaler.*",
          shows_peak_only(), excluded_by("peak", "prints only the arrays' peak and the area")},
         {"*.* !core.count !crossbar.* !precision.* !device.differential !device.sign_in_slices !local_memory.bytes "
          "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules",
@@ -203,14 +212,17 @@ class Table {
              setting_ref("crossbar.digital", "true")},
         {"adder_tree.* area.adder", !is_digital,
          needs("only digital arrays have adder trees", setting_ref("crossbar.digital", "true"))},
+        // Whether cells are noisy at all decides whether the mapper packs.
+        {"device.model device.*_noise device.stuck_* device.drift_spread", lacks_device && here_.compiler != nullptr,
+         ideal_numerics, kMaybeNoEffect},
         {"device.* !device.differential !device.sign_in_slices", lacks_device, ideal_numerics},
         {"crossbar.signed_cells", lacks_device && has_plain_weights, ideal_numerics},
         {"crossbar.signed_cells", chip.device.differential,
          "pairs of columns hold the signs; drop " + setting_ref("device.differential", "true")},
         {"device.sign_in_slices", !chip.device.differential,
          needs("there are no pairs of columns", setting_ref("device.differential", "true"))},
-        {"precision.partial_sum", program != nullptr && program->crossbars_used() == 0,
-         "it uses no crossbar; the vector units' results take 'precision.activation'", kNoCost},
+        {"precision.partial_sum scaler.*", program != nullptr && program->crossbars_used() == 0,
+         "it uses no crossbar, and so has no partial sums; leave it out", kNoCost},
         {"dac.pulse_width", chip.dac.bits == 1, "a digit of one bit is one pulse anyway; raise 'dac.bits'"},
         instant("input_buffer.dynamic_power", chip.input_buffer),
         instant("dac.dynamic_power", chip.dac),
@@ -241,6 +253,10 @@ class Table {
          "a conversion takes whole cycles anyway; leave it out"},
         {"rules.packed_elements", here_.program != nullptr && !has_narrow_elements(*here_.program),
          "it has no element below 8 bits; lower 'precision.activation'", kNoCost},
+        {"scaler.* vector.format vector.function_steps", !chip.rules.number_formats,
+         needs("these timing rules know no number formats", setting_ref("rules.number_formats", "true"))},
+        {"vector.function_steps", here_.program != nullptr && !has_functions(*here_.program),
+         "it has no exponential, root or division; leave it out", kNoCost},
         {"rules.scalar_load_waits", here_.program != nullptr && !has_scalar_loads(*here_.program),
          "it has no `sld`, which only a look-up by a computed index needs; leave it out", kNoCost},
         {"network.hop_energy network.hop_bit_energy", !chip.rules.pipelined_links,

@@ -10,7 +10,21 @@
 
 namespace pimcc::api {
 
-enum class Call : uint8_t { Accuracy, Chip, Compile, Disasm, Generate, Inspect, Opt, Protect, Report, Run, Sim, Sweep };
+enum class Call : uint8_t {
+  Accuracy,
+  Chip,
+  Compile,
+  Disasm,
+  Generate,
+  Inspect,
+  Opt,
+  Protect,
+  Report,
+  Run,
+  Sim,
+  Sweep,
+  Vectors
+};
 
 /// What a call does with its settings. What it lacks is null.
 struct Situation {

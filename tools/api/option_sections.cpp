@@ -188,7 +188,8 @@ void add_chip_section(OptionTable& table, ChipChoice& choice) {
 void add_layer_rules(OptionTable& table, LayerRules& rules) {
   table
       .add("layer", Text, "PATTERN KEY=VALUE,...", parsed(rules, parse_layer),
-           "For the layers that match a glob: weight, activation, partial_sum, adc.bits, unit (crossbar or digital), "
+           "For the layers that match a glob: weight, activation, partial_sum, adc.bits, group, unit (crossbar or "
+           "digital), "
            "lowering, replicas. Later ones win")
       .repeated()
       .paired()
@@ -281,15 +282,26 @@ void add_program_format(OptionTable& table, ProgramFormat& format) {
 }
 
 void add_numerics(OptionTable& table, Numerics& numerics) {
-  table.choice("numerics", numerics, {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}},
-               "float32, or quantised cells and ADCs with noise");
+  table.choice("numerics", numerics,
+               {{"ideal", Numerics::Ideal}, {"device", Numerics::Device}, {"both", Numerics::Both}},
+               "float32; the chip's arithmetic, with its noise; or the first, compared with the second");
+}
+
+Option& add_calibration(OptionTable& table, std::string& file) {
+  return table.input(
+      "calibrate", "FILE", file,
+      "Samples that fix the program's scales, stacked in a .npy or .npz file; or a language model's tokens");
+}
+
+void add_input_files(OptionTable& table, SimulationSettings& settings) {
+  add_named_inputs(table, settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
+  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files").inputs =
+      [&settings] { return data_files(settings.data); };
 }
 
 void add_simulation_sections(OptionTable& table, SimulationSettings& settings, const std::string& program_folder) {
   table.group("Simulation");
-  add_named_inputs(table, settings.input_files, "An input, as .npy, .npz or ONNX's .pb");
-  table.input("data", "DIR", settings.data, "A folder of input_<i> and expected output_<i> files").inputs =
-      [&settings] { return data_files(settings.data); };
+  add_input_files(table, settings);
   table.output("output-dir", FileKind::Outputs, settings.output_dir, "Write output_<i>.npy there");
   table.real("rtol", settings.tolerance.rtol, "Relative tolerance (default 1e-3)");
   table.real("atol", settings.tolerance.atol, "Absolute tolerance (default 1e-4)");
@@ -298,10 +310,7 @@ void add_simulation_sections(OptionTable& table, SimulationSettings& settings, c
   table.integer("samples", "N", settings.samples, kSamples,
                 "Stream N samples, to measure the interval between results");
   add_numerics(table, settings.numerics);
-  table
-      .input("calibrate", "FILE", settings.calibrate,
-             "Samples, stacked in a .npy file, that set the ranges of device numerics")
-      .outputs = [&settings, &program_folder] {
+  add_calibration(table, settings.calibrate).outputs = [&settings, &program_folder] {
     return std::vector{calibration_in(settings.calibrate.empty() ? "" : program_folder)};
   };
   table.flag("breakdown", settings.breakdown, "Tables by component, layer and core");
@@ -351,8 +360,9 @@ void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scor
   add_named_inputs(table, data.inputs, "The samples of one input, for a model with several");
   table.integer("limit", "N", data.limit, kFromOne, "Take only the first N samples");
   table.integer("seeds", "N", scoring.seeds, kSeeds, "Chips to simulate (default 3 if the device is noisy, else 1)");
+  add_calibration(table, data.calibrate);
   table.integer("calibration-samples", "N", scoring.calibration_samples, kFromOne,
-                "The first N images set the ranges (default 32)");
+                "Or the first N images do (default 32)");
 }
 
 }  // namespace pimcc::api

@@ -28,6 +28,8 @@ void add_layer_rules(OptionTable& table, LayerRules& rules);
 void add_compiler_section(OptionTable& table, CompilerSettings& compiler);
 void add_program_format(OptionTable& table, ProgramFormat& format);
 void add_numerics(OptionTable& table, Numerics& numerics);
+Option& add_calibration(OptionTable& table, std::string& file);
+void add_input_files(OptionTable& table, SimulationSettings& settings);
 void add_simulation_sections(OptionTable& table, SimulationSettings& settings, const std::string& program_folder);
 void add_roles(OptionTable& table, Roles& roles);
 void add_generation_section(OptionTable& table, GenerationSettings& settings);

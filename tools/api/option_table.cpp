@@ -20,6 +20,7 @@
 #include "tools/api/calls/run.h"
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
+#include "tools/api/calls/vectors.h"
 #include "tools/api/option_sections.h"
 #include "tools/api/sweeps/sweep_file.h"
 #include "tools/driver/tensor_files.h"
@@ -120,6 +121,7 @@ void add_options(OptionTable& table, CompileRequest& request) {
                                           : OutputPlace{request.output, FileKind::Program}};
   };
   add_program_format(table, request.format);
+  add_calibration(table, request.calibrate);
   table.choice("stop-after", request.stop_after, level_choices(), "Write that level's IR to DIR/<level>.ir, and stop");
   table.flag("report", request.detailed, "Also print where each layer went, the schedule, memory and the lower bound");
   table.output("dot", FileKind::Drawings, request.dot_folder, "Write graph.dot and schedule.dot, for Graphviz");
@@ -146,7 +148,7 @@ void add_options(OptionTable& table, GenerateRequest& request) {
   table.flag("timing-only", request.timing_only, "Time and energy only");
   table.flag("no-timing", request.no_timing, "Tokens only");
   add_numerics(table, request.numerics);
-  table.input("calibrate", "FILE", request.calibrate, "Token ids that set the ranges of device numerics");
+  add_calibration(table, request.calibrate);
   add_output(table, FileKind::Program, request.output, "Keep the program, which can generate again");
   add_program_format(table, request.format);
   add_generation_section(table, request.generation);
@@ -219,6 +221,15 @@ void add_options(OptionTable& table, SimRequest& request) {
       .required();
   add_chip_section(table, request.chip);
   add_simulation_sections(table, request.simulation, request.folder);
+}
+
+void add_options(OptionTable& table, VectorsRequest& request) {
+  table.input("program", "DIR", request.folder, "A compiled program").positional().required();
+  add_output(table, FileKind::Vectors, request.output, "Gets products.json and the files that it names").required();
+  add_input_files(table, request.data);
+  add_calibration(table, request.data.calibrate);
+  table.integer("limit", "N", request.limit, kFromOne, "Only the first N products of each array group");
+  add_chip_section(table, request.chip);
 }
 
 void add_options(OptionTable& table, SweepRequest& request) {

@@ -18,6 +18,7 @@ struct ReportRequest;
 struct RunRequest;
 struct SimRequest;
 struct SweepRequest;
+struct VectorsRequest;
 
 /// Adds the rows of the request's command, which set that request's fields.
 void add_options(OptionTable& table, AccuracyRequest& request);
@@ -32,6 +33,7 @@ void add_options(OptionTable& table, ReportRequest& request);
 void add_options(OptionTable& table, RunRequest& request);
 void add_options(OptionTable& table, SimRequest& request);
 void add_options(OptionTable& table, SweepRequest& request);
+void add_options(OptionTable& table, VectorsRequest& request);
 
 /// As the command line would, such as set_option(request, "core-count", "16").
 template <typename Request>

@@ -22,6 +22,7 @@
 #include "tools/api/calls/run.h"
 #include "tools/api/calls/sim.h"
 #include "tools/api/calls/sweep.h"
+#include "tools/api/calls/vectors.h"
 #include "tools/api/option_table.h"
 #include "tools/driver/compile.h"
 #include "tools/driver/model.h"

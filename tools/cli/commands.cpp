@@ -15,6 +15,7 @@ std::unique_ptr<Command> make_protect_command();
 std::unique_ptr<Command> make_generate_command();
 std::unique_ptr<Command> make_chip_command();
 std::unique_ptr<Command> make_disasm_command();
+std::unique_ptr<Command> make_vectors_command();
 
 const std::vector<CommandRow>& command_table() {
   static const std::vector<CommandRow> table = {
@@ -79,6 +80,10 @@ const std::vector<CommandRow>& command_table() {
        "pimcc disasm program --cores 0,4-7\n"
        "pimcc disasm program --pimsim program.json.gz",
        make_disasm_command},
+      {"vectors", "Write a program's whole numbers for a hardware test bench",
+       "pimcc vectors program --data folder -o vectors\n"
+       "pimcc vectors program --input image=cat.npy --limit 16 --set device.lossless_adc=true -o vectors",
+       make_vectors_command},
   };
   return table;
 }

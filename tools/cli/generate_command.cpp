@@ -38,6 +38,11 @@ int generate_and_print(const api::GenerateRequest& request, Console& console) {
                             format_bytes(result.local_cache_bytes()), format_bytes(program.global_state.bytes))}};
   if (result.timing) std::ranges::copy(timing_rows(*result.timing, result.lengths), std::back_inserter(rows));
   if (result.numerics) rows.push_back({"tokens", fmt::format("{}", fmt::join(result.tokens, " "))});
+  if (result.chip_agreement) {
+    rows.push_back(
+        {"on the chip", fmt::format("{} of float32's tokens are picked too; saturated values: {}",
+                                    format_percent(*result.chip_agreement), format_count(result.saturated))});
+  }
   console.table({}, rows);
   return kExitSuccess;
 }

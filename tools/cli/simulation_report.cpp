@@ -200,7 +200,11 @@ void print_simulation(const Console& console, const api::Simulation& simulation,
   if (simulation.numerics)
     rows.push_back({"outputs", describe_check(simulation.check, program.outputs.size(), expected_from)});
   if (simulation.numerics == api::Numerics::Ideal && simulation.check.checked > 0)
-    rows.push_back({"", "compared as float32 values, whatever the chip's widths"});
+    rows.push_back({"", "compared as float32 values, which checks the compiler"});
+  if (const std::optional<api::ChipCheck>& check = simulation.chip_check) {
+    rows.push_back({"on the chip", fmt::format("{:.1f} dB of signal to error against float32; saturated values: {}",
+                                               check->signal_to_error_db, format_count(check->saturated))});
+  }
   for (const std::string& message : simulation.check.mismatches) Console::error("the output " + message);
   console.table({}, rows);
   if (with_breakdown && simulation.timing) print_breakdown(*simulation.timing, program, console);

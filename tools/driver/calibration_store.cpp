@@ -9,8 +9,9 @@ namespace pimcc::api {
 std::optional<Calibration> stored_calibration(const std::filesystem::path& folder, const Program& program,
                                               const Chip& chip, Reporter& reporter) {
   const std::filesystem::path file = folder / kCalibrationFile;
-  if (folder.empty() || !std::filesystem::exists(file)) return std::nullopt;
-  const Json json = Json::read(file);
+  const bool has_file = !folder.empty() && std::filesystem::exists(file);
+  if (!has_file && program.calibration.empty()) return std::nullopt;
+  const Json json = has_file ? Json::read(file) : Json::parse(program.calibration, file.string());
   try {
     Calibration calibration = calibration_from_json(json);
     if (calibration_applies(calibration, program, chip)) return calibration;

@@ -1,4 +1,4 @@
-// The ranges for device numerics, kept beside a program.
+// The scales and ranges for device numerics, kept with a program.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 namespace pimcc::api {
 
-/// Nothing if the folder has none that suits this program and chip.
+/// The folder's, or else the program's own. Nothing if there is none that suits this program and chip.
 std::optional<Calibration> stored_calibration(const std::filesystem::path& folder, const Program& program,
                                               const Chip& chip, Reporter& reporter);
 /// A folder that cannot be written gives a warning.

@@ -87,11 +87,12 @@ std::vector<float> Conversation::feed(std::span<const int64_t> tokens) {
 }
 
 Calibration Conversation::calibrate(std::span<const int64_t> tokens) {
-  tokens = tokens.first(std::min(std::ssize(tokens), program_.context));
   Calibration calibration = pimcc::calibrate(program_, chip_, std::ssize(tokens), [&](ArrayModel& arrays) {
-    restart(&arrays);
     // One by one: a prefill leaves out the last layers.
-    for (const int64_t& token : tokens) feed({&token, 1});
+    for (int64_t at = 0; at < std::ssize(tokens); ++at) {
+      if (at % program_.context == 0) restart(&arrays);
+      feed(tokens.subspan(at, 1));
+    }
   });
   restart();
   return calibration;

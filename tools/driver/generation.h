@@ -27,7 +27,7 @@ class Conversation {
   /// Adds the tokens to the cache, and returns the scores of the token after the last.
   std::vector<float> feed(std::span<const int64_t> tokens);
 
-  /// From the ideal runs of those tokens. The conversation then restarts.
+  /// From the ideal runs of those tokens; the cache is emptied whenever it is full. The conversation then restarts.
   Calibration calibrate(std::span<const int64_t> tokens);
 
  private:

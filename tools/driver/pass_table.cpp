@@ -16,6 +16,7 @@
 #include "passes/pipeline/lags.h"
 #include "passes/pipeline/node_cores.h"
 #include "passes/pipeline/unmet_wishes.h"
+#include "passes/quantise/formats.h"
 #include "passes/quantise/layer_settings.h"
 #include "passes/quantise/passes.h"
 #include "passes/quantise/widths.h"
@@ -31,11 +32,18 @@ namespace pimcc {
 namespace {
 
 /// Fusion and a plan hold only for the graph that they were found on.
-Graph& graph_to_change(Compilation& compilation) {
+Graph& graph_to_fuse(Compilation& compilation) {
   auto& graph = std::get<Graph>(compilation.ir);
   for (Node& node : graph.nodes) node.fused_into = kNoValue;
   compilation.first.reset();
   compilation.plan.reset();
+  return graph;
+}
+
+/// So do formats.
+Graph& graph_to_change(Compilation& compilation) {
+  Graph& graph = graph_to_fuse(compilation);
+  strip_formats(graph, compilation.chip);
   return graph;
 }
 
@@ -75,8 +83,14 @@ void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change
 
 void widths(Compilation& compilation) { assign_widths(std::get<Graph>(compilation.ir), compilation.chip); }
 
+void formats(Compilation& compilation) {
+  Graph& graph = graph_to_change(compilation);
+  assign_widths(graph, compilation.chip);
+  if (compilation.chip.rules.number_formats) assign_formats(graph, compilation.chip);
+}
+
 void fuse(Compilation& compilation) {
-  if (compilation.options.uses(Optimization::Fusion)) fuse_tails(graph_to_change(compilation));
+  if (compilation.options.uses(Optimization::Fusion)) fuse_tails(graph_to_fuse(compilation));
 }
 
 void tile(Compilation& compilation) {
@@ -145,6 +159,7 @@ constexpr std::array kPasses = {
     Pass{"dce",                 Level::Graph,   Level::Graph,   drop_unused,                               "Drop what no output needs"},
     Pass{"layer-settings",      Level::Graph,   Level::Graph,   settings,                                  "Give layers the widths of the user's rules and of a quantised model"},
     Pass{"assign-widths",       Level::Graph,   Level::Graph,   widths,                                    "Give every value without a width the chip's"},
+    Pass{"assign-formats",      Level::Graph,   Level::Graph,   formats,                                   "Give every value a number format, and add the conversions"},
     Pass{"fuse-tails",          Level::Graph,   Level::Graph,   fuse,                                      "Fuse element-wise nodes into their producer"},
     Pass{"map",                 Level::Graph,   Level::Graph,   make_plan,                                 "Make a plan by estimates, or verify the user's"},
     Pass{"search",              Level::Graph,   Level::Graph,   search_plan,                               "Time other plans, and keep the best"},

@@ -6,7 +6,9 @@
 #include "ir/base/wording.h"
 #include "ir/plan/verify.h"
 #include "ir/target/description.h"
+#include "passes/graph/passes.h"
 #include "passes/lower/program_size.h"
+#include "passes/quantise/formats.h"
 #include "passes/quantise/widths.h"
 
 namespace pimcc {
@@ -45,6 +47,19 @@ std::string other_remedies(const Graph& graph, const Chip& chip) {
   return fmt::format("use several chips with {}, or {}", option_ref("chips", chips), rewriting);
 }
 
+/// For passes that are run by name, which may have left out the widths and formats, or given them for another chip.
+void prepare_for_chip(Graph& graph, const Chip& chip) {
+  const bool is_fused = std::ranges::any_of(graph.nodes, [](const Node& node) { return node.fused_into != kNoValue; });
+  if (!suits_formats_of(graph, chip)) {
+    for (Node& node : graph.nodes) node.fused_into = kNoValue;
+    strip_formats(graph, chip);
+    assign_widths(graph, chip);
+    if (chip.rules.number_formats) assign_formats(graph, chip);
+    if (is_fused) fuse_tails(graph);
+  }
+  assign_widths(graph, chip);
+}
+
 FirstMapping map_on_fewest_chips(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   for (const int64_t count : chip_counts(graph, chip)) {
     try {
@@ -61,7 +76,7 @@ FirstMapping map_on_fewest_chips(const Graph& graph, const Chip& chip, const Com
 void make_plan(Compilation& compilation) {
   auto& graph = std::get<Graph>(compilation.ir);
   const CompileOptions& options = compilation.options;
-  assign_widths(graph, compilation.chip);
+  prepare_for_chip(graph, compilation.chip);
   const Chip& chip = compilation.chip = with_needed_chips(graph, compilation.chip);
   compilation.layers = find_weight_layers(graph, chip);
   if (options.plan) {

@@ -14,8 +14,8 @@
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
-#include "tools/driver/calibration_store.h"
 #include "tools/driver/program_chip.h"
+#include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/check/simulation_data.h"
 
 namespace pimcc::api {
@@ -75,6 +75,14 @@ void note_idle(const AccuracyRequest& request, const AccuracyResult& result, Rep
                      reporter);
 }
 
+/// The scales that samples have fixed for a compiled program, unless the request asks for others.
+std::optional<Calibration> fixed_calibration(const AccuracyRequest& request, const AccuracyResult& result,
+                                             Reporter& reporter) {
+  if (!request.data.calibrate.empty() || request.scoring.calibration_samples) return std::nullopt;
+  std::optional<Calibration> stored = stored_calibration({}, *result.program, result.chip, reporter);
+  return stored && stored->is_fixed ? stored : std::nullopt;
+}
+
 AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
   AccuracyResult result;
   std::optional<Graph> graph;
@@ -99,10 +107,12 @@ AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Re
   reporter.begin("measuring");
   AccuracyOptions options = accuracy_options(request.scoring, result.chip);
   options.progress = reporter.progress();
+  if (options.device) options.calibration = fixed_calibration(request, result, reporter);
+  const bool keeps_calibration = options.calibration.has_value();
   result.scores = measure_accuracy(*result.program, result.chip, data, options);
   if (!options.device) return result;
   const std::string& folder = is_compiled && result.program->chip ? request.model : request.output;
-  if (!folder.empty()) store_calibration(folder, result.scores.calibration, reporter);
+  if (!folder.empty() && !keeps_calibration) store_calibration(folder, result.scores.calibration, reporter);
   blame_lowering(request, graph, data, options, result, reporter);
   return result;
 }
@@ -120,17 +130,29 @@ std::shared_ptr<const Program> compile_for_text(const AccuracyRequest& request, 
   };
   CompiledProgram compiled =
       compile_generator(request.model, options, request.chip, request.compiler, check_step, reporter);
+  fix_scales(compiled.program, request.data.calibrate, reporter);
   return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
 }
 
-Perplexities measure_perplexity(const AccuracyRequest& request, std::span<const int64_t> text, const Program& program,
-                                const Chip& chip) {
+Calibration calibration_for_text(const AccuracyRequest& request, std::span<const int64_t> text,
+                                 const AccuracyResult& compiled, Reporter& reporter) {
+  const Program& program = *compiled.program;
+  if (!request.data.calibrate.empty())
+    return calibrate_on_file(program, compiled.chip, request.data.calibrate, reporter);
+  if (std::optional<Calibration> fixed = fixed_calibration(request, compiled, reporter)) return *fixed;
+  const int64_t known = std::min(request.scoring.calibration_samples.value_or(kCalibrationTokens), std::ssize(text));
+  return Conversation(program, compiled.chip).calibrate(text.first(known));
+}
+
+Perplexities measure_perplexity(const AccuracyRequest& request, std::span<const int64_t> text,
+                                const AccuracyResult& compiled, Reporter& reporter) {
+  const Program& program = *compiled.program;
+  const Chip& chip = compiled.chip;
   check_tokens(text, vocabulary_of(program), request.text);
   Perplexities result{std::ssize(text), perplexity(program, chip, text, nullptr)};
   const AccuracyOptions options = accuracy_options(request.scoring, chip);
   if (!options.device) return result;
-  const int64_t known = std::min(request.scoring.calibration_samples.value_or(kCalibrationTokens), std::ssize(text));
-  const Calibration calibration = Conversation(program, chip).calibrate(text.first(known));
+  const Calibration calibration = calibration_for_text(request, text, compiled, reporter);
   result.by_seed.resize(options.seeds);
   parallel_for(options.seeds, [&](int64_t seed) {
     Chip seeded = chip;
@@ -157,7 +179,7 @@ AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Repo
         fmt::format("the text is longer than the context, so the cache is emptied after every {} tokens", context));
   note_idle(request, result, reporter);
   reporter.begin("measuring");
-  result.perplexities = measure_perplexity(request, text, *result.program, result.chip);
+  result.perplexities = measure_perplexity(request, text, result, reporter);
   return result;
 }
 

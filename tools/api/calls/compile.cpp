@@ -6,6 +6,7 @@
 #include "scheduler/order/schedulers.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/studies/accuracy/calibrating.h"
 
 namespace pimcc::api {
 namespace {
@@ -72,7 +73,9 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
       fail("{} is already past the {} level; start from an earlier dump", request.model, level_name(*last));
     result = keep_ir(compile_to_level(std::move(ir), *last, chip, options, observer), request.ir_file());
   } else {
-    result = keep_compiled(pimcc::compile(std::move(ir), chip, options, observer), request.output, request.format);
+    CompiledProgram compiled = pimcc::compile(std::move(ir), chip, options, observer);
+    fix_scales(compiled.program, request.calibrate, reporter);
+    result = keep_compiled(std::move(compiled), request.output, request.format);
   }
   result.detailed = request.detailed;
   note_idle_settings(given_settings(request),

@@ -13,6 +13,7 @@ struct CompileRequest {
   bool detailed = false;            // the JSON holds the whole report
   std::string dot_folder;
   std::string tasks_file;
+  std::string calibrate;  // samples that fix the program's scales
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;

@@ -3,6 +3,7 @@
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
 #include "ir/base/npy.h"
+#include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/graph/missing.h"
 #include "ir/program/adc_variants.h"
@@ -11,6 +12,8 @@
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/driver/program_chip.h"
+#include "tools/studies/accuracy/calibrating.h"
+#include "tools/studies/check/chip_arithmetic.h"
 
 namespace pimcc::api {
 namespace {
@@ -29,8 +32,6 @@ void check_settings(const GenerateRequest& request, bool has_prompt) {
          option_ref("timing-only"), option_ref("prompt-length", "N"));
   if (has_prompt && generation.prompt_length)
     fail("give either {} or {}", option_ref("prompt"), option_ref("prompt-length"));
-  if (!request.calibrate.empty() && request.numerics != Numerics::Device)
-    fail("{} needs {}", option_ref("calibrate"), option_ref("numerics", "device"));
 }
 
 void check_prompt_length(const Program& program, int64_t length) {
@@ -55,26 +56,59 @@ void continue_prompt(Conversation& conversation, std::span<const int64_t> prompt
   }
 }
 
-void compute_tokens(const GenerateRequest& request, const std::vector<int64_t>& prompt, GenerateResult& result,
-                    Reporter& reporter) {
+/// The share of `tokens` that the conversation picks after the prompt and the tokens before.
+double agreement_with(Conversation& conversation, std::span<const int64_t> prompt, std::span<const int64_t> tokens) {
+  int64_t agreed = 0;
+  for (size_t at = 0; at < tokens.size(); ++at)
+    agreed += best_token(conversation.feed(at == 0 ? prompt : tokens.subspan(at - 1, 1))) == tokens[at] ? 1 : 0;
+  return real(agreed) / real(std::ssize(tokens));
+}
+
+/// `result` has the ideal tokens.
+std::unique_ptr<ArrayModel> compare_on_chip(const std::optional<Calibration>& asked, Conversation& conversation,
+                                            const std::vector<int64_t>& prompt, GenerateResult& result,
+                                            Reporter& reporter) {
+  constexpr double kUselessAgreement = 0.5;
+  const Program& program = *result.program;
+  reporter.begin("generating in the chip's arithmetic");
+  std::vector<int64_t> text = prompt;
+  text.insert(text.end(), result.tokens.begin(), result.tokens.end() - 1);
+  const auto on_own_text = [&] { return conversation.calibrate(text); };
+  std::unique_ptr<ArrayModel> device = make_device_arrays(
+      program, result.chip,
+      asked ? *asked
+            : stored_or_own({}, program, result.chip, "the prompt and its ideal continuation", on_own_text, reporter));
+  const auto follow = [&](ArrayModel& arrays) {
+    conversation.restart(&arrays);
+    return agreement_with(conversation, prompt, result.tokens);
+  };
+  const double agreement = follow(*device);
+  result.chip_agreement = agreement;
+  result.saturated = device->saturated();
+  if (agreement < kUselessAgreement) {
+    warn_of_useless_arithmetic(program, result.chip, *device, follow,
+                               fmt::format("it picks only {} of the tokens", format_percent(agreement)), reporter);
+  }
+  return device;
+}
+
+void compute_tokens(Numerics numerics, const std::optional<Calibration>& asked, const std::vector<int64_t>& prompt,
+                    GenerateResult& result, Reporter& reporter) {
   check_prompt_length(*result.program, std::ssize(prompt));
   Conversation conversation(*result.program, result.chip);
   reporter.begin("generating");
-  result.numerics = request.numerics;
-  if (request.calibrate.empty()) continue_prompt(conversation, prompt, result, reporter);
-  if (request.numerics == Numerics::Ideal) return;
-
-  std::vector<int64_t> text = request.calibrate.empty() ? prompt : read_tokens(request.calibrate);
-  text.insert(text.end(), result.tokens.begin(), result.tokens.end());
-  check_tokens(text, vocabulary_of(*result.program), request.calibrate);
-  if (request.calibrate.empty())
-    reporter.note(
-        fmt::format("the ranges are calibrated on the prompt and its ideal continuation; {} takes another text",
-                    option_ref("calibrate", "FILE")));
-  reporter.begin("generating on the device");
-  const std::unique_ptr<ArrayModel> arrays =
-      make_device_arrays(*result.program, result.chip, conversation.calibrate(text));
-  conversation.restart(arrays.get());
+  result.numerics = giving_results(numerics);
+  continue_prompt(conversation, prompt, result, reporter);
+  if (numerics == Numerics::Ideal) return;
+  std::unique_ptr<ArrayModel> device;
+  try {
+    device = compare_on_chip(asked, conversation, prompt, result, reporter);
+  } catch (const UserError& error) {
+    if (numerics == Numerics::Device) throw;
+    reporter.warn(fmt::format("in the chip's arithmetic the program fails: {}", error.what()));
+  }
+  if (numerics == Numerics::Both) return;
+  conversation.restart(device.get());
   continue_prompt(conversation, prompt, result, reporter);
 }
 
@@ -91,6 +125,7 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
 
   Reporter reporter(listener);
   GenerateResult result;
+  std::optional<Calibration> asked;  // for a program that is compiled already
   if (request.program || std::filesystem::is_directory(request.model)) {
     refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
                             request.compiler.options);
@@ -102,6 +137,8 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
            result.program->context, option_ref("context"));
     }
     settings.context = settings.context.value_or(result.program->context);
+    if (!request.calibrate.empty())
+      asked = calibrate_on_file(*result.program, result.chip, request.calibrate, reporter);
   } else {
     const auto check_step = [&](const Graph& step) {
       if (!request.timing_only) require_weights(step);
@@ -109,6 +146,7 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     };
     CompiledProgram compiled = compile_generator(request.model, settings.model_options(request.import), request.chip,
                                                  request.compiler, check_step, reporter);
+    fix_scales(compiled.program, request.calibrate, reporter);
     result.program = keep_compiled(std::move(compiled), request.output, request.format).program;
     result.chip = *result.program->chip;
   }
@@ -118,10 +156,10 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
                       .chip = &result.chip,
                       .program = result.program.get(),
                       .compiler = &request.compiler.options,
-                      .has_device_numerics = request.numerics == Numerics::Device},
+                      .has_device_numerics = !request.timing_only && request.numerics != Numerics::Ideal},
                      reporter);
 
-  if (!request.timing_only) compute_tokens(request, prompt, result, reporter);
+  if (!request.timing_only) compute_tokens(request.numerics, asked, prompt, result, reporter);
   if (const std::filesystem::path folder = request.output_dir; !folder.empty()) {
     write_npy(folder / "tokens.npy", {DType::I64, {std::ssize(result.tokens)}, {}, result.tokens});
     write_npy(folder / "last_logits.npy", {DType::F32, {std::ssize(result.last_logits)}, result.last_logits});
@@ -142,6 +180,7 @@ int64_t GenerateResult::local_cache_bytes() const {
 Json GenerateResult::to_json() const {
   Json json = Json::object();
   if (numerics) json.set("tokens", tokens).set("numerics", numerics == Numerics::Device ? "device" : "ideal");
+  if (chip_agreement) json.set("chip_agreement", *chip_agreement).set("saturated_values", saturated);
   if (timing) {
     Json components = Json::object();
     for (size_t i = 0; i < kComponentNames.size(); ++i)

@@ -19,7 +19,7 @@ struct GenerateRequest {
   std::string output_dir;       // gets tokens.npy and last_logits.npy
   bool timing_only = false;
   bool no_timing = false;
-  Numerics numerics = Numerics::Ideal;
+  Numerics numerics = Numerics::Both;
   std::string calibrate;  // token ids; by default the prompt and its ideal continuation
   GenerationSettings generation;
   ImportOptions import;
@@ -35,6 +35,9 @@ struct GenerateResult : Remarks {
   std::optional<Numerics> numerics;  // empty if no values were computed
   std::vector<int64_t> tokens;
   std::vector<float> last_logits;  // from which the last token was chosen
+  /// The share of the ideal tokens that the chip's arithmetic picks too, from the same history.
+  std::optional<double> chip_agreement;
+  int64_t saturated = 0;  // values on the way there that lay beyond their format's range
   std::optional<GenerationTiming> timing;
 
   int64_t local_cache_bytes() const;

@@ -12,6 +12,7 @@
 #include "sim/values/engine.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/check/reference_model.h"
 #include "tools/studies/check/simulation_data.h"
 
@@ -43,6 +44,7 @@ class Runner {
     const PassObserver observer = observe_passes(request_.compiler, reporter_);
     CompiledProgram compiled =
         pimcc::compile(std::move(ir), chip, reporting_options(request_.compiler, reporter_), observer);
+    fix_scales(compiled.program, settings_.calibrate, reporter_);
     result.compilation = keep_compiled(std::move(compiled), request_.output, request_.format);
     if (request_.on_compiled) request_.on_compiled(result.compilation);
 
@@ -60,7 +62,7 @@ class Runner {
       }
       given.later = later_samples(program, given);
     }
-    const bool has_device_numerics = !settings_.timing_only && settings_.numerics == Numerics::Device;
+    const bool has_device_numerics = !settings_.timing_only && settings_.numerics != Numerics::Ideal;
     note_idle_settings(given_settings(request_),
                        {.call = Call::Run,
                         .chip = &*program.chip,
@@ -71,8 +73,10 @@ class Runner {
                         .draws_inputs = !settings_.timing_only && draws_inputs(program),
                         .begins_tiled = begins_tiled},
                        reporter_);
-    result.simulation = simulate(result.compilation.program, *program.chip, settings_, given, reporter_);
-    if (!result.simulation.check.match() && settings_.numerics == Numerics::Ideal && states().empty())
+    SimulationSettings calibrated = settings_;
+    calibrated.calibrate.clear();
+    result.simulation = simulate(result.compilation.program, *program.chip, calibrated, given, reporter_);
+    if (!result.simulation.check.match() && settings_.numerics != Numerics::Device && states().empty())
       look_into_rounding(imported, given, result);
     if (request_.find_wrong_layer && imported) {
       result.compared_layers = true;

@@ -16,7 +16,7 @@ struct RunRequest {
   ImportOptions import;
   ChipChoice chip;
   CompilerSettings compiler;
-  SimulationSettings simulation;
+  SimulationSettings simulation{.numerics = Numerics::Both};
   /// Sees the program before the simulation begins.
   std::function<void(const CompileResult&)> on_compiled;
 };

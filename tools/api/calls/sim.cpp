@@ -17,21 +17,13 @@ bool has_data(const SimulationSettings& settings) {
 }
 
 bool wants_values(const SimulationSettings& settings) {
-  return has_data(settings) || settings.no_timing || settings.numerics == Numerics::Device ||
+  return has_data(settings) || settings.no_timing || settings.numerics != Numerics::Ideal ||
          !settings.output_dir.empty() || !settings.dumps.empty() || !settings.text_trace.empty();
 }
 
 void load_inputs(const Program& program, const SimulationSettings& settings, SimulationInputs& given) {
-  const std::vector<std::string> names = names_of(program.inputs);
-  SimulationData data = load_simulation_data(settings, names);
-  for (size_t i = 0; i < names.size(); ++i) {
-    std::optional<Tensor>& input = data.inputs[i];
-    if (!input) {
-      fail("the input '{}' is missing; give {}, or {} with input_{}.npy", names[i],
-           option_ref("input", names[i] + "=FILE"), option_ref("data"), i);
-    }
-    given.inputs.push_back(std::move(*input));
-  }
+  SimulationData data = load_simulation_data(settings, names_of(program.inputs));
+  given.inputs = all_inputs(program, std::move(data.inputs));
   given.expected = std::move(data.expected);
   // Without the model there is no reference for other inputs, so a stream repeats these.
   check_stream_size(program, settings.samples);
@@ -75,7 +67,7 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
                      {.call = Call::Sim,
                       .chip = &chip,
                       .program = program.get(),
-                      .has_device_numerics = !settings.timing_only && settings.numerics == Numerics::Device,
+                      .has_device_numerics = !settings.timing_only && settings.numerics != Numerics::Ideal,
                       .checks_outputs = !given.expected.empty()},
                      reporter);
   return reporter.finish(SimResult{simulate(program, chip, settings, given, reporter)});

@@ -113,6 +113,11 @@ Outcome sweep_point(api::SweepRequest& request, const Arguments& arguments, cons
   return {.json = api::sweep_point(request, arguments.order)};
 }
 
+Outcome vectors(api::VectorsRequest& request, const Arguments& arguments, const Listener& listener) {
+  request.program = arguments.program.program;
+  return outcome_of(api::vectors(request, listener));
+}
+
 struct Command {
   std::function<Outcome(const Arguments&, const Listener&)> call;
   std::function<std::vector<api::Option>()> options;
@@ -149,7 +154,8 @@ const Command& find_command(const std::string& name) {
                                                           {"save", command_of(save)},
                                                           {"sim", command_of(sim)},
                                                           {"sweep", command_of(sweep)},
-                                                          {"sweep_point", command_of(sweep_point)}};
+                                                          {"sweep_point", command_of(sweep_point)},
+                                                          {"vectors", command_of(vectors)}};
   return commands.at(name);
 }
 

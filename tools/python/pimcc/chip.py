@@ -18,7 +18,7 @@ class Chip:
         chip["core.count"], chip.peak().area_mm2
     """
 
-    def __init__(self, target: Union[Path, Mapping[str, Any]] = "mesh256",
+    def __init__(self, target: Union[Path, Mapping[str, Any]] = "reference",
                  settings: Optional[Mapping[str, Any]] = None) -> None:
         self._options = [option.from_anywhere() for option in convert("chip", {"target": target, "set": settings})]
         self._resolve()

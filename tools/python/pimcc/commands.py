@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Model = Union[Path, "onnx.ModelProto"]
 
-COMMANDS = ("accuracy", "compile", "generate", "inspect", "protect", "report", "run", "sim", "sweep")
+COMMANDS = ("accuracy", "compile", "generate", "inspect", "protect", "report", "run", "sim", "sweep", "vectors")
 # In a sweep's DataFrame.attrs: the whole result, as text that pandas can copy cheaply.
 SWEEP_JSON = "json"
 
@@ -94,6 +94,15 @@ def protect(model: Model, chip: ChipLike = None, images: Inputs = None, labels: 
     """The settings by layer with the least energy within `max_loss`. Give its `layers` to other calls as `layers=`."""
     keywords = {"model": model, **_samples(images, labels), "max_loss": max_loss, **options}
     return Result(call("protect", chip_options(chip), keywords))
+
+
+def vectors(program: Union[Program, Path], output: Path, inputs: Inputs = None, chip: ChipLike = None,
+            **options: Any) -> Result:
+    """Writes the files for a hardware test bench to the folder `output`. `data=` may give the inputs instead."""
+    keywords = {"output": output, "input": inputs, **options}
+    if isinstance(program, Program):
+        return Result(call("vectors", chip_options(chip), keywords, program=program._handle))
+    return Result(call("vectors", chip_options(chip), {"program": program, **keywords}))
 
 
 def report(subject: Union[Program, Execution, "pandas.DataFrame", Path], output: Optional[Path] = None,

@@ -79,7 +79,25 @@ DataSet DataFiles::load(const std::vector<std::string>& input_names) const {
   DataSet data = read_data_set(input_names.empty() ? images : file_of(input_names.front()), labels, limit);
   for (size_t index = 1; index < input_names.size(); ++index) add_input(data, file_of(input_names[index]), limit);
   if (!targets.empty()) add_targets(data, targets, limit);
+  if (!calibrate.empty())
+    data.for_calibration = std::make_shared<const DataSet>(read_calibration_samples(calibrate, input_names));
   return data;
+}
+
+DataSet read_calibration_samples(const std::string& file, const std::vector<std::string>& input_names) {
+  if (input_names.empty())
+    fail("the model has no input, so it needs no samples; leave out {}", option_ref("calibrate"));
+  if (input_names.size() > 1 && !file.ends_with(".npz")) {
+    fail("{}: the model has the inputs {}, so {} takes a .npz file with an array of samples for each", file,
+         join(input_names, ", "), option_ref("calibrate"));
+  }
+  DataSet samples = DataFiles{file}.load(input_names);
+  const auto is_zero = [](const Tensor& stack) {
+    return std::ranges::count(stack.floats, 0.0F) == stack.size();  // an id of 0 stands for something
+  };
+  if (is_zero(samples.images) && std::ranges::all_of(samples.other_inputs, is_zero))
+    fail("{}: every sample is zero, which says nothing about the values' ranges; give typical inputs", file);
+  return samples;
 }
 
 AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip) {
@@ -100,6 +118,7 @@ void check_images(const Graph& graph, const DataSet& data, Reporter& reporter) {
 
 void check_images(const Program& program, const DataSet& data, Reporter& reporter) {
   images_per_run(program, data);
+  if (data.for_calibration) check_images(program, *data.for_calibration, reporter);
   const TensorPlace& input = program.inputs.front();
   // With several channels, a flat image could be in either order.
   if (std::min(long_axes(input.shape), long_axes(data.images.shape)) == 1 &&

@@ -15,11 +15,15 @@ struct DataFiles {
   int64_t limit = INT64_MAX;
   std::vector<std::string> inputs;  // NAME=FILE, for a model with several
   std::string targets;
+  std::string calibrate;  // other samples, that fix the scales
 
   bool given() const { return !images.empty() || !labels.empty() || !targets.empty() || !inputs.empty(); }
   /// With several inputs, `images` is a .npz file with an array for each that `inputs` does not name.
   DataSet load(const std::vector<std::string>& input_names = {}) const;
 };
+
+/// Refuses samples that are all zero.
+DataSet read_calibration_samples(const std::string& file, const std::vector<std::string>& input_names);
 
 struct ScoringSettings {
   Numerics numerics = Numerics::Device;

@@ -13,11 +13,10 @@
 #include "ir/formats/program_file.h"
 #include "ir/graph/shapes.h"
 #include "ir/target/chip_keys.h"
-#include "sim/device/accuracy.h"
 #include "sim/trace/perfetto.h"
 #include "sim/values/engine.h"
-#include "tools/driver/calibration_store.h"
 #include "tools/driver/parsing.h"
+#include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/check/rounding.h"
 
 namespace pimcc::api {
@@ -55,8 +54,6 @@ MemoryRange parse_dump(const std::string& text, const Program& program) {
 }
 
 void check_settings(const SimulationSettings& settings, bool with_values) {
-  if (!settings.calibrate.empty() && settings.numerics != Numerics::Device)
-    fail("{} needs {}", option_ref("calibrate"), option_ref("numerics", "device"));
   if (settings.no_timing && !with_values)
     fail("with {} and no values to compute, there is nothing to simulate", option_ref("no-timing"));
   if (settings.no_timing && (!settings.trace.empty() || settings.samples > 1 || settings.breakdown)) {
@@ -102,17 +99,18 @@ class Simulator {
     if (with_values && given_.expected.size() > program_.outputs.size()) {
       fail("there is an expected output_{}, but only {} outputs", given_.expected.size() - 1, program_.outputs.size());
     }
+    if (!settings_.calibrate.empty()) calibrate_as_asked();
     reporter_.begin("simulating");
     std::vector<ValueResult> values;
     parallel_for(2, [&](int64_t engine) {
-      if (engine == 0 && with_values) values = compute_values();
+      if (engine == 0 && with_values) values = compute_values(outcome.chip_check);
       if (engine == 1 && !settings_.no_timing) outcome.timing = compute_timing(!with_values);
     });
     if (with_values) keep_values(std::move(values), outcome);
   }
 
  private:
-  std::vector<ValueResult> compute_values() const {
+  std::vector<ValueResult> compute_values(std::optional<ChipCheck>& chip_check) const {
     ValueOptions options;
     options.dumps = dumps_;
     options.progress = reporter_.progress();
@@ -126,8 +124,8 @@ class Simulator {
       options.trace = [&](std::string_view lines) { trace += lines; };
     }
     const ValueEngine engine(program_, chip_);
-    std::unique_ptr<ArrayModel> arrays;
-    if (settings_.numerics == Numerics::Device) arrays = make_device_arrays(program_, chip_, find_calibration(engine));
+    const bool is_on_chip = settings_.numerics == Numerics::Device;
+    const std::unique_ptr<ArrayModel> arrays = is_on_chip ? make_device(engine) : nullptr;
     options.arrays = arrays.get();
     std::vector<ValueResult> values;
     std::vector<std::vector<Tensor>> samples = {given_.inputs};
@@ -139,22 +137,51 @@ class Simulator {
       throw;
     }
     if (options.trace) write_file(settings_.text_trace, trace);
+    const std::vector<Tensor>& first = values.front().outputs;
+    if (settings_.numerics == Numerics::Both) {
+      chip_check = check_chip_beside(engine, first);
+    } else if (is_on_chip) {
+      chip_check = compare_with_ideal(program_, first, first_outputs(engine, nullptr), arrays->saturated());
+      warn_if_useless(*chip_check, engine, *arrays);
+    }
     return values;
   }
 
-  Calibration find_calibration(const ValueEngine& engine) const {
-    const std::filesystem::path& folder = given_.program_folder;
-    const bool has_own_folder = !folder.empty() && program_.chip.has_value();
-    if (!settings_.calibrate.empty()) {
-      Calibration calibration = calibrate(program_, chip_, engine, read_data_set(settings_.calibrate, {}), INT64_MAX);
-      if (has_own_folder) store_calibration(folder, calibration, reporter_);
-      return calibration;
-    }
-    if (std::optional<Calibration> stored = stored_calibration(folder, program_, chip_, reporter_)) return *stored;
-    reporter_.note(fmt::format("the ranges are calibrated on this input alone; {} takes them from more samples",
-                               option_ref("calibrate", "FILE")));
-    // These are not stored: they would be wrong for the next input.
-    return calibrate(program_, chip_, engine, {given_.inputs});
+  std::vector<Tensor> first_outputs(const ValueEngine& engine, ArrayModel* arrays) const {
+    return engine.run_stream({&given_.inputs, 1}, {.arrays = arrays}).front().outputs;
+  }
+
+  /// What only the chip's arithmetic gets wrong, such as an index, must not take the ideal results with it.
+  std::optional<ChipCheck> check_chip_beside(const ValueEngine& engine, const std::vector<Tensor>& ideal) const try {
+    const std::unique_ptr<ArrayModel> arrays = make_device(engine);
+    const std::vector<Tensor> outputs = first_outputs(engine, arrays.get());
+    const ChipCheck check = compare_with_ideal(program_, outputs, ideal, arrays->saturated());
+    warn_if_useless(check, engine, *arrays);
+    return check;
+  } catch (const UserError& error) {
+    reporter_.warn(fmt::format("in the chip's arithmetic the program fails: {}", error.what()));
+    return std::nullopt;
+  }
+
+  void warn_if_useless(const ChipCheck& check, const ValueEngine& engine, ArrayModel& device) const {
+    if (!check.is_useless()) return;
+    const std::string finding = fmt::format("the output '{}' has a signal-to-error ratio of {:.1f} dB",
+                                            check.worst_output, check.signal_to_error_db);
+    const auto run = [&](ArrayModel& arrays) { first_outputs(engine, &arrays); };
+    warn_of_useless_arithmetic(program_, chip_, device, run, finding, reporter_);
+  }
+
+  void calibrate_as_asked() {
+    asked_ = calibrate_on_file(program_, chip_, settings_.calibrate, reporter_);
+    if (!given_.program_folder.empty() && program_.chip) store_calibration(given_.program_folder, *asked_, reporter_);
+  }
+
+  std::unique_ptr<ArrayModel> make_device(const ValueEngine& engine) const {
+    if (asked_) return make_device_arrays(program_, chip_, *asked_);
+    const auto on_own_input = [&] { return calibrate(program_, chip_, engine, {given_.inputs}); };
+    return make_device_arrays(
+        program_, chip_,
+        stored_or_own(given_.program_folder, program_, chip_, "this input alone", on_own_input, reporter_));
   }
 
   TimingResult compute_timing(bool reports_progress) const {
@@ -178,7 +205,7 @@ class Simulator {
   void keep_values(std::vector<ValueResult> samples, Simulation& outcome) const {
     ValueResult& values = samples.front();
     for (size_t i = 1; i < samples.size(); ++i) outcome.later_outputs.push_back(std::move(samples[i].outputs));
-    outcome.numerics = settings_.numerics;
+    outcome.numerics = giving_results(settings_.numerics);
     outcome.outputs = std::move(values.outputs);
     const std::filesystem::path folder = settings_.output_dir;
     for (size_t i = 0; i < outcome.outputs.size(); ++i) {
@@ -199,6 +226,7 @@ class Simulator {
   Reporter& reporter_;
   const TraceLimits limits_;
   std::vector<MemoryRange> dumps_;
+  std::optional<Calibration> asked_;
 };
 
 }  // namespace
@@ -270,6 +298,8 @@ Json Simulation::to_json() const {
   if (check.checked > 0) json.set("match", check.match()).set("max_abs_error", check.max_abs_error);
   if (!check.match()) json.set("mismatches", check.mismatches);
   if (!check.rounding.empty()) json.set("rounding_differences", check.rounding);
+  if (chip_check)
+    json.set("chip_signal_to_error_db", chip_check->signal_to_error_db).set("saturated_values", chip_check->saturated);
   if (timing) json.merge(timing_to_json(*timing, *program, chip));
   for (const MemoryDump& dump : dumps) json.child("dumps").set(dump.range, dump.values);
   return json;

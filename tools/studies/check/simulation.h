@@ -11,6 +11,7 @@
 #include "sim/timing/timing.h"
 #include "tools/driver/numerics.h"
 #include "tools/driver/reporter.h"
+#include "tools/studies/check/chip_arithmetic.h"
 
 namespace pimcc::api {
 
@@ -63,6 +64,7 @@ struct Simulation {
   std::vector<Tensor> outputs;                     // in the order of the program's
   std::vector<std::vector<Tensor>> later_outputs;  // of the samples after the first
   OutputCheck check;
+  std::optional<ChipCheck> chip_check;  // if the chip's arithmetic ran; of the first sample
   std::vector<MemoryDump> dumps;
 
   Json to_json() const;

@@ -105,4 +105,17 @@ SimulationData load_simulation_data(const SimulationSettings& settings, const st
   return data;
 }
 
+std::vector<Tensor> all_inputs(const Program& program, std::vector<std::optional<Tensor>> given) {
+  std::vector<Tensor> inputs;
+  for (std::optional<Tensor>& input : given) {
+    const std::string& name = program.inputs[inputs.size()].name;
+    if (!input) {
+      fail("the input '{}' is missing; give {}, or {} with input_{}.npy", name, option_ref("input", name + "=FILE"),
+           option_ref("data"), inputs.size());
+    }
+    inputs.push_back(std::move(*input));
+  }
+  return inputs;
+}
+
 }  // namespace pimcc::api

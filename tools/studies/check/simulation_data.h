@@ -16,6 +16,9 @@ std::vector<std::string> data_files(const std::string& folder);
 /// `input_names` are in the model's order.
 SimulationData load_simulation_data(const SimulationSettings& settings, const std::vector<std::string>& input_names);
 
+/// Refuses a missing one.
+std::vector<Tensor> all_inputs(const Program& program, std::vector<std::optional<Tensor>> given);
+
 template <typename Port>
 std::vector<std::string> names_of(const std::vector<Port>& ports) {
   std::vector<std::string> names;

@@ -116,6 +116,10 @@ Json roster_of(const Sweep& sweep) {
   if (sweep.data) {
     common.add(sweep.data->images).add(sweep.data->labels);
     for (const Tensor& input : sweep.data->other_inputs) common.add(input);
+    if (const auto& samples = sweep.data->for_calibration) {
+      common.add(samples->images);
+      for (const Tensor& input : samples->other_inputs) common.add(input);
+    }
     if (sweep.data->targets) common.add(*sweep.data->targets);
     if (sweep.scoring.threshold) common.add(fmt::format("threshold {}", *sweep.scoring.threshold));
     common.add(std::array{sweep.scoring.seeds.value_or(0), sweep.scoring.calibration_samples.value_or(0)});

@@ -1,0 +1,258 @@
+#include "tools/studies/vectors/test_vectors.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <deque>
+
+#include "ir/base/error.h"
+#include "ir/base/files.h"
+#include "ir/base/parallel.h"
+#include "ir/base/wording.h"
+#include "sim/device/cells.h"
+#include "sim/device/vector_arithmetic.h"
+#include "sim/values/survey.h"
+
+namespace pimcc::api {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The products of a group with one matrix. A slot has one of these for each matrix that is written to it.
+struct Recording {
+  int32_t write = -1;  // the instruction that completed the matrix
+  int32_t input_bits = 0;
+  int32_t sum_bits = 0;
+  std::vector<float> written;
+  ProductLog log;
+  std::vector<int32_t> scaled;
+};
+
+class Recorder : public ArrayModel {
+ public:
+  Recorder(const Program& program, ArrayModel& device, int64_t limit)
+      : program_(program), device_(device), limit_(limit) {
+    for (const CoreProgram& core : program.cores) recordings.emplace_back(core.groups.size());
+  }
+
+  void multiply(const MvmulBatch& batch) override {
+    const ArrayGroup& group = program_.cores[batch.core].groups[batch.group];
+    Recording& recording = recording_for(batch);
+    const int64_t kept = std::ssize(recording.scaled) / group.cols;
+    MvmulBatch logged = batch;
+    if (kept < limit_) logged.log = &recording.log;
+    device_.multiply(logged);
+    const int64_t added = std::min(std::ssize(batch.inputs), limit_ - kept);
+    const auto whole = [&](float sum) { return group.setup.reads_codes() ? static_cast<int32_t>(sum) : 0; };
+    std::transform(batch.outputs, batch.outputs + added * group.cols, std::back_inserter(recording.scaled), whole);
+    recording.log.codes.resize((kept + added) * group.rows);
+    recording.log.products.resize((kept + added) * group.cols);
+  }
+  void compute(const values::VectorWork& work) override { device_.compute(work); }
+  std::span<const float> constants() const override { return device_.constants(); }
+
+  /// By core and group. Only one thread at a time runs a core.
+  std::vector<std::vector<std::deque<Recording>>> recordings;
+
+ private:
+  Recording& recording_for(const MvmulBatch& batch) {
+    std::deque<Recording>& own = recordings[batch.core][batch.group];
+    const int32_t write = batch.written != nullptr ? batch.written->last_write.instruction : -1;
+    if (own.empty() || own.back().write != write) {
+      own.push_back({write, batch.input_bits, batch.output_bits});
+      if (batch.written != nullptr) own.back().written = batch.written->values;
+    }
+    return own.back();
+  }
+
+  const Program& program_;
+  ArrayModel& device_;
+  int64_t limit_;
+};
+
+void refuse_too_many(const Program& program, int64_t limit) {
+  constexpr int64_t kMostNumbers = int64_t{1} << 28;
+  int64_t numbers = 0;
+  for (const CoreProgram& core : program.cores) {
+    std::vector<int64_t> products(core.groups.size());
+    for (const Instruction& instruction : core.code) {
+      if (instruction.code == Opcode::Mwrite) products[instruction.c] = 0;
+      if (instruction.code != Opcode::Mvmul || products[instruction.c]++ >= limit) continue;
+      numbers += core.groups[instruction.c].rows + core.groups[instruction.c].cols;
+    }
+  }
+  if (numbers <= kMostNumbers) return;
+  fail("the products have {} inputs and sums, and at most {} are written; keep fewer of each group with {}", numbers,
+       kMostNumbers, option_ref("limit", "N"));
+}
+
+/// Returns the file's entry for products.json. It has at least `bits`, and more if its numbers need them.
+template <typename Whole>
+Json write_numbers(const fs::path& file, const std::vector<Whole>& numbers, int64_t bits, bool is_signed) {
+  is_signed = is_signed || std::ranges::any_of(numbers, [](int64_t number) { return number < 0; });
+  for (const int64_t number : numbers) {
+    const auto magnitude = static_cast<uint64_t>(number < 0 ? ~number : number);
+    bits = std::max<int64_t>(bits, std::bit_width(magnitude) + (is_signed ? 1 : 0));
+  }
+  std::string text;
+  const uint64_t mask = bits < 64 ? (uint64_t{1} << bits) - 1 : UINT64_MAX;
+  for (const int64_t number : numbers)
+    fmt::format_to(std::back_inserter(text), "{:0{}x}\n", static_cast<uint64_t>(number) & mask, ceil_div(bits, 4));
+  write_file(file, text);
+  return Json::object().set("file", file.filename().string()).set("bits", bits).set("signed", is_signed);
+}
+
+Json write_floats(const fs::path& file, std::span<const float> values, FloatFormat format = FloatFormat::Float32) {
+  std::vector<int64_t> patterns;
+  patterns.reserve(values.size());
+  for (const float value : values) patterns.push_back(device::bits_of(value, format));
+  return write_numbers(file, patterns, format == FloatFormat::Float32 ? kFullFloatBits : kHalfFloatBits, false);
+}
+
+/// The levels that perfect cells stand for, row by row.
+std::vector<int64_t> levels_of(const device::Cells& cells) {
+  std::vector<int64_t> levels;
+  for (int64_t row = 0; row < cells.rows; ++row) {
+    for (int64_t col = 0; col < cells.cols; ++col) {
+      double level = -cells.columns[col].offset;
+      for (int64_t plane = 0; plane < cells.planes(); ++plane) {
+        const double worth =
+            std::ldexp(plane < cells.slices ? 1 : -1, static_cast<int>(plane % cells.slices * cells.slice_bits));
+        level += worth * cells.conductances[row * cells.width() + plane * cells.cols + col];
+      }
+      levels.push_back(std::llround(level / cells.grain));
+    }
+  }
+  return levels;
+}
+
+class VectorWriter {
+ public:
+  VectorWriter(const Program& program, Chip chip, fs::path folder)
+      : program_(program), perfect_(std::move(chip)), tiles_(program), folder_(std::move(folder)) {
+    perfect_.device.on_off_ratio = 0;
+  }
+
+  Json write_group(int64_t core, int64_t index, const Recording& recording) const {
+    const ArrayGroup& group = program_.cores[core].groups[index];
+    device::Tile tile = tiles_.list[tiles_.of_group[core][index]];
+    if (group.is_slot()) tile.weights = recording.written.data();
+    const device::Cells cells(tile, perfect_, nullptr);
+    const std::string write = group.is_slot() ? fmt::format("_write{}", recording.write) : "";
+    const auto file = [&](const char* what) {
+      return folder_ / fmt::format("core{}_group{}{}_{}.hex", core, index, write, what);
+    };
+    const int64_t product_bits =
+        recording.input_bits + tile.weight_bits + std::bit_width(static_cast<uint64_t>(group.rows));
+    const std::vector<int64_t> cell_codes(cells.conductances.begin(), cells.conductances.end());
+    Json row =
+        Json::object()
+            .set("layer", program_.layer_name(group.layer))
+            .set("core", core)
+            .set("group", index)
+            .set("rows", group.rows)
+            .set("columns", group.cols)
+            .set("products", std::ssize(recording.scaled) / group.cols)
+            .set("weights", write_numbers(file("weights"), levels_of(cells), tile.weight_bits, true))
+            .set("inputs", write_numbers(file("inputs"), recording.log.codes, recording.input_bits, false))
+            .set("sums", write_numbers(file("sums"), recording.log.products, std::min<int64_t>(product_bits, 64), true))
+            .set("cell_columns", cells.width())
+            .set("cells", write_numbers(file("cells"), cell_codes, cells.slice_bits, cells.is_signed));
+    if (!group.setup.reads_codes()) return row;
+    return row.set("code_format", group.setup.code_format)
+        .set("sum_format", group.setup.sum_format)
+        .set("factors", write_floats(file("factors"), recording.log.factors))
+        .set("scaled", write_numbers(file("scaled"), recording.scaled, recording.sum_bits, true));
+  }
+
+  void write_scales(const Calibration& calibration) const {
+    Json formats = Json::array();
+    for (size_t index = 0; index < program_.formats.size(); ++index) {
+      const NumberFormat& format = program_.formats[index];
+      const Scale& scale = calibration.scales[index];
+      formats.push(Json::object()
+                       .set("layer", program_.layer_name(format.layer))
+                       .set("holds", format.holds_sums != 0 ? "sums" : "codes")
+                       .set("bits", format.bits)
+                       .set("step", scale.step)
+                       .set("lowest", scale.lowest)
+                       .set("highest", scale.highest));
+    }
+    write_file(folder_ / "scales.json", Json::object().set("formats", std::move(formats)).pretty());
+  }
+
+  /// In the format of their elements in the global memory.
+  void write_tensors(const char* name, const std::vector<TensorPlace>& places,
+                     const std::vector<Tensor>& tensors) const {
+    for (size_t index = 0; index < tensors.size(); ++index) {
+      const Shape& strides = places[index].strides;
+      const bool is_half = program_.has_formats() && std::ranges::count(strides, bytes_for_bits(kHalfFloatBits)) > 0;
+      std::vector<float> values(tensors[index].size());
+      for (int64_t at = 0; at < std::ssize(values); ++at) values[at] = static_cast<float>(tensors[index].at(at));
+      write_floats(folder_ / fmt::format("{}_{}.hex", name, index), values,
+                   is_half ? program_.chip->vector.format : FloatFormat::Float32);
+    }
+  }
+
+ private:
+  const Program& program_;
+  Chip perfect_;
+  const device::Tiles tiles_;
+  const fs::path folder_;
+};
+
+/// The parts of the memories that the program uses.
+std::vector<MemoryRange> used_memories(const Program& program, const Chip& chip) {
+  std::vector<MemoryRange> ranges;
+  if (const int64_t bytes = program.global_bytes.value_or(program.constants.size()); bytes > 0)
+    ranges.push_back({kGlobalMemory, 0, bytes});
+  for (int64_t core = 0; core < std::ssize(program.cores); ++core) {
+    const int64_t bytes = values::survey_core(program, chip, core, Round::of_full_pipeline(program, 0, 0)).local_bytes;
+    if (bytes > 0) ranges.push_back({core, 0, bytes});
+  }
+  return ranges;
+}
+
+}  // namespace
+
+VectorCounts write_test_vectors(const Program& program, const Chip& chip, const Calibration& calibration,
+                                const std::vector<Tensor>& inputs, int64_t limit, const fs::path& folder) {
+  const ValueEngine engine(program, chip);
+  refuse_too_many(program, limit);
+  const std::unique_ptr<ArrayModel> device = make_device_arrays(program, chip, calibration);
+  Recorder recorder(program, *device, limit);
+  const std::vector<MemoryRange> memories = used_memories(program, chip);
+  const ValueResult result = engine.run_stream({&inputs, 1}, {.arrays = &recorder, .dumps = memories}).front();
+
+  make_folder(folder);
+  const VectorWriter writer(program, chip, folder);
+  std::vector<std::vector<Json>> rows(program.cores.size());
+  parallel_for(std::ssize(rows), [&](int64_t core) {
+    for (int64_t group = 0; group < std::ssize(recorder.recordings[core]); ++group) {
+      for (const Recording& recording : recorder.recordings[core][group])
+        rows[core].push_back(writer.write_group(core, group, recording));
+    }
+  });
+  writer.write_scales(calibration);
+  writer.write_tensors("input", program.inputs, inputs);
+  writer.write_tensors("output", program.outputs, result.outputs);
+  for (size_t index = 0; index < memories.size(); ++index) {
+    const int64_t core = memories[index].core;
+    write_floats(folder / (core == kGlobalMemory ? "global_memory.hex" : fmt::format("core{}_memory.hex", core)),
+                 result.dumps[index]);
+  }
+
+  VectorCounts counts;
+  Json list = Json::array();
+  for (std::vector<Json>& own : rows) {
+    for (Json& row : own) {
+      counts = {counts.groups + 1, counts.products + row.at("products").as_int()};
+      list.push(std::move(row));
+    }
+  }
+  write_file(folder / "products.json", list.pretty());  // last, so that it names only files that are there
+  return counts;
+}
+
+}  // namespace pimcc::api
