@@ -319,6 +319,25 @@ class Benchmark:
             run = self.pimcc("run", self.model(name), "--data", self.data(name), "--effort", 0)
             row(name, *run.cost(), f"{run['instructions']:,}", ms(run["latency_ns"]), f"{run['max_abs_error']:.1e}")
 
+    def formats(self) -> None:
+        import numpy
+
+        table("Number formats on `reference`", "model", "latency", "with free conversions", "energy",
+              "with free conversions", "signal to error")
+        for name in self.names:
+            shape = numpy.load(self.data(name) / "input_0.npy").shape
+            samples = self.scratch / "samples.npy"
+            numpy.save(samples, numpy.random.RandomState(7).uniform(-1, 1, (2, *shape[1:])).astype("f4"))
+            run = ["run", self.model(name), "--data", self.data(name), "--effort", 0]
+            true = self.pimcc(*run, "--calibrate", samples)
+            free = self.pimcc(*run, "--timing-only", "--set", "rules.number_formats=false")
+            row(name, ms(true["latency_ns"]), ms(free["latency_ns"]), f"{true['energy_pj'] / 1e9:.3g} mJ",
+                f"{free['energy_pj'] / 1e9:.3g} mJ", f"{true['chip_signal_to_error_db']:.1f} dB")
+        table("`run --data` of resnet18, at the default effort", "`--numerics`", "time", "memory")
+        for numerics in "ideal", "both":
+            run = ["run", self.model("resnet18"), "--data", self.data("resnet18"), "--numerics", numerics]
+            row(numerics, *self.median(*run).cost())
+
     def limits(self) -> None:
         from onnx import TensorProto, helper, save
 
@@ -450,7 +469,8 @@ class Benchmark:
 SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section for section in (
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
-    Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.limits,
+    Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.formats,
+    Benchmark.limits,
     Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device, Benchmark.language,
     Benchmark.attention)}
 

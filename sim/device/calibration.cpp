@@ -225,8 +225,11 @@ Calibration calibration_from_json(const Json& stored) {
   if (const Json* scales = json.find("scales")) {
     for (const Json& entry : scales->items()) {
       const Scale scale{entry.at("step").as_double(), entry.at("lowest").as_double(), entry.at("highest").as_double()};
-      if (!(scale.step > 0) || scale.lowest > 0 || scale.highest < 0)
-        fail("each scale needs a step above 0, and the code 0");
+      const auto is_count = [](double codes) {
+        return codes >= 0 && codes <= 1 << kFloatBits && codes == std::floor(codes);
+      };
+      if (!(scale.step > 0) || !is_count(-scale.lowest) || !is_count(scale.highest))
+        fail("each scale needs a step above 0, and whole numbers of at most {} bits that include 0", kFloatBits);
       calibration.scales.push_back(scale);
     }
   }

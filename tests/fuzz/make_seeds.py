@@ -61,7 +61,10 @@ def main(pimcc, corpus):
     add("settings", "cells", json.dumps({"cell_table": [{"seconds": time, "cells": cells} for time in (1, 9)],
                                          "device": {"drift_time": 3, "wire_resistance": 1}}).encode())
     add("settings", "layers", b'{"format_version": 1, "layers": {"c*": {"weight": 4, "lowering": "rows:1x2"}}}')
-    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital")
+    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital,group=8")
+    tile = {"input_min": -1, "input_max": 2, "output_max": 3, "column_max": [9], "adc_ranges": [[4, 6]]}
+    add("settings", "calibration", json.dumps({"format_version": 2, "conditions": "", "samples": 1, "tiles": [tile],
+                                               "scales": [{"step": 0.5, "lowest": -3, "highest": 4}]}).encode())
     add("settings", "limit", b"area_mm2 <= 1.5e2")
     add("manifest", "example", next((DATA / "example").rglob("config.json")).read_bytes())
     single = {

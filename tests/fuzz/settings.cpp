@@ -1,7 +1,8 @@
-// Settings: a chip's file with its table of cells, those by layer, and a search's limits.
+// Settings: a chip's file with its table of cells, those by layer, a calibration, and a search's limits.
 #include "ir/formats/chip_file.h"
 #include "ir/formats/layer_file.h"
 #include "sim/device/cell_models.h"
+#include "sim/device/device.h"
 #include "tests/fuzz/target.h"
 #include "tools/studies/sweep/sweep_goal.h"
 
@@ -14,6 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       parse_layer_rule(std::string(bytes)).matches("conv");
     } else if (const Json json = Json::parse(bytes, "input"); json.find("layers") != nullptr) {
       settings_for(layer_rules_from_json(layer_rules_to_json(layer_rules_from_json(json))), "conv");
+    } else if (json.find("conditions") != nullptr) {
+      calibration_to_json(calibration_from_json(json));
     } else if (json.find("chip_config") == nullptr) {  // that format names other files
       const Chip chip = chip_from_json(json);
       device::NoiseSource noise{1};

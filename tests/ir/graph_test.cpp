@@ -96,7 +96,7 @@ TEST_CASE("each rule of the graph verifier fires, and each fault of the text is 
       {"layer 0 \"a\n", "no closing quote"},
       {"layer 0 \"\\xZ\"", "two hexadecimal digits"}};
   for (const auto& row : rows) CHECK_REFUSAL(row.second, graph_with(row.first));
-  CHECK_REFUSAL("version 2 of the graph IR", parse_graph("pimcc graph 2", "new.ir"));
+  CHECK_REFUSAL("version 3 of the graph IR", parse_graph("pimcc graph 3", "new.ir"));
   CHECK_REFUSAL("has no output", parse_graph("pimcc graph 1", "empty.ir"));
 }
 

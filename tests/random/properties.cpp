@@ -10,7 +10,10 @@
 #include "ir/graph/evaluate.h"
 #include "ir/graph/macs.h"
 #include "ir/graph/missing.h"
+#include "passes/quantise/formats.h"
+#include "passes/quantise/widths.h"
 #include "scheduler/bounds/graph_bound.h"
+#include "sim/device/device.h"
 #include "sim/timing/timing.h"
 #include "sim/values/engine.h"
 #include "tests/random/figure_checks.h"
@@ -35,6 +38,7 @@ void require_same_program(const Program& a, const Program& b) {
   require(a.cores == b.cores, "the instructions, groups or layers differ");
   require(a.inputs == b.inputs && a.outputs == b.outputs, "the places of the tensors differ");
   require(a.macs == b.macs && a.batch == b.batch, "the counts of multiply-adds or of inputs differ");
+  require(a.formats == b.formats, "the number formats differ");
   require(a.vector_weights == b.vector_weights, "the vector unit's weights differ");
   require(same_bits(a.weights.values(), b.weights.values()), "the weights differ");
   require(same_bits(a.constants.values(), b.constants.values()), "the constants differ");
@@ -53,6 +57,7 @@ class Checker {
     const std::initializer_list<std::pair<const char*, Property>> properties = {
         {"it compiles, and every verifier passes", &Checker::compiles},
         {"the outputs match the evaluator", &Checker::matches},
+        {"the chip's arithmetic runs, and does not depend on the threads", &Checker::computes_on_chip},
         {"repeated samples do not deadlock, and each has the values that it has alone", &Checker::streams},
         {"the program has the model's multiply-adds, and its figures agree with each other", &Checker::adds_up},
         {"no run beats the bound that needs no mapping", &Checker::respects_bound},
@@ -130,6 +135,28 @@ class Checker {
       require(comparison.match, comparison.message);
     }
     return outputs;
+  }
+
+  void computes_on_chip() {
+    const ValueEngine engine(program_, subject_.chip);
+    const Calibration calibration = calibrate(program_, subject_.chip, engine, {subject_.model.inputs});
+    require(calibration_from_json(calibration_to_json(calibration)) == calibration, "the scales do not round-trip");
+    const auto outputs = [&](bool one_thread) {
+      const std::unique_ptr<ArrayModel> device = make_device_arrays(program_, subject_.chip, calibration);
+      return engine.run(subject_.model.inputs, {.arrays = device.get(), .one_thread = one_thread}).outputs;
+    };
+    Refusals& count = refusals_["runs in the chip's arithmetic"];
+    ++count.requests;
+    try {
+      const std::vector<Tensor> alone = outputs(true);
+      const std::vector<Tensor> together = outputs(false);
+      for (size_t i = 0; i < alone.size(); ++i)
+        require(same_bits(alone[i].floats, together[i].floats) && alone[i].ints == together[i].ints, "they differ");
+    } catch (const UserError& error) {
+      // Coarse values may make a computed index leave its table.
+      if (std::string_view(error.what()).find("out of range") == std::string_view::npos) throw;
+      ++count.refused;
+    }
   }
 
   void streams() {
@@ -265,7 +292,11 @@ class Checker {
   }
 
   void keeps_widths() {
-    const Graph graph = with_random_widths(mapped_.graph, subject_.chip, dice_);
+    Graph plain = mapped_.graph;
+    for (Node& node : plain.nodes) node.fused_into = kNoValue;
+    strip_formats(plain, subject_.chip);
+    assign_widths(plain, subject_.chip);
+    const Graph graph = with_random_widths(plain, subject_.chip, dice_);
     const auto compiled = compile_if_it_fits("widths", graph, {.effort = 0});
     if (!compiled) return;
     checked_outputs(compiled->program);

@@ -48,7 +48,9 @@ Chip random_chip(Dice& dice) {
   }
   std::vector<ChipSetting> settings{{"device.differential", is_differential ? "true" : "false"}};
   for (const auto& [key, number] : numbers) settings.push_back({key, std::to_string(number)});
-  Chip chip = load_chip(dice.pick({"mesh64", "isaac168", "mesh256"}));
+  Chip chip = load_chip(dice.pick({"mesh64", "isaac168", "mesh256", "reference"}));
+  settings.push_back({"vector.format", dice.pick({"bfloat16", "float16", "float32"})});
+  if (dice.one_in(8)) settings.push_back({"device.programming_noise", "0.01"});
   apply_settings(chip, settings);
   if (dice.one_in(2)) apply_settings(chip, random_kind_of_array(dice));
   // A crossbar's product cannot be cut, and it is added to sums of the same size.
@@ -61,6 +63,7 @@ Chip random_chip(Dice& dice) {
   if (dice.one_in(4)) chip.rules.packed_elements = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.skip_unused_lines = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.fractional_cycles = dice.one_in(2);
+  if (dice.one_in(4)) chip.rules.number_formats = dice.one_in(2);
   if (dice.one_in(2)) chip.network.global_core = dice.index(chip.cores);
   return chip;
 }

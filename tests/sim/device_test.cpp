@@ -224,7 +224,7 @@ TEST_CASE("a calibration survives JSON, and holds only for its own slicing") {
   CHECK(calibration.tiles[0].input_min == -1);
   CHECK(calibration.tiles[0].output_max == 5);
   CHECK(calibration_from_json(Json::parse(calibration_to_json(calibration).pretty(), "text")) == calibration);
-  CHECK_REFUSAL("use a newer pimcc", calibration_from_json(calibration_to_json(calibration).set("format_version", 2)));
+  CHECK_REFUSAL("use a newer pimcc", calibration_from_json(calibration_to_json(calibration).set("format_version", 3)));
   bench.chip.dac.bits = 2;
   CHECK_REFUSAL("for another program or chip", bench.run({0, 0}, calibration));
   bench.chip.device.differential = true;
