@@ -1,8 +1,11 @@
 // Chooses the range of an ADC from the column sums that it will see.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace pimcc::device {
@@ -11,6 +14,14 @@ namespace pimcc::device {
 class SumHistogram {
  public:
   void add(double sum, uint64_t weight);
+  /// The same for each of many, of which none is larger than one that has been added.
+  template <typename Sum>
+  void add_smaller(std::span<const Sum> sums, double unit, uint64_t weight) {
+    for (const Sum sum : sums) {
+      const auto whole = static_cast<int64_t>(std::min(std::abs(sum * unit), 0x1p62));
+      weights_[whole >> bin_bits_] += whole != 0 ? weight : 0;
+    }
+  }
 
   double largest() const { return largest_; }
   /// For ADCs with 1, 2, ... bits of magnitude, as long as those are too few for every sum: the range with the least

@@ -254,8 +254,7 @@ void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, uin
       SumHistogram& histogram = slices[plane < cells_.slices ? plane : plane - cells_.slices];
       const auto own = sums.subspan(plane * cells_.cols, cells_.cols);
       histogram.add(largest_magnitude(own) * unit, weight);
-      if (!sampled[pass.member]) continue;
-      for (const auto sum : own) histogram.add(sum * unit, weight * stride);
+      if (sampled[pass.member]) histogram.add_smaller(own, unit, weight * stride);
     }
   });
 }

@@ -109,7 +109,22 @@ class Watcher : public ArrayModel {
       all.push_back(format.holds_sums != 0 ? Scale::of_sums(seen.largest(), format.bits)
                                            : Scale::of_codes(seen.least, seen.most, format.bits, format.input_zero));
     }
+    for (const device::Tile& tile : tiles_.list) {
+      const int32_t sums = tile.setup.sum_format;
+      if (tile.setup.reads_codes())
+        all[sums] = Scale::of_sums(seen_[sums].largest() * unseen_share(tile, all), formats_[sums].bits);
+    }
     return all;
+  }
+
+  /// A quantised model states the range of its codes. Wide sums have room for it, however little of it the samples use.
+  double unseen_share(const device::Tile& tile, const std::vector<Scale>& scales) const {
+    constexpr int32_t kWithoutSpareBits = 16;
+    const double seen = seen_[tile.setup.code_format].largest();
+    const bool is_stated = tile.setup.input_zero != ArraySetup::kRealInputs;
+    if (!is_stated || formats_[tile.setup.sum_format].bits <= kWithoutSpareBits || seen == 0) return 1;
+    const Scale& codes = scales[tile.setup.code_format];
+    return std::max(std::max(codes.highest, -codes.lowest) / seen, 1.0);
   }
 
   std::vector<TileRanges> ranges() const {

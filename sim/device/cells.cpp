@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/levels.h"
 #include "sim/device/cell_models.h"
+#include "sim/device/column_loops.h"
 #include "sim/device/wires.h"
 
 namespace pimcc::device {
@@ -15,7 +17,7 @@ namespace {
 struct Rounded {
   double step = 0;
   double shift = 0;  // by which they exceed the levels
-  std::vector<int64_t> codes;
+  std::vector<int32_t> codes;
 };
 
 /// The model's own integers, if the cells hold them all.
@@ -29,7 +31,8 @@ std::optional<Rounded> take_whole(std::span<const float> weights, LevelRange roo
   const int64_t factor = shows_step ? 1 : std::max<int64_t>(room.highest / std::max(range.highest, -range.lowest), 1);
   const int64_t shift = std::clamp<int64_t>(0, room.lowest - range.lowest, room.highest - range.highest);
   Rounded rounded{lattice->step / real(factor), real(shift), {}};
-  for (const float weight : weights) rounded.codes.push_back(std::llround(weight / rounded.step) + shift);
+  for (const float weight : weights)
+    rounded.codes.push_back(static_cast<int32_t>(std::llround(weight / rounded.step) + shift));
   return rounded;
 }
 
@@ -53,34 +56,34 @@ Rounded round_column(std::span<const float> weights, int64_t bits, bool by_offse
   if (std::optional<Rounded> whole = is_whole ? take_whole(weights, room) : std::nullopt) return std::move(*whole);
   const double largest = real(room.highest);
   Rounded rounded;
-  rounded.codes.reserve(weights.size());
-  for (const float weight : weights) rounded.step = std::max(rounded.step, std::abs(weight) / largest);
-  for (const float weight : weights) {
-    const double level = weight / rounded.step;
-    rounded.codes.push_back(std::isfinite(level) ? std::llrint(std::clamp(level, -largest, largest)) : 0);
-  }
+  float magnitude = 0;
+  for (const float weight : weights) magnitude = std::max(magnitude, std::abs(weight));
+  rounded.step = magnitude / largest;
+  rounded.codes.resize(weights.size());
+  round_levels(weights, rounded.step, largest, rounded.codes.data());
   return rounded;
 }
 
 /// Fills the planes with whole levels. Signed cells have two planes too, until they are subtracted.
 void slice_weights(Cells& cells, const Tile& tile, int64_t bits, bool by_offset) {
-  const int64_t offset = by_offset ? int64_t{1} << (bits - 1) : 0;
-  const int64_t mask = (int64_t{1} << cells.slice_bits) - 1;
-  const int64_t width = cells.width();
-  cells.conductances.assign(cells.rows * width, 0);
+  const int32_t offset = by_offset ? 1 << (bits - 1) : 0;
+  std::vector<int32_t> stored(cells.rows * cells.cols);
   std::vector<float> weights(cells.rows);
   for (int64_t col = 0; col < cells.cols; ++col) {
     for (int64_t row = 0; row < cells.rows; ++row) weights[row] = tile.weights[row * cells.cols + col];
     const Rounded rounded = round_column(weights, bits, by_offset, tile.setup.whole_weights != 0);
-    Cells::Column column{rounded.step, real(offset) + rounded.shift};
-    for (int64_t row = 0; row < cells.rows; ++row) {
-      column.level_sum += real(rounded.codes[row]) - rounded.shift;
-      const int64_t stored = rounded.codes[row] + offset;
-      float* cell = &cells.conductances[row * width + (stored < 0 ? cells.slices * cells.cols : 0) + col];
-      for (int64_t slice = 0; slice < cells.slices; ++slice)
-        cell[slice * cells.cols] = static_cast<float>(std::abs(stored) >> slice * cells.slice_bits & mask);
+    for (int64_t row = 0; row < cells.rows; ++row) stored[row * cells.cols + col] = rounded.codes[row] + offset;
+    const int64_t code_sum = std::accumulate(rounded.codes.begin(), rounded.codes.end(), int64_t{0});
+    cells.columns.push_back({rounded.step, offset + rounded.shift, real(code_sum) - real(cells.rows) * rounded.shift});
+  }
+  cells.conductances.resize(cells.rows * cells.width());
+  const auto mask = static_cast<int32_t>((int64_t{1} << cells.slice_bits) - 1);
+  for (int64_t row = 0; row < cells.rows; ++row) {
+    for (int64_t plane = 0; plane < cells.planes(); ++plane) {
+      const DigitField field{static_cast<int32_t>(plane % cells.slices * cells.slice_bits), mask};
+      write_slice(std::span(stored).subspan(row * cells.cols, cells.cols), plane < cells.slices ? 1 : -1, field,
+                  &cells.conductances[row * cells.width() + plane * cells.cols]);
     }
-    cells.columns.push_back(column);
   }
 }
 

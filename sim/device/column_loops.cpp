@@ -55,6 +55,19 @@ PIMCC_CLONED int64_t quantise_input(const float* input, const InputCodes& scale,
   return sum;
 }
 
+PIMCC_CLONED void round_levels(std::span<const float> weights, double step, double largest, int32_t* levels) {
+  for (size_t row = 0; row < weights.size(); ++row) {
+    const double level = weights[row] / step;
+    levels[row] =
+        static_cast<int32_t>(std::nearbyint(limit(std::abs(level) < HUGE_VAL ? level : 0, -largest, largest)));
+  }
+}
+
+PIMCC_CLONED void write_slice(std::span<const int32_t> numbers, int32_t sign, DigitField field, float* cells) {
+  for (size_t column = 0; column < numbers.size(); ++column)
+    cells[column] = static_cast<float>(std::max(sign * numbers[column], 0) >> field.shift & field.mask);
+}
+
 PIMCC_CLONED double digit_power(std::span<const int32_t> codes, DigitField field) {
   if (field.mask == 1) {
     int32_t count = 0;

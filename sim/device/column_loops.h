@@ -56,4 +56,9 @@ int64_t scale_results(std::span<double> products, double per_grain, const float*
 int32_t largest_magnitude(std::span<const int32_t> sums);
 double largest_magnitude(std::span<const double> sums);
 
+/// Whole multiples of the step, up to the largest. What has no finite level gets 0.
+void round_levels(std::span<const float> weights, double step, double largest, int32_t* levels);
+/// That field of the magnitudes of the numbers with that sign; 0 for the others.
+void write_slice(std::span<const int32_t> numbers, int32_t sign, DigitField field, float* cells);
+
 }  // namespace pimcc::device

@@ -75,7 +75,7 @@ int64_t batch_of(const TensorPlace& input, const Tensor& stack, const std::strin
 
 /// As many samples of the stack as the data set has.
 Tensor samples_beside(const DataSet& data, const Tensor& stack, const std::string& name, int64_t limit) {
-  const int64_t count = stack.shape.empty() || stack.size() == 0 ? 0 : stack.shape.front();
+  const int64_t count = stack.shape.empty() ? 0 : stack.shape.front();
   if (std::min(count, limit) != data.size())
     fail("{} holds {} samples, and {} another number; the lengths must agree", name, count, data.images_name);
   return pick_samples(stack, integer_range(0, data.size()));

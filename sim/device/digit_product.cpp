@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "ir/base/arithmetic.h"
 
@@ -131,11 +132,12 @@ int64_t multiply_some([[maybe_unused]] DotUnit unit, const Panel& panel, [[maybe
 }
 
 template <typename Cell>
-void pack_cells(std::span<const float> cells, int64_t width, float scale, int64_t words, std::byte* packed) {
+void pack_cells(std::span<const float> cells, int64_t width, float scale, float bias, int64_t words,
+                std::byte* packed) {
   constexpr int64_t kRows = sizeof(int32_t) / sizeof(Cell);
   for (int64_t row = 0; row < std::ssize(cells) / width; ++row) {
     for (int64_t column = 0; column < width; ++column) {
-      const float scaled = cells[row * width + column] * scale;
+      const float scaled = cells[row * width + column] * scale + bias;
       const auto cell = static_cast<Cell>(scaled + std::copysign(0.5F, scaled));
       const int64_t word = (column / kBlock * words + row / kRows) * kBlock + column % kBlock;
       std::memcpy(packed + (word * kRows + row % kRows) * sizeof(Cell), &cell, sizeof(Cell));
@@ -172,19 +174,20 @@ std::optional<DigitProduct> DigitProduct::pack(std::span<const float> cells, int
   const double largest = std::max(most, -least);
   const double room = std::min<double>(INT16_MAX, INT32_MAX / real(rows * largest_digit) - 1);
   if (largest_digit > INT16_MAX || largest > room) return std::nullopt;
-  const bool is_whole =
-      std::ranges::all_of(cells, [](float cell) { return cell == static_cast<float>(static_cast<int32_t>(cell)); });
+  const auto is_fraction = [](float cell) { return cell != static_cast<float>(static_cast<int32_t>(cell)); };
+  const bool is_whole = std::ranges::count_if(cells, is_fraction) == 0;  // counting is vectorised, and searching is not
   if (is_whole ? real(rows * largest_digit) * largest >= kExactInFloat : room < 2 * kFewestSteps) return std::nullopt;
 
   DigitProduct product;
-  product.has_bytes_ = is_whole && least == 0 && most <= UINT8_MAX && largest_digit <= kLargestByteDigit;
+  product.has_bytes_ = is_whole && most - least <= UINT8_MAX && largest_digit <= kLargestByteDigit;
+  product.bias_ = product.has_bytes_ ? static_cast<int32_t>(-least) : 0;
   product.unit_ = is_whole ? 1 : static_cast<float>(std::exp2(std::ceil(std::log2(largest / room))));
   product.words_ = ceil_div(rows, product.has_bytes_ ? 4 : 2);
   product.padded_width_ = round_up(width, kBlock);
   product.blocks_.resize(product.padded_width_ / kBlock * product.words_);
   (product.has_bytes_ ? pack_cells<uint8_t>
-                      : pack_cells<int16_t>)(cells, width, 1 / product.unit_, product.words_,
-                                             reinterpret_cast<std::byte*>(product.blocks_.data()));
+                      : pack_cells<int16_t>)(cells, width, 1 / product.unit_, static_cast<float>(product.bias_),
+                                             product.words_, reinterpret_cast<std::byte*>(product.blocks_.data()));
   return product;
 }
 
@@ -207,6 +210,11 @@ void DigitProduct::multiply(const int32_t* lines, int32_t* sums, DotUnit unit) c
                       padded_width_,
                       {driven, count}};
     block += (has_bytes_ ? multiply_some<true> : multiply_some<false>)(unit, panel, blocks - block);
+  }
+  for (int64_t line = 0; line < kLines && bias_ != 0; ++line) {
+    const auto* const digits = reinterpret_cast<const uint8_t*>(lines + line * words_);
+    const int32_t excess = bias_ * std::accumulate(digits, digits + words_ * sizeof(int32_t), 0);
+    for (int32_t& sum : std::span(sums + line * padded_width_, padded_width_)) sum -= excess;
   }
 }
 

@@ -41,6 +41,7 @@ class DigitProduct {
   int64_t padded_width_ = 0;
   bool has_bytes_ = false;
   float unit_ = 1;
+  int32_t bias_ = 0;           // by which bytes exceed their cells, so that none is negative
   std::vector<Block> blocks_;  // by block of columns, then by word
 };
 

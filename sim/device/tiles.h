@@ -1,5 +1,5 @@
-// A program's distinct tiles: array groups of one layer with the same matrix are replicas of one tile. So are
-// slots of one layer with the same number.
+// A program's distinct tiles: array groups of one layer with the same matrix and formats are replicas of one tile.
+// So are slots of one layer with the same number.
 #pragma once
 
 #include <map>

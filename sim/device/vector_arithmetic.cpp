@@ -75,6 +75,13 @@ bool compute_function(const VectorWork& work) {
       return each([](double value) { return std::log(value); });
     case Opcode::Verf:
       return each([](double value) { return std::erf(value); });
+    case Opcode::Vvsll:
+    case Opcode::Vvsra:
+      for (int64_t i = 0; i < work.count; ++i) {
+        const auto power = static_cast<float>(std::exp2(static_cast<double>(work.second[i])));
+        work.result[i] = work.code == Opcode::Vvsll ? source[i] * power : source[i] / power;
+      }
+      return true;
     case Opcode::Vsoftmax:
     case Opcode::Vlse: {
       if (source.empty()) return false;

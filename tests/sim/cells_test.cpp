@@ -116,12 +116,13 @@ TEST_CASE("wire resistance agrees with a direct solution of the circuit") {
 
 TEST_CASE("every kind of dot product gives the exact sums") {
   std::mt19937 random(2);
-  for (const auto& [top_cell, top_digit] : {std::pair{255, 63}, {3, 1}, {255, 255}, {4095, 15}}) {
+  for (const auto& [top_cell, top_digit] : {std::pair{255, 63}, {3, 1}, {255, 255}, {4095, 15}, {-15, 1}, {-127, 63}}) {
     const int rows = 1 + static_cast<int>(random() % 70);
     const int width = 1 + static_cast<int>(random() % 130);
     std::vector<float> cells(static_cast<size_t>(rows) * width);
     std::vector<int32_t> codes(DigitProduct::kLines * rows);
-    for (float& cell : cells) cell = static_cast<float>(random() % 2 == 0 ? top_cell : random() % top_cell);
+    for (float& cell : cells)
+      cell = static_cast<float>(random() % 2 == 0 ? top_cell : static_cast<int>(random() % std::abs(top_cell)));
     for (int32_t& code : codes) code = random() % 2 == 0 ? top_digit : 0;
     const DigitProduct product = DigitProduct::pack(cells, width, top_digit).value();
     std::vector<int32_t> lines(DigitProduct::kLines * product.words());
@@ -136,6 +137,8 @@ TEST_CASE("every kind of dot product gives the exact sums") {
     for (const DotUnit unit : dot_units()) {
       std::vector<int32_t> sums(expected.size());
       product.multiply(lines.data(), sums.data(), unit);
+      for (int line = 0; line < DigitProduct::kLines; ++line)
+        std::fill_n(&sums[line * product.padded_width()] + width, product.padded_width() - width, 0);  // of no column
       CHECK(sums == expected);
     }
   }

@@ -8,6 +8,7 @@
 #include "ir/base/files.h"
 #include "ir/formats/program_file.h"
 #include "tools/driver/compiling.h"
+#include "tools/studies/vectors/test_vectors.h"
 
 namespace pimcc::api {
 namespace {
@@ -43,8 +44,7 @@ KindRow row_of(FileKind kind) {
     case FileKind::Tokens:
       return {"an array", kArray, "@(tokens|last_logits).npy"};
     case FileKind::Vectors:
-      return {"a file of test vectors", "@(+([0-9a-f\n])|\\[\\]|\\[{\"layer\":*|{\"formats\":*)",
-              "@(products.json|scales.json|core+([0-9])_*.hex|global_memory.hex|@(input|output)_+([0-9]).hex)"};
+      return {"a file of test vectors", "@(+([0-9a-f])\n*|[[]]|[[]{\"layer\":*|{\"formats\":*)", kVectorFileNames};
     case FileKind::Ir:
       return {"IR text", kIr};
     case FileKind::Drawing:

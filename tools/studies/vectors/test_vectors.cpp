@@ -1,11 +1,13 @@
 #include "tools/studies/vectors/test_vectors.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <deque>
 
+#include "ir/base/aside.h"
 #include "ir/base/error.h"
 #include "ir/base/files.h"
 #include "ir/base/parallel.h"
@@ -202,6 +204,15 @@ class VectorWriter {
   const fs::path folder_;
 };
 
+void replace_files(const fs::path& folder, const fs::path& aside) {
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+    if (::fnmatch(kVectorFileNames, file.filename().c_str(), FNM_EXTMATCH) == 0 && fs::is_regular_file(file))
+      fs::remove(file);
+  }
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(aside), {}))
+    fs::rename(file, folder / file.filename());
+}
+
 /// The parts of the memories that the program uses.
 std::vector<MemoryRange> used_memories(const Program& program, const Chip& chip) {
   std::vector<MemoryRange> ranges;
@@ -217,7 +228,7 @@ std::vector<MemoryRange> used_memories(const Program& program, const Chip& chip)
 }  // namespace
 
 VectorCounts write_test_vectors(const Program& program, const Chip& chip, const Calibration& calibration,
-                                const std::vector<Tensor>& inputs, int64_t limit, const fs::path& folder) {
+                                const std::vector<Tensor>& inputs, int64_t limit, const fs::path& folder) try {
   const ValueEngine engine(program, chip);
   refuse_too_many(program, limit);
   const std::unique_ptr<ArrayModel> device = make_device_arrays(program, chip, calibration);
@@ -226,7 +237,10 @@ VectorCounts write_test_vectors(const Program& program, const Chip& chip, const 
   const ValueResult result = engine.run_stream({&inputs, 1}, {.arrays = &recorder, .dumps = memories}).front();
 
   make_folder(folder);
-  const VectorWriter writer(program, chip, folder);
+  sweep_asides(folder);
+  const Aside written(folder, Aside::Kind::Folder);
+  const fs::path& aside = written.path();
+  const VectorWriter writer(program, chip, aside);
   std::vector<std::vector<Json>> rows(program.cores.size());
   parallel_for(std::ssize(rows), [&](int64_t core) {
     for (int64_t group = 0; group < std::ssize(recorder.recordings[core]); ++group) {
@@ -239,7 +253,7 @@ VectorCounts write_test_vectors(const Program& program, const Chip& chip, const 
   writer.write_tensors("output", program.outputs, result.outputs);
   for (size_t index = 0; index < memories.size(); ++index) {
     const int64_t core = memories[index].core;
-    write_floats(folder / (core == kGlobalMemory ? "global_memory.hex" : fmt::format("core{}_memory.hex", core)),
+    write_floats(aside / (core == kGlobalMemory ? "global_memory.hex" : fmt::format("core{}_memory.hex", core)),
                  result.dumps[index]);
   }
 
@@ -251,8 +265,11 @@ VectorCounts write_test_vectors(const Program& program, const Chip& chip, const 
       list.push(std::move(row));
     }
   }
-  write_file(folder / "products.json", list.pretty());  // last, so that it names only files that are there
+  write_file(aside / "products.json", list.pretty());
+  without_interrupts([&] { replace_files(folder, aside); });
   return counts;
+} catch (const std::system_error& error) {
+  fail("the vectors were not written to '{}': {}", folder.string(), error.what());
 }
 
 }  // namespace pimcc::api
