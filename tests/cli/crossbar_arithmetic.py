@@ -40,7 +40,7 @@ def levels(matrix: np.ndarray, bits: int, has_offset: bool, whole: bool) -> tupl
     for column in range(len(u) if whole else 0):
         if found := whole_step(w[:, column], -high - has_offset, high):
             u[column], t[column] = found
-    return np.where(u == 0, 0, np.rint(w / u)), u, t
+    return np.where(u == 0, 0, np.rint(w / u) + 0.0), u, t
 
 
 def rounded_vector_weights(matrix: np.ndarray, entry: dict) -> np.ndarray:

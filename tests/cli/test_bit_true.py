@@ -152,6 +152,16 @@ class BitTrueTest(ModelTest):
         cores = range(json.loads((folder / "config.json").read_text())["core_cnt"])
         return {record[0] for core in cores for record in run_program.read_code(folder, core)}
 
+    def test_matrices_of_one_layer_keep_their_own_formats(self):
+        x = reals(3, 5, 8) * np.float32([1, 0.1, 4])[:, None, None]
+        small = ["--target", "reference", "--core-count", 1, "--crossbar-size", 8]
+        slots = ["--crossbar-count", 1, "--set", "crossbar.rewritable=true"]
+        for w, options in (reals(3, 8, 4), slots), (np.stack([reals(8, 4)] * 3), []):
+            with self.subTest(options):
+                model = self.model([node("MatMul", "x w")], [port("x", x.shape)], w=w)
+                outputs = self.run_on_chip(model, [x], self.save_samples(random.Random(0), {"x": x}), small + options)
+                self.assertTrue(self.agrees([x], outputs))
+
     def test_a_decoder_with_its_cache(self):
         np.save(self.folder / "prompt.npy", [3])
         np.save(self.folder / "samples.npy", [5, 9, 30, 2])
