@@ -7,8 +7,10 @@
 namespace pimcc {
 namespace {
 
-// An index out of range is sent here, past the program's global memory, where loading is an error.
+// An index out of range is sent this far before its table, so its address wraps round past the program's memory.
 constexpr int64_t kFaultingOffset = int64_t{3} << 29;
+// With room for the rounding of that index to a float32.
+constexpr int64_t kTablesEnd = kFaultingOffset - (1 << 10);
 
 /// Counts negative indices from the end, and replaces those that are still out of range.
 Ref checked_indices(TaskBuilder& builder, Ref indices, int64_t count, int64_t rows, int64_t row_bytes) {
@@ -18,7 +20,7 @@ Ref checked_indices(TaskBuilder& builder, Ref indices, int64_t count, int64_t ro
   builder.vector(Opcode::Vvlt, checked, indices, zeros, count);
   builder.vector(Opcode::Vvmul, checked, checked, builder.filled(static_cast<int32_t>(rows), count), count);
   builder.vector(Opcode::Vvadd, checked, checked, indices, count);
-  const Ref faulting = builder.filled(static_cast<int32_t>(kFaultingOffset / row_bytes), count);
+  const Ref faulting = builder.filled(static_cast<int32_t>(-kFaultingOffset / row_bytes), count);
   builder.vector(Opcode::Vvlt, outside, checked, zeros, count);
   builder.vector(Opcode::Vvsel, checked, outside, faulting, count);
   builder.vector(Opcode::Vvlt, outside, builder.filled(static_cast<int32_t>(rows - 1), count), checked, count);
@@ -52,11 +54,11 @@ View lower_gather(const Tiler& tiler, ValueId value) {
   const std::vector<TaskId> stores =
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
   const int64_t index_address = indexer.reserve_global(indices.size());
-  if (index_address + indices.size() * indexer.element_bytes() > kFaultingOffset / 2 || rows > limits::kExactInteger) {
+  if (index_address + indices.size() * indexer.element_bytes() > kTablesEnd || rows > limits::kExactInteger) {
     does_not_fit(
         "a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of global memory; "
         "use a smaller table",
-        kFaultingOffset / 2);
+        kTablesEnd);
   }
 
   const int64_t total = indices.size() * width;
