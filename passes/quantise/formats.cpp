@@ -244,6 +244,21 @@ bool has_conversions(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) { return is_conversion(node.prim); });
 }
 
+bool may_hold_whole_numbers(const Node& node) {
+  return node.prim == Prim::Encode || node.prim == Prim::Constant || is_movement(node.prim);
+}
+
+/// No chip wrote such a width, so it is a wish that must not be dropped.
+void refuse_odd_floats(const Graph& graph) {
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    const int32_t bits = node.type.bits;
+    if (may_hold_whole_numbers(node) || bits == 0 || bits == kHalfFloatBits || bits == kFullFloatBits) continue;
+    fail("%{} has {} bits, but is a float, which has {} or {}; give that width to the encode that a product reads",
+         value, bits, kHalfFloatBits, kFullFloatBits);
+  }
+}
+
 /// The width of the encoding that a product reads, through any views.
 int32_t encoded_bits(const Graph& graph, ValueId value) {
   while (graph[value].prim != Prim::Encode && !graph[value].operands.empty()) value = graph[value].operands[0];
@@ -261,14 +276,13 @@ bool suits_formats_of(const Graph& graph, const Chip& chip) {
   };
   return std::ranges::all_of(graph.nodes, [&](const Node& node) {
     if (multiplies_weights(node) && !node.setup.arrays.reads_codes()) return false;
-    const bool may_hold_whole_numbers =
-        node.prim == Prim::Encode || node.prim == Prim::Constant || is_movement(node.prim);
-    return may_hold_whole_numbers || is_float_of_chip(node.type.bits);
+    return may_hold_whole_numbers(node) || is_float_of_chip(node.type.bits);
   });
 }
 
 void strip_formats(Graph& graph, const Chip& chip) {
   if (!has_conversions(graph)) return;
+  refuse_odd_floats(graph);
   const Graph formatted = graph;
   std::vector<bool> keeps_width(graph.nodes.size());
   for (Node& node : graph.nodes) {
