@@ -159,6 +159,7 @@ std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
     const bool is_of_arrays = key.name.starts_with("crossbar.") || key.name.starts_with("dac.") ||
                               key.name.starts_with("adc.") || key.name.ends_with(".energy");
     const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
+    if (key.name.starts_with("scaler.")) continue;  // the rules of such a file make every conversion free
     if (is_of_arrays && !is_written && key.value(written) != key.value({})) lost.emplace_back(key.name);
   }
   if (chip.rules.fractional_cycles && written.adc.cycles != chip.adc.cycles)

@@ -135,6 +135,9 @@ class Table {
         {"*.* !core.count !crossbar.* !precision.* !device.differential !device.sign_in_slices !local_memory.bytes "
          "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules",
          is(Call::Inspect), fmt::format("only the room for weights is counted; use {}", command_ref("run"))},
+        {"core.* chips timing_rules rules.* network.* link.* scaler.* area.* *_power *energy *cycles *period "
+         "*_memory.* vector.width vector.function_steps",
+         is(Call::Vectors), fmt::format("the vectors hold only values; {} gives time and energy", command_ref("sim"))},
         {"--trace-cores", !gives("--trace --text-trace"), needs("nothing is traced", option_ref("trace", "FILE"))},
         {"--trace-window", !gives("--trace"), needs("no times are traced", option_ref("trace", "FILE"))},
         {"--numerics --rtol --atol --seed", gives("--timing-only"), excluded_by("timing-only", "computes no values")},
@@ -322,12 +325,16 @@ class Table {
     const std::string drift_remedy =
         fmt::format("give 'device.drift_exponent', or a model such as {}", setting_ref("device.model", "pcm"));
     const char* nothing_random = "nothing about these cells is random; give them noise, such as 'device.read_noise'";
+    const bool is_plain = never_drifts && !device.is_random() && device.wire_ohms == 0;
     const bool is_table = device.model == CellModel::Table;
     const double last_reading = is_table ? device.table->readings.back().seconds : 0;
     const double seconds = device.drift_seconds;
     add({
         {"device.drift_time", never_drifts, "these generic cells do not drift; " + drift_remedy, kIgnored},
         {"device.drift_compensation", never_drifts, "these generic cells do not drift; " + drift_remedy},
+        {"device.drift_spread", is_generic && seconds == 1 && !rewrites() && here_.compiler != nullptr,
+         "the cells are read before they drift, and only the mapper heeds it; give 'device.drift_time'",
+         kMaybeNoEffect},
         {"device.drift_* !device.drift_time", is_generic && seconds == 1 && !rewrites(),
          "the cells are read before they drift; give 'device.drift_time'"},
         {"device.drift_time", device.model == CellModel::Reram && seconds > kLastReramSeconds,
@@ -339,6 +346,8 @@ class Table {
          kBeyondModel},
         {"device.drift_time", rewrites() && seconds > 1,
          "a rewritten layer drifts from its last write; more crossbars keep more layers in place", kKeptCellsOnly},
+        {"device.on_off_ratio", here_.chip->crossbar.signed_cells && !device.differential && is_plain,
+         "what a signed cell's two devices conduct when off cancels out; it matters beside noise, drift or wires"},
         {"device.max_conductance", device.wire_ohms == 0,
          "it only matters beside the wires; give 'device.wire_resistance'"},
         {"device.calibrate_adc", device.lossless_adc,

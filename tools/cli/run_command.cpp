@@ -23,7 +23,7 @@ int run_and_print(const api::RunRequest& given, Console& console) {
     console.print("\nThe first wrong layer, after {} right ones: {}", wrong->layers_before, wrong->comparison.message);
   } else if (result.compared_layers) {
     console.print("\nWith ideal numerics, every layer matches {}.", kEvaluation);
-  } else if (!result.match() && request.simulation.numerics == api::Numerics::Ideal) {
+  } else if (!result.match() && request.simulation.numerics != api::Numerics::Device) {
     Console::note("--find-wrong-layer names the first layer whose values go wrong");
   }
   return result.match() ? kExitSuccess : kExitMismatch;

@@ -36,8 +36,11 @@ Calibration stored_or_own(const std::filesystem::path& folder, const Program& pr
                           std::string_view own_input, const std::function<Calibration()>& on_own_input,
                           Reporter& reporter) {
   if (std::optional<Calibration> stored = stored_calibration(folder, program, chip, reporter)) return *stored;
-  reporter.note(fmt::format("the ranges are calibrated on {}, which flatters it; {} takes them from other samples",
-                            own_input, option_ref("calibrate", "FILE")));
+  const bool has_ranges = !program.formats.empty() || program.crossbars_used() > 0 || !program.vector_weights.empty();
+  if (has_ranges) {
+    reporter.note(fmt::format("the ranges are calibrated on {}, which flatters it; {} takes them from other samples",
+                              own_input, option_ref("calibrate", "FILE")));
+  }
   return on_own_input();
 }
 
