@@ -80,7 +80,7 @@ class CutFinder {
     if (shape_.window.groups > 1) wanted.push_back(tile_rows_ / shape_.group_channels() * shape_.group_filters());
 
     const int64_t largest =
-        std::clamp<int64_t>(budget_ / bits_.sum_bytes(), 1, holds_zeros_ ? shape_.filters : shape_.group_filters());
+        std::clamp<int64_t>(budget_ / bits_.box_bytes(), 1, holds_zeros_ ? shape_.filters : shape_.group_filters());
     std::set<int64_t> sizes;
     for (const int64_t filters : wanted) sizes.insert(legal_block_size(shape_, std::min(filters, largest)));
     return sizes;
