@@ -43,6 +43,17 @@ class Package(CliTest):
         self.assertEqual(program.run(x, set={"adc.count": 8}).latency_ns,
                          self.json("sim", "made", "--set", "adc.count=8")["latency_ns"])
 
+    def test_scales_survive_saving_and_loading(self):
+        x, weak = reals(4, 200), reals(24, 200) / 2
+        program = pimcc.compile(self.file, effort=0, calibrate=weak)
+        program.save(self.folder / "saved")
+        pimcc.load(self.folder / "saved").save(self.folder / "again")
+        wanted = pimcc.run(self.file, inputs=x, effort=0, calibrate=weak)
+        self.assertGreater(wanted.saturated_values, 20)
+        for result in program.run(x, numerics="both"), pimcc.load(self.folder / "again").run(x, numerics="both"):
+            for key in "chip_signal_to_error_db", "saturated_values":
+                self.assertEqual(result[key], wanted[key])
+
     def test_run_inspect_accuracy_and_protect_equal_their_commands(self):
         images = reals(24, 200)
         labels = (images @ self.weights).argmax(1)
