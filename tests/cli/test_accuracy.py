@@ -70,11 +70,13 @@ class Accuracy(CliTest):
         self.assertEqual((self.folder / "program" / "calibration.json").read_bytes(), stored)
         self.pimcc(*sim, "--numerics", "device", "--calibrate", "four.npy")
         self.assertNotEqual((self.folder / "program" / "calibration.json").read_bytes(), stored)
-        self.refused(*sim, "--calibrate", "four.npy", saying="needs --numerics device")
+        on_four = (self.folder / "program" / "calibration.json").read_bytes()
+        self.pimcc(*sim, "--calibrate", "x.npy")  # the scales are the program's, whatever this run computes
+        self.assertNotEqual((self.folder / "program" / "calibration.json").read_bytes(), on_four)
 
     def test_differential_pairs_take_twice_the_columns(self):
         save_dense(self.folder / "wide.onnx", 128, 256)
-        used = [self.json("compile", "wide.onnx", "-o", "p", "--disable", "replication", "--set",
+        used = [self.json("compile", "wide.onnx", "-o", "p", "--target", "mesh256", "--disable", "replication", "--set",
                           f"device.differential={pairs}")["crossbars_used"] for pairs in ("false", "true")]
         self.assertEqual(used, [2, 4])
 

@@ -29,7 +29,8 @@ class Chip(CliTest):
         self.assertEqual([rule for rule, holds in chip["rules"].items() if holds], ["load_reply"])
 
     def test_a_chip_times_the_same_in_both_formats(self):
-        changes = ["--target", "mesh64", "--core-count", 6, "--set", "adc.bits=4"]
+        changes = ["--target", "mesh64", "--core-count", 6, "--set", "adc.bits=4",
+                   "--set", "scaler.time=0", "--set", "vector.function_steps=1"]  # as pimsim-nn's chips have them
         self.pimcc("chip", *changes, "-o", "native.json")
         self.pimcc("chip", *changes, "--format", "pimsim", "-o", "deep/pimsim.json")
         for rules in "strict", "pimsim":

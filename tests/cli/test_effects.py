@@ -29,11 +29,15 @@ KEY_SCENARIOS = {
     f"{TINY} --set crossbar.rewritable=true": ("crossbar.rewritable", "crossbar.write_", "crossbar.endurance"),
     f"{TINY} --chips 4": "link.",
     f"{RUN} --set crossbar.digital=true": ("dac.", "sample_hold.", "adc.", "adder_tree.", "area."),
-    f"{RUN} --layer '*' unit=digital": "precision.",
+    f"{RUN} --numerics ideal": ("device.", "crossbar.signed_cells"),
+    f"{RUN} --layer '*' unit=digital": ("precision.", "scaler."),
+    f"{DEVICE} --target mesh256": ("device.", "crossbar.signed_cells"),
+    "run plain.onnx --effort 0 --core-count 4": ("vector.", "scaler."),
     f"{RUN} --set precision.activation=4 --set adc.count=7": ("rules.packed_elements", "rules.round_up_passes"),
     f"{RUN} --set device.differential=true --set crossbar.cell_bits=1": "device.sign_in_slices",
     f"{RUN} --set adc.cycles=2.5": "rules.fractional_cycles",
-    f"{RUN} --timing-rules pimsim": ("core.", "crossbar.static_power", "adc.static_power", "network.hop_energy"),
+    f"{RUN} --timing-rules pimsim": ("core.", "crossbar.static_power", "adc.static_power", "network.hop_energy",
+                                     "scaler.", "vector.f"),
     f"{RUN} --set shift_adder.cycles=0": ("shift_adder.", "rules.scalar_load_waits"),
     "chip --peak": ("core.", "adc.", "link.", "vector.", "local_memory.", "area."),
     "inspect net.onnx --core-count 1 --crossbar-count 32 --crossbar-size 16":
@@ -64,14 +68,14 @@ KEY_VALUES = {
     "device.on_off_ratio": [5], "device.wire_resistance": [20], "device.stuck_off": [0.1], "device.stuck_on": [0.1],
     "device.programming_noise": [0.1], "device.read_noise": [0.1], "device.drift_exponent": [0.2],
     "device.drift_spread": [0.05], "adc.integrated_bits": [4], "scaling.adc_energy_per_bit": [3],
-    "scaling.adc_area_per_bit": [3],
+    "scaling.adc_area_per_bit": [3], "vector.format": ["float32", "float16"],
 }
 
-SMALL = "--effort 0 --core-count 4 --json"
+SMALL = "--effort 0 --core-count 6 --json"
 COMMANDS = {
     "run": f"net.onnx {SMALL} --output-dir out/values",
     "compile": f"net.onnx {SMALL} --output out/program",
-    "opt": "net.onnx --core-count 4 --passes {passes}",
+    "opt": "net.onnx --core-count 6 --passes {passes}",
     "inspect": "net.onnx --json --core-count 1 --crossbar-count 2 --crossbar-size 16",
     "sim": "program --json --data data",
     "generate": f"decoder.onnx {SMALL} --prompt ids.npy --tokens 2 --output-dir out/values",
@@ -81,9 +85,12 @@ COMMANDS = {
     "report": "program --output out/page.html",
     "chip": "--output out/chip.json",
     "disasm": "program",
+    "vectors": "reusing --json --data data --output out/vectors",
 }
 # Results must not depend on the last two.
 WITHOUT_EFFECT = {"--help", "--threads", "--memory"}
+# A message may name such an option by the key that it sets.
+KEYS_OF_OPTIONS = {"--core-count": ["core.count"]}
 PRINTING_TEXT = {"--json", "--breakdown", "--report", "--explain", "--dump"}
 # By option, or by command and option. One of the values must do something; a flag needs no entry.
 OPTION_VALUES = {
@@ -103,7 +110,8 @@ OPTION_VALUES = {
     "--format": ["binary"], "chip --format": ["pimsim"], "--stop-after": ["graph"], "compile --dot": ["out/dot"],
     "--passes": ["''"], "--input": ["x=other.npy"], "--data": ["other_data"], "--rtol": ["1e9", "0"],
     "--atol": ["1e9", "0"], "--samples": ["3"], "--numerics": ["device"], "accuracy --numerics": ["ideal"],
-    "--calibrate": ["images.npy"], "generate --calibrate": ["text.npy"], "--trace": ["out/trace.json"],
+    "vectors --limit": ["1"], "--calibrate": ["other_images.npy"], "generate --calibrate": ["token.npy"],
+    "--trace": ["out/trace.json"],
     "--text-trace": ["out/trace.txt"], "--trace-cores": ["0"], "--trace-window": ["0:100"], "--dump": ["global:0:8"],
     "--prompt": ["text.npy"], "--tokens": ["3"], "--context": ["6", "30"], "--prompt-length": ["9"],
     "--role": ["words_in=tokens"], "--file": ["sweep.json"], "--vary": ["adc.bits=5,6"], "--shard": ["1/2"],
@@ -123,7 +131,8 @@ OPTION_SCENARIOS = {
     "--objective": [f"run net.onnx {SMALL} --plan plan.json"],
     "--rtol": [f"run net.onnx {SMALL} --atol 0", f"sweep {COMMANDS['sweep']} --check --atol 0"],
     "--atol": [f"run net.onnx {SMALL} --rtol 0", f"sweep {COMMANDS['sweep']} --check --rtol 0"],
-    "--calibrate": [f"run {COMMANDS['run']} --numerics device", f"generate {COMMANDS['generate']} --numerics device"],
+    "--calibrate": [f"run {COMMANDS['run']} --numerics device", f"generate {COMMANDS['generate']} --numerics device",
+                    f"sweep {COMMANDS['sweep']} --images images.npy"],
     "--trace-cores": ["sim program --trace out/trace.json"], "--trace-window": ["sim program --trace out/trace.json"],
     "--prompt-length": [f"generate decoder.onnx {SMALL} --timing-only --tokens 2"],
     "--no-prefill": [f"generate decoder.onnx {SMALL} --timing-only --tokens 2 --context 8"],
@@ -200,6 +209,7 @@ class Effects(ModelTest):
         weights = dict(k=reals(16, 2, 3, 3), j=reals(16, 2, 3, 3)[::-1], w=reals(576, 10) / 100)
         image = port("x", ["N", 2, 6, 6])
         self.model(layers, [image], file="net.onnx", **weights)
+        self.model([node("MatMul", "x w")], file="plain.onnx", w=reals(3, 4))
         # Some rules are for instructions that only a look-up or a reduction has.
         lookup = [node("Gather", "table i", "row"), node("Mul", "row row", "squares"),
                   node("ReduceMean", "squares", "z")]
@@ -215,6 +225,9 @@ class Effects(ModelTest):
         has_figures = "--json" in line and not line.startswith("chip")
         printed = without_echoes(json.loads(done.stdout)) if has_figures else done.stdout
         files = {str(file): contents(file) for file in out.rglob("*") if file.is_file() and file.parent.name != "rows"}
+        for stored in self.folder.glob("*/calibration.json"):  # it would reach the commands that follow
+            files[str(stored)] = stored.read_bytes()
+            stored.unlink()
         lines = done.stderr.splitlines()
         messages = {text for text in lines
                     if text.startswith(("note:", "warning:", "error:")) and not PASS_TIME.fullmatch(text)}
@@ -277,7 +290,7 @@ class Effects(ModelTest):
         self.write("renamed.onnx", Decoder(tokens_name="words_in").model())
         arrays = {"images": reals(12, 2, 6, 6), "other_images": reals(9, 2, 6, 6), "labels": np.arange(12) % 10,
                   "other": reals(1, 2, 6, 6) * 2, "targets": reals(12, 10), "g": reals(2, 4),
-                  "ids": np.array([3, 7]),
+                  "ids": np.array([3, 7]), "token": np.array([5]),
                   "text": np.arange(10)}
         for name, array in arrays.items():
             np.save(self.folder / f"{name}.npy", array)
@@ -288,6 +301,7 @@ class Effects(ModelTest):
             (self.folder / folder).mkdir()
             np.save(self.folder / folder / "input_0.npy", array)
         for line in ("run net.onnx --output program --data data --output-dir data",
+                     "compile net.onnx --output reusing --disable packing,replication",
                      "compile net.onnx --output unused --replicas conv=3 --export-plan plan.json",
                      "compile net.onnx --output unused --scheduler dcp --export-tasks tasks.json",
                      "generate decoder.onnx --prompt ids.npy --tokens 2 --layer * weight=16 "
@@ -322,6 +336,7 @@ class Effects(ModelTest):
                     line = without_option(line, "--json") if option in PRINTING_TEXT else line
                     rest = line if option == "--vary" else without_option(line, option)
                     names = [option, option[2:].replace("-", "_"), *(f"'{value.split('=')[0]}'" for value in values)]
+                    names += KEYS_OF_OPTIONS.get(option, [])
                     verdict = self.verdict(self.usual(line), [f"{rest} {option} {value}" for value in values], names)
                     has_effect[option, meaning] = has_effect.get((option, meaning)) or verdict == "effect"
                     if verdict not in ("effect", "told"):

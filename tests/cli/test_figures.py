@@ -88,7 +88,8 @@ class RewrittenCells(Figures):
         weights[0] = -1  # so that a cell at its full conductance is far from its weight
         model = self.model([node("MatMul", "x w")], [port("x", [16, 16])], w=weights)
         np.save(self.folder / "x.npy", np.eye(16, dtype="f4"))
-        output = self.device_output(model, *ONE_CROSSBAR, *EXACT, "--crossbar-size", 16, "--input", "x=x.npy",
+        one_cell_a_weight = ["--target", "mesh256", "--crossbar-size", 16]
+        output = self.device_output(model, *one_cell_a_weight, *ONE_CROSSBAR, *EXACT, "--input", "x=x.npy",
                                     "--set", "device.stuck_on=0.2")
         is_stuck = np.abs(output - weights) > 0.25
         self.assertGreater(is_stuck.sum(), 50)

@@ -10,6 +10,7 @@ from harness import ROOT
 from onnx_models import ModelTest, node, port, reals
 
 PROMPT = [3, 41, 7, 7, 19, 0, 33, 12, 5]
+FLOAT_BYTES = 2
 REWRITABLE = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
 
 
@@ -70,7 +71,7 @@ class GenerateTest(ModelTest):
     def test_time_follows_the_position_and_the_cache_stays_on_the_chip(self):
         result = self.json("generate", self.save(), "--timing-only", "--prompt-length", 1, "--tokens", POSITIONS)
         self.assertTrue((np.diff(result["token_ns"]) > 0).all())
-        self.assertLess(result["global_bytes_per_token"], 2 * 32 + VOCABULARY + 32)
+        self.assertLess(result["global_bytes_per_token"], FLOAT_BYTES * (2 * 32 + VOCABULARY + 32))
         self.assertAlmostEqual(result["tokens_per_s"] * np.mean(result["token_ns"]), 1e9, delta=1)
         whole = self.json("generate", "model.onnx", "--timing-only", "--prompt-length", 33, "--tokens", 1)
         self.assertLess(whole["first_token_ns"], sum(result["token_ns"][:32]) / 2)
@@ -107,8 +108,8 @@ class GenerateTest(ModelTest):
         text = PROMPT * 3
         logits = Decoder().logits(text)[:-1]
         surprise = np.log(np.exp(logits).sum(1)) - logits[range(len(logits)), text[1:]]
-        fine = ["--set", "device.lossless_adc=true", *(f"--set=precision.{key}=16" for key in
-                                                       ("weight", "activation", "partial_sum"))]
+        fine = ["--set", "device.lossless_adc=true", "--set", "vector.format=float32",
+                *(f"--set=precision.{key}=16" for key in ("weight", "activation", "partial_sum"))]
         result = self.json("accuracy", self.save(prompt=text), "--text", "prompt.npy", *fine)
         self.assertAlmostEqual(np.log(result["ideal_perplexity"]), surprise.mean(), places=4)
         self.assertAlmostEqual(np.log(result["device_perplexity"]), surprise.mean(), places=2)
@@ -143,10 +144,11 @@ class StateTest(ModelTest):
         model = self.model(nodes, [port("h", [1, 300]), port("x", [1, 300])], "next y", w=reals(300, 300) / 20)
         for options in [], ["--objective", "throughput"]:
             result = self.json("run", model, "--state", "h=next", "--samples", 5, *options)
-            self.assertEqual((result["match"], result["traffic"]["store_bytes"]), (True, 5))
-        spilled = self.json("run", model, "--state", "h=next", "--samples", 5, "--core-count", 1, "--crossbar-size", 32,
-                            "--set", "local_memory.bytes=400")
-        self.assertTrue(spilled["match"])
+            self.assertEqual((result["match"], result["traffic"]["store_bytes"]), (True, 5 * FLOAT_BYTES))
+        for memory in 400, 800, 1400:
+            spilled = self.json("run", model, "--state", "h=next", "--samples", 5, "--target", "mesh256",
+                                "--core-count", 1, "--crossbar-size", 32, "--set", f"local_memory.bytes={memory}")
+            self.assertTrue(spilled["match"])
         self.refused("run", model, "--state", "h=y", saying="a state keeps its shape")
         self.refused("run", model, "--state", "hh=next", saying="did you mean 'h'")
 

@@ -75,7 +75,8 @@ class Bound(ModelTest):
     def test_work_that_no_output_needs_does_not_rule_a_point_out(self):
         self.model([node("MatMul", "x w", "all"), node("Slice", "all first last")], [port("x", [4000, 128])],
                    w=reals(128, 128), first=[0], last=[1])
-        options = ["sweep", "model.onnx", "--core-count", 1, "--crossbar-count", 1, "--samples", 1]
+        options = ["sweep", "model.onnx", "--target", "mesh256", "--core-count", 1, "--crossbar-count", 1,
+                   "--samples", 1]
         row, = self.json(*options, "-o", "all")["rows"]
         found = self.json(*options, "-o", "found", "--minimize", "tops", "--require",
                           f"latency_ns<={row['latency_ns']}")

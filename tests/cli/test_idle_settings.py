@@ -16,7 +16,7 @@ class IdleSettings(ModelTest):
     def said(self, line):
         command, *options = line.split()
         lines = self.pimcc(command, "model.onnx", "--core-count", 4, *options).stderr.splitlines()
-        return "\n".join(line for line in lines if "drew random values" not in line)
+        return "\n".join(line for line in lines if "drew random values" not in line and "flatters" not in line)
 
     def aged(self, time, options=""):
         return self.said(f"accuracy --images images.npy --set device.drift_time={time} {options}")
@@ -39,16 +39,21 @@ class IdleSettings(ModelTest):
         self.assertRegex(self.aged("1d", cells), "^note: 'device.drift_time' .* from its last write")
 
     def test_weights_narrower_than_a_cell(self):
-        self.assertRegex(self.said("run --layer * weight=4"), "^note: --layer can save no cell: weight=4 .* 8-bit")
-        self.assertIn("'precision.weight' can save no cell", self.said("run --set precision.weight=4"))
+        run = "run --target mesh256 --numerics ideal"
+        self.assertRegex(self.said(f"{run} --layer * weight=4"), "^note: --layer can save no cell: weight=4 .* 8-bit")
+        self.assertIn("'precision.weight' can save no cell", self.said(f"{run} --set precision.weight=4"))
         for setting in "--layer * weight=4", "--set precision.weight=4":
-            self.assertEqual(self.said(f"run {setting} --set crossbar.cell_bits=2"), "")
-        self.assertEqual(self.said("run --layer * weight=4,unit=digital"), "")
+            self.assertEqual(self.said(f"{run} {setting} --set crossbar.cell_bits=2"), "")
+        self.assertEqual(self.said(f"{run} --layer * weight=4,unit=digital"), "")
 
     def test_keys_with_one_cause_share_a_note(self):
-        self.assertEqual(self.said("run --set device.read_noise=0.1 --set device.stuck_on=0.1"),
-                         "note: 'device.read_noise', 'device.stuck_on' can have no effect here: the numerics are not "
-                         "the device's; give --numerics device")
+        self.assertEqual(self.said("run --numerics ideal --set device.on_off_ratio=9 --set device.wire_resistance=1"),
+                         "note: 'device.on_off_ratio', 'device.wire_resistance' can have no effect here: the numerics "
+                         "are not the device's; give --numerics device")
+
+    def test_noise_may_matter_without_the_device_since_the_mapper_heeds_it(self):
+        self.assertIn("'device.read_noise' may have no", self.said("run --numerics ideal --set device.read_noise=0.1"))
+        self.assertNotIn("no effect", self.said("run --set device.read_noise=0.001"))
 
     def test_a_stored_program_may_yet_use_its_device(self):
         self.assertEqual(self.said("compile -o program --set device.read_noise=0.1"), "")

@@ -7,7 +7,8 @@ from onnx import TensorProto
 
 from onnx_models import ModelTest, node, port, reals
 
-EXACT = ["--set", "device.lossless_adc=true", "--set", "precision.partial_sum=32"]
+FLOAT32 = ["--set", "vector.format=float32"]
+EXACT = ["--set", "device.lossless_adc=true", "--set", "precision.partial_sum=32", *FLOAT32]
 NOISY = ["--core-count", 4, "--set", "device.differential=true", "--set", "device.programming_noise=0.06",
          "--set", "precision.partial_sum=16"]
 
@@ -57,9 +58,9 @@ class Layers(Network):
 
     def test_a_wide_digital_layer_is_exact_and_pays(self):
         result = self.ran("--layer", "*", "unit=digital,weight=24,activation=24", "--numerics", "device",
-                          "--set", "adc.bits=1")
+                          "--set", "adc.bits=1", *FLOAT32)
         self.assertEqual((result["match"], result["crossbars_used"]), (True, 0))
-        self.assertGreater(result["energy_pj"], self.ran()["energy_pj"])
+        self.assertGreater(result["energy_pj"], self.ran(*FLOAT32)["energy_pj"])
 
     def test_accuracy_follows(self):
         np.save(self.folder / "x.npy", reals(30, 1, 8, 8))
@@ -101,8 +102,13 @@ class Protect(Network):
     def test_accuracy_names_packing_as_the_cause(self):
         self.model([node("Conv", "x k", name="conv")], [port("x", [1, 1, 10, 10])], k=reals(4, 1, 3, 3))
         np.save(self.folder / "x.npy", reals(100, 1, 10, 10))
-        done = self.pimcc("accuracy", "model.onnx", "--images", "x.npy", "--crossbar-count", 1, *NOISY)
+        # The mapper packs no noisy cells, but these are only coarse.
+        done = self.pimcc("accuracy", "model.onnx", "--images", "x.npy", "--target", "mesh256", "--core-count", 4,
+                          "--crossbar-count", 1, "--set", "precision.partial_sum=16", "--set", "adc.bits=6")
         self.assertIn("the lowering costs", done.stderr)
+        self.pimcc("compile", "model.onnx", "-o", "packed", "--core-count", 4, "--crossbar-count", 1)
+        done = self.pimcc("accuracy", "packed", "--images", "x.npy", "--set", "device.programming_noise=0.06")
+        self.assertIn("the lowering may be the cause", done.stderr)
 
     def test_a_sweep_uses_as_many_seeds_as_accuracy(self):
         np.save(self.folder / "x.npy", reals(20, 1, 8, 8))
@@ -131,7 +137,8 @@ class Quantised(ModelTest):
                        zeros=np.full(24, zero, dtype))
             expected = (steps * 0.02 @ ((levels.astype("f4") - zero) * scales)).astype("f4")
             for chip in "device.differential=false", "device.differential=true", "crossbar.signed_cells=true":
-                notes = self.exact_on_the_device(x, expected, "--set", chip, "--set", "precision.weight=4")
+                notes = self.exact_on_the_device(x, expected, "--target", "mesh256", "--set", chip,
+                                                 "--set", "precision.weight=4")
                 self.assertIn("not the chip's 4", notes)
 
     def test_blocks_keep_their_scales(self):

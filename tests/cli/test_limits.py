@@ -61,7 +61,8 @@ class SizeTest(ModelTest):
 
     def test_a_remedy_never_asks_for_more_cores_than_the_limit(self):
         x, w = reals(1, 520), reals(520, 520) / 23
-        model, chip = self.model([node("MatMul", "x w")], [port("x", x.shape)], w=w), ["--crossbar-size", 4]
+        model = self.model([node("MatMul", "x w")], [port("x", x.shape)], w=w)
+        chip = ["--target", "mesh256", "--crossbar-size", 4]
         self.not_compiled(model, *chip, "--core-count", 2, "--crossbar-count", 1, saying="--crossbar-count 8450")
         self.matches(model, [x], [x @ w], *chip, "--core-count", 2, "--crossbar-count", 8450)
 

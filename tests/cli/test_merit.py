@@ -69,23 +69,30 @@ class MeritTest(ProductTest):
 
 
 class NarrowWidthsTest(ProductTest):
-    def test_inputs_and_outputs_travel_at_their_width_and_sums_at_theirs(self):
-        # Each core has one half of the rows. It loads its own inputs or is sent them; one sends 64 sums to the other.
+    def traffic(self, sum_bits, *options):
+        """Each core has half of the rows. It loads its own inputs or is sent them; one sends 64 sums to the other."""
+        result = self.json("run", self.product(256, 64), "--target", "mesh64", "--core-count", 2, "--crossbar-count", 1,
+                           "--set", "precision.activation=2", "--set", f"precision.partial_sum={sum_bits}", *options)
+        self.assertTrue(result["match"])
+        return [result["traffic"][key] for key in ("load_bytes", "store_bytes", "message_bytes")]
+
+    def test_floats_codes_and_sums_each_travel_at_their_width(self):
         for sum_bits, sum_bytes in (6, 48), (8, 64), (16, 128):
-            result = self.json("run", self.product(256, 64), "--target", "mesh64", "--core-count", 2,
-                               "--crossbar-count", 1, "--set", "precision.activation=2",
-                               "--set", f"precision.partial_sum={sum_bits}")
-            traffic = result["traffic"]
-            self.assertTrue(result["match"])
-            self.assertEqual((traffic["load_bytes"], traffic["store_bytes"]), (256 // 4, 64 // 4))
-            self.assertEqual(traffic["message_bytes"], sum_bytes + 128 // 4)
+            self.assertEqual(self.traffic(sum_bits), [256 * 2, 64 * 2, sum_bytes + 128 // 4])
+
+    def test_without_number_formats_inputs_and_outputs_are_narrow_too(self):
+        for sum_bits, sum_bytes in (6, 48), (8, 64), (16, 128):
+            self.assertEqual(self.traffic(sum_bits, "--set", "rules.number_formats=false"),
+                             [256 // 4, 64 // 4, sum_bytes + 128 // 4])
 
     def test_the_rule_saves_traffic_time_and_energy(self):
-        packed = self.json("run", FASHION / "model.onnx", "--data", FASHION, "--set", "precision.activation=4",
-                           "-o", "program")
-        whole = self.json("sim", "program", "--set", "rules.packed_elements=false")
-        self.assertTrue(packed["match"])
-        for key in "latency_ns", "energy_pj":
-            self.assertLess(packed[key], whole[key], key)
-        for key in "message_bytes", "load_bytes", "store_bytes", "local_bytes":
-            self.assertLess(packed["traffic"][key], whole["traffic"][key], key)
+        # With number formats, the model's inputs and outputs are floats.
+        for formats, saved in ("true", []), ("false", ["load_bytes", "store_bytes"]):
+            packed = self.json("run", FASHION / "model.onnx", "--data", FASHION, "--set", "precision.activation=4",
+                               "--set", f"rules.number_formats={formats}", "-o", "program")
+            whole = self.json("sim", "program", "--set", "rules.packed_elements=false")
+            self.assertTrue(packed["match"])
+            for key in "latency_ns", "energy_pj":
+                self.assertLess(packed[key], whole[key], key)
+            for key in "message_bytes", "local_bytes", *saved:
+                self.assertLess(packed["traffic"][key], whole["traffic"][key], key)

@@ -139,11 +139,11 @@ class PlanTest(ProgramTest):
 
 
 class WidthsTest(ProgramTest):
-    def graph(self, pattern, bits):
+    def graph(self, pattern, bits, *options):
         """The finished graph, with another width on the lines that match."""
-        self.pimcc("compile", MODEL, "-o", "graph.ir", "--stop-after", "graph", *CHIP)
+        self.pimcc("compile", MODEL, "-o", "graph.ir", "--stop-after", "graph", *CHIP, *options)
         lines = (self.folder / "graph.ir").read_text().splitlines()
-        lines = [line.replace("bits 8", f"bits {bits}") if re.search(pattern, line) else line for line in lines]
+        lines = [re.sub(r"bits \d+", f"bits {bits}", line) if re.search(pattern, line) else line for line in lines]
         return self.write("edited.ir", "\n".join(lines))
 
     def mapping(self, file):
@@ -164,17 +164,20 @@ class WidthsTest(ProgramTest):
         self.assertIn("mbiw=16", self.pimcc("disasm", "resumed").stdout)
 
     def test_values_of_different_sizes_meet(self):
-        (conv, dense), _ = self.mapping(self.graph("= relu", 16))
+        (conv, dense), _ = self.mapping(self.graph("%5 = encode", 16))
         self.assertEqual((conv["input_bits"], dense["input_bits"]), (8, 16))
 
     def test_widths_that_cannot_be_kept_are_refused(self):
-        self.refused("compile", self.graph("= relu", 40), "-o", "p", *CHIP, saying=["layer 'conv'", "at most 32"])
+        self.refused("compile", self.graph("%5 = encode", 40), "-o", "p", *CHIP, saying=["layer 'conv'", "at most 32"])
+        for bits in 4, 40:
+            self.refused("compile", self.graph("= relu", bits), "-o", "p", *CHIP, saying=[f"%4 has {bits}", "16 or 32"])
         self.refused("compile", self.graph(r"\[4, 3\] bits", 32), "-o", "p", "--target", "isaac168",
                      "--crossbar-size", 8, saying=["layer 'dense'", "holds no weight as wide"])
-        self.refused("opt", self.graph("= relu", 4), "--passes", "tile", *CHIP, saying="it is fused into")
-        self.pimcc("compile", FASHION, "-o", "fashion.ir", "--stop-after", "graph")
+        plain = ["--timing-rules", "pimsim"]  # where no conversion can change a width inside a task
+        self.refused("opt", self.graph("= relu", 4, *plain), "--passes", "tile", *CHIP, *plain, saying="is fused into")
+        self.pimcc("compile", FASHION, "-o", "fashion.ir", "--stop-after", "graph", *plain)
         moved = self.write("moved.ir", (self.folder / "fashion.ir").read_text().replace("bits 8", "bits 4", 1))
-        self.refused("compile", moved, "-o", "p", saying="give both the same width")
+        self.refused("compile", moved, "-o", "p", *plain, saying="give both the same width")
         quantized = (ROOT / "tests" / "golden" / "expand_quantization.ir").read_text()
         raw = self.write("raw.ir", re.sub(r"(input : \w+\[.*?\])", r"\1 bits 4", quantized))
         self.refused("compile", raw, "-o", "p", saying="--stop-after graph")

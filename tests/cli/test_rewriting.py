@@ -9,7 +9,8 @@ from onnx_models import ModelTest, node, port, reals
 
 FASHION = ROOT / "examples" / "fashion_cnn"
 MODEL = FASHION / "model.onnx"
-TINY = ["--core-count", 2, "--crossbar-count", 2]
+MESH = ["--target", "mesh256"]  # a weight takes one cell
+TINY = [*MESH, "--core-count", 2, "--crossbar-count", 2]
 REWRITABLE = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
 
 
@@ -36,19 +37,19 @@ class RewritingTest(ModelTest):
                 self.second_opinion()
 
     def test_a_model_that_fits_uses_nothing_new(self):
-        result = self.run_fashion("--core-count", 8, *REWRITABLE)
+        result = self.run_fashion("--core-count", 8, "--timing-rules", "pimsim", *REWRITABLE)
         self.assertEqual((result["cell_writes"], result["lifetime_runs"], result["chips"]), (0, None, 1))
         self.second_opinion("--base-isa")
 
     def test_a_layer_that_exceeds_the_chip_writes_each_weight_once_and_pays_for_it(self):
         model = self.model([node("MatMul", "x w")], [port("x", [3, 500])], w=reals(500, 300) / 20)
-        result = self.json("run", model, "--core-count", 1, "--crossbar-count", 1, *REWRITABLE,
+        result = self.json("run", model, *MESH, "--core-count", 1, "--crossbar-count", 1, *REWRITABLE,
                            "--set", "crossbar.write_energy=2pJ", "--set", "crossbar.endurance=1200")
         self.assertTrue(result["match"])
         self.assertEqual(result["cell_writes"], 500 * 300)
         self.assertEqual(result["lifetime_runs"], 1200 // 12)
         self.assertEqual(result["energy_by_component_pj"]["crossbar_write"], 2 * 500 * 300)
-        self.assertEqual(result["traffic"]["load_bytes"], 500 * 300 + 3 * 500)
+        self.assertEqual(result["traffic"]["load_bytes"], 500 * 300 + 3 * 500 * 2)  # the inputs are floats
         self.assertTrue(0 < result["critical_by_cause_ns"]["crossbar_write"] <= 3 * 500 * 2)
 
     def test_a_run_leaves_the_crossbars_ready_for_the_next(self):
@@ -73,7 +74,7 @@ class RewritingTest(ModelTest):
         self.refused("run", MODEL, "--batch", 4, "--data", FASHION, saying=["--batch 4", "'image'"])
 
     def test_fetching_ahead_and_sharing_phases_pay(self):
-        chip = ["--core-count", 4, "--crossbar-count", 2, *REWRITABLE, "--set", "global_memory.width=8"]
+        chip = [*MESH, "--core-count", 4, "--crossbar-count", 2, *REWRITABLE, "--set", "global_memory.width=8"]
         plain = self.run_fashion(*chip, "--disable", "prefetch,shared-phases")
         self.assertLess(self.run_fashion(*chip)["latency_ns"], 0.9 * plain["latency_ns"])
 
@@ -114,7 +115,7 @@ class RewritingTest(ModelTest):
         nodes = [node("MatMul", f"{'x' if i == 0 else f'h{i}'} w{i}", f"h{i + 1}") for i in range(6)]
         weights = {f"w{i}": np.roll(reals(*widths[i:i + 2]), i) / 10 for i in range(6)}
         model = self.model(nodes, [port("x", [50, 128])], "h6", **weights)
-        result = self.json("run", model, "--core-count", 4, "--crossbar-count", 1, "--chips", 2, "--disable",
+        result = self.json("run", model, *MESH, "--core-count", 4, "--crossbar-count", 1, "--chips", 2, "--disable",
                            "replication,packing")
         self.assertEqual((result["match"], result["traffic"]["link_bytes"]), (True, 50 * 4))
 

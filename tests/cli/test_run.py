@@ -23,8 +23,9 @@ class RunTest(ModelTest):
 
     def test_a_trained_model_on_tiny_crossbars(self):
         for bits in 8, 16:
-            result = self.json("run", FASHION / "model.onnx", "--data", FASHION, "--core-count", 2, "--crossbar-size",
-                               8, "--crossbar-count", 450, "--set", f"precision.partial_sum={bits}", "--no-timing")
+            result = self.json("run", FASHION / "model.onnx", "--data", FASHION, "--target", "mesh256", "--no-timing",
+                               "--core-count", 2, "--crossbar-size", 8, "--crossbar-count", 450,
+                               "--set", f"precision.partial_sum={bits}")
             self.assertTrue(result["match"])
 
     def test_without_data_it_draws_seeded_inputs_and_evaluates(self):
@@ -131,7 +132,8 @@ class InspectTest(ModelTest):
         self.assertEqual(result["operators"], {"Conv": 1, "MatMul": 1, "Reshape": 1, "Shape": 1})
 
     def test_the_smallest_chip_fits_and_one_core_fewer_does_not(self):
-        model, chip = DATA / "cases" / "conv_asymmetric" / "model.onnx", ["--crossbar-size", 4, "--crossbar-count", 2]
+        model = DATA / "cases" / "conv_asymmetric" / "model.onnx"
+        chip = ["--target", "mesh256", "--crossbar-size", 4, "--crossbar-count", 2]
         cores = self.json("inspect", model, *chip)["smallest_chip"]["cores"]
         self.assertTrue(self.json("run", model, *chip, "--core-count", cores)["match"])
         self.refused("run", model, *chip, "--core-count", cores - 1, saying=str(cores))

@@ -120,7 +120,10 @@ class Scores(ModelTest):
         self.assertAlmostEqual(found["loss"], (found["device_error"] - found["ideal_error"]) / spread, 5)
 
     def test_protect_takes_one_score(self):
-        labels = self.dense(1, node("Sigmoid", "t")) > 0
+        self.x = self.random.normal(size=(10 * COUNT, WIDTH)).astype("f4")
+        scores = self.dense(1, node("Sigmoid", "t"))
+        is_clear = np.abs(scores[:, 0]) > 0.5  # so that no rounding decides a sample
+        self.x, labels = self.x[is_clear], scores[is_clear] > 0
         found = self.json(*self.command("protect", "--labels", labels), "--set", "adc.bits=1")
         self.assertLess(found["unprotected"]["device_accuracy"], 1)
         self.assertEqual((found["ideal_accuracy"], found["device_accuracy"]), (1, 1))

@@ -18,11 +18,12 @@ class Slips(CliTest):
 
     def test_what_the_code_has_fixed_is_refused(self):
         for setting in ("precision.weight=2", "precision.activation=4", "precision.partial_sum=8", "crossbar.rows=256",
-                        "device.differential=true", "crossbar.cell_bits=4"):
+                        "device.differential=true", "crossbar.cell_bits=2"):
             self.write("chip.json", dict([setting.split("=")]))
             for command in self.accuracy, ["sim", "p"], ["report", "p", "-o", "page.html"]:
                 self.refused(*command, "--set", setting, saying=["cannot honour", setting])
                 self.refused(*command, "--target", "chip.json", saying=["cannot honour", setting])
+        self.refused("sim", "p", "--set", "vector.format=float32", saying="cannot honour vector.format")
         self.refused("sim", "p", "--crossbar-size", 256, saying="crossbar.columns=256 (it has 128)")
         self.refused("sim", DATA / "example", "--set", "precision.weight=2", saying="cannot honour precision.weight=2")
         for option in ["--scheduler", "peft"], ["--shape", "x=4x200"], ["--replicas", "dense=2"], ["--time-passes"]:

@@ -20,7 +20,7 @@ class SwitchTest(ModelTest):
 
     def sent_sizes(self, model, *options):
         """The bytes of each message for the second layer, in a program whose outputs match."""
-        options = ["--target", "mesh64", "--core-count", 2, "--crossbar-count", 1, *options]
+        options = ["--target", "mesh64", "--core-count", 2, "--crossbar-count", 1, "--effort", 0, *options]
         self.assertTrue(self.json("run", model, *options)["match"])
         file = self.json("compile", model, "-o", "ir", "--stop-after", "core", *options)["file"]
         text = (self.folder / file).read_text()
@@ -29,9 +29,8 @@ class SwitchTest(ModelTest):
 
     def test_without_message_packing_each_range_is_a_message(self):
         # Each product fills a core. The second reads the first 8 elements of each of the first one's 4 rows.
-        nodes = [node("MatMul", "x w", "rows"), node("Slice", "rows starts ends axes", "heads"),
-                 node("Flatten", "heads", "flat", axis=0), node("MatMul", "flat v", name="second")]
-        model = self.model(nodes, [port("x", [4, 128])], w=reals(128, 128), v=reals(32, 128), starts=[0], ends=[8],
-                           axes=[1])
+        nodes = [node("MatMul", "x w", "rows"), node("Reshape", "rows shape", "image"),
+                 node("Conv", "image v", name="second", strides=[1, 128])]
+        model = self.model(nodes, [port("x", [4, 128])], w=reals(128, 128), v=reals(128, 1, 4, 8), shape=[1, 1, 4, 128])
         self.assertEqual(self.sent_sizes(model, "--disable", "pipelining"), [32])
         self.assertEqual(self.sent_sizes(model, "--disable", "pipelining,message-packing"), [8] * 4)
