@@ -124,7 +124,7 @@ void refuse_other_caches(Op& op) {
 /// By sample: where the step's keys go. A first prompt may be padded at its end, so its last key does not tell.
 Value find_starts(const Value& ends, int64_t tokens, int64_t total, int64_t held) {
   if (total == tokens) return broadcast(whole(0), ends.shape());
-  const Value starts = ends - whole(tokens);
+  Value starts = ends - whole(tokens);
   for (const int64_t start : starts.is_known() ? starts.tensor().ints : std::vector{total - tokens}) {
     if (start < 0) fail("'seqlens_k' leaves no room for its {} tokens; only a first prompt may be padded", tokens);
     if (start > held)

@@ -1,5 +1,7 @@
 #include "scheduler/bounds/graph_bound.h"
 
+#include <algorithm>
+
 #include "ir/plan/layers.h"
 
 namespace pimcc {

@@ -1,5 +1,6 @@
 #include "tools/studies/check/chip_arithmetic.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -57,7 +58,7 @@ LayerSettings finer_settings(const Program& program, const Chip& chip, const Lay
 std::string remedy_for(const Program& program, const Chip& chip, const LayerNoise& layer) {
   const std::string finer = finer_settings(program, chip, layer).text();
   const bool cells_err = chip.has_noisy_cells() || chip.device.wire_ohms > 0 || chip.device.drift_exponent > 0;
-  const std::string widen = option_ref("layer", "'*' " + finer);
+  std::string widen = option_ref("layer", "'*' " + finer);
   if (!finer.empty() && !cells_err) return widen;
   const std::string pattern = pattern_for(program.layer_name(layer.layer));
   const std::string digital = option_ref("layer", fmt::format("'{}' unit=digital", pattern));

@@ -35,10 +35,10 @@ int64_t peak_bytes() {
 
 class Runner {
  public:
-  Runner(const Sweep& sweep, const SweepRun& run, Json roster)
+  Runner(const Sweep& sweep, const SweepRun& run, const Json& roster)
       : sweep_(sweep),
         run_(run),
-        folder_(run.folder, std::move(roster), run.note),
+        folder_(run.folder, roster, run.note),
         budget_(run.memory_bytes > 0 ? run.memory_bytes : default_budget()) {}
 
   SweepOutcome run() {
