@@ -31,6 +31,9 @@ PIMCOMP_MS = {("resnet18", "mesh64"): 147.9, ("resnet18", "isaac168"): 41.2, ("s
 MAPPINGS = [*PIMCOMP_MS, ("resnet18", "mesh256")]
 CURVES = ["core-count=16,64,256,1024,4096", "crossbar-count=32,128,512", "local_memory.bytes=32KiB,128KiB,512KiB",
           "adc.count=2,8,32", "core.rob_size=1,4,16"]
+# Every section but `formats` leaves conversions free, as the tools that it compares with do.
+FREE_CONVERSIONS = "--set=rules.number_formats=false"
+MESH256 = ["--target", "mesh256", FREE_CONVERSIONS]
 # A model, what is minimised, what is limited, and the grid.
 GRIDS = [("resnet18", "latency_ns", "area_mm2",
           "core-count=32,48,64,96,128,192 crossbar-size=64,128,256 adc.count=2..32:x2 core.rob_size=1,4,16"),
@@ -38,7 +41,7 @@ GRIDS = [("resnet18", "latency_ns", "area_mm2",
           "core-count=16..256:x2 crossbar-count=16..128:x2 adc.count=2..16:x2 local_memory.bytes=32KiB..256KiB:x2"),
          ("mobilenet_v2", "energy_pj", "area_mm2",
           "core-count=16..128:x2 crossbar-size=64,128,256 adc.count=2,8,32 vector.width=8..64:x2 scheduler=peft,dcp")]
-SMALL_SRAM = {"preset": "mesh256", "core.count": 16, "local_memory.bytes": "256 KiB",
+SMALL_SRAM = {"preset": "mesh256", "core.count": 16, "local_memory.bytes": "256 KiB", "rules.number_formats": False,
               "crossbar": {"count": 8, "rewritable": True, "write_time": "2 ns", "write_energy": "0.2 pJ"}}
 TIME_ONNXRUNTIME = """
 import statistics, sys, timeit, numpy, onnxruntime
@@ -119,17 +122,26 @@ class Benchmark:
         return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs), runs[0].output)
 
     def searching(self, name: str, chip: str, *options: object) -> list[object]:
-        return ["compile", self.model(name), "-o", self.program, "--target", chip, "--format", "binary", *options]
+        return ["compile", self.model(name), "-o", self.program, "--target", chip, FREE_CONVERSIONS, "--format",
+                "binary", *options]
+
+    def command(self, pimcc: Path, arguments: list[object]) -> list[object]:
+        """An earlier release has no number formats to switch off."""
+        return [pimcc, *(word for word in arguments if word != FREE_CONVERSIONS or pimcc == self.options.pimcc)]
 
     def compiling(self, name: str, chip: str, *options: object) -> list[object]:
         return self.searching(name, chip, "--effort", 0, *options)
 
     def timed(self, *options: object) -> Run:
-        return self.pimcc("sim", self.program, "--timing-only", *options)
+        return self.pimcc("sim", self.program, "--timing-only", FREE_CONVERSIONS, *options)
+
+    def checked(self, name: str, *options: object) -> Run:
+        return self.pimcc("run", self.model(name), "--data", self.data(name), *MESH256, "--numerics", "ideal",
+                          "--effort", 0, *options)
 
     def swept(self, name: str, *options: object) -> list[dict]:
         with tempfile.TemporaryDirectory() as folder:
-            return self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *options)["rows"]
+            return self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *MESH256, *options)["rows"]
 
     def compile_for_pimsim(self, name: str, chip: str) -> Path:
         """Returns the chip's file."""
@@ -162,13 +174,14 @@ class Benchmark:
     def plans(self) -> None:
         table("Time on mesh256, with one thread", "model", "compile", "time", "`evaluate`", "of compile and time",
               "without the critical path")
+        chip = self.written("free.json", json.dumps({"preset": "mesh256", "rules.number_formats": False}))
         for name in self.names:
             commands = [[self.options.pimcc, *arguments, "--threads", 1] for arguments in
                         (self.compiling(name, "mesh256"), ["sim", self.program, "--timing-only"])]
             # In turns, so that a slow minute of the machine falls on both.
             rounds = [[measure(command).seconds for command in commands] for _ in range(self.options.repeats)]
             seconds = [statistics.median(column) for column in zip(*rounds)]
-            evaluated = measure([self.options.pimcc.with_name("time_evaluate"), self.model(name), "mesh256"])
+            evaluated = measure([self.options.pimcc.with_name("time_evaluate"), self.model(name), chip])
             whole = seconds[0] + seconds[1]
             row(name, *(f"{each:.2f} s" for each in [*seconds, evaluated["seconds"]]),
                 *(f"{evaluated[key] / whole:.0%}" for key in ("seconds", "seconds_without_path")))
@@ -205,7 +218,7 @@ class Benchmark:
         for name in self.names:
             seconds, latencies = [], []
             for pimcc, options in compilers.values():
-                command = [pimcc, *self.searching(name, "mesh256", *options)]
+                command = self.command(pimcc, self.searching(name, "mesh256", *options))
                 seconds.append(statistics.median(measure(command).seconds for _ in range(self.options.repeats)))
                 latencies.append(self.timed("--target", "mesh256")["latency_ns"])
             row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
@@ -316,7 +329,7 @@ class Benchmark:
     def run(self) -> None:
         table("`run --data` on mesh256", "model", "time", "memory", "instructions", "latency", "largest error")
         for name in self.names:
-            run = self.pimcc("run", self.model(name), "--data", self.data(name), "--effort", 0)
+            run = self.checked(name)
             row(name, *run.cost(), f"{run['instructions']:,}", ms(run["latency_ns"]), f"{run['max_abs_error']:.1e}")
 
     def formats(self) -> None:
@@ -330,7 +343,7 @@ class Benchmark:
             numpy.save(samples, numpy.random.RandomState(7).uniform(-1, 1, (2, *shape[1:])).astype("f4"))
             run = ["run", self.model(name), "--data", self.data(name), "--effort", 0]
             true = self.pimcc(*run, "--calibrate", samples)
-            free = self.pimcc(*run, "--timing-only", "--set", "rules.number_formats=false")
+            free = self.pimcc(*run, "--timing-only", FREE_CONVERSIONS)
             row(name, ms(true["latency_ns"]), ms(free["latency_ns"]), f"{true['energy_pj'] / 1e9:.3g} mJ",
                 f"{free['energy_pj'] / 1e9:.3g} mJ", f"{true['chip_signal_to_error_db']:.1f} dB")
         table("`run --data` of resnet18, at the default effort", "`--numerics`", "time", "memory")
@@ -346,8 +359,8 @@ class Benchmark:
                     for name in ("v0", nodes[-1].output[0]))
             graph = helper.make_graph(nodes, "graph", [x], [y])
             save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(self.scratch / "made.onnx"))
-            return self.pimcc("compile", self.scratch / "made.onnx", "-o", self.program, "--effort", 0, *options,
-                              statuses=(status,)).cost()
+            return self.pimcc("compile", self.scratch / "made.onnx", "-o", self.program, *MESH256, "--effort", 0,
+                              *options, statuses=(status,)).cost()
 
         def chain(length: int) -> list:
             return [helper.make_node(("Tanh", "Sigmoid")[i % 2], [f"v{i}"], [f"v{i + 1}"]) for i in range(length)]
@@ -363,14 +376,14 @@ class Benchmark:
             row(f"compiling a chain of {length:,} nodes", *compiled(chain(length), [1, 16], status=0))
         for name, chip in [("yolo11n", "--set local_memory.bytes=64KiB"),
                            ("resnet18", "--core-count 1 --crossbar-count 1024")]:
-            run = self.pimcc("run", self.model(name), "--data", self.data(name), "--effort", 0, *chip.split())
+            run = self.checked(name, *chip.split())
             row(f"running {name} with `{chip}`", *run.cost())
 
     def sweep(self) -> None:
         table("A sweep of resnet18 over cores, crossbars and ADCs", "points", "refused", "time", "memory")
         run = self.pimcc("sweep", self.model("resnet18"), "-o", self.scratch / "sweep", "--target", "mesh64", "--vary",
                          "core-count=48,64,128,256", "--vary", "crossbar-size=64,128,256", "--vary",
-                         "adc.count=2..16:x2", "--effort", 0)
+                         "adc.count=2..16:x2", "--effort", 0, FREE_CONVERSIONS)
         row(run["points"], sum(point["status"] != "ok" for point in run["rows"]), *run.cost())
 
     def grids(self) -> None:
@@ -384,8 +397,9 @@ class Benchmark:
             limit = sorted(point[limited] for point in working)[min(len(rows) // 2, len(working) - 1)]
             allowed = [point[objective] for point in working if point[limited] <= limit]
             with tempfile.TemporaryDirectory() as folder:
-                tenth, fifth = (self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *grid, "--minimize",
-                                           objective, "--require", f"{limited}<={limit}", "--budget", len(rows) // part)
+                tenth, fifth = (self.pimcc("sweep", self.model(name), "-o", folder, "--samples", 1, *MESH256, *grid,
+                                           "--minimize", objective, "--require", f"{limited}<={limit}", "--budget",
+                                           len(rows) // part)
                                 for part in (10, 5))
             row(name, f"`{objective}`", f"`{limited}` ≤ {limit:.3g}", len(rows), len(allowed), fifth["points_measured"],
                 fifth["points_ruled_out"],
@@ -402,7 +416,7 @@ class Benchmark:
                 ("8-bit ADC, 16-bit sums, 0.5% noise, 3 seeds", "device_accuracy", [*wide, *noise])]:
             run = self.pimcc("accuracy", ROOT / "examples/fashion_cnn/model.onnx", "--target", "mesh64", "--images",
                              self.scratch / "images.npy", "--labels", self.scratch / "labels.npy", "--effort", 0,
-                             *options)
+                             FREE_CONVERSIONS, *options)
             row(label, f"{run['samples']:,}", f"{run[key]:.2%}", *run.cost())
 
     def device(self) -> None:
@@ -415,12 +429,13 @@ class Benchmark:
             if not pimcc:
                 continue
             options = ["--effort", 0] if pimcc == self.options.pimcc else []
-            measure([pimcc, *self.searching("resnet18", "isaac168", "--disable", "replication", *options)])
+            measure(self.command(pimcc, self.searching("resnet18", "isaac168", "--disable", "replication", *options)))
             row(label, f"{self.images_a_second(pimcc, images, (2, 14), *noise):.3g}")
 
         table("Products a second of one layer on isaac168, on one thread", "read noise", "pimcc", "CrossSim")
         layer = crossbar_layer.save_model(self.scratch)
-        self.pimcc("compile", layer, "-o", self.program, "--target", "isaac168", "--disable", "replication")
+        self.pimcc("compile", layer, "-o", self.program, "--target", "isaac168", FREE_CONVERSIONS, "--disable",
+                   "replication")
         for size in 0, 0.01:
             rate = self.images_a_second(self.options.pimcc, crossbar_layer.inputs(), (1, 201), *noise,
                                         "--set", f"device.read_noise={size}", "--threads", 1)
@@ -446,12 +461,13 @@ class Benchmark:
         table("Language models on mesh256", "model", "options", "first token", "a token", "global memory", "time",
               "memory")
         for name, options in [
-                ("stories260k", f"--prompt {self.options.decoders}/stories260k/prompt.npy --tokens 200"),
+                ("stories260k", f"--prompt {self.options.decoders}/stories260k/prompt.npy --tokens 200 "
+                                "--numerics ideal"),
                 ("gpt2", "--timing-only --no-prefill --context 16 --tokens 2"),
                 ("gpt2", "--timing-only --no-prefill --context 1024 --tokens 2"),
                 ("gpt2", "--timing-only --prompt-length 512 --tokens 2"),
                 ("llama_7b", "--timing-only --no-prefill --context 2048 --chips auto")]:
-            run = self.pimcc("generate", self.options.decoders / name / "model.onnx", *options.split())
+            run = self.pimcc("generate", self.options.decoders / name / "model.onnx", *MESH256, *options.split())
             row(name, f"`{options}`", ms(run["first_token_ns"]), ms(1e9 / run["tokens_per_s"]),
                 f"{run['global_bytes_per_token'] / 1e3:.3g} kB", *run.cost())
 
@@ -460,8 +476,8 @@ class Benchmark:
         rewritable = ["--set", "crossbar.rewritable=true", "--set", "crossbar.write_time=2ns"]
         units: dict[str, list[str]] = {"the preset's": [], "8 wide": ["--set", "vector.width=8"]}
         for name, unit in units.items():
-            fixed = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit)
-            written = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *unit, *rewritable)
+            fixed = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *MESH256, *unit)
+            written = self.pimcc("run", self.model("vit_tiny"), "--timing-only", *MESH256, *unit, *rewritable)
             row(name, ms(fixed["latency_ns"]), ms(written["latency_ns"]),
                 f"{written['cell_writes'] / 1e6:.1f} M")
 
