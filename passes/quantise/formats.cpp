@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "ir/base/error.h"
+#include "ir/graph/shapes.h"
 
 namespace pimcc {
 namespace {
