@@ -249,9 +249,10 @@ class Allocator {
   [[noreturn]] void refuse(const Op& op) const {
     int64_t needed = 0;
     for_each_ref(op, [&](Ref ref) { needed += room_for(ref.buffer); });
-    does_not_fit("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}; try {}",
-                 image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_,
-                 setting_ref("local_memory.bytes", std::to_string(4 * needed)));
+    const std::string kept = state_bytes_ > 0 ? fmt::format(", of which {} hold state", state_bytes_) : "";
+    does_not_fit("layer '{}' does not fit: one {} needs {} bytes of local memory, and a core has {}{}; try {}",
+                 image_.layer_name(op.layer), opcode_info(op.code).name, needed, capacity_, kept,
+                 setting_ref("local_memory.bytes", std::to_string(state_bytes_ + 4 * needed)));
   }
 
   const CoreCode& source_;

@@ -58,9 +58,31 @@ class CutFinder {
         budget_(buffer_budget(chip, limits.recipe)) {}
 
   std::vector<WeightCut> run() const {
+    if (!wants_scales_by_tap()) return unbeaten_cuts(false);
+    const std::vector<WeightCut> by_tap = unbeaten_cuts(true);
+    return by_tap.empty() ? unbeaten_cuts(false) : by_tap;
+  }
+
+ private:
+  /// A short filter has too few weights for their cells' errors to even out. With a column for each tap of the kernel,
+  /// each has a scale of its own, and so uses the cells' whole range.
+  bool wants_scales_by_tap() const {
+    const bool is_short = shape_.weights() <= guess::kShortFilter * shape_.filters && shape_.window.groups == 1;
+    return chip_.has_noisy_cells() && is_short && limits_.lowering.empty();
+  }
+
+  bool has_column_for_each_tap(const TileForm& form) const {
+    const TileForm scattering{{true, true}};
+    const auto is_apart = [&](int axis) { return form.scatter[axis] || scattering.halo(shape_, axis) == 0; };
+    return is_apart(0) && is_apart(1);
+  }
+
+  std::vector<WeightCut> unbeaten_cuts(bool by_tap) const {
     std::vector<WeightCut> kept;
     for (const int64_t block_filters : block_sizes()) {
-      const std::vector<RatedCut> rated = rate_forms(block_filters);
+      std::vector<RatedCut> rated = rate_forms(block_filters);
+      if (by_tap)
+        std::erase_if(rated, [&](const RatedCut& one) { return !has_column_for_each_tap(one.cut.lowering.form); });
       for (size_t index = 0; index < rated.size(); ++index) {
         if (!is_beaten(rated, index)) kept.push_back(rated[index].cut);
       }
@@ -68,7 +90,6 @@ class CutFinder {
     return kept;
   }
 
- private:
   std::set<int64_t> block_sizes() const {
     std::vector<int64_t> wanted{weights_per_row_, weights_per_row_ * limits_.part_crossbars};
     const int64_t smallest = std::min(weights_per_row_, guess::kSmallestBlock);

@@ -11,6 +11,12 @@ RecipeMove avoid(Optimization kind) {
   return [kind](Recipe& recipe) { recipe.avoided.flip(static_cast<size_t>(kind)); };
 }
 
+/// On noisy cells, short filters scatter for the sake of accuracy, which the search cannot see.
+RecipeMove avoid_scattering(const Chip& chip) {
+  if (chip.has_noisy_cells()) return [](Recipe&) {};
+  return avoid(Optimization::Kn2row);
+}
+
 RecipeMove scale(double guess::Estimate::*field, double factor) {
   return [field, factor](Recipe& recipe) { recipe.estimate.*field *= factor; };
 }
@@ -81,7 +87,7 @@ std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
       set_buffer(chip, 8192),
       avoid(Optimization::Pipelining),
       set_buffer(chip, 2048),
-      avoid(Optimization::Kn2row),
+      avoid_scattering(chip),
       shrink_region(chip, 1),
       scale(&Estimate::message_weight, 3),
       shrink_region(chip, 2),

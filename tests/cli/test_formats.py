@@ -267,3 +267,11 @@ class Choices(Formats):
         self.assertNotEqual(packs(), {"1x1"})
         self.assertEqual(packs("--set", "device.model=pcm"), {"1x1"})
         self.assertIn("2x2", packs("--set", "device.model=pcm", "--lowering", "/0/0.0/Conv=im2col:2x2"))
+
+    def test_on_noisy_cells_a_short_filter_has_a_scale_for_each_tap(self):
+        def first(*options):
+            report = self.json("compile", FASHION / "model.onnx", "-o", "p", "--report", *SMALL, "--set",
+                               "device.model=pcm", *options)
+            return report["mapping"][0]["lowering"]
+        self.assertEqual(first("--effort", 1), "kn2row:1x1")
+        self.assertNotIn("kn2row", first("--disable", "kn2row"))

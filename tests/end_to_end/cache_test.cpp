@@ -2,6 +2,7 @@
 // once.
 #include <doctest/doctest.h>
 
+#include "ir/base/arithmetic.h"
 #include "ir/base/compare.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
@@ -48,7 +49,9 @@ TEST_CASE("a cache gives the same at every position, wherever its blocks lie") {
     Dice dice(seed);
     const Cache cache(dice);
     Chip chip = random_case(seed, false).chip;
-    set_chip_key(chip, "local_memory.bytes", dice.pick({"768", "1024", "65536"}));
+    const int64_t elements = dice.pick({768, 1024, 65536});
+    const int64_t element_bytes = chip.rules.number_formats ? bytes_for_bits(chip.vector.float_bits()) : 1;
+    set_chip_key(chip, "local_memory.bytes", std::to_string(elements * element_bytes));
     const int64_t step = dice.between(1, 4);
     const Value all(random_tensor({DType::F32, cache.tokens(cache.context)}, seed));
     const Value expected(evaluate(cache.graph(cache.context), {all.tensor()})[0]);
