@@ -50,7 +50,8 @@ TEST_CASE("a cache gives the same at every position, wherever its blocks lie") {
     const Cache cache(dice);
     Chip chip = random_case(seed, false).chip;
     const int64_t elements = dice.pick({768, 1024, 65536});
-    const int64_t element_bytes = chip.rules.number_formats ? bytes_for_bits(chip.vector.float_bits()) : 1;
+    const int64_t element_bytes =
+        bytes_for_bits(chip.rules.number_formats ? chip.vector.float_bits() : chip.precision.activation);
     set_chip_key(chip, "local_memory.bytes", std::to_string(elements * element_bytes));
     const int64_t step = dice.between(1, 4);
     const Value all(random_tensor({DType::F32, cache.tokens(cache.context)}, seed));
