@@ -6,6 +6,7 @@
 #include "ir/base/error.h"
 #include "ir/base/limits.h"
 #include "ir/base/parallel.h"
+#include "ir/target/fields.h"
 
 namespace pimcc {
 namespace {
@@ -58,6 +59,9 @@ class Emitter {
       set_lag(op.lag);
       if (op.computes()) set_widths(op.in_bits, op.out_bits);
       if (op.code == Opcode::Sld || opcode_info(op.code).follows_window()) set_window(op.window);
+      if (opcode_info(op.code).repeats()) set_repeat(op.repeat);
+      if (op.code == Opcode::Send && std::exchange(joins_, op.joins) != op.joins)
+        core_.code.push_back({.code = Opcode::Sjoin, .a = op.joins ? 1 : 0});
       Instruction instruction = select(op);
       if (op.window != kNoWindow) fit_to_window(instruction, op);
       core_.code.push_back(instruction);
@@ -74,6 +78,12 @@ class Emitter {
 
   void set_lag(int32_t lag) {
     if (std::exchange(lag_, lag) != lag) core_.code.push_back({.code = Opcode::Slag, .a = lag});
+  }
+
+  void set_repeat(const Repeat& repeat) {
+    if (std::exchange(repeat_, repeat) == repeat) return;
+    core_.code.push_back(
+        {.code = Opcode::Srepeat, .a = repeat.count, .b = repeat.result, .c = repeat.first, .d = repeat.second});
   }
 
   void set_window(int32_t id) {
@@ -131,6 +141,23 @@ class Emitter {
                    {.code = Opcode::Sring, .a = address, .c = static_cast<int32_t>(buffer.bytes), .d = buffer.slots});
   }
 
+  /// The same, but the instruction's offset stands in for loading a register, if it is still free. pimsim-nn mistreats
+  /// most offsets, so this is for chips with loops.
+  uint8_t local(Ref ref, const Op& op, int64_t bits, int32_t selector, Instruction& instruction) {
+    const Buffer& buffer = source_.buffers[ref.buffer];
+    const int64_t address = buffer.operand_address() + ref.offset;
+    const bool has_room = has_offset(op.code) && op.code != Opcode::Sld && instruction.b == 0 && op.window == kNoWindow;
+    const bool is_held = std::count(values_.begin(), values_.begin() + kCachedRegisters, address) > 0;
+    if (!chip_.has_loops() || !reuse_registers_ || !has_room || is_held || buffer.slots > 1 || buffer.is_pipe)
+      return local(ref);
+    const int64_t width = op.computes() ? bytes_for_bits(bits) : 1;
+    const int64_t elements = floor_div(address, width);
+    if (elements == 0) return local(ref);
+    instruction.b = selector;
+    instruction.c = static_cast<int32_t>(elements);
+    return holding(static_cast<int32_t>(address - elements * width));
+  }
+
   uint8_t global(int64_t address) {
     const auto high = static_cast<int32_t>(address >> 32);
     if (values_[kGlobalHigh] != high) load(kGlobalHigh, high);
@@ -152,9 +179,15 @@ class Emitter {
     Instruction out{.code = op.code, .d = op.len};
     if (!op.computes() && op.in_bits < kByteBits) out.element_bits = op.in_bits;
     if (op.unit() == Unit::Vector) out.element_bits = op.weight_bits;
-    if (op.dst.used()) out.rd = local(op.dst);
-    if (op.a.used()) out.rs1 = local(op.a);
+    const int32_t source_selector = op.code == Opcode::Send ? kOffsetRd : kOffsetRs1;
+    // The results of these take no offset.
+    if (op.dst.used())
+      out.rd = opcode_info(op.code).has(kReduces) ? local(op.dst) : local(op.dst, op, op.result_bits(), kOffsetRd, out);
+    if (op.a.used()) out.rs1 = local(op.a, op, op.in_bits, source_selector, out);
     switch (opcode_info(op.code).form) {
+      case Form::MatrixLoop:
+        out.b = op.nest;
+        [[fallthrough]];
       case Form::Matrix:
         out.a = op.weight_bits;
         out.c = op.matrix().group;
@@ -167,7 +200,7 @@ class Emitter {
         out.d = op.write().rows;
         break;
       case Form::VectorBinary:
-        out.a = local(op.b);
+        out.a = local(op.b, op, op.in_bits, kOffsetRs2, out);
         break;
       case Form::VectorRows:
         out.a = local(op.b);
@@ -208,6 +241,8 @@ class Emitter {
   CoreProgram& core_;
   Instruction widths_;
   Instruction window_{.code = Opcode::Swin};
+  Repeat repeat_;
+  bool joins_ = false;
   int32_t lag_ = 0;
   std::array<int64_t, kRegisters> values_{};
   UseOrder uses_;

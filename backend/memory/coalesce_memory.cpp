@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backend/memory/coalesce_memory.h"
+#include "backend/memory/homes.h"
 #include "ir/base/arithmetic.h"
 #include "ir/base/parallel.h"
 #include "ir/base/wording.h"
@@ -90,6 +91,7 @@ class Allocator {
     const std::vector<std::array<int32_t, 3>> next = next_uses();
     result_.ops.reserve(source_.ops.size());
     place_rings();
+    find_pipes();
     for (now_ = 0; now_ < std::ssize(source_.ops); ++now_) {
       const Op& original = source_.ops[now_];
       while (!resting_.empty() && resting_.front().first + rest_ < now_) release_oldest();
@@ -114,6 +116,7 @@ class Allocator {
     int32_t next_use = 0;
     int64_t spill_address = kNoAddress;
     bool dirty = false;
+    bool is_pipe = false;
     int32_t lag = 0;  // of its ops
   };
 
@@ -136,8 +139,23 @@ class Allocator {
       result_.buffers.back().slots = ring.slots;
     }
   }
+
+  void find_pipes() {
+    for (const Op& op : source_.ops) {
+      if (op.pipes.result) states_[op.dst.buffer].is_pipe = true;
+    }
+  }
+
+  /// Only one task's pipes are in use at a time, so they need little room, and are never spilled.
+  void open_pipe(BufferId buffer) {
+    const int64_t address = pipes_.take(bytes(buffer));
+    if (address == kNoAddress) does_not_fit("a core's pipes need over {} addresses at a time", PipeAddress::kCount);
+    states_[buffer].resident = result_.add_buffer(bytes(buffer), address);
+    result_.buffers.back().is_pipe = true;
+  }
+
   bool may_leave(BufferId buffer) const {
-    return states_[buffer].resident != kNoBuffer && !source_.buffers[buffer].is_ring();
+    return states_[buffer].resident != kNoBuffer && !states_[buffer].is_pipe && !source_.buffers[buffer].is_ring();
   }
 
   std::vector<std::array<int32_t, 3>> next_uses() const {
@@ -176,6 +194,7 @@ class Allocator {
 
   bool bring(BufferId buffer) {
     State& state = states_[buffer];
+    if (state.resident == kNoBuffer && state.is_pipe) open_pipe(buffer);
     if (state.resident != kNoBuffer) return true;
     int64_t address = kNoAddress;
     while ((address = local_.take(room_for(buffer))) == kNoAddress) {
@@ -229,6 +248,10 @@ class Allocator {
 
   void reschedule(BufferId buffer, int32_t next_use) {
     State& state = states_[buffer];
+    if (state.is_pipe && next_use == kNever && state.resident != kNoBuffer) {
+      const int64_t address = result_.buffers[std::exchange(state.resident, kNoBuffer)].address;
+      pipes_.give({address, address + bytes(buffer)});
+    }
     if (!may_leave(buffer) || state.next_use != now_) return;  // a ring, or the op names it twice
     if (under_pressure_) by_next_use_.erase({now_, buffer});
     state.next_use = next_use;
@@ -263,6 +286,7 @@ class Allocator {
   int64_t rest_;  // ops for which a freed range stays unused, so that its next writer need not wait for its readers
   int64_t spacing_;
   FreeList local_;
+  FreeList pipes_{{0, PipeAddress::kCount}};
   FreeList spill_area_{{0, std::numeric_limits<int64_t>::max()}};
   std::vector<State> states_;
   std::vector<int32_t> bits_;  // by buffer: the width at which it is spilled
@@ -284,7 +308,8 @@ void coalesce_memory(CoreModule& module, const CompileOptions& options) {
             .run();
   });
 
-  int64_t global_bytes = module.image.global_bytes.value_or(0);
+  const int64_t first_spill = module.image.global_bytes.value_or(0);
+  int64_t global_bytes = first_spill;
   for (size_t core = 0; core < module.cores.size(); ++core) {
     const Allocation& allocation = allocations[core];
     for (const size_t index : allocation.spill_ops) {
@@ -294,6 +319,7 @@ void coalesce_memory(CoreModule& module, const CompileOptions& options) {
     global_bytes += allocation.spill_bytes;
   }
   set_global_bytes(module.image, global_bytes);
+  choose_homes(module, first_spill);
   module.coalesced = true;
 }
 

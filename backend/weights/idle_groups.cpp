@@ -27,10 +27,10 @@ void close_up_slots(std::vector<ArrayGroup>& groups) {
   }
 }
 
-void drop_from_core(std::vector<ArrayGroup>& groups, std::vector<Op>& ops) {
+void drop_from_core(std::vector<ArrayGroup>& groups, std::vector<Op>& ops, const std::vector<LoopNest>& nests) {
   std::vector<bool> multiplies(groups.size());
   for (const Op& op : ops) {
-    if (op.code == Opcode::Mvmul) multiplies[op.group()] = true;
+    if (op.multiplies()) std::fill_n(multiplies.begin() + op.group(), op.code == Opcode::Mloop ? nests[op.nest].groups() : 1, true);
   }
   std::vector<ArrayGroup> kept;
   std::vector<int32_t> numbers(groups.size(), kDropped);
@@ -54,7 +54,7 @@ void drop_idle_groups(CoreModule& module) {
   // A language model's two programs have the same groups, though its prefill does not use them all.
   if (module.image.context > 0) return;
   for (size_t core = 0; core < module.cores.size(); ++core)
-    drop_from_core(module.image.cores[core].groups, module.cores[core].ops);
+    drop_from_core(module.image.cores[core].groups, module.cores[core].ops, module.image.nests);
 }
 
 }  // namespace pimcc

@@ -36,7 +36,7 @@ void verify_ops(const CoreModule& module, size_t core) {
   for (size_t index = 0; index < code.ops.size(); ++index) {
     const Op& op = code.ops[index];
     std::string_view fault = op_fault(op, code.buffers, written, module.image);
-    if (fault.empty() && op.unit() == Unit::Matrix && !matches_group(op, 0, module.image.cores[core], module.chip())) {
+    if (fault.empty() && op.unit() == Unit::Matrix && !matches_group(op, 0, module.image.cores[core], module.image)) {
       fault = "it does not match its array group";
     }
     if (!fault.empty()) fail("core {}, op {} ({}): {}", core, index, opcode_info(op.code).name, fault);
@@ -80,9 +80,9 @@ void verify_addresses(const CoreCode& code, size_t core, int64_t memory_bytes) {
   std::vector<bool> seen(code.buffers.size());
   std::map<int64_t, BufferId> live;
   const auto enter = [&](BufferId id) {
-    if (seen[id]) return;
-    seen[id] = true;
     const Buffer& buffer = code.buffers[id];
+    if (seen[id] || buffer.is_pipe) return;
+    seen[id] = true;
     if (buffer.address < 0 || buffer.address > memory_bytes - buffer.total_bytes())
       fail("core {}: buffer {} lies outside the local memory", core, id);
     if (buffer.packed_bits != 0 && (buffer.is_ring() || memory_bytes > PackedAddress::kLargestMemory))
@@ -99,7 +99,7 @@ void verify_addresses(const CoreCode& code, size_t core, int64_t memory_bytes) {
     for_each_ref(code.ops[index], [&](Ref ref) { enter(ref.buffer); });
     for_each_ref(code.ops[index], [&](Ref ref) {
       const Buffer& buffer = code.buffers[ref.buffer];
-      if (last[ref.buffer] == index && !buffer.is_ring()) live.erase(buffer.address);
+      if (last[ref.buffer] == index && !buffer.is_ring() && !buffer.is_pipe) live.erase(buffer.address);
     });
   }
 }

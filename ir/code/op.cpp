@@ -25,12 +25,18 @@ Op transfer_op(Opcode code, Ref dst, Ref source, int64_t bytes, int64_t bits, Op
   return op;
 }
 
+ByteRange over_repeats(ByteRange once, int64_t count, int64_t stride) {
+  const int64_t reach = (count - 1) * stride;
+  return {once.begin + std::min<int64_t>(reach, 0), once.end + std::max<int64_t>(reach, 0)};
+}
+
 }  // namespace
 
 OpArgs default_args(Opcode code) {
   const OpcodeInfo& info = opcode_info(code);
   switch (info.form) {
     case Form::Matrix:
+    case Form::MatrixLoop:
       return MatrixArgs{};
     case Form::MatrixWrite:
       return WriteArgs{};
@@ -53,16 +59,20 @@ OpArgs default_args(Opcode code) {
   }
 }
 
-ByteRange written_range(const Op& op) {
+int64_t written_bytes(const Op& op) {
   int64_t bytes = op.len;
   if (op.computes()) {
     const OpcodeInfo& info = opcode_info(op.code);
     int64_t elements = info.has(kReduces) ? 1 : op.len;
-    if (op.code == Opcode::Mvmul) elements = op.matrix().results;
+    if (op.multiplies()) elements = op.matrix().results;
     if (op.code == Opcode::Vdots) elements = op.rows();
     bytes = elements * bytes_for_bits(op.result_bits());
   }
-  return {op.dst.offset, op.dst.offset + bytes};
+  return bytes;
+}
+
+ByteRange written_range(const Op& op) {
+  return over_repeats({op.dst.offset, op.dst.offset + written_bytes(op)}, op.repeat.count, op.repeat.result);
 }
 
 ByteRange read_range(const Op& op, OpSource which) {
@@ -73,7 +83,15 @@ ByteRange read_range(const Op& op, OpSource which) {
   const int64_t width = op.computes() ? bytes_for_bits(op.in_bits) : 1;
   const int64_t stride = opcode_info(op.code).has(kStrided) ? op.stride() : 1;
   const int64_t last = (count - 1) * stride * width;
-  return {source.offset + std::min<int64_t>(last, 0), source.offset + std::max<int64_t>(last, 0) + width};
+  const ByteRange once{source.offset + std::min<int64_t>(last, 0), source.offset + std::max<int64_t>(last, 0) + width};
+  return over_repeats(once, op.repeat.count, which == &Op::a ? op.repeat.first : op.repeat.second);
+}
+
+Op mloop_op(Ref dst, Ref source, const LoopNest& nest, int32_t number, OpWidths widths) {
+  Op op = sized_op(Opcode::Mloop, dst, source, {}, nest.inputs(), widths);
+  op.args = MatrixArgs{0, static_cast<int32_t>(nest.results())};
+  op.nest = number;
+  return op;
 }
 
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths) {

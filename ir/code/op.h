@@ -8,6 +8,7 @@
 
 #include "ir/program/program.h"
 #include "ir/target/isa.h"
+#include "ir/target/steps.h"
 
 namespace pimcc {
 
@@ -26,7 +27,7 @@ struct Ref {
 
 // What an op takes besides its buffers: one struct for each format of instruction.
 
-/// mvmul
+/// mvmul, mloop
 struct MatrixArgs {
   int32_t group = 0;    // of the core; in a task's body, counted from the first group of the task's part
   int32_t results = 0;  // elements written
@@ -102,6 +103,8 @@ constexpr int32_t kNoWindow = 0;
 
 /// `dst` is written; `a` and `b` are read. The functions at the end of this file make ops.
 struct Op {
+  static constexpr int32_t kMostNests = 1 << 22;
+
   Opcode code = Opcode::Nop;
   uint8_t in_bits = 0;  // a transfer has the width of its elements in both, or 8 if they are wider
   uint8_t out_bits = 0;
@@ -114,11 +117,16 @@ struct Op {
   int32_t len = 0;  // the rows of an mvmul, the elements of a vector op or an mwrite, the bytes of any other
   OpArgs args;
   int32_t window = kNoWindow;  // of Program::windows. The op's sizes are those of a full window
+  bool joins : 1 = false;      // a send whose data travels with that of the next
+  int32_t nest : 23 = 0;       // of an mloop, into Program::nests. Its `len` is the elements that it spans of `a`
+  steps::Pipes pipes{};
+  Repeat repeat{};  // the op's sizes are those of one
 
   Unit unit() const { return code == Opcode::Sld ? Unit::Transfer : opcode_info(code).unit(); }
   /// Whether the op depends on the element widths.
   bool computes() const { return unit() != Unit::Transfer; }
   int32_t result_bits() const { return opcode_info(code).has(kKeepsWidth) ? in_bits : out_bits; }
+  bool multiplies() const { return opcode_info(code).multiplies(); }
   bool is_message() const { return code == Opcode::Send || code == Opcode::Recv; }
 
   // Each throws unless the op has that format.
@@ -126,8 +134,8 @@ struct Op {
   const MatrixArgs& matrix() const { return std::get<MatrixArgs>(args); }
   const WriteArgs& write() const { return std::get<WriteArgs>(args); }
   /// Of an op of the matrix unit.
-  int32_t& group() { return code == Opcode::Mvmul ? matrix().group : std::get<WriteArgs>(args).group; }
-  int32_t group() const { return code == Opcode::Mvmul ? matrix().group : write().group; }
+  int32_t& group() { return multiplies() ? matrix().group : std::get<WriteArgs>(args).group; }
+  int32_t group() const { return multiplies() ? matrix().group : write().group; }
   int32_t stride() const { return std::get<StrideArgs>(args).stride; }
   int32_t rows() const { return std::get<RowsArgs>(args).rows; }
   int32_t value() const { return std::get<ValueArgs>(args).value; }
@@ -137,7 +145,7 @@ struct Op {
 
   bool operator==(const Op&) const = default;
 };
-static_assert(sizeof(Op) == 52, "programs have millions of ops");
+static_assert(sizeof(Op) == 72, "programs have millions of ops");
 
 struct ByteRange {
   int64_t begin = 0;
@@ -147,7 +155,10 @@ struct ByteRange {
   auto operator<=>(const ByteRange&) const = default;
 };
 
+/// These span all repeats.
 ByteRange written_range(const Op& op);
+/// Of one repeat.
+int64_t written_bytes(const Op& op);
 /// One of an op's sources: &Op::a or &Op::b.
 using OpSource = Ref Op::*;
 constexpr std::array<OpSource, 2> kOpSources = {&Op::a, &Op::b};
@@ -162,6 +173,7 @@ void for_each_ref(OpType& op, Visit&& visit) {
 }
 
 Op mvmul_op(Ref dst, Ref source, int64_t rows, MatrixArgs matrix, OpWidths widths);
+Op mloop_op(Ref dst, Ref source, const LoopNest& nest, int32_t number, OpWidths widths);
 /// The source holds the rows one after the other.
 Op mwrite_op(Ref source, WriteArgs rows, int64_t columns, int64_t bits);
 /// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.

@@ -16,6 +16,7 @@ Operands operands_of(Form form) {
     case Form::VectorRows:
       return {true, true, true};
     case Form::Matrix:
+    case Form::MatrixLoop:
     case Form::VectorUnary:
     case Form::VectorWithScalar:
     case Form::Move:
@@ -40,6 +41,18 @@ bool suits_window(const Op& op, const Program& image) {
   const RowWindow& window = image.windows[op.window - 1];
   if (window.most_rows() < 1) return false;
   return (info.form == Form::VectorRows ? op.rows() : op.len) % window.most_rows() == 0;
+}
+
+bool suits_pipes(const Op& op, const Chip& chip) {
+  if (op.pipes.second && !op.b.used()) return false;
+  if (op.code == Opcode::Mloop) return !op.pipes.first;
+  const std::optional<StageKind> stage = stage_for(op.code);
+  return stage && chip.has_stage(*stage);
+}
+
+bool suits_nest(const Op& op, const Program& image) {
+  if (!image.chip->has_product_loops() || op.nest >= std::ssize(image.nests)) return false;
+  return op.len == image.nests[op.nest].inputs() && op.matrix().results == image.nests[op.nest].results();
 }
 
 bool inside(BufferId buffer, ByteRange range, std::span<const Buffer> buffers) {
@@ -70,6 +83,10 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   }
   if (opcode_info(op.code).form == Form::VectorRows && (op.rows() < 1 || int64_t{op.rows()} * op.len > INT32_MAX))
     return "its rows are out of range";
+  if (op.repeat.count > 1 && (!image.chip->has_loops() || !opcode_info(op.code).repeats() || op.window != kNoWindow))
+    return "it cannot be repeated";
+  if (op.pipes.any() && !suits_pipes(op, *image.chip)) return "no stage takes its pipes";
+  if (op.code == Opcode::Mloop && !suits_nest(op, image)) return "it does not suit its nest";
   if (op.window != kNoWindow && !suits_window(op, image)) return "it does not suit its window";
   if (wanted.dst && !inside(op.dst.buffer, written_range(op), buffers)) return "it writes outside its buffer";
   for (const OpSource which : kOpSources) {
@@ -84,8 +101,10 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   return {};
 }
 
-bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Chip& chip) {
+bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Program& image) {
+  const Chip& chip = *image.chip;
   const int64_t index = first_group + op.group();
+  if (op.code == Opcode::Mloop) return index >= 0 && index + image.nests[op.nest].groups() <= std::ssize(core.groups);
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
   const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential);

@@ -4,6 +4,7 @@
 
 #include "ir/base/limits.h"
 #include "ir/formats/chip_file.h"
+#include "ir/formats/manifest.h"
 #include "ir/formats/number_fields.h"
 #include "ir/plan/weights.h"
 
@@ -145,6 +146,12 @@ void print_op(std::string& out, const Op& op, const Chip& chip) {
   if (op.layer != kNoLayer) fmt::format_to(text, " layer={}", op.layer);
   if (op.lag != 0) fmt::format_to(text, " lag={}", op.lag);
   if (op.window != kNoWindow) fmt::format_to(text, " window={}", op.window);
+  if (op.joins) out += " joins=1";
+  if (op.code == Opcode::Mloop) fmt::format_to(text, " nest={}", int32_t{op.nest});
+  if (const Repeat& repeat = op.repeat; repeat.count > 1)
+    fmt::format_to(text, " repeat={}:{}:{}:{}", repeat.count, repeat.result, repeat.first, repeat.second);
+  if (const steps::Pipes pipes = op.pipes; pipes.any())
+    fmt::format_to(text, " pipes={:d}:{:d}:{:d}", bool{pipes.result}, bool{pipes.first}, bool{pipes.second});
   out += '\n';
 }
 
@@ -185,6 +192,19 @@ Op parse_op(TextReader& reader, const Chip& chip) {
   if (has("layer")) op.layer = static_cast<int32_t>(reader.integer(kNoLayer, kLargestLayer));
   if (has("lag")) op.lag = static_cast<int32_t>(reader.integer(0, limits::kSamplesInFlight - 1));
   if (has("window")) op.window = read_int32(reader, 1);
+  const auto next = [&](int64_t least, int64_t most) {
+    reader.expect(":");
+    return static_cast<int32_t>(reader.integer(least, most));
+  };
+  if (has("joins")) op.joins = reader.integer(1, 1) != 0;
+  if (has("nest")) op.nest = static_cast<int32_t>(reader.integer(0, Op::kMostNests - 1));
+  if (has("repeat"))
+    op.repeat = {read_int32(reader, 2), next(INT32_MIN, INT32_MAX), next(INT32_MIN, INT32_MAX), next(INT32_MIN, INT32_MAX)};
+  if (has("pipes")) {
+    op.pipes.result = reader.integer(0, 1) != 0;
+    op.pipes.first = next(0, 1) != 0;
+    op.pipes.second = next(0, 1) != 0;
+  }
   return op;
 }
 
@@ -221,6 +241,8 @@ void print_image(std::string& out, Program image) {
     print_fields(out, image.formats[id], kNumberFormatFields);
     out += '\n';
   }
+  if (!image.nests.empty() || !image.homes.empty())
+    out += fmt::format("tables {}\n", quote(nests_and_homes_to_json(image).dump()));
   if (image.weights_missing) out += "weights_missing\n";
   out += "constants ";
   append_floats(out, image.constants.values());
@@ -260,6 +282,7 @@ Program parse_image(TextReader& reader) {
     reader.integer(std::ssize(image.formats), std::ssize(image.formats));
     read_fields(reader, image.formats.emplace_back(), kNumberFormatFields);
   }
+  if (reader.accept("tables")) read_nests_and_homes(Json::parse(reader.quoted(), "the tables"), image);
   image.weights_missing = reader.accept("weights_missing");
   reader.expect("constants");
   image.constants = FloatBuffer(reader.floats());
@@ -273,6 +296,7 @@ void print_code(std::string& out, const std::vector<Buffer>& buffers, const std:
   for (size_t id = 0; id < buffers.size(); ++id) {
     fmt::format_to(std::back_inserter(out), "  %{} bytes {}", id, buffers[id].bytes);
     if (buffers[id].address != kNoAddress) fmt::format_to(std::back_inserter(out), " at {}", buffers[id].address);
+    if (buffers[id].is_pipe) out += " pipe";
     if (buffers[id].packed_bits != 0) fmt::format_to(std::back_inserter(out), " packed {}", buffers[id].packed_bits);
     if (buffers[id].is_ring()) fmt::format_to(std::back_inserter(out), " slots {}", buffers[id].slots);
     out += '\n';
@@ -289,6 +313,7 @@ CoreCode parse_code(TextReader& reader, const Chip& chip) {
     reader.expect("bytes");
     const int64_t bytes = read_int32(reader, 1);
     code.add_buffer(bytes, reader.accept("at") ? reader.integer(0, INT32_MAX - bytes) : kNoAddress);
+    code.buffers.back().is_pipe = reader.accept("pipe");
     if (reader.accept("packed"))
       code.buffers.back().packed_bits = static_cast<int32_t>(reader.integer(1, kByteBits - 1));
     if (reader.accept("slots"))

@@ -103,6 +103,47 @@ std::vector<VectorWeights> read_vector_weights(const Json& list) {
   return all;
 }
 
+Json nest_to_json(const LoopNest& nest) {
+  const auto pair = [](int64_t first, int64_t second) { return Json::array().push(first).push(second); };
+  Json tiles = Json::array();
+  for (const NestTile& tile : nest.tiles) {
+    std::vector<int64_t> numbers = {tile.first_result, tile.results};
+    for (const InputRun& run : tile.runs) numbers.insert(numbers.end(), {run.offset, run.count});
+    tiles.push(numbers);
+  }
+  return Json::object()
+      .set("steps", pair(nest.steps[0], nest.steps[1]))
+      .set("strides", pair(nest.strides[0], nest.strides[1]))
+      .set("copies", nest.copies)
+      .set("step_results", nest.step_results)
+      .set("row_results", nest.row_results)
+      .set("tiles", std::move(tiles));
+}
+
+LoopNest nest_from_json(const Json& json) {
+  const auto pair = [&](const char* key) {
+    const std::vector<Json>& both = json.at(key).items();
+    if (both.size() != 2) fail("a nest's '{}' must be two numbers", key);
+    return std::array{as_int32(both[0]), as_int32(both[1])};
+  };
+  LoopNest nest{{}, as_int32(json.at("copies")), pair("steps"), pair("strides"), as_int32(json.at("step_results")),
+                as_int32(json.at("row_results"))};
+  for (const Json& entry : json.at("tiles").items()) {
+    const std::vector<Json>& numbers = entry.items();
+    if (numbers.empty() || numbers.size() % 2 != 0) fail("a nest's tile must be pairs of numbers");
+    NestTile& tile = nest.tiles.emplace_back(NestTile{{}, as_int32(numbers[0]), as_int32(numbers[1])});
+    for (size_t at = 2; at < numbers.size(); at += 2) tile.runs.push_back({as_int32(numbers[at]), as_int32(numbers[at + 1])});
+  }
+  return nest;
+}
+
+Home home_from_json(const Json& json) {
+  const std::string& level = json.at("memory").as_string();
+  if (level != "cluster" && level != "shared") fail("a home's 'memory' is '{}', but must be cluster or shared", level);
+  return {json.at("address").as_int(), json.at("bytes").as_int(),
+          level == "cluster" ? MemoryLevel::Cluster : MemoryLevel::Shared, as_int32(json.at("owner"))};
+}
+
 void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
   if (list.items().size() != groups.size()) {
     fail("'{}' has {} entries in 'array_groups' but {} in 'array_group_map'", list.key(), list.items().size(),
@@ -124,6 +165,28 @@ void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
 }
 
 }  // namespace
+
+Json nests_and_homes_to_json(const Program& program) {
+  Json nests = Json::array();
+  for (const LoopNest& nest : program.nests) nests.push(nest_to_json(nest));
+  Json homes = Json::array();
+  for (const Home& home : program.homes) {
+    homes.push(Json::object()
+                   .set("address", home.address)
+                   .set("bytes", home.bytes)
+                   .set("memory", kMemoryLevelNames[static_cast<size_t>(home.level)])
+                   .set("owner", home.owner));
+  }
+  Json json = Json::object();
+  if (!program.nests.empty()) json.set("nests", std::move(nests));
+  if (!program.homes.empty()) json.set("homes", std::move(homes));
+  return json;
+}
+
+void read_nests_and_homes(const Json& json, Program& program) {
+  if (const Json* list = json.find("nests")) std::ranges::transform(list->items(), std::back_inserter(program.nests), nest_from_json);
+  if (const Json* list = json.find("homes")) std::ranges::transform(list->items(), std::back_inserter(program.homes), home_from_json);
+}
 
 Json manifest_to_json(const Program& program) {
   Json counts = Json::object();
@@ -171,6 +234,7 @@ Json manifest_to_json(const Program& program) {
     formats.push(std::move(entry));
   }
   if (!program.formats.empty()) manifest.set("formats", std::move(formats));
+  manifest.merge(nests_and_homes_to_json(program));
   if (!program.timing_only) {
     manifest.set("inputs", places_to_json(program.inputs)).set("outputs", places_to_json(program.outputs));
   }
@@ -211,6 +275,7 @@ Program program_from_manifest(Json stored) {
   if (const Json* list = manifest.find("formats")) {
     for (const Json& format : list->items()) program.formats.push_back(read_fields(format, kNumberFormatFields));
   }
+  read_nests_and_homes(manifest, program);
   if (const Json* flying = manifest.find("samples_in_flight")) program.samples_in_flight = flying->as_int();
   if (const Json* state = manifest.find("state")) read_state(*state, program);
   if (const Json* context = manifest.find("context")) {

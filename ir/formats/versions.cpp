@@ -111,7 +111,7 @@ void upgrade_program_1(Json& manifest) {
 
 void upgrade_program_2(Json& manifest) {
   date_chip(manifest, 2);
-  manifest.erase({"batch", "vector_weights", "formats"});
+  manifest.erase({"batch", "vector_weights", "formats", "nests", "homes"});
   erase_from_groups(manifest, {"code_format", "sum_format"});
 }
 

@@ -1,4 +1,5 @@
 #include "ir/plan/layers.h"
+#include "ir/plan/plan.h"
 
 #include <map>
 
@@ -30,6 +31,11 @@ std::vector<int64_t> WeightLayer::signature() const {
     key.insert(key.end(), pair.begin(), pair.end());
   }
   return key;
+}
+
+bool WeightLayer::loops_under(const Lowering& lowering, const Chip& chip) const {
+  const int64_t sums = lowering.copies * lowering.form.pack[1] * lowering.block_filters;
+  return chip.has_product_loops() && lowering.form.suits_loop() && sums * bits.sum_bytes() <= chip.accumulator.bytes;
 }
 
 WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {

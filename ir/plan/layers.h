@@ -10,6 +10,8 @@
 
 namespace pimcc {
 
+struct Lowering;  // ir/plan/plan.h
+
 /// In bits.
 struct Widths {
   int64_t input = 8;  // in memory
@@ -41,6 +43,8 @@ struct WeightLayer {
   }
   /// A single bit with an offset has no level for 0, so a tile can have no empty cell.
   bool holds_zeros(const Chip& chip) const { return bits.weight > 1 || !chip.has_offset(); }
+  /// Whether one `mloop` can slide a part over a box.
+  bool loops_under(const Lowering& lowering, const Chip& chip) const;
   /// Equal for layers that the same lowerings suit.
   std::vector<int64_t> signature() const;
 };

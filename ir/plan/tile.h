@@ -65,6 +65,8 @@ struct TileForm {
   int64_t halo(const ConvShape& shape, int axis) const {
     return scatter[axis] ? shape.reach(axis) / shape.window.strides[axis] : 0;
   }
+  /// Whether each step gives whole sums, for outputs that follow each other.
+  bool suits_loop() const { return !scatter[0] && !scatter[1] && pack[0] == 1; }
   int64_t packed_pixels() const { return pack[0] * pack[1]; }
   bool operator==(const TileForm&) const = default;
 };

@@ -52,6 +52,23 @@ void fail_message_sizes(const Program& program, int64_t sender, int64_t send, in
        program.cores[sender].code[send].d, program.locate(receiver, recv), program.cores[receiver].code[recv].d);
 }
 
+void check_stream(const Program& program, const Chip& chip, int64_t core, int64_t index, const ScalarState& state,
+                  const Operands& operands) {
+  const Instruction& instruction = program.cores[core].code[index];
+  if (instruction.code == Opcode::Mloop) {
+    const LoopNest& nest = program.nests[instruction.b];
+    const int64_t bytes = std::min<int64_t>(nest.copies, nest.step_count()) * nest.step_results * bytes_for_bits(state.output_bits);
+    if (bytes > chip.accumulator.bytes) {
+      fail("{}: adds up {} bytes at a time, but the 'accumulator' has {}; compile for this chip",
+           program.locate(core, index), bytes, chip.accumulator.bytes);
+    }
+    if (!operands.first.is_piped()) return;
+  }
+  const std::optional<StageKind> stage = stage_for(instruction.code);
+  if (stage && chip.stages.has[static_cast<size_t>(*stage)]) return;
+  fail("{}: names a pipe, but chip '{}' has no stage for this; compile for this chip", program.locate(core, index), chip.name);
+}
+
 void fail_local_range(const Program& program, const Chip& chip, int64_t core, int64_t index, const Operands& operands) {
   const int64_t bytes = chip.local_memory.bytes;
   const Elements& read = operands.first.within(bytes) ? operands.second : operands.first;

@@ -16,6 +16,11 @@ constexpr int64_t kFinished = -1;
 [[noreturn]] void fail_local_range(const Program& program, const Chip& chip, int64_t core, int64_t index,
                                    const Operands& operands);
 
+/// Refuses a pipe that the instruction, or the chip, has no stage for, and a loop that its accumulator cannot hold.
+void check_stream(const Program& program, const Chip& chip, int64_t core, int64_t index, const ScalarState& state,
+                  const Operands& operands);
+
+/// `operands` span all repeats.
 inline void check_local_range(const Program& program, const Chip& chip, int64_t core, int64_t index,
                               const Operands& operands) {
   const int64_t bytes = chip.local_memory.bytes;

@@ -8,6 +8,7 @@
 #include "ir/base/arithmetic.h"
 #include "ir/program/program.h"
 #include "ir/target/packed_address.h"
+#include "ir/target/steps.h"
 
 namespace pimcc {
 
@@ -19,16 +20,29 @@ struct Elements {
   int64_t width = 1;
 
   int64_t bytes() const { return count * width; }
+  bool is_piped() const { return count > 0 && PipeAddress::is_one(address); }
   bool is_packed() const { return PackedAddress::is_one(address); }
   /// The bytes of the memory in which they lie.
   int64_t begin() const { return is_packed() ? floor_div(bit_of(lowest()), 8) : lowest(); }
   int64_t end() const { return is_packed() ? ceil_div(bit_of(beyond()), 8) : beyond(); }
   bool within(int64_t memory_bytes) const {
     if (count == 0) return true;
+    if (is_piped()) return lowest() >= PipeAddress::kFirst && beyond() <= PipeAddress::kFirst + PipeAddress::kCount;
     // The index of a packed element must not run over into its width.
     const bool has_index =
         !is_packed() || PackedAddress::decoded(address).index + beyond() - address < 1 << PackedAddress::kIndexBits;
     return has_index && begin() >= 0 && end() <= memory_bytes;
+  }
+
+  Elements moved(int64_t by) const { return {address + by, count, step, width}; }
+  /// The addresses that so many repeats span.
+  Elements spanned(int64_t repeats, int64_t stride) const {
+    if (count == 0) return *this;
+    const int64_t reach = (repeats - 1) * stride;
+    // Named from its own address, so that it stays of the same kind.
+    const int64_t below = address - lowest() - std::min<int64_t>(reach, 0);
+    const int64_t above = beyond() - address + std::max<int64_t>(reach, 0);
+    return {address - below, below + above};
   }
 
  private:
@@ -47,6 +61,16 @@ struct Operands {
   Elements first;
   Elements second;
   Elements result;
+
+  Operands repeated(const Repeat& repeat, int64_t index) const {
+    return {first.moved(index * repeat.first), second.moved(index * repeat.second), result.moved(index * repeat.result)};
+  }
+  Operands spanned(const Repeat& repeat) const {
+    if (repeat.count == 1) return *this;
+    return {first.spanned(repeat.count, repeat.first), second.spanned(repeat.count, repeat.second),
+            result.spanned(repeat.count, repeat.result)};
+  }
+  steps::Pipes pipes() const { return {first.is_piped(), second.is_piped(), result.is_piped()}; }
 };
 
 /// One pass through the code, in a stream of so many samples.
@@ -65,16 +89,19 @@ struct Round {
 class ScalarState {
  public:
   ScalarState(const Program& program, const Chip& chip, int64_t core)
-      : chip_(&chip), groups_(&program.cores[core].groups), differential_(program.differential) {}
+      : chip_(&chip), groups_(&program.cores[core].groups), nests_(&program.nests), differential_(program.differential) {}
 
   void restart(Round round) {
     registers.fill(0);
     input_bits = output_bits = 8;
     round_ = round;
+    repeat_ = {};
+    joins = false;
     set_window({});
     set_lag(0);
   }
 
+  Repeat repeat(const Instruction& instruction) const { return instruction.info().repeats() ? repeat_ : Repeat{}; }
   int32_t lag() const { return lag_; }
   /// That the core is working on.
   int64_t sample() const { return round_.index - lag_; }
@@ -117,6 +144,12 @@ class ScalarState {
         const auto slot = static_cast<uint32_t>(lacks_sample_ ? 0 : sample() % instruction.d);
         return set(constant + slot * static_cast<uint32_t>(instruction.c));
       }
+      case Opcode::Srepeat:
+        repeat_ = {instruction.a, instruction.b, instruction.c, instruction.d};
+        return;
+      case Opcode::Sjoin:
+        joins = instruction.a != 0;
+        return;
       case Opcode::Swin:
         return set_window(instruction);
       case Opcode::Srow:
@@ -151,6 +184,14 @@ class ScalarState {
     switch (instruction.info().form) {
       case Form::Matrix:
         return matrix_operands(instruction);
+      case Form::MatrixLoop: {
+        const LoopNest& nest = (*nests_)[instruction.b];
+        const int64_t narrow = bytes_for_bits(input_bits);
+        const int64_t wide = bytes_for_bits(output_bits);
+        return {{registers[instruction.rs1], nest.inputs(), narrow, narrow},
+                {},
+                {registers[instruction.rd], nest.results(), wide, wide}};
+      }
       case Form::MatrixWrite: {
         const int64_t width = bytes_for_bits(input_bits);
         return {{registers[instruction.rs1], int64_t{instruction.d} * (*groups_)[instruction.c].cols, width, width}};
@@ -179,6 +220,7 @@ class ScalarState {
   std::array<int32_t, kRegisters> registers{};
   int32_t input_bits = 8;
   int32_t output_bits = 8;
+  bool joins = false;  // a send's data travels with that of the next
 
  private:
   static constexpr int64_t kBeyondMemory = (int64_t{1} << 31) + 1;
@@ -232,7 +274,9 @@ class ScalarState {
 
   const Chip* chip_;
   const std::vector<ArrayGroup>* groups_;
+  const std::vector<LoopNest>* nests_;
   bool differential_;
+  Repeat repeat_;
   Round round_;
   int32_t lag_ = 0;
   bool lacks_sample_ = false;

@@ -1,6 +1,7 @@
 #include "ir/program/program.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
@@ -27,6 +28,44 @@ void check_group_use(const Program& program, const Chip& chip, const CoreProgram
   if (group.rows > chip.crossbar.rows || group.cols > per_row * group.crossbars) {
     fail("the {} x {} matrix of group {} does not fit its {} crossbars of {} x {} weights; compile for this chip",
          group.rows, group.cols, mvmul.c, group.crossbars, chip.crossbar.rows, per_row);
+  }
+}
+
+void check_loop(const Program& program, const Chip& chip, const CoreProgram& core, const Instruction& mloop) {
+  if (!chip.loops || chip.accumulator.bytes == 0)
+    fail("chip '{}' lacks 'core.loops' or an 'accumulator'; compile for this chip", chip.name);
+  if (mloop.b < 0 || mloop.b >= std::ssize(program.nests))
+    fail("there is no nest {}: the program has {}", mloop.b, program.nests.size());
+  const LoopNest& nest = program.nests[mloop.b];
+  if (mloop.c < 0 || nest.groups() > std::ssize(core.groups) - mloop.c)
+    fail("its {} groups from number {} are not among the core's {}", nest.groups(), mloop.c, core.groups.size());
+  for (int32_t index = 0; index < nest.groups(); ++index) {
+    check_group_use(program, chip, core, {.a = mloop.a, .c = mloop.c + index});
+    const ArrayGroup& group = core.groups[mloop.c + index];
+    const NestTile& tile = nest.tiles[index / nest.copies];
+    if (group.rows != tile.rows() || group.cols != tile.results)
+      fail("group {} is {} x {}, but its tile in the nest is {} x {}", mloop.c + index, group.rows, group.cols,
+           tile.rows(), tile.results);
+  }
+}
+
+void check_homes(const Program& program, const Chip& chip) {
+  std::map<std::pair<MemoryLevel, int64_t>, int64_t> used;
+  int64_t end = 0;
+  for (const Home& home : program.homes) {
+    const bool in_cluster = home.level == MemoryLevel::Cluster;
+    const int64_t owners = chip.chips * (in_cluster ? chip.clusters_per_chip() : 1);
+    if (home.address < end || home.bytes < 1 || home.bytes > program.global_limit(chip) - home.address)
+      fail("the 'homes' must lie in the global memory, in order and apart from each other");
+    end = home.address + home.bytes;
+    const bool is_everywhere = !in_cluster && home.owner == Home::kEveryChip;
+    const std::string_view name = kMemoryLevelNames[static_cast<size_t>(home.level)];
+    if (!is_everywhere && (home.owner < 0 || home.owner >= owners))
+      fail("the program keeps data in {} memory {}, which chip '{}' lacks; compile for this chip", name, home.owner, chip.name);
+    for (int64_t owner = is_everywhere ? 0 : home.owner; owner < (is_everywhere ? owners : home.owner + 1); ++owner) {
+      if ((used[{home.level, owner}] += home.bytes) > chip.memory(home.level).bytes)
+        fail("the program keeps more than {} bytes in a '{}_memory'; compile for this chip", chip.memory(home.level).bytes, name);
+    }
   }
 }
 
@@ -69,6 +108,11 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   if (form == VectorRows && (instruction.b < 1 || int64_t{instruction.b} * instruction.d > INT32_MAX))
     fail("{} rows of {} elements are no matrix that a local memory holds", instruction.b, instruction.d);
   if (form == Matrix || form == MatrixWrite) check_group_use(program, chip, program.cores[core], instruction);
+  if (form == MatrixLoop) check_loop(program, chip, program.cores[core], instruction);
+  if (form == SetRepeat && !chip.loops) fail("chip '{}' lacks 'core.loops'; compile for this chip", chip.name);
+  if (form == SetRepeat && instruction.a < 1) fail("the count is {}, but must be positive", instruction.a);
+  if (form == SetJoin && !chip.network.multicast)
+    fail("chip '{}' lacks 'network.multicast'; compile for this chip", chip.name);
   if (form == MatrixWrite) check_write(chip, program.cores[core].groups[instruction.c], instruction);
   if (instruction.info().has(kHasLength) && instruction.d < (program.timing_only ? 0 : 1)) {
     fail("the length is {}, but must be positive", instruction.d);
@@ -247,7 +291,37 @@ std::string Program::locate(int64_t core, int64_t instruction) const {
                      layer == kNoLayer ? "" : ", layer " + layer_name(layer));
 }
 
+int64_t Program::constants_end() const {
+  return inputs.empty() ? constants.size() : std::ranges::min_element(inputs, {}, &TensorPlace::address)->address;
+}
+
+const Home* Program::home_of(int64_t address) const {
+  const auto after = std::ranges::upper_bound(homes, address, {}, &Home::address);
+  if (after == homes.begin()) return nullptr;
+  const Home& home = *std::prev(after);
+  return address < home.address + home.bytes ? &home : nullptr;
+}
+
+bool Program::is_resident(int64_t address, const Chip& target) const {
+  if (!target.resident.io && !target.resident.weights) return false;
+  if (address < constants_end()) return target.resident.weights;
+  const auto holds = [&](const TensorPlace& place) {
+    int64_t last = place.address;
+    for (size_t axis = 0; axis < place.shape.size(); ++axis) last += (place.shape[axis] - 1) * place.strides[axis];
+    return address >= place.address && address <= last;
+  };
+  return target.resident.io && (std::ranges::any_of(inputs, holds) || std::ranges::any_of(outputs, holds));
+}
+
 void validate(const Program& program, const Chip& chip) {
+  for (size_t index = 0; index < program.nests.size(); ++index) {
+    try {
+      program.nests[index].check();
+    } catch (const UserError& error) {
+      fail("nest {}: {}", index, error.what());
+    }
+  }
+  check_homes(program, chip);
   if (std::ssize(program.cores) > chip.cores) {
     fail("the program has {} cores, but the chip '{}' has {}; choose another {}", program.cores.size(), chip.name,
          chip.cores, option_ref("target"));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/base/tensor.h"
+#include "ir/program/loop_nest.h"
 #include "ir/program/prompt_range.h"
 #include "ir/target/array_setup.h"
 #include "ir/target/chip.h"
@@ -158,6 +159,18 @@ struct RowWindow {
   auto operator<=>(const RowWindow&) const = default;
 };
 
+/// Global addresses that lie in a memory on the chip.
+struct Home {
+  static constexpr int32_t kEveryChip = -1;
+
+  int64_t address = 0;
+  int64_t bytes = 0;
+  MemoryLevel level = MemoryLevel::Shared;
+  int32_t owner = 0;  // the cluster, or the chip, whose memory it is
+
+  bool operator==(const Home&) const = default;
+};
+
 struct UnpackedWeights;  // ir/plan/weights.h
 
 struct Program {
@@ -171,6 +184,8 @@ struct Program {
   FloatBuffer constants;  // the global memory from address 0
   std::vector<VectorWeights> vector_weights;
   std::vector<NumberFormat> formats;
+  std::vector<LoopNest> nests;
+  std::vector<Home> homes;  // by address, and apart from each other
   /// The text of its calibration.json, with the formats' scales. Empty until they have been measured.
   std::string calibration;
   std::vector<TensorPlace> inputs;
@@ -198,6 +213,17 @@ struct Program {
   /// The chip that it was compiled for. Absent in programs from other compilers.
   std::optional<Chip> chip;
 
+  /// So many groups multiply, from the instruction's own on.
+  int64_t groups_multiplied(const Instruction& instruction) const {
+    if (instruction.code == Opcode::Mloop) return nests[instruction.b].groups();
+    return instruction.code == Opcode::Mvmul ? 1 : 0;
+  }
+  /// Of the global addresses that hold constants, also those that are missing.
+  int64_t constants_end() const;
+  /// Null if it lies in the global memory.
+  const Home* home_of(int64_t address) const;
+  /// Whether a transfer from or to that global address is free, by the chip's `resident` keys.
+  bool is_resident(int64_t address, const Chip& target) const;
   bool has_slots() const;
   bool has_state() const;
   /// The position of a run that fills the cache.

@@ -63,14 +63,25 @@ struct Pipeline {
   double passes, front, back;
 };
 
-Pipeline pipeline_of(const Chip& chip, int64_t input_bits) {
+/// The lines of the banks that are switched on.
+Chip::ArrayUse in_whole_banks(const Chip& chip, const Chip::ArrayUse& use) {
+  const auto lines = [](double used, int64_t bank, int64_t all) {
+    return bank == 0 ? all : std::min(all, round_up(static_cast<int64_t>(whole(used)), bank));
+  };
+  return {lines(real(use.rows), chip.crossbar.bank_rows, chip.crossbar.rows),
+          real(lines(use.columns, chip.crossbar.bank_columns, chip.crossbar.columns))};
+}
+
+Pipeline pipeline_of(const Chip& chip, int64_t input_bits, const Chip::ArrayUse& use) {
   const Drive drive = drive_of(chip, input_bits);
-  const double passes = drive.conversions * bands(chip);
+  const Chip::ArrayUse on = in_whole_banks(chip, use);
+  const double passes = drive.conversions * real(repeats(chip, on.rows, chip.dac.count));
   const double read = whole(chip.crossbar.read_ns / chip.crossbar.period_ns);
   const auto in_round = [&](const Stage& stage) {
     return chip.rules.fractional_cycles ? stage.cycles : whole(stage.cycles);
   };
   const double collect = in_round(chip.shift_adder) + in_round(chip.output_buffer);
+  if (chip.crossbar.systolic) return {passes, whole(chip.input_buffer.cycles) + read, whole(collect)};
   if (chip.crossbar.digital) {
     const double levels = whole(std::log2(real(std::min(chip.crossbar.rows, chip.dac.count))));
     const double tree = whole(levels * chip.adder_tree.level_ns / chip.crossbar.period_ns);
@@ -79,7 +90,8 @@ Pipeline pipeline_of(const Chip& chip, int64_t input_bits) {
   const double fronts = drive.digits * (whole(chip.input_buffer.cycles) + whole(chip.dac.cycles)) + drive.reads * read +
                         drive.samples * whole(chip.sample_hold.cycles);
   const double convert = in_round(chip.adc);
-  const double back = convert + collect + (rounds(chip) - 1) * std::max(convert, collect);
+  const double turns = real(repeats(chip, static_cast<int64_t>(on.columns), chip.adc.count));
+  const double back = convert + collect + (turns - 1) * std::max(convert, collect);
   return {passes, fronts / drive.conversions, whole(back)};
 }
 
@@ -88,8 +100,11 @@ struct Shares {
   double cells = 1, rows = 1, columns = 1, rounds = 1, bands = 1;
 };
 
-Shares shares_of(const Chip& chip, const Chip::ArrayUse& use) {
-  if (!chip.rules.skip_unused_lines) return {};
+Shares shares_of(const Chip& chip, Chip::ArrayUse use) {
+  if (!chip.rules.skip_unused_lines) {
+    if (chip.crossbar.bank_rows == 0 && chip.crossbar.bank_columns == 0) return {};
+    use = in_whole_banks(chip, use);
+  }
   const double used_bands = real(repeats(chip, use.rows, chip.dac.count)) / bands(chip);
   const double columns = use.columns / real(chip.crossbar.columns);
   return {.cells = real(use.rows) / real(chip.crossbar.rows) * columns / bands(chip),
@@ -101,16 +116,30 @@ Shares shares_of(const Chip& chip, const Chip::ArrayUse& use) {
 
 }  // namespace
 
-double Chip::array_ns(int64_t input_bits, int64_t sharers) const {
-  const auto [passes, front, own_back] = pipeline_of(*this, input_bits);
+double Chip::array_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const {
+  const auto [passes, front, own_back] = pipeline_of(*this, input_bits, use);
   const double back = own_back * real(sharers);
   const double cycles =
       crossbar.pipelined ? front + back + (passes - 1) * std::max(front, back) : passes * (front + back);
-  return cycles * crossbar.period_ns;
+  // The last column's sum has come along a row and down a column.
+  const ArrayUse on = in_whole_banks(*this, use);
+  const double skew = crossbar.systolic ? real(on.rows) + on.columns - 2 : 0;
+  return (cycles + skew) * crossbar.period_ns;
+}
+
+double Chip::array_interval_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const {
+  const auto [passes, front, own_back] = pipeline_of(*this, input_bits, use);
+  const double back = own_back * real(sharers);
+  return passes * (crossbar.pipelined ? std::max(front, back) : front + back) * crossbar.period_ns;
+}
+
+double Chip::least_array_ns(int64_t input_bits) const {
+  const ArrayUse one_bank{1, 1};
+  return has_product_loops() ? array_interval_ns(input_bits, 1, one_bank) : array_ns(input_bits, 1, one_bank);
 }
 
 double Chip::conversion_ns(int64_t input_bits) const {
-  const Pipeline pipeline = pipeline_of(*this, input_bits);
+  const Pipeline pipeline = pipeline_of(*this, input_bits, whole_array());
   return pipeline.passes * pipeline.back * crossbar.period_ns;
 }
 

@@ -14,9 +14,9 @@ namespace pimcc {
 /// Stands for the global memory wherever a core id names the end of a message.
 constexpr int64_t kGlobalMemory = -1;
 
-/// A memory with one port.
+/// A memory, which serves one transfer at a time.
 struct Memory {
-  int64_t bytes = 1 << 20;  // 0: unbounded, for the global memory only
+  int64_t bytes = 1 << 20;  // 0: the global memory is unbounded, and a cluster's or the shared one is absent
   int64_t width = 16;       // bytes per access
   double period_ns = 1;
   int64_t read_cycles = 8;
@@ -24,11 +24,44 @@ struct Memory {
   double read_pj = 0;
   double write_pj = 0;
   double static_mw = 1;
+  int64_t banks = 1;      // that a transfer spreads over, so that so many accesses take the time of one
+  double latency_ns = 0;  // that a transfer takes besides, without holding the port
 
   int64_t accesses(int64_t count) const { return (count + width - 1) / width; }
-  double read_ns(int64_t count) const { return static_cast<double>(accesses(count) * read_cycles) * period_ns; }
-  double write_ns(int64_t count) const { return static_cast<double>(accesses(count) * write_cycles) * period_ns; }
+  int64_t turns(int64_t count) const { return (count + width * banks - 1) / (width * banks); }
+  double read_ns(int64_t count) const { return static_cast<double>(turns(count) * read_cycles) * period_ns; }
+  double write_ns(int64_t count) const { return static_cast<double>(turns(count) * write_cycles) * period_ns; }
   bool operator==(const Memory&) const = default;
+};
+
+/// The memories beyond a core's own, from the nearest on. `ld` and `st` reach them all.
+enum class MemoryLevel : uint8_t { Cluster, Shared, Global };
+constexpr std::array<std::string_view, 3> kMemoryLevelNames = {"cluster", "shared", "global"};
+
+/// A small store beside the arrays. A core lacks it if it has no bytes.
+struct ArrayBuffer {
+  int64_t bytes = 0;
+  double use_pj = 0;  // for an element that passes through
+  bool operator==(const ArrayBuffer&) const = default;
+};
+
+enum class StageKind : uint8_t { Scale, Add, Activate, Pool };
+constexpr size_t kStageKinds = 4;
+
+/// Units that values stream through, from one to the next, without being stored.
+struct Stages {
+  std::array<bool, kStageKinds> has{};
+  int64_t width = 64;  // elements a cycle, also of the line buffer and the accumulator
+  int64_t cycles = 4;  // from an element's entry to its exit
+  double element_pj = 0;
+  bool operator==(const Stages&) const = default;
+};
+
+/// What a run is not charged for, as many papers count.
+struct Residence {
+  bool io = false;
+  bool weights = false;
+  bool operator==(const Residence&) const = default;
 };
 
 /// One stage of the analog pipeline around a crossbar. Cycles are those of Crossbar::period_ns.
@@ -80,7 +113,11 @@ struct Crossbar {
   double static_mw = 0;
   bool digital = false;       // adder trees instead of converters
   bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
+  bool systolic = false;      // a digital array whose inputs and sums move one cell a cycle
   bool rewritable = false;
+  bool second_set = false;    // of cells, which is written while the first computes
+  int64_t bank_rows = 0;      // unused banks of so many rows and columns are switched off; 0: it has no banks
+  int64_t bank_columns = 0;
   double write_ns = 86;    // of one row
   double write_pj = 1.3;   // of one cell
   double endurance = 1e8;  // the writes that a cell survives
@@ -133,6 +170,7 @@ struct Network {
   std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
   int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
   double router_static_mw = 0;
+  bool multicast = false;
   bool operator==(const Network&) const = default;
 };
 
@@ -223,6 +261,11 @@ struct Areas {
   double router = 0.0375;
   double adder = 4.8e-6;  // one bit of an adder tree
   double other = 0;       // once for the chip
+  double buffer_kib = 0.00105;  // of a line buffer or an accumulator
+  double stage_lane = 0.0002;
+  double duplex = 0.005;     // in each core
+  double multicast = 0.004;  // in each router
+  double bank = 0.00002;     // of an array
   bool operator==(const Areas&) const = default;
 };
 
@@ -259,7 +302,14 @@ struct Chip {
   double controller_static_mw = 0;
   double other_static_mw = 0;  // of a core's scalar and transfer units
   bool power_gating = false;   // a core without instructions is switched off
+  bool loops = false;
+  bool duplex = false;            // a core sends and receives at once
+  int64_t instruction_bytes = 0;  // of a core's instruction memory; 0: it is not modelled
+  double instruction_pj = 0;
   Crossbar crossbar;
+  ArrayBuffer line_buffer;
+  ArrayBuffer accumulator;
+  Stages stages;
   Stage input_buffer{0};
   Dac dac{{{}, 1, 128}};
   Stage sample_hold;
@@ -270,7 +320,11 @@ struct Chip {
   Scaler scaler;
   VectorUnit vector;
   Memory local_memory;
+  int64_t cluster_cores = 0;  // consecutive cores that share a cluster's memory; 0: there are no clusters
+  Memory cluster_memory{0};
+  Memory shared_memory{0};  // of each chip
   Memory global_memory{0};
+  Residence resident;
   Network network;  // of one chip
   ChipLink link;
   TimingRules rules;
@@ -288,6 +342,24 @@ struct Chip {
 
   int64_t cores_per_chip() const { return cores / chips; }
   int64_t chip_of(int64_t core) const { return chips == 1 ? 0 : core / cores_per_chip(); }
+  /// The last cluster of a chip may be partial.
+  int64_t clusters_per_chip() const {
+    return cluster_cores == 0 ? 0 : (cores_per_chip() + cluster_cores - 1) / cluster_cores;
+  }
+  int64_t cluster_of(int64_t core) const {
+    return chip_of(core) * clusters_per_chip() + core % cores_per_chip() / cluster_cores;
+  }
+  const Memory& memory(MemoryLevel level) const {
+    if (level == MemoryLevel::Global) return global_memory;
+    return level == MemoryLevel::Cluster ? cluster_memory : shared_memory;
+  }
+
+  // The instructions of these parts belong to the extensions that pimsim-nn's rules go without.
+  bool has_loops() const { return loops && rules.number_formats; }
+  bool has_product_loops() const { return has_loops() && accumulator.bytes > 0; }
+  bool has_stage(StageKind kind) const { return has_loops() && stages.has[static_cast<size_t>(kind)]; }
+  bool has_multicast() const { return network.multicast && rules.pipelined_links && rules.number_formats && !network.table; }
+
   /// So many chips of this kind.
   Chip with_chips(int64_t count) const;
 
@@ -310,9 +382,20 @@ struct Chip {
   bool has_noisy_cells() const { return !crossbar.digital && device.is_random(); }
   /// The cells that hold so many weights.
   int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
+  /// The lines of a crossbar that a tile uses. The columns are a mean over its group.
+  struct ArrayUse {
+    int64_t rows;
+    double columns;
+  };
+  ArrayUse whole_array() const { return {crossbar.rows, static_cast<double>(crossbar.columns)}; }
   /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of
   /// ADCs.
-  double array_ns(int64_t input_bits, int64_t sharers = 1) const;
+  double array_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const;
+  double array_ns(int64_t input_bits, int64_t sharers = 1) const { return array_ns(input_bits, sharers, whole_array()); }
+  /// From one product of a loop to the next, whose first pass overlaps the last of the one before.
+  double array_interval_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const;
+  /// The least that a product can take of an array's time, among many.
+  double least_array_ns(int64_t input_bits) const;
   /// For how much of that one crossbar needs its ADCs.
   double conversion_ns(int64_t input_bits) const;
   /// In each core.
@@ -320,11 +403,6 @@ struct Chip {
   /// One-bit adders, in a digital crossbar.
   double adders_per_cell() const;
 
-  /// The lines of a crossbar that a tile uses. The columns are a mean over its group.
-  struct ArrayUse {
-    int64_t rows;
-    double columns;
-  };
   ArrayUse array_use(int64_t rows, int64_t weights, int64_t crossbars, int64_t weight_bits, bool differential) const;
   /// The energy of one mvmul in each crossbar of its group.
   struct ArrayEnergy {
@@ -333,13 +411,15 @@ struct Chip {
     double total() const { return crossbar + dac + adc + periphery; }
   };
   ArrayEnergy array_pj(int64_t input_bits, const ArrayUse& use) const;
-  ArrayEnergy array_pj(int64_t input_bits) const {
-    return array_pj(input_bits, {crossbar.rows, static_cast<double>(crossbar.columns)});
-  }
+  ArrayEnergy array_pj(int64_t input_bits) const { return array_pj(input_bits, whole_array()); }
   /// The bytes that an mvmul pays to read under the chip's rules.
   int64_t mvmul_read_bytes(int64_t input_bits) const;
 
   int64_t vector_steps(int64_t elements) const { return (elements + vector.width - 1) / vector.width; }
+  /// For which so many elements keep a stage, the line buffer or the accumulator busy.
+  double stage_ns(int64_t elements) const {
+    return static_cast<double>((elements + stages.width - 1) / stages.width) * period_ns;
+  }
   /// The arithmetic of a vector instruction, without its memory accesses.
   double vector_ns(int64_t elements) const;
 

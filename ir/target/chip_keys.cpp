@@ -17,6 +17,8 @@ constexpr KeyRange kCoreCount{Plain, 1, limits::kCores};
 constexpr KeyRange kLines{Plain, 1, 65536};
 constexpr KeyRange kCount{Plain, 1, 1 << 20};
 constexpr KeyRange kWidth{Bytes, 1, 1 << 20};
+constexpr KeyRange kRoom{Bytes, 0, 0x1p40};
+constexpr KeyRange kBankLines{Plain, 0, 65536};
 constexpr KeyRange kCycles{Plain, 0, 1e6};
 constexpr KeyRange kPeriod{Period, 1e-3, 1e6};
 constexpr KeyRange kTime{Nanoseconds};
@@ -37,6 +39,18 @@ constexpr KeyRange kExponent{Plain, 0, 4};
 #define GLOBAL "global_memory_config."
 
 // clang-format off
+#define NEAR_MEMORY(name)                                                        \
+    {#name ".bytes",        AT(name.bytes),        kRoom, kCapacity | kCharged}, \
+    {#name ".width",        AT(name.width),        kWidth},                      \
+    {#name ".banks",        AT(name.banks),        kCount},                      \
+    {#name ".period",       AT(name.period_ns),    kPeriod},                     \
+    {#name ".read_cycles",  AT(name.read_cycles),  kCycles},                     \
+    {#name ".write_cycles", AT(name.write_cycles), kCycles},                     \
+    {#name ".latency",      AT(name.latency_ns),   kTime},                       \
+    {#name ".read_energy",  AT(name.read_pj),      kEnergy},                     \
+    {#name ".write_energy", AT(name.write_pj),     kEnergy},                     \
+    {#name ".static_power", AT(name.static_mw),    kPower}
+
 constexpr ChipKey kKeys[] = {
     {"core.count",                      AT(cores),                             kCoreCount, kCapacity | kCharged, {}, "core_cnt"},
     {"core.period",                     AT(period_ns),                         kPeriod, kFree, {}, CORE "period"},
@@ -44,6 +58,10 @@ constexpr ChipKey kKeys[] = {
     {"core.controller_static_power",    AT(controller_static_mw),              kPower, kFree, {}, CORE "controller_static_power"},
     {"core.other_static_power",         AT(other_static_mw),                   kPower, kFree, {}, CORE "scalar_static_power"},
     {"core.power_gating",               AT(power_gating),                      kSwitch},
+    {"core.loops",                      AT(loops),                             kSwitch, kCapacity},
+    {"core.duplex",                     AT(duplex),                            kSwitch, kCharged},
+    {"core.instruction_bytes",          AT(instruction_bytes),                 kRoom, kCharged},
+    {"core.instruction_energy",         AT(instruction_pj),                    kEnergy},
 
     {"crossbar.count",                  AT(crossbar.count),                    {Plain, 1, 1 << 24}, kCapacity | kCharged, {}, ARRAY "xbar_array_count"},
     {"crossbar.rows",                   AT(crossbar.rows),                     kLines, kTiling | kChargedByScaling},
@@ -59,6 +77,10 @@ constexpr ChipKey kKeys[] = {
     {"crossbar.digital",                AT(crossbar.digital),                  kSwitch, kCharged},
     {"crossbar.signed_cells",           AT(crossbar.signed_cells),             kSwitch},
     {"crossbar.rewritable",             AT(crossbar.rewritable),               kSwitch},
+    {"crossbar.systolic",               AT(crossbar.systolic),                 kSwitch},
+    {"crossbar.second_set",             AT(crossbar.second_set),               kSwitch, kCharged},
+    {"crossbar.bank_rows",              AT(crossbar.bank_rows),                kBankLines, kCharged},
+    {"crossbar.bank_columns",           AT(crossbar.bank_columns),             kBankLines, kCharged},
     {"crossbar.write_time",             AT(crossbar.write_ns),                 kTime},
     {"crossbar.write_energy",           AT(crossbar.write_pj),                 kEnergy},
     {"crossbar.endurance",              AT(crossbar.endurance),                {Plain, 1, 1e30}},
@@ -107,6 +129,19 @@ constexpr ChipKey kKeys[] = {
     {"scaler.time",                     AT(scaler.time_ns),                    kTime},
     {"scaler.energy",                   AT(scaler.result_pj),                  kEnergy},
 
+    {"line_buffer.bytes",               AT(line_buffer.bytes),                 kRoom, kCharged},
+    {"line_buffer.energy",              AT(line_buffer.use_pj),                kEnergy},
+    {"accumulator.bytes",               AT(accumulator.bytes),                 kRoom, kCapacity | kCharged},
+    {"accumulator.energy",              AT(accumulator.use_pj),                kEnergy},
+
+    {"stages.scale",                    AT(stages.has[0]),                     kSwitch, kCapacity | kCharged},
+    {"stages.add",                      AT(stages.has[1]),                     kSwitch, kCapacity | kCharged},
+    {"stages.activate",                 AT(stages.has[2]),                     kSwitch, kCapacity | kCharged},
+    {"stages.pool",                     AT(stages.has[3]),                     kSwitch, kCapacity | kCharged},
+    {"stages.width",                    AT(stages.width),                      kCount, kCharged},
+    {"stages.cycles",                   AT(stages.cycles),                     kCycles},
+    {"stages.energy",                   AT(stages.element_pj),                 kEnergy},
+
     {"local_memory.bytes",              AT(local_memory.bytes),                {Bytes, 1, 0x1p31}, kCapacity | kCharged, {}, LOCAL "memory_size"},
     {"local_memory.width",              AT(local_memory.width),                kWidth, kFree, {}, LOCAL "data_width"},
     {"local_memory.period",             AT(local_memory.period_ns),            kPeriod, kFree, {}, LOCAL "period"},
@@ -115,6 +150,12 @@ constexpr ChipKey kKeys[] = {
     {"local_memory.read_energy",        AT(local_memory.read_pj),              kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "read_dynamic_energy"},
     {"local_memory.write_energy",       AT(local_memory.write_pj),             kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "write_dynamic_energy"},
     {"local_memory.static_power",       AT(local_memory.static_mw),            kPower, kFree, {law::local_leakage}, LOCAL "static_power"},
+    {"local_memory.banks",              AT(local_memory.banks),                kCount},
+    {"local_memory.latency",            AT(local_memory.latency_ns),           kTime},
+
+    {"cluster.cores",                   AT(cluster_cores),                     {Plain, 0, limits::kCores}, kCapacity | kCharged},
+    NEAR_MEMORY(cluster_memory),
+    NEAR_MEMORY(shared_memory),
 
     {"global_memory.bytes",             AT(global_memory.bytes),               {Bytes, 0, 0x1p50}, kFree, {}, GLOBAL "memory_size"},
     {"global_memory.width",             AT(global_memory.width),               kWidth, kFree, {}, GLOBAL "data_width"},
@@ -124,6 +165,11 @@ constexpr ChipKey kKeys[] = {
     {"global_memory.read_energy",       AT(global_memory.read_pj),             kEnergy, kFree, {law::global_width}, GLOBAL "read_dynamic_energy"},
     {"global_memory.write_energy",      AT(global_memory.write_pj),            kEnergy, kFree, {law::global_width}, GLOBAL "write_dynamic_energy"},
     {"global_memory.static_power",      AT(global_memory.static_mw),           kPower, kFree, {}, GLOBAL "static_power"},
+    {"global_memory.banks",             AT(global_memory.banks),               kCount},
+    {"global_memory.latency",           AT(global_memory.latency_ns),          kTime},
+
+    {"resident.io",                     AT(resident.io),                       kSwitch, kEncoding | kCharged},
+    {"resident.weights",                AT(resident.weights),                  kSwitch, kEncoding | kCharged},
 
     {"vector.width",                    AT(vector.width),                      kCount, kCharged, {}, CORE "vector_width"},
     {"vector.cycles",                   AT(vector.cycles),                     kCycles, kFree, {}, CORE "vector_latency_cycle"},
@@ -143,6 +189,7 @@ constexpr ChipKey kKeys[] = {
     {"network.flit_energy",             AT(network.flit_pj),                   kEnergy, kFree, {law::bus_width}},
     {"network.hop_energy",              AT(network.hop_pj),                    kEnergy, kFree, {law::bus_width}},
     {"network.global_core",             AT(network.global_core),               {Plain, Network::kMiddleOfFirstRow, limits::kCores - 1}},
+    {"network.multicast",               AT(network.multicast),                 kSwitch, kCapacity | kCharged},
     {"network.router_static_power",     AT(network.router_static_mw),          kPower, kFree, {law::bus_width}},
 
     {"link.bandwidth",                  AT(link.bytes_per_ns),                 {Bandwidth, 1e-3, 1e9}},
@@ -195,6 +242,11 @@ constexpr ChipKey kKeys[] = {
     {"area.memory_kib",                 AT(area.memory_kib),                   kArea, kCharged},
     {"area.router",                     AT(area.router),                       kArea, kCharged},
     {"area.adder",                      AT(area.adder),                        kArea, kCharged},
+    {"area.buffer_kib",                 AT(area.buffer_kib),                   kArea, kCharged},
+    {"area.stage_lane",                 AT(area.stage_lane),                   kArea, kCharged},
+    {"area.duplex",                     AT(area.duplex),                       kArea, kCharged},
+    {"area.multicast",                  AT(area.multicast),                    kArea, kCharged},
+    {"area.bank",                       AT(area.bank),                         kArea, kCharged},
     {"area.other",                      AT(area.other),                        kArea, kCharged},
 
     {"scaling.enabled",                 AT(scaling.enabled),                   kSwitch, kCharged},
@@ -218,6 +270,7 @@ constexpr ChipKey kKeys[] = {
 #undef ARRAY
 #undef LOCAL
 #undef GLOBAL
+#undef NEAR_MEMORY
 
 Json field_to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
 Json field_to_json(FloatFormat format) { return kFloatFormatNames[static_cast<size_t>(format)]; }

@@ -25,6 +25,8 @@ const std::vector<BitCost>& bit_costs() {
   static const std::vector<BitCost> kCosts = {
       {"local_memory.bit_energy", "local_memory.width", {"local_memory.read_energy", "local_memory.write_energy"}},
       {"global_memory.bit_energy", "global_memory.width", {"global_memory.read_energy", "global_memory.write_energy"}},
+      {"cluster_memory.bit_energy", "cluster_memory.width", {"cluster_memory.read_energy", "cluster_memory.write_energy"}},
+      {"shared_memory.bit_energy", "shared_memory.width", {"shared_memory.read_energy", "shared_memory.write_energy"}},
       {"network.bit_energy", "network.bus_width", {"network.flit_energy"}},
       {"network.hop_bit_energy", "network.bus_width", {"network.hop_energy"}}};
   return kCosts;
@@ -39,6 +41,30 @@ void apply_bit_costs(Chip& chip, const Stated& stated) {
     assign_field(&bit_pj, {Quantity::Picojoules}, stated.at(cost.name), cost.name);
     const double bits = real(8 * find_chip_key(cost.bytes_key)->value(chip).as_int());
     for (const std::string_view key : cost.keys) cost_of(chip, *find_chip_key(key)) = bit_pj * bits;
+  }
+}
+
+constexpr std::array<std::pair<const char*, Memory Chip::*>, 4> kBandwidths = {{
+    {"local_memory.bandwidth", &Chip::local_memory},
+    {"cluster_memory.bandwidth", &Chip::cluster_memory},
+    {"shared_memory.bandwidth", &Chip::shared_memory},
+    {"global_memory.bandwidth", &Chip::global_memory},
+}};
+
+/// A bandwidth stands for the time of an access, in either direction.
+void apply_bandwidths(Chip& chip, const Stated& stated) {
+  for (const auto& [key, member] : kBandwidths) {
+    if (!stated.contains(key)) continue;
+    double bytes_per_ns = 0;
+    assign_field(&bytes_per_ns, {Quantity::Bandwidth, 1e-6, 1e9}, stated.at(key), key);
+    const std::string_view memory_name = std::string_view(key).substr(0, std::string_view(key).find('.') + 1);
+    for (const char* timing : {"period", "read_cycles", "write_cycles"}) {
+      if (stated.contains(std::string(memory_name) + timing))
+        fail("'{}' sets the time of an access, and so does '{}{}'; leave out one", key, memory_name, timing);
+    }
+    Memory& memory = chip.*member;
+    memory.read_cycles = memory.write_cycles = 1;
+    memory.period_ns = real(memory.width * memory.banks) / bytes_per_ns;
   }
 }
 
@@ -66,7 +92,7 @@ void lay_out_network(Chip& chip, const Chip& base, const Stated& stated) {
   if (has_columns && !has_rows) network.rows = ceil_div(chip.cores, network.columns);
   if (!has_rows && !has_columns && chip.cores != base.cores) chip.build_mesh();
   for (const auto& [key, value] : stated) {
-    if (key.starts_with("network.") && key != "network.bus_width") network.table.reset();
+    if (key.starts_with("network.") && key != "network.bus_width" && key != "network.multicast") network.table.reset();
   }
 }
 
@@ -158,6 +184,7 @@ Chip ChipDescription::chip() const {
   }
   if (chip.scaling.enabled) std::ranges::for_each(unstated, [&](const ChipKey* key) { key->scale(chip, base); });
   apply_bit_costs(chip, stated);
+  apply_bandwidths(chip, stated);
   clear_other_forms(chip, stated);
   lay_out_network(chip, base, stated);
 
@@ -181,6 +208,7 @@ std::vector<std::string> chip_key_names() {
   std::vector<std::string> names = {"timing_rules", "crossbar.size", "chips"};
   for (const ChipKey& key : chip_keys()) names.emplace_back(key.name);
   for (const BitCost& cost : bit_costs()) names.emplace_back(cost.name);
+  for (const auto& bandwidth : kBandwidths) names.emplace_back(bandwidth.first);
   return names;
 }
 

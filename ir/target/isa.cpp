@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/target/chip.h"
 #include "ir/target/fields.h"
 
 namespace pimcc {
@@ -16,6 +17,30 @@ std::optional<Opcode> parse_opcode(std::string_view name) {
   };
   const auto found = by_name.find(name);
   return found == by_name.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<StageKind> stage_for(Opcode code) {
+  using enum Opcode;
+  switch (code) {
+    case Vencode:
+    case Vdecode:
+    case Vvmul:
+      return StageKind::Scale;
+    case Vvadd:
+    case Vvsub:
+    case Vvsum:
+      return StageKind::Add;
+    case Vrelu:
+    case Vrsu:
+    case Vrsl:
+    case Vtanh:
+    case Vsigm:
+      return StageKind::Activate;
+    case Vvmax:
+      return StageKind::Pool;
+    default:
+      return std::nullopt;
+  }
 }
 
 std::span<const Field> fields_of(Form form) {
@@ -41,6 +66,9 @@ std::span<const Field> fields_of(Form form) {
       {Form::RowAddress, {kRd, kImm, {"stride", C}}},
       {Form::VectorRows, {kRd, kRs1, kRs2, {"rows", B}, kLen}},
       {Form::Matrix, {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}}},
+      {Form::SetRepeat, {{"count", A}, {"rd_stride", B}, {"rs1_stride", C}, {"rs2_stride", D}}},
+      {Form::SetJoin, {kImm}},
+      {Form::MatrixLoop, {kRd, kRs1, {"mbiw", A}, {"nest", B}, {"group", C}}},
       {Form::MatrixWrite, {kRs1, {"mbiw", A}, {"first_row", B}, {"group", C}, {"rows", D}}},
       {Form::VectorUnary, {kRd, kRs1, kLen}},
       {Form::VectorBinary, {kRd, kRs1, kRs2, kLen}},

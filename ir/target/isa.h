@@ -24,6 +24,9 @@ enum class Form : uint8_t {
   RingAddress,         // rd, imm, stride, slots
   SetWindow,           // first, count, rows
   RowAddress,          // rd, imm, stride
+  SetRepeat,           // count, rd_stride, rs1_stride, rs2_stride
+  SetJoin,             // imm
+  MatrixLoop,          // rd, rs1, mbiw, nest, group
   Matrix,              // rd, rs1, mbiw, relu, group
   MatrixWrite,         // rs1, mbiw, first_row, group, rows
   VectorUnary,         // rd, rs1, len, offset
@@ -104,7 +107,10 @@ constexpr uint16_t kConverts = 4096;  // $rs2 is the number of a format
   X(Srow,     80, "srow",     RowAddress,         kNotInPimsim)    \
   X(Vencode,  81, "vencode",  VectorWithScalar,   kNotInPimsim | kConverts) \
   X(Vdecode,  82, "vdecode",  VectorWithScalar,   kNotInPimsim | kConverts) \
-  X(Vvsum,    83, "vvsum",    VectorBinary,       kNotInPimsim | kKeepsWidth)
+  X(Vvsum,    83, "vvsum",    VectorBinary,       kNotInPimsim | kKeepsWidth) \
+  X(Srepeat,  84, "srepeat",  SetRepeat,          kNotInPimsim)    \
+  X(Mloop,    85, "mloop",    MatrixLoop,         kNotInPimsim)    \
+  X(Sjoin,    86, "sjoin",    SetJoin,            kNotInPimsim)
 // clang-format on
 
 enum class Opcode : uint8_t {
@@ -139,6 +145,9 @@ inline constexpr auto kForms = enum_table<Form, FormInfo>({
     {Form::RingAddress, {Unit::Scalar, kSetsRegister}},
     {Form::SetWindow, {Unit::Scalar, 0}},
     {Form::RowAddress, {Unit::Scalar, kSetsRegister}},
+    {Form::SetRepeat, {Unit::Scalar, 0}},
+    {Form::SetJoin, {Unit::Scalar, 0}},
+    {Form::MatrixLoop, {Unit::Matrix, kLocalRd | kLocalRs1}},
     {Form::Matrix, {Unit::Matrix, kLocalRd | kLocalRs1}},
     {Form::MatrixWrite, {Unit::Matrix, kLocalRs1}},
     {Form::VectorUnary, {Unit::Vector, kLocalRd | kLocalRs1 | kHasLength}},
@@ -165,6 +174,9 @@ struct OpcodeInfo {
   constexpr Unit unit() const { return runs_on; }
   /// Whether a window scales it: see `swin` in docs/program.md.
   constexpr bool follows_window() const { return (traits & (kHasLength | kMeetsCore)) == kHasLength; }
+  /// Whether `srepeat` applies to it: it is a vector instruction, lldi or lmv.
+  constexpr bool repeats() const { return runs_on == Unit::Vector || form == Form::Fill || form == Form::Move; }
+  constexpr bool multiplies() const { return form == Form::Matrix || form == Form::MatrixLoop; }
   /// Whether it is ld, st, lldi, lmv, send or recv.
   constexpr bool moves_bytes() const { return runs_on == Unit::Transfer && has(kHasLength); }
 };
@@ -185,6 +197,10 @@ inline constexpr std::array<OpcodeInfo, 256> kOpcodes = [] {
 constexpr const OpcodeInfo& opcode_info(Opcode code) { return kOpcodes[static_cast<uint8_t>(code)]; }
 std::optional<Opcode> parse_opcode(std::string_view name);
 
+enum class StageKind : uint8_t;  // ir/target/chip.h
+/// The stage that can do its work, if any.
+std::optional<StageKind> stage_for(Opcode code);
+
 constexpr int kRegisters = 32;  // scalar registers, and event registers too
 constexpr int32_t kByteBits = 8;
 constexpr int32_t kWidestWeight = 32;
@@ -202,6 +218,8 @@ constexpr int32_t kOffsetRs2 = 4;
 /// | srow                       | imm         |                | stride       |             |
 /// | vdots vmix                 | rs2         | rows           |              | len         |
 /// | mvmul                      | mbiw        | relu           | group        |             |
+/// | srepeat                    | count       | rd_stride      | rs1_stride   | rs2_stride  |
+/// | mloop                      | mbiw        | nest           | group        |             |
 /// | mwrite                     | mbiw        | first_row      | group        | rows        |
 /// | vector                     | rs2         | offset_select  | offset_value | len         |
 /// | ld st lldi lmv send recv   | core or imm | offset_select  | offset_value | size or len |
@@ -220,6 +238,16 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 static_assert(sizeof(Instruction) == 20);
+
+/// An instruction runs `count` times, and its addresses move on by these strides.
+struct Repeat {
+  int32_t count = 1;
+  int32_t result = 0;
+  int32_t first = 0;
+  int32_t second = 0;
+
+  bool operator==(const Repeat&) const = default;
+};
 
 /// One line of assembly, such as "vvadd rd=r3 rs1=r3 rs2=r2 len=6".
 std::string disassemble(const Instruction& instruction);

@@ -1,5 +1,7 @@
 #include "ir/target/link_traffic.h"
 
+#include <optional>
+
 namespace pimcc {
 
 LinkTraffic::LinkTraffic(const Chip& chip, double per_ns)
@@ -28,7 +30,9 @@ double LinkTraffic::book(std::vector<Booking>& bookings, double arrival, double 
   return begin;
 }
 
-LinkTraffic::Delay LinkTraffic::send(const Message& message, double now) {
+LinkTraffic::Delay LinkTraffic::send(const Message& message, double now) { return send(message, now, nullptr); }
+
+LinkTraffic::Delay LinkTraffic::send(const Message& message, double now, std::vector<Branch>* tree) {
   Delay delay;
   double longest_wait = 0;
   double head = message.start;
@@ -39,11 +43,18 @@ LinkTraffic::Delay LinkTraffic::send(const Message& message, double now) {
     if (!crosses && !contends_on_chips_) return;
     const double hold = crosses ? crossing_per_byte_ * static_cast<double>(message.bytes) : message.hold;
     Link& link = links_[id];
-    const double begin = book(link.bookings, head, hold, now);
+    std::optional<double> shared;
+    if (tree != nullptr) {
+      if (const auto found = std::ranges::find(*tree, id, &Branch::link); found != tree->end()) shared = found->begin;
+    }
+    const double begin = shared ? *shared : book(link.bookings, head, hold, now);
     const double wait = begin - head;
-    ++link.use.messages;
-    link.use.busy += hold;
-    link.use.waited += wait;
+    if (!shared) {
+      ++link.use.messages;
+      link.use.busy += hold;
+      link.use.waited += wait;
+      if (tree != nullptr) tree->push_back({id, begin});
+    }
     delay.total += wait;
     if (wait > longest_wait) {
       longest_wait = wait;

@@ -32,6 +32,12 @@ class LinkTraffic {
   };
   /// No later message may start before `now`, so what has passed by then is forgotten.
   Delay send(const Message& message, double now);
+  /// The same for one receiver of a multicast. `tree` has the links that lead to the earlier ones, and gets its own.
+  struct Branch {
+    LinkId link;
+    double begin;
+  };
+  Delay send(const Message& message, double now, std::vector<Branch>* tree);
 
   struct Use {
     int64_t messages = 0;

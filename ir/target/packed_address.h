@@ -31,4 +31,13 @@ struct PackedAddress {
   int64_t encoded() const { return INT32_MIN + (int64_t{bits} << kIndexBits) + index; }
 };
 
+/// A *pipe* carries values from one stream instruction to the next, and lies in no memory. Its addresses are like packed
+/// ones, with a width of 0.
+struct PipeAddress {
+  static constexpr int64_t kFirst = INT32_MIN;
+  static constexpr int64_t kCount = 1 << 24;
+
+  static bool is_one(int64_t address) { return address >= kFirst && address < PackedAddress::kFirst; }
+};
+
 }  // namespace pimcc

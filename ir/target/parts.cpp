@@ -1,5 +1,6 @@
 #include "ir/target/parts.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "ir/base/arithmetic.h"
@@ -32,7 +33,9 @@ double array_static_mw(const Chip& chip, Filter of) {
 double static_mw_of(const Chip& chip, const Chip::CoreUse& cores, Filter of) {
   const double digital = of(Other, chip.other_static_mw) + of(Vector, chip.vector.static_mw) +
                          of(LocalMemory, chip.local_memory.static_mw);
-  const double global = real(chip.chips) * of(GlobalMemory, chip.global_memory.static_mw);
+  const double near = (chip.cluster_memory.bytes > 0 ? real(chip.clusters_per_chip()) * chip.cluster_memory.static_mw : 0) +
+                      (chip.shared_memory.bytes > 0 ? chip.shared_memory.static_mw : 0);
+  const double global = real(chip.chips) * (of(GlobalMemory, chip.global_memory.static_mw) + of(SharedMemory, near));
   if (!chip.rules.whole_chip_static) return real(cores.listed) * digital + global;
   const double core =
       digital + of(Other, chip.controller_static_mw) + real(chip.crossbar.count) * array_static_mw(chip, of);
@@ -53,12 +56,28 @@ double array_mm2(const Chip& chip, Filter of) {
          of(Periphery, area.shift_adder);
 }
 
+/// Of the parts that a core may lack.
+double optional_mm2(const Chip& chip, Filter of) {
+  const Areas& area = chip.area;
+  const pimcc::Crossbar& array = chip.crossbar;
+  const auto banks_of = [](int64_t lines, int64_t bank) { return bank == 0 ? 1 : ceil_div(lines, bank); };
+  const int64_t banks = banks_of(array.rows, array.bank_rows) * banks_of(array.columns, array.bank_columns);
+  const double in_array = (array.second_set ? area.crossbar : 0) + (banks > 1 ? real(banks) * area.bank : 0);
+  const double buffers = real(chip.line_buffer.bytes + chip.accumulator.bytes) / 1024 * area.buffer_kib;
+  const double lanes = real(std::ranges::count(chip.stages.has, true) * chip.stages.width);
+  return of(Crossbar, real(array.count) * in_array) + of(Periphery, buffers) + of(Vector, lanes * area.stage_lane) +
+         of(Network, (chip.duplex ? area.duplex : 0) + (chip.network.multicast ? area.multicast : 0)) +
+         of(Other, real(chip.instruction_bytes) / 1024 * area.memory_kib);
+}
+
 double area_mm2_of(const Chip& chip, Filter of) {
   const Areas& area = chip.area;
   const double core =
       real(chip.crossbar.count) * array_mm2(chip, of) + real(chip.vector.width) * of(Vector, area.vector_lane) +
       real(chip.local_memory.bytes) * of(LocalMemory, area.memory_kib / 1024) + of(Network, area.router);
-  return real(chip.cores) * core + real(chip.chips) * of(Other, area.other);
+  const double near_kib = real(chip.clusters_per_chip() * chip.cluster_memory.bytes + chip.shared_memory.bytes) / 1024;
+  return real(chip.cores) * (core + optional_mm2(chip, of)) +
+         real(chip.chips) * (of(Other, area.other) + of(SharedMemory, near_kib * area.memory_kib));
 }
 
 template <typename Cost>

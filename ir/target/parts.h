@@ -9,7 +9,7 @@
 
 namespace pimcc {
 
-enum class ChipPart : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Other };
+enum class ChipPart : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Other, SharedMemory };
 constexpr auto kChipPartNames = enum_table<ChipPart, std::string_view>({
     {ChipPart::Crossbar, "crossbar"},
     {ChipPart::Dac, "dac"},
@@ -20,6 +20,7 @@ constexpr auto kChipPartNames = enum_table<ChipPart, std::string_view>({
     {ChipPart::GlobalMemory, "global_memory"},
     {ChipPart::Network, "network"},
     {ChipPart::Other, "other"},
+    {ChipPart::SharedMemory, "shared_memory"},
 });
 
 using ByChipPart = std::array<double, kChipPartNames.size()>;

@@ -12,7 +12,9 @@ double operations(const Chip& chip, int64_t rows) { return 2 * real(rows * chip.
 /// Of one bank of ADCs and its crossbars. Either can be the limit.
 double products_per_ns(const Chip& chip, int64_t crossbars) {
   const int64_t bits = chip.precision.activation;
-  return real(crossbars) / std::max(chip.array_ns(bits), real(crossbars) * chip.conversion_ns(bits));
+  const double product_ns =
+      chip.has_product_loops() ? chip.array_interval_ns(bits, 1, chip.whole_array()) : chip.array_ns(bits);
+  return real(crossbars) / std::max(product_ns, real(crossbars) * chip.conversion_ns(bits));
 }
 
 double pj_per_operation(const Chip& chip, int64_t rows) {

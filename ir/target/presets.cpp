@@ -11,14 +11,16 @@ extern const char* const kPresetFiles;
 
 namespace {
 
-/// The first file is no chip of its own: all others begin from it.
+/// The first file is no chip of its own: all others begin from it, or from an earlier one that they name.
 const std::vector<Chip>& presets() {
   static const std::vector<Chip> kPresets = [] {
     const Json files = Json::parse(kPresetFiles, "the presets");
     const Chip parts = ChipDescription({}, settings_in(files.members().front())).chip();
     std::vector<Chip> chips;
     for (const Json& file : std::span(files.members()).subspan(1)) {
-      chips.push_back(ChipDescription(parts, settings_in(file)).chip());
+      const Json* named = file.find("preset");
+      const Chip base = named != nullptr ? *std::ranges::find(chips, named->as_string(), &Chip::name) : parts;
+      chips.push_back(ChipDescription(base, settings_in(Json(file).erase({"preset"}))).chip());
       chips.back().name = file.key();
     }
     return chips;

@@ -24,6 +24,7 @@ enum class Action : uint8_t {
   WriteLocal,
   WriteRegister,  // takes as long as WriteLocal
   Multiply,
+  RunLoop,  // a nest of products, beside which the port feeds and drains it
   WriteRows,
   Compute,
 
@@ -50,6 +51,7 @@ constexpr Holds resource_of(Action action) {
     case Action::WriteLocal:
       return Holds::LocalPort;
     case Action::Multiply:
+    case Action::RunLoop:
     case Action::WriteRows:
       return Holds::ArrayGroup;
     case Action::Compute:
@@ -145,6 +147,8 @@ constexpr Sequence sequence_of(Form form) {
   switch (form) {
     case Form::Matrix:
       return {.steps = {{{ReadLocal, CrossbarInput}, {Multiply}, {WriteLocal, Result}}}};
+    case Form::MatrixLoop:  // its source is the first window, and its result that of the last step
+      return {.steps = {{{ReadLocal, Source}, {RunLoop}, {WriteLocal, Result}}}};
     case Form::MatrixWrite:
       return {.steps = {{{ReadLocal, Source}, {WriteRows, Elements}}}};
     case Form::VectorUnary:
@@ -189,6 +193,8 @@ constexpr Sequence sequence_of(Form form) {
     case Form::RingAddress:
     case Form::SetWindow:
     case Form::RowAddress:
+    case Form::SetRepeat:
+    case Form::SetJoin:
       break;
   }
   return {};
@@ -196,6 +202,16 @@ constexpr Sequence sequence_of(Form form) {
 
 template <Form kForm>
 inline constexpr Sequence kSequence = sequence_of(kForm);
+
+/// The operands that are pipes, and so take no access to the local memory.
+struct Pipes {
+  bool first : 1 = false;
+  bool second : 1 = false;
+  bool result : 1 = false;
+
+  bool any() const { return first || second || result; }
+  bool operator==(const Pipes&) const = default;
+};
 
 /// The figures of one instruction on which its steps depend.
 struct Sizes {
@@ -208,6 +224,9 @@ struct Sizes {
   bool reduces = false;
   bool is_function = false;
   int32_t rows = 1;  // of a vdots or a vmix, whose length and source are those of one row
+  int32_t repeats = 1;        // all other figures are those of one
+  bool keeps_second = false;  // every repeat has the same second source, which is read once
+  Pipes pipes{};
 };
 
 /// The bytes that memories and links move for so many addresses, which hold elements of that width.
@@ -220,7 +239,7 @@ struct Sizes {
   return moved_bytes(sizes.length * bytes_for_bits(sizes.weight_bits), sizes.weight_bits, chip);
 }
 
-[[gnu::always_inline]] inline int64_t count_of(Amount amount, const Sizes& sizes, const Chip& chip) {
+[[gnu::always_inline]] inline int64_t count_once(Amount amount, const Sizes& sizes, const Chip& chip) {
   switch (amount) {
     case Amount::One:
       break;
@@ -249,6 +268,20 @@ struct Sizes {
   return 1;
 }
 
+/// Of all repeats, each in whole accesses or steps.
+[[gnu::always_inline]] inline int64_t count_of(Amount amount, const Sizes& sizes, const Chip& chip) {
+  const int64_t once = count_once(amount, sizes, chip);
+  if (sizes.repeats == 1 && !sizes.pipes.any()) return once;
+  if (amount == Amount::Elements || amount == Amount::RowElements) {
+    // A stage has a table for its functions, and takes the elements of all repeats as one stream.
+    return sizes.repeats * (sizes.pipes.any() ? sizes.length : round_up(once, chip.vector.width));
+  }
+  const bool is_second = amount == Amount::SecondSource || amount == Amount::MatrixRows;
+  if (amount == Amount::Result ? sizes.pipes.result : is_second ? sizes.pipes.second : sizes.pipes.first) return 0;
+  if (sizes.repeats == 1 || (is_second && sizes.keeps_second)) return once;
+  return sizes.repeats * round_up(once, chip.local_memory.width);
+}
+
 /// For how long the step holds its resource. `flit_ns` is the latency of the path on which the instruction transmits;
 /// such a step ends Chip::flight_ns() after it lets go of its switch, and later if it waits for a link.
 [[gnu::always_inline]] inline double step_ns(const Step& step, const Sizes& sizes, const Chip& chip, double flit_ns) {
@@ -261,7 +294,7 @@ struct Sizes {
     case Holds::ArrayGroup:
       return step.action == Action::Multiply ? chip.array_ns(sizes.input_bits) : real(count) * chip.crossbar.write_ns;
     case Holds::VectorUnit:
-      return chip.vector_ns(count);
+      return sizes.pipes.any() ? chip.stage_ns(count) : chip.vector_ns(count);
     case Holds::CoreSwitch:
     case Holds::GlobalSwitch:
       return static_cast<double>(step.amount == Amount::One ? 1 : chip.flits(count)) * chip.flit_hold_ns(flit_ns);

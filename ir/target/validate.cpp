@@ -1,3 +1,4 @@
+#include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
 #include "ir/base/limits.h"
 #include "ir/target/chip_keys.h"
@@ -23,6 +24,25 @@ void validate_arrays(const Chip& chip) {
                                     {"scaling.adc_area_per_bit", chip.scaling.adc_area_per_bit}}) {
     if (factor != Scaling::kByTable && factor < 1)
       fail("'{}' is {}, but must be at least 1, or 0 to follow the table", key, factor);
+  }
+}
+
+void validate_parts(const Chip& chip) {
+  if (chip.cluster_memory.bytes > 0 && chip.cluster_cores == 0)
+    fail("no core reaches the 'cluster_memory'; give 'cluster.cores', or set 'cluster_memory.bytes' to 0");
+  if (chip.crossbar.systolic && !chip.crossbar.digital)
+    fail("a 'crossbar.systolic' array is digital; set 'crossbar.digital' to true");
+  if (chip.crossbar.second_set && !chip.crossbar.rewritable)
+    fail("a 'crossbar.second_set' of cells is of use only if it can be written; set 'crossbar.rewritable' to true");
+  const int64_t window_bytes = chip.crossbar.rows * bytes_for_bits(chip.precision.activation);
+  if (chip.line_buffer.bytes > 0 && chip.line_buffer.bytes < window_bytes) {
+    fail("the 'line_buffer' of {} bytes is smaller than a window, the {} bytes that feed one crossbar; raise "
+         "'line_buffer.bytes', or set it to 0", chip.line_buffer.bytes, window_bytes);
+  }
+  const int64_t sum_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
+  if (chip.accumulator.bytes > 0 && chip.accumulator.bytes < sum_bytes) {
+    fail("the 'accumulator' of {} bytes does not hold the {} bytes of one crossbar's sums; raise 'accumulator.bytes', "
+         "or set it to 0", chip.accumulator.bytes, sum_bytes);
   }
 }
 
@@ -60,6 +80,7 @@ void validate(const Chip& chips) {
          chip.device.differential ? " differential" : "");
   }
   validate_arrays(chip);
+  validate_parts(chip);
   validate_device(chip.device);
 }
 

@@ -98,8 +98,10 @@ bool Courier::send_one(int32_t core, bool has_work) {
     const int64_t bytes = steps::moved_bytes(parcel.bytes, parcel.bits, chip_);
     for (const int32_t index : std::span(to_push).first(std::min(to_push.size(), guess::kDeliveriesTried))) {
       const Delivery& delivery = traffic_.deliveries[index];
-      const double receiver_ready = timeline_.next_transfer(delivery.core);
-      if (has_work && receiver_ready > sender_ready + patience_ns(delivery)) continue;
+      const double receiver_ready = timeline_.next_receive(delivery.core);
+      if (timeline_.runs_ahead() ? !is_due(core, mail, delivery)
+                                 : has_work && receiver_ready > sender_ready + patience_ns(delivery))
+        continue;
       const double both_ready = std::max(now, receiver_ready);
       const double through = both_ready + chip_.message_ns(core, delivery.core, bytes);
       const double score = through + guess::kUrgencyWeight * delivery.due_ns;
@@ -107,8 +109,33 @@ bool Courier::send_one(int32_t core, bool has_work) {
     }
   }
   if (best.delivery < 0) return false;
-  deliver(best.delivery, {core, best.ref});
+  push(best.delivery, {core, best.ref});
   return true;
+}
+
+/// Whether the parcel is there and its receiver free. If not, the sender is woken when they are.
+bool Courier::is_due(int32_t sender, const Mail& mail, const Delivery& delivery) {
+  const double receiver_ready = timeline_.next_receive(delivery.core) - guess::kPatience * chip_.period_ns;
+  const double due = std::max(timeline_.written({sender, mail.ref}), receiver_ready);
+  if (due > timeline_.now(sender)) timeline_.wake_at(sender, due);
+  return due <= timeline_.now(sender);
+}
+
+/// A multicast takes the parcel to its other readers too, if they are as free.
+void Courier::push(int32_t index, Location from) {
+  const Delivery& first = traffic_.deliveries[index];
+  std::vector<int32_t> others;
+  std::vector<int32_t> cores = {from.core, first.core};
+  const double latest = std::max(timeline_.now(from.core), timeline_.next_receive(first.core)) + guess::kPatience * chip_.period_ns;
+  for (const int32_t other : transits_[first.parcel].to_push) {
+    const Delivery& delivery = traffic_.deliveries[other];
+    if (!chip_.has_multicast() || first.core == from.core || others.size() == guess::kMostListeners) break;
+    if (std::ranges::count(cores, delivery.core) > 0 || !accepts(delivery) || timeline_.next_receive(delivery.core) > latest) continue;
+    others.push_back(other);
+    cores.push_back(delivery.core);
+  }
+  for (const int32_t other : others) deliver(other, from, true);
+  deliver(index, from);
 }
 
 // Fetching.
@@ -175,7 +202,7 @@ void Courier::hand_over(int32_t index, Ref origin) {
   }
 }
 
-void Courier::deliver(int32_t index, Location from) {
+void Courier::deliver(int32_t index, Location from, bool joins_next) {
   const Delivery& delivery = traffic_.deliveries[index];
   const Parcel& parcel = traffic_.parcels[delivery.parcel];
   Transit& transit = transits_[delivery.parcel];
@@ -190,13 +217,13 @@ void Courier::deliver(int32_t index, Location from) {
     unread_bytes_[delivery.core] += parcel.bytes;
   }
   const Location to{delivery.core, arrivals_[index].ref};
-  timeline_.append_message(from, to, parcel.bytes, parcel.bits, {parcel.layer, parcel.lag});
+  timeline_.append_message(from, to, parcel.bytes, parcel.bits, {parcel.layer, parcel.lag}, joins_next);
 
   if (relays_ && !delivery.late) transit.holders.push_back(to);
   // The sender can serve a last reader as well as a relay could.
-  if (relays_ && transit.to_push.size() > 1) {
+  if (relays_ && !joins_next && transit.to_push.size() > 1) {
     outboxes_[to.core].push_back({delivery.parcel, to.ref});
-    timeline_.wait_for_all_ops(to.core);
+    if (!timeline_.runs_ahead()) timeline_.wait_for_all_ops(to.core);
   }
   timeline_.wake(to.core);
 }

@@ -53,7 +53,9 @@ class Courier {
   void load_constant(int32_t index, int64_t address);
   bool fetch(int32_t index);
   Location nearest_holder(const Delivery& delivery) const;
-  void deliver(int32_t index, Location from);
+  bool is_due(int32_t sender, const Mail& mail, const Delivery& delivery);
+  void push(int32_t index, Location from);
+  void deliver(int32_t index, Location from, bool joins_next = false);
   void hand_over(int32_t index, Ref origin);
 
   const Chip& chip_;

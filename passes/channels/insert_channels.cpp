@@ -48,6 +48,18 @@ bool take_turn(int32_t core, Timeline& timeline, TaskRunner& runner, Courier& co
   return true;
 }
 
+/// The same for a core that goes on while its arrays work. It never waits in its front end, where it would hold up the
+/// messages of others, but sleeps until something can be done.
+bool take_turn_ahead(int32_t core, Timeline& timeline, TaskRunner& runner, Courier& courier) {
+  if (runner.post_finished(core)) return true;
+  const bool can_send = timeline.sender_free(core) <= timeline.now(core);
+  if (can_send && courier.send_one(core, true)) return true;
+  if (runner.run_one_op(core)) return true;
+  if (can_send) return runner.prefetch(core);
+  timeline.wake_at(core, timeline.sender_free(core));
+  return false;
+}
+
 }  // namespace
 
 CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Booking>& bookings,
@@ -57,7 +69,7 @@ CoreModule insert_channels(const SpatialModule& spatial, const std::vector<Booki
   Courier courier(spatial.chip(), parcels, timeline, options.uses(Optimization::Relays));
   TaskRunner runner(spatial, parcels, timeline, courier, options.uses(Optimization::Prefetch));
   while (const std::optional<int32_t> core = timeline.next_turn()) {
-    if (take_turn(*core, timeline, runner, courier)) timeline.wake(*core);
+    if ((timeline.runs_ahead() ? take_turn_ahead : take_turn)(*core, timeline, runner, courier)) timeline.wake(*core);
   }
   for (int32_t core = 0; core < spatial.chip().cores; ++core) {
     const TaskId stuck = timeline.current_task(core);

@@ -35,14 +35,28 @@ std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, cons
   return uses;
 }
 
-/// Where the task's result lies in global memory, if all that the task does is load a constant.
+/// Where the task's result lies in global memory, if all that the task does is load a constant, or what is resident.
 std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) {
   const Task& task = module.tasks[id];
   const std::vector<Op>& ops = module.bodies[task.body].ops;
   const bool is_load =
       task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].len == module.result_bytes(id);
-  if (!is_load || ops[0].address() + ops[0].len > module.image.constants.size()) return std::nullopt;
-  return ops[0].address();
+  if (!is_load) return std::nullopt;
+  const int64_t address = ops[0].address();
+  if (address + ops[0].len > module.image.constants.size() && !module.image.is_resident(address, module.chip())) return std::nullopt;
+  return address;
+}
+
+/// What is resident begins in each core that reads it.
+void load_resident_in_place(Parcels& traffic, const SpatialModule& module) {
+  for (int32_t id = 0; id < std::ssize(traffic.parcels); ++id) {
+    Parcel& parcel = traffic.parcels[id];
+    const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
+    const std::optional<int64_t> address = constant_address(module, parcel.task);
+    if (!address || !module.image.is_resident(*address, module.chip()) || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
+    parcel.address = address;
+    std::erase(traffic.made_by[parcel.task], id);
+  }
 }
 
 /// Cores of different stages must not wait for each other. So each loads its own constants, and data for a later layer
@@ -125,6 +139,7 @@ Parcels find_parcels(const SpatialModule& module, const std::vector<Booking>& bo
       return std::tie(one.due_ns, one.first_reader) < std::tie(other.due_ns, other.first_reader);
     });
   }
+  load_resident_in_place(traffic, module);
   if (module.staged) keep_stages_apart(traffic, module);
   return traffic;
 }

@@ -1,4 +1,5 @@
 #include "passes/channels/task_runner.h"
+#include "ir/code/streams.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc::channels {
@@ -60,11 +61,30 @@ bool TaskRunner::run_one_op(int32_t core) {
     Op op = ops[progress.ops_run];
     for_each_ref(op, [&](Ref& ref) { ref = progress.buffers[ref.buffer] + ref.offset; });
     if (op.unit() == Unit::Matrix) op.group() += spatial_.parts[task.part].first_group;
+    if (timeline_.runs_ahead() && timeline_.ready(core, op) > timeline_.now(core)) {
+      timeline_.wake_at(core, timeline_.ready(core, op));
+      return false;
+    }
     timeline_.append(core, op, {task.layer, task.lag});
     ++progress.ops_run;
   }
   if (progress.ops_run == ops.size()) end_task(core, id);
   return true;
+}
+
+bool TaskRunner::post_finished(int32_t core) {
+  std::vector<TaskId>& unposted = progress_[core].unposted;
+  for (const TaskId id : unposted) {
+    const double end = timeline_.written({core, results_[id]});
+    if (end > timeline_.now(core)) {
+      timeline_.wake_at(core, end);
+      continue;
+    }
+    post_parcels(core, id);
+    std::erase(unposted, TaskId{id});
+    return true;
+  }
+  return false;
 }
 
 bool TaskRunner::loads_next(int32_t core) const {
@@ -125,12 +145,16 @@ void TaskRunner::post_parcels(int32_t core, TaskId id) {
 }
 
 void TaskRunner::end_task(int32_t core, TaskId id) {
-  post_parcels(core, id);
+  Progress& progress = progress_[core];
   // Receivers should not be interrupted before the result exists.
-  if (!traffic_.made_by[id].empty()) timeline_.wait_for_all_ops(core);
+  if (timeline_.runs_ahead()) {
+    if (!traffic_.made_by[id].empty()) progress.unposted.push_back(id);
+  } else {
+    post_parcels(core, id);
+    if (!traffic_.made_by[id].empty()) timeline_.wait_for_all_ops(core);
+  }
 
   timeline_.finish_task(core);
-  Progress& progress = progress_[core];
   progress.operands_seen = 0;
   progress.ops_run = 0;
   progress.buffers.clear();
@@ -142,10 +166,13 @@ Ref TaskRunner::pack(int32_t core, const Parcel& parcel) {
   if (parcel.selection.size() == 1) return result + parcel.selection[0].begin;
   const Ref packed = timeline_.add_buffer(core, parcel.bytes);
   Ref place = packed;
+  std::vector<Op> copies;
   for (const ByteRange& range : parcel.selection) {
-    timeline_.append(core, copy_op(place, result + range.begin, range.size(), parcel.bits), {parcel.layer, parcel.lag});
+    copies.push_back(copy_op(place, result + range.begin, range.size(), parcel.bits));
     place = place + range.size();
   }
+  if (spatial_.chip().has_loops()) roll_repeats(copies);
+  for (const Op& copy : copies) timeline_.append(core, copy, {parcel.layer, parcel.lag});
   return packed;
 }
 

@@ -14,8 +14,10 @@ class TaskRunner {
   TaskRunner(const SpatialModule& spatial, const Parcels& traffic, Timeline& timeline, Courier& courier,
              bool prefetches);
 
-  /// Returns false if the core has no task left, or its next one lacks an operand.
+  /// Returns false if the core has no task left, or its next one lacks an operand, or its next op is not yet to run.
   bool run_one_op(int32_t core);
+  /// Posts the results that the core has computed by now. Returns whether there was one.
+  bool post_finished(int32_t core);
   bool loads_next(int32_t core) const;
   /// Runs the core's next fetch of weights ahead of its turn. Returns false if there is none, or no room for it.
   bool prefetch(int32_t core);
@@ -27,6 +29,7 @@ class TaskRunner {
     size_t ops_run = 0;
     std::vector<Ref> buffers;    // where those of the body lie; empty until the task begins
     std::deque<TaskId> fetches;  // of weights, that have not begun
+    std::vector<TaskId> unposted;  // whose ops have all been issued
     int64_t bytes_ahead = 0;     // of those that ran before their turn, which has not come yet
   };
 

@@ -1,5 +1,7 @@
 #include "passes/channels/timeline.h"
 
+#include <cmath>
+
 namespace pimcc::channels {
 namespace {
 
@@ -18,9 +20,10 @@ size_t expected_ops(const SpatialModule& spatial, int32_t core) {
 Timeline::Timeline(const SpatialModule& spatial)
     : schedule_(spatial.schedule),
       clock_(spatial.image),
+      runs_ahead_(spatial.chip().has_product_loops()),
       code_(spatial.chip().cores),
       tasks_done_(code_.size()),
-      awake_(code_.size()) {
+      next_turns_(code_.size(), HUGE_VAL) {
   for (int32_t core = 0; core < std::ssize(code_); ++core) {
     code_[core].ops.reserve(expected_ops(spatial, core));
     wake(core);
@@ -31,21 +34,23 @@ std::optional<int32_t> Timeline::next_turn() {
   while (!turns_.empty()) {
     const auto [time, core] = turns_.top();
     turns_.pop();
-    const double ready = clock_.next_issue(core);
-    if (ready <= time) {
-      awake_[core] = false;
+    if (time != next_turns_[core]) continue;  // it was woken earlier
+    next_turns_[core] = HUGE_VAL;
+    if (clock_.next_issue(core) <= time) {
+      if (runs_ahead_) now_ = time;
       return core;
     }
-    // A message has moved the core's clock since it was woken.
-    turns_.emplace(ready, core);
+    wake(core);  // a message has moved the core's clock since it was woken
   }
   return std::nullopt;
 }
 
-void Timeline::wake(int32_t core) {
-  if (awake_[core]) return;
-  awake_[core] = true;
-  turns_.emplace(clock_.next_issue(core), core);
+void Timeline::wake(int32_t core) { wake_at(core, now(core)); }
+
+void Timeline::wake_at(int32_t core, double time) {
+  if (time >= next_turns_[core]) return;
+  next_turns_[core] = time;
+  turns_.emplace(time, core);
 }
 
 Ref Timeline::state_buffer(int32_t core, const Buffer& piece) {
@@ -64,10 +69,11 @@ void Timeline::append(int32_t core, Op op, Owner owner) {
   clock_.run(core, op);
 }
 
-void Timeline::append_message(Location from, Location to, int64_t bytes, int64_t bits, Owner owner) {
+void Timeline::append_message(Location from, Location to, int64_t bytes, int64_t bits, Owner owner, bool joins_next) {
   Op send = send_op(from.ref, bytes, {.peer = to.core, .order = messages_}, bits);
   Op receive = receive_op(to.ref, bytes, {.peer = from.core, .order = messages_}, bits);
   ++messages_;
+  send.joins = joins_next;
   send.layer = receive.layer = owner.layer;
   send.lag = receive.lag = owner.lag;
   code_[from.core].ops.push_back(send);

@@ -191,6 +191,7 @@ std::optional<View> CrossbarAttention::lower(const Tiler& tiler, ValueId value) 
   const AttentionWork work(tiler, value);
   const int64_t widest = std::max(work.key_size, work.value_size);
   const int64_t weight_bits = chip.rules.number_formats ? chip.precision.weight : tiler.bits();
+  if (chip.resident.weights) return std::nullopt;  // its writes would be free too
   if (work.keys * widest > tiler.capacity() || chip.weights_per_row(weight_bits, chip.device.differential) == 0)
     return std::nullopt;
   std::vector<NumberFormat>& formats = module_.image.formats;

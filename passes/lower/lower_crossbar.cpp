@@ -12,7 +12,7 @@
 #include <map>
 #include <set>
 
-#include "passes/lower/box_multiplier.h"
+#include "passes/lower/box_loop.h"
 #include "passes/lower/rewriter.h"
 
 namespace pimcc {
@@ -185,13 +185,16 @@ class CrossbarLayer {
     const Ref result =
         builder.result_bytes(box_bytes + carried_pixels * part.block.filters * bits_.sum_bytes(), widths);
     const Ref home = !finishes || finishes_in_place() ? result : builder.scratch_bytes(sums_bytes);
-    Accumulator sums(builder, addition(), part.block.filters, bits_.sum);
-    sums.append(home, box.pixels());
-    sums.append(result + box_bytes, carried_pixels);
     Ref& carry = carries_[work.column * lane_parts_ + work.first_split + split];
-    if (box.carried_in > 0) sums.add(0, box.carried_in * box.size[1], carry);
-    multiply_box(builder, {placed_, part, input_, box, pacing(part), weights_per_row_}, sums);
-    sums.settle();
+    const BoxWork sliding{placed_, part, input_, box, pacing(part), weights_per_row_};
+    if (!loop_over_box(builder, sliding, home)) {
+      Accumulator sums(builder, addition(), part.block.filters, bits_.sum);
+      sums.append(home, box.pixels());
+      sums.append(result + box_bytes, carried_pixels);
+      if (box.carried_in > 0) sums.add(0, box.carried_in * box.size[1], carry);
+      multiply_box(builder, sliding, sums);
+      sums.settle();
+    }
     if (finishes) finish(builder, work.region, home, result);
 
     const int64_t own = part_of(work, split);

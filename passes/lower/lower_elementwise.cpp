@@ -43,6 +43,13 @@ struct Values {
   std::vector<Stretch> stretches;
 };
 
+/// Whether the sources take turns so often that loops gather them with far fewer ops than there are stretches.
+bool is_interleaved(const Segments& segments) {
+  size_t turns = 0;
+  for (size_t index = 1; index < segments.size(); ++index) turns += segments[index].task != segments[index - 1].task ? 1 : 0;
+  return turns > guess::kSegmentsReadInPlace;
+}
+
 /// Computes nodes on `count` elements.
 class NodeEmitter {
  public:
@@ -53,6 +60,7 @@ class NodeEmitter {
 
   Values read(const Segments& segments) {
     if (segments.size() == 1 && segments[0].is_fill()) return {segments[0].offset, {}};
+    if (builder_.chip().has_loops() && is_interleaved(segments)) return whole(builder_.contiguous(segments));
     // An instruction for each stretch is cheaper than a copy for each, unless doubling makes the copies few.
     const bool repeats =
         segments.size() > guess::kSegmentsReadInPlace && segments[1] == segments[2] && doubling_pays(segments[1].count);
@@ -91,6 +99,7 @@ class NodeEmitter {
 
  private:
   bool doubling_pays(int64_t count) const {
+    if (builder_.chip().has_loops()) return false;  // one repeated op does them all
     constexpr int64_t kRepeats = guess::kTypicalRepeats;
     const double apart =
         kRepeats * (costs_.vector(count, builder_.bytes(1), 2) + guess::kGapsPerStretch * costs_.gap());

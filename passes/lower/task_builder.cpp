@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/base/arithmetic.h"
+#include "ir/code/streams.h"
 #include "passes/lower/program_size.h"
 #include "scheduler/cost/guesses.h"
 
@@ -15,7 +16,7 @@ constexpr BufferId kFirstLocal = -2;
 /// What most often tells bodies apart whose buffers are used alike.
 int64_t distinguishing_argument(const Op& op) {
   if (const auto* global = std::get_if<GlobalArgs>(&op.args)) return global->address();
-  if (const auto* matrix = std::get_if<MatrixArgs>(&op.args)) return matrix->group;
+  if (const auto* matrix = std::get_if<MatrixArgs>(&op.args)) return matrix->group + op.nest;
   if (const auto* row = std::get_if<TableRowArgs>(&op.args)) return row->index_address;
   return 0;
 }
@@ -66,6 +67,12 @@ Operand TaskStore::operand(TaskId task, const Selection& selection) {
 int32_t TaskStore::window(const RowWindow& wanted) {
   const auto [entry, is_new] = windows_.try_emplace(wanted, windows_.size() + 1);
   if (is_new) module_.image.windows.push_back(wanted);
+  return entry->second;
+}
+
+int32_t TaskStore::nest(const LoopNest& wanted) {
+  const auto [entry, is_new] = nests_.try_emplace(wanted, nests_.size());
+  if (is_new) module_.image.nests.push_back(wanted);
   return entry->second;
 }
 
@@ -128,17 +135,33 @@ Ref TaskBuilder::filled(int32_t value, int64_t count) {
   return ref;
 }
 
+void TaskBuilder::place(Ref dst, const Segment& segment) {
+  if (segment.is_fill()) {
+    emit(fill_op(dst, segment.offset, bytes(segment.count), bits_));
+  } else if (segment.contiguous()) {
+    copy(dst, at(segment), segment.count);
+  } else {
+    vector(Opcode::Vmv, dst, at(segment), {}, segment.count, segment.stride);
+  }
+}
+
+/// The pieces of one source follow each other, so that they can become one repeated op.
+void TaskBuilder::gather_by_source(Ref dst, const Segments& segments) {
+  std::vector<std::pair<Segment, Ref>> pieces;
+  for (const Segment& segment : segments) {
+    pieces.emplace_back(segment, dst);
+    dst = dst + bytes(segment.count);
+  }
+  std::ranges::stable_sort(pieces, {}, [](const auto& piece) { return std::pair(piece.first.task, piece.first.count); });
+  for (const auto& [segment, target] : pieces) place(target, segment);
+}
+
 void TaskBuilder::gather(Ref dst, const Segments& segments) {
+  if (chip().has_loops()) return gather_by_source(dst, segments);
   for (size_t index = 0; index < segments.size();) {
     const Segment& segment = segments[index];
     const int64_t size = bytes(segment.count);
-    if (segment.is_fill()) {
-      emit(fill_op(dst, segment.offset, size, bits_));
-    } else if (segment.contiguous()) {
-      copy(dst, at(segment), segment.count);
-    } else {
-      vector(Opcode::Vmv, dst, at(segment), {}, segment.count, segment.stride);
-    }
+    place(dst, segment);
     // Repeats, as of a bias over pixels, are made by doubling.
     int64_t repeats = 1;
     for (++index; index < segments.size() && segments[index] == segment; ++index) ++repeats;
@@ -227,6 +250,10 @@ TaskId TaskBuilder::finish(Task task) {
     });
   }
   body.ops = std::move(ops_);
+  if (chip().has_loops()) {
+    roll_repeats(body.ops);
+    lay_pipes(body.ops, body.buffers, body.operands + 1, chip());
+  }
   return store_.add(std::move(task), std::move(body), result_widths_);
 }
 

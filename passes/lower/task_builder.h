@@ -32,6 +32,8 @@ class TaskStore {
   TaskId add(Task task, Body body, ResultWidths widths);
   /// For Op::window.
   int32_t window(const RowWindow& wanted);
+  /// For Op::nest.
+  int32_t nest(const LoopNest& wanted);
   Operand operand(TaskId task, const Selection& selection);
 
  private:
@@ -39,6 +41,7 @@ class TaskStore {
   bool packs_messages_;
   std::map<Selection, int32_t> selections_;
   std::map<RowWindow, int32_t> windows_;
+  std::map<LoopNest, int32_t> nests_;
   std::unordered_multimap<uint64_t, int32_t> bodies_;
   std::vector<ResultWidths> result_widths_;  // by task
   int64_t ops_ = 0;
@@ -53,6 +56,7 @@ class TaskBuilder {
   /// For the ops and buffers from now on.
   void set_width(int64_t bits);
   static Ref result_of(TaskId task, int64_t byte = 0) { return {task, static_cast<int32_t>(byte)}; }
+  const Chip& chip() const { return store_.chip(); }
   int64_t bits() const { return bits_; }
   int64_t bytes(int64_t count) const { return count * element_bytes_; }
   Ref at(const Segment& segment) const { return result_of(segment.task, bytes(segment.offset)); }
@@ -70,6 +74,10 @@ class TaskBuilder {
   void emit(Op op, const RowWindow& window) {
     op.window = store_.window(window);
     emit(op);
+  }
+  /// On the task's groups, from the first.
+  void loop(Ref dst, Ref source, const LoopNest& nest, OpWidths widths) {
+    emit(mloop_op(dst, source, nest, store_.nest(nest), widths));
   }
   /// `b` is unused where the instruction has one source; `scalar` is its stride or bound.
   void vector(Opcode code, Ref dst, Ref a, Ref b, int64_t count, int64_t scalar = 0);
@@ -107,6 +115,8 @@ class TaskBuilder {
     Ref place;
   };
 
+  void place(Ref dst, const Segment& segment);
+  void gather_by_source(Ref dst, const Segments& segments);
   std::vector<Read> merged_reads() const;
   std::vector<Selection> choose_selections(const Selection& ranges, bool same_core) const;
 

@@ -34,7 +34,9 @@ Tiler Tiler::for_weights(int64_t bits) const {
 }
 
 int64_t Tiler::grain(int64_t total, int64_t unit) const {
-  const int64_t wanted = std::max(plan().task_elements, total / chip().cores);
+  const int64_t workers =
+      chip().has_product_loops() ? ceil_div(chip().cores, guess::kCoresPerVectorTask) : chip().cores;
+  const int64_t wanted = std::max(plan().task_elements, total / workers);
   if (unit > capacity()) return std::min(wanted, capacity());
   return std::min(round_up(wanted, unit), capacity() / unit * unit);
 }

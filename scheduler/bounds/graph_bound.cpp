@@ -63,7 +63,7 @@ double crossbar_bound_ns(const Graph& graph, const Chip& chip) {
         real(shape.batch) * real(taps_within_input(shape, 0)) * real(taps_within_input(shape, 1));
     const double reads = pixel_pairs * real(shape.group_channels() * shape.filters) / real(weights_per_crossbar);
     const int32_t adc_bits = layer.setup.arrays.adc_bits;
-    const double read_ns = (adc_bits > 0 ? chip.with_adc_bits(adc_bits) : chip).array_ns(layer.bits.driven);
+    const double read_ns = (adc_bits > 0 ? chip.with_adc_bits(adc_bits) : chip).least_array_ns(layer.bits.driven);
     const int64_t uses = std::ranges::count_if(layer.nodes, [&](ValueId node) { return needed[node]; });
     crossbar_ns += real(uses) * reads * read_ns;
   }

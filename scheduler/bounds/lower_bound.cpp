@@ -31,15 +31,23 @@ void add_steps(Demand& demand, const Op& op, const Chip& chip) {
       demand.port_bytes += steps::count_of(step.amount, sizes, chip);
   });
   demand.port_ns += steps::held_ns<kForm, steps::Holds::LocalPort>(sizes, chip);
-  demand.vector_ns += steps::held_ns<kForm, steps::Holds::VectorUnit>(sizes, chip);
+  if (!op.pipes.any()) demand.vector_ns += steps::held_ns<kForm, steps::Holds::VectorUnit>(sizes, chip);
 }
 
-void add_op(Demand& demand, const Op& op, const Chip& chip) {
+void add_op(Demand& demand, const Op& op, const Program& image) {
+  const Chip& chip = *image.chip;
   if (op.window != kNoWindow) return;  // at some position it may have nothing to do
-  if (op.code == Opcode::Ld) demand.loaded_bytes += steps::moved_bytes(op.len, op.in_bits, chip);
+  if (op.code == Opcode::Mwrite && chip.resident.weights) return;
+  if (op.code == Opcode::Ld && image.home_of(op.address()) == nullptr && !image.is_resident(op.address(), chip))
+    demand.loaded_bytes += steps::moved_bytes(op.len, op.in_bits, chip);
   if (op.code == Opcode::Mwrite) {
     demand.rows_written += op.write().rows;
     add_steps<Form::MatrixWrite>(demand, op, chip);
+  } else if (op.code == Opcode::Mloop) {
+    const LoopNest& nest = image.nests[op.nest];
+    for (const NestTile& tile : nest.tiles)
+      demand.crossbar_uses += nest.step_count() * ceil_div(tile.results, chip.weights_per_row(op.weight_bits, chip.device.differential));
+    demand.narrowest_input = std::min<int64_t>(demand.narrowest_input.value_or(op.in_bits), op.in_bits);
   } else if (op.code == Opcode::Mvmul) {
     ++demand.mvmuls;
     demand.crossbar_uses += op.matrix().results / chip.weights_per_row(op.weight_bits, chip.device.differential);
@@ -60,7 +68,7 @@ int64_t busiest_crossing_bytes(const CoreModule& module) {
   std::vector<int64_t> bytes(2 * chip.chips);  // onwards and back, by the chip before the link
   for (int64_t core = 0; core < chip.cores; ++core) {
     for (const Op& op : module.cores[core].ops) {
-      if (op.code != Opcode::Send) continue;
+      if (op.code != Opcode::Send || op.joins) continue;
       const int64_t from = chip.chip_of(core);
       const int64_t to = chip.chip_of(op.message().peer);
       for (int64_t link = std::min(from, to); link < std::max(from, to); ++link)
@@ -76,14 +84,14 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
   const Chip& chip = module.chip();
   Demand demand;
   for (const CoreCode& code : module.cores) {
-    for (const Op& op : code.ops) add_op(demand, op, chip);
+    for (const Op& op : code.ops) add_op(demand, op, module.image);
   }
   const auto [mvmuls, crossbar_uses, narrowest_input, vector_ops, vector_ns, port_bytes, port_ns, loaded_bytes,
               rows_written] = demand;
   const auto cores = static_cast<double>(chip.cores);
   const int64_t input_bits = narrowest_input.value_or(chip.precision.activation);
   const AdcVariants variants(module.image, chip);
-  const double array_ns = variants.coarsest().array_ns(input_bits);
+  const double array_ns = variants.coarsest().least_array_ns(input_bits);
   const int64_t in_flight = std::min(chip.rob_size, chip.crossbar.count);
   const std::string each = format_time(array_ns);
   std::vector<BoundTerm> terms = {
@@ -99,7 +107,7 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
       {"global memory", Costs(chip).global_load(loaded_bytes / chip.chips),
        fmt::format("{} loaded through one port{}", format_bytes(loaded_bytes), chip.chips > 1 ? " a chip" : "")},
   };
-  if (chip.adc.shared_by > 1) {
+  if (chip.adc.shared_by > 1 && chip.crossbar.bank_rows == 0 && chip.crossbar.bank_columns == 0) {
     const int64_t banks = chip.cores * chip.adc_banks();
     const double turn_ns = variants.coarsest().conversion_ns(input_bits);
     terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,

@@ -34,14 +34,17 @@ double& entry(std::vector<double>& times, size_t index) {
   return times[index];
 }
 
+double known(const std::vector<double>& times, size_t index) { return index < times.size() ? times[index] : 0; }
+
 }  // namespace
 
-ChipClock::ChipClock(const Chip& chip, int64_t cores) : chip_(chip), cores_(cores), memories_(chip.chips) {
+ChipClock::ChipClock(const Chip& chip, int64_t cores, std::span<const LoopNest> nests)
+    : chip_(chip), nests_(nests), cores_(cores), memories_(chip.chips) {
   for (Core& core : cores_) core.retired.resize(std::min(chip.rob_size, guess::kLargestRob));
   if (LinkTraffic::is_needed(chip) && cores > 1) links_.emplace(chip, 1);
 }
 
-ChipClock::ChipClock(const Program& image) : ChipClock(*image.chip, image.chip->cores) {
+ChipClock::ChipClock(const Program& image) : ChipClock(*image.chip, image.chip->cores, image.nests) {
   image_ = &image;
   adc_variants_.emplace(image, chip_);
 }
@@ -55,12 +58,64 @@ double ChipClock::arrival(int64_t core, const Op& op) const {
   return start + chip_.flit_ns(core, kGlobalMemory);
 }
 
+double ChipClock::written(int64_t core, BufferId buffer) const { return known(cores_[core].written, buffer); }
+
+double ChipClock::ready(int64_t id, const Op& op) const {
+  const Core& core = cores_[id];
+  if (is_free(op)) return 0;
+  double time = op.unit() == Unit::Matrix ? core.stage_free : op.computes() ? core.vector_free : core.transfer_free;
+  if (op.unit() == Unit::Vector && op.pipes.any()) time = 0;
+  // A write holds up the front end until its cells are free, and a product until they are written.
+  if (op.code == Opcode::Mwrite) time = std::max(time, slots_free(id, op));
+  if (const ByteRange slots = slots_of(id, op); op.multiplies() && slots.size() > 0)
+    time = std::max(time, known(core.group_free, op.group()));
+  if (op.a.used() && !op.pipes.first) time = std::max(time, written(id, op.a.buffer));
+  if (op.b.used() && !op.pipes.second) time = std::max(time, written(id, op.b.buffer));
+  return time;
+}
+
+bool ChipClock::is_free(const Op& op) const {
+  if (op.code == Opcode::Mwrite) return chip_.resident.weights;
+  return image_ != nullptr && (op.code == Opcode::Ld || op.code == Opcode::St) && image_->is_resident(op.address(), chip_);
+}
+
+ByteRange ChipClock::slots_of(int64_t id, const Op& op) const {
+  if (image_ == nullptr || op.unit() != Unit::Matrix || !chip_.has_loops()) return {};
+  const std::vector<ArrayGroup>& groups = image_->cores[id].groups;
+  const ArrayGroup& first = groups[op.group()];
+  const ArrayGroup& last = groups[op.group() + (op.code == Opcode::Mloop ? nests_[op.nest].groups() - 1 : 0)];
+  return first.is_slot() ? ByteRange{first.slot, std::max(last.slot + last.crossbars, first.slot + 1)} : ByteRange{};
+}
+
+double ChipClock::slots_free(int64_t id, const Op& op) const {
+  const Core& core = cores_[id];
+  const bool takes_other_set = op.code == Opcode::Mwrite && chip_.crossbar.second_set;
+  const ByteRange slots = slots_of(id, op);
+  double time = 0;
+  for (int64_t crossbar = slots.begin; crossbar < slots.end; ++crossbar)
+    time = std::max(time, known(takes_other_set ? core.set_free : core.crossbar_free, crossbar));
+  return time;
+}
+
+void ChipClock::take_slots(int64_t id, const Op& op, double until) {
+  Core& core = cores_[id];
+  const ByteRange slots = slots_of(id, op);
+  for (int64_t crossbar = slots.begin; crossbar < slots.end; ++crossbar) {
+    double& computed = entry(core.crossbar_free, crossbar);
+    // Once a set is whole, the next write goes to the one that has been computing.
+    const bool ends_write = op.code == Opcode::Mwrite &&
+                            op.write().first_row + op.write().rows == image_->cores[id].groups[op.group()].rows;
+    if (ends_write) entry(core.set_free, crossbar) = computed;
+    if (op.multiplies() || ends_write) computed = std::max(computed, until);
+  }
+}
+
 double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
   double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;
   time = std::max(time, unit_free + cycle);
-  if (op.a.used()) time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
-  if (op.b.used()) time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
+  if (op.a.used() && !op.pipes.first) time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
+  if (op.b.used() && !op.pipes.second) time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
   core.issue = time + cycle;
   return time;
 }
@@ -90,10 +145,33 @@ double ChipClock::run_matrix(int64_t id, const Op& op) {
   }
   double& group_free = entry(core.group_free, op.matrix().group);
   const double started = start(core, op, core.stage_free);
-  core.stage_free = std::max(started, group_free) + chip_.period_ns;
+  core.stage_free = std::max({started, group_free, slots_free(id, op)}) + chip_.period_ns;
   const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
   const double ready = book_early(core.port_free, started, core.stage_free, port_ns);
   group_free = chip_.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, converter, ready);
+  take_slots(id, op, group_free);
+  return group_free;
+}
+
+double ChipClock::run_loop(int64_t id, const Op& op) {
+  Core& core = cores_[id];
+  const Chip& converter = image_ != nullptr ? adc_variants_->of(image_->cores[id].groups[op.group()]) : chip_;
+  const LoopNest& nest = nests_[op.nest];
+  const NestReads& reads = nest_reads_.try_emplace(op.nest, nest).first->second;
+  const LoopWork work(nest, reads, {op.in_bits, op.weight_bits, op.out_bits}, converter);
+  const auto bytes = [&](int64_t elements, int64_t bits) {
+    return steps::moved_bytes(elements * bytes_for_bits(bits), bits, chip_);
+  };
+  const Memory& local = chip_.local_memory;
+  double& group_free = entry(core.group_free, op.group());
+  const double started = start(core, op, core.stage_free);
+  core.stage_free = std::max({started, group_free, slots_free(id, op)}) + chip_.period_ns;
+  const double port_ns = local.read_ns(bytes(work.first_read + work.later_read, op.in_bits)) +
+                         (op.pipes.result ? 0 : local.write_ns(bytes(nest.results(), op.out_bits)));
+  const double drained = book_early(core.port_free, started, core.stage_free, port_ns);
+  const double computed = core.stage_free + local.read_ns(bytes(work.first_read, op.in_bits)) + work.first_ns + work.later_ns;
+  group_free = std::max(drained, computed);
+  take_slots(id, op, group_free);
   return group_free;
 }
 
@@ -109,18 +187,35 @@ double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, const Chip& 
 }
 
 template <Form kForm>
-double ChipClock::run_write(Core& core, const Op& op) const {
+double ChipClock::run_write(int64_t id, const Op& op) {
+  Core& core = cores_[id];
   const steps::Sizes sizes = computation_sizes(op);
   double& group_free = entry(core.group_free, op.group());
-  const double started = start(core, op, core.stage_free);
+  const double started = start(core, op, std::max(core.stage_free, slots_free(id, op)));
   core.stage_free = std::max(started, group_free) + chip_.period_ns;
   const double read = book(core.port_free, core.stage_free, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
   group_free = read + held_ns<kForm, Holds::ArrayGroup>(sizes, chip_);
+  take_slots(id, op, group_free);
   return group_free;
+}
+
+/// It works as its values arrive, and so ends just after what feeds it.
+template <Form kForm>
+double ChipClock::run_stage(Core& core, const Op& op) const {
+  const steps::Sizes sizes = computation_sizes(op);
+  const double started = start(core, op, 0);
+  const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
+  const double accessed = port_ns > 0 ? book(core.port_free, started, port_ns) : started;
+  double& stage_free = core.stage_units_free[static_cast<size_t>(stage_for(op.code).value_or(StageKind::Scale))];
+  double end = book_early(stage_free, started, accessed, held_ns<kForm, Holds::VectorUnit>(sizes, chip_));
+  if (op.pipes.first) end = std::max(end, entry(core.written, op.a.buffer));
+  if (op.pipes.second) end = std::max(end, entry(core.written, op.b.buffer));
+  return end + real(chip_.stages.cycles) * chip_.period_ns;
 }
 
 template <Form kForm>
 double ChipClock::run_vector(Core& core, const Op& op) const {
+  if (op.pipes.any()) return run_stage<kForm>(core, op);
   const steps::Sizes sizes = computation_sizes(op);
   const double started = start(core, op, core.vector_free);
   const double accessed = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
@@ -139,7 +234,7 @@ double ChipClock::run_local_transfer(Core& core, const Op& op) const {
 
 ChipClock::Trip ChipClock::begin_trip(int64_t id, const Op& op, int64_t other_end) {
   Core& core = cores_[id];
-  const double started = start(core, op, core.transfer_free);
+  const double started = start(core, op, op.code == Opcode::Recv ? receiver_free(id) : core.transfer_free);
   return {.core = core,
           .id = id,
           .other_end = other_end,
@@ -155,23 +250,44 @@ void ChipClock::transmit(const steps::Step& step, Trip& trip) {
   const double path_ns = is_reply ? trip.flit_back : trip.flit_out;
   const double hold_ns = steps::step_ns(step, trip.sizes, chip_, path_ns);
   const bool is_one_flit = step.amount == steps::Amount::One;
-  const bool asks_for_load = step.action == Action::ToGlobal && is_one_flit;
-  const double sent = asks_for_load ? trip.now + hold_ns : book_step(resource, trip, hold_ns);
+  const bool passes_switch = is_one_flit && (step.action == Action::ToGlobal || (step.action == Action::Grant && chip_.duplex));
+  const double sent = passes_switch ? trip.now + hold_ns : book_step(resource, trip, hold_ns);
   const int64_t bytes = steps::count_of(step.amount, trip.sizes, chip_);
   trip.now = sent + chip_.flight_ns(path_ns);
   if (const int64_t crossings = chip_.crossings(trip.id, trip.other_end))
     trip.now += real(crossings) * chip_.crossing_ns(bytes);
+  if (step.action == Action::SendData && !trip.core.listeners.empty()) serve_listeners(trip, sent);
   if (!links_ || is_one_flit) return;
   const LinkTraffic::Message message{is_reply ? trip.other_end : trip.id, is_reply ? trip.id : trip.other_end,
                                      sent - hold_ns, hold_ns, bytes};
   trip.now += links_->send(message, trip.start).total;
 }
 
+/// The links that only they need are not booked.
+void ChipClock::serve_listeners(const Trip& sender, double sent) {
+  const int64_t bytes = steps::count_of(steps::Amount::Length, sender.sizes, chip_);
+  for (const auto& [id, receive] : std::exchange(sender.core.listeners, {})) {
+    Core& core = cores_[id];
+    const double arrival = sent + chip_.flit_ns(sender.id, id) + real(chip_.crossings(sender.id, id)) * chip_.crossing_ns(bytes);
+    const double end = book_early(core.port_free, sender.start, arrival, chip_.local_memory.write_ns(bytes));
+    (chip_.duplex ? core.receiver_free : core.transfer_free) = end;
+    finish(core, receive, end);
+  }
+}
+
 void ChipClock::take(const steps::Step& step, Trip& trip) {
-  if (steps::transmits(step.action)) return transmit(step, trip);
+  if (steps::transmits(step.action)) {
+    if (trip.level != MemoryLevel::Cluster) transmit(step, trip);
+    return;
+  }
   Core& core = trip.core;
   const Holds resource = steps::resource_of(step.action);
-  const double duration = steps::step_ns(step, trip.sizes, chip_, 0);
+  double duration = steps::step_ns(step, trip.sizes, chip_, 0);
+  if (resource == Holds::GlobalPort) {
+    const Memory& memory = chip_.memory(trip.level);
+    const int64_t bytes = steps::count_of(step.amount, trip.sizes, chip_);
+    duration = step.action == Action::ReadGlobal ? memory.read_ns(bytes) : memory.write_ns(bytes);
+  }
   if (resource == Holds::Nothing) {
     trip.now += duration;
   } else if (step.action == Action::WriteLocal) {
@@ -181,6 +297,7 @@ void ChipClock::take(const steps::Step& step, Trip& trip) {
   } else {
     trip.now = book_step(resource, trip, duration);
   }
+  if (resource == Holds::GlobalPort) trip.now += chip_.memory(trip.level).latency_ns;
 }
 
 double ChipClock::book_step(Holds resource, const Trip& trip, double duration) {
@@ -194,6 +311,8 @@ double& ChipClock::free_time(Holds resource, const Trip& trip) {
     case Holds::CoreSwitch:
       return trip.core.switch_free;
     case Holds::GlobalPort:
+      if (trip.level == MemoryLevel::Cluster) return entry(cluster_ports_free_, chip_.cluster_of(trip.id));
+      if (trip.level == MemoryLevel::Shared) return memories_[chip_.chip_of(trip.id)].shared_port_free;
       return memories_[chip_.chip_of(trip.id)].port_free;
     case Holds::GlobalSwitch:
       return memories_[chip_.chip_of(trip.id)].switch_free;
@@ -224,6 +343,7 @@ double ChipClock::run_global_transfer(int64_t id, const Op& op) {
     hold(id, trip.now);
     follow<Form::Load>(trip);
   } else {
+    if (const Home* home = image_ != nullptr ? image_->home_of(op.address()) : nullptr) trip.level = home->level;
     follow<kForm>(trip);
   }
   if constexpr (kForm == Form::Store) trip.core.stored = trip.now;
@@ -236,8 +356,10 @@ double ChipClock::run_form(int64_t id, const Op& op) {
   constexpr const steps::Sequence& kSteps = kSequence<kForm>;
   if constexpr (kSteps.has(Action::Multiply)) {
     return run_matrix<kForm>(id, op);
+  } else if constexpr (kSteps.has(Action::RunLoop)) {
+    return run_loop(id, op);
   } else if constexpr (kSteps.has(Action::WriteRows)) {
-    return run_write<kForm>(cores_[id], op);
+    return run_write<kForm>(id, op);
   } else if constexpr (kSteps.has(Action::Compute)) {
     return run_vector<kForm>(cores_[id], op);
   } else if constexpr (kSteps.has(Action::ToGlobal)) {
@@ -251,6 +373,7 @@ double ChipClock::run_form(int64_t id, const Op& op) {
 
 void ChipClock::run(int64_t core, const Op& op) {
   static constexpr auto kRunners = steps::table_by_form([]<Form kForm>() { return &ChipClock::run_form<kForm>; });
+  if (is_free(op)) return hold(core, next_issue(core) + guess::kCyclesToIssue * chip_.period_ns);
   const auto runner = kRunners[static_cast<size_t>(opcode_info(op.code).form)];
   finish(cores_[core], op, (this->*runner)(core, op));
 }
@@ -269,16 +392,21 @@ void ChipClock::exchange(int64_t from, const Op& send, int64_t to, const Op& rec
   follow<Form::Receive, kAwaitRequest + 1, kAwaitData>(receiver);
 
   sender.now = receiver.now;
+  if (send.joins) {
+    sender.core.listeners.push_back({to, receive});
+    sender.core.transfer_free = sender.now;
+    return finish(sender.core, send, sender.now);
+  }
   follow<Form::Send, kAwaitGrant + 1, kSendData>(sender);
   sender.core.transfer_free = sender.now;
   follow<Form::Send, kSendData>(sender);
 
   receiver.now = sender.now;
   follow<Form::Receive, kAwaitData + 1>(receiver);
-  receiver.core.transfer_free = receiver.now;
+  (chip_.duplex ? receiver.core.receiver_free : receiver.core.transfer_free) = receiver.now;
 
   finish(sender.core, send, sender.core.transfer_free);
-  finish(receiver.core, receive, receiver.core.transfer_free);
+  finish(receiver.core, receive, receiver.now);
 }
 
 }  // namespace pimcc

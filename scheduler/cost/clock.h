@@ -13,6 +13,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -27,7 +28,7 @@ namespace pimcc {
 class ChipClock {
  public:
   /// Every group then converts at the chip's resolution.
-  ChipClock(const Chip& chip, int64_t cores);
+  ChipClock(const Chip& chip, int64_t cores, std::span<const LoopNest> nests = {});
   /// For ops that name the image's groups.
   explicit ChipClock(const Program& image);
 
@@ -35,17 +36,33 @@ class ChipClock {
   double last_finish(int64_t core) const { return cores_[core].last_finish; }
   double switch_free(int64_t core) const { return cores_[core].switch_free; }
   double transfer_free(int64_t core) const { return cores_[core].transfer_free; }
+  double receiver_free(int64_t core) const { return chip_.duplex ? cores_[core].receiver_free : transfer_free(core); }
   double global_port_free(int64_t core) const { return memories_[chip_.chip_of(core)].port_free; }
+  /// When the last op so far that writes the buffer ends.
+  double written(int64_t core, BufferId buffer) const;
+  /// From when the op could start without holding up the front end.
+  double ready(int64_t core, const Op& op) const;
   /// When the op's first request could reach the global memory, if it came next.
   double arrival(int64_t core, const Op& op) const;
   /// Nothing more issues on the core before `time`.
   void hold(int64_t core, double time);
   /// Any op but a send or a receive.
   void run(int64_t core, const Op& op);
+  /// A send that `joins` the next one only asks its receiver, and that one's data serves them all.
   void exchange(int64_t from, const Op& send, int64_t to, const Op& receive);
 
  private:
+  struct Listener {
+    int64_t core;
+    Op receive;
+  };
+
   struct Core {
+    double receiver_free = 0;
+    std::array<double, kStageKinds> stage_units_free{};
+    std::vector<double> crossbar_free;  // of slots: the end of the last product
+    std::vector<double> set_free;       // and of the last one on the other set of cells
+    std::vector<Listener> listeners;    // of the multicast that it is gathering
     double issue = 0;
     double vector_free = 0;
     double transfer_free = 0;
@@ -64,6 +81,7 @@ class ChipClock {
   struct GlobalMemory {
     double port_free = 0;
     double switch_free = 0;
+    double shared_port_free = 0;
   };
 
   /// An op of the transfer unit, on its way through its steps.
@@ -76,6 +94,7 @@ class ChipClock {
     double flit_back = 0;  // and from the global memory
     double start = 0;
     double now = 0;
+    MemoryLevel level = MemoryLevel::Global;
     double detour = 0;  // from the load of the address to that of the row
   };
 
@@ -92,8 +111,11 @@ class ChipClock {
   double run_form(int64_t id, const Op& op);
   template <Form kForm>
   double run_matrix(int64_t id, const Op& op);
+  double run_loop(int64_t id, const Op& op);
   template <Form kForm>
-  double run_write(Core& core, const Op& op) const;
+  double run_write(int64_t id, const Op& op);
+  template <Form kForm>
+  double run_stage(Core& core, const Op& op) const;
   template <Form kForm>
   double run_vector(Core& core, const Op& op) const;
   template <Form kForm>
@@ -102,6 +124,12 @@ class ChipClock {
   double run_global_transfer(int64_t id, const Op& op);
 
   double multiply_on_shared_adcs(Core& core, const Op& op, const Chip& converter, double ready) const;
+  bool is_free(const Op& op) const;
+  /// The crossbars of the op's groups, if those are slots of a core with loops.
+  ByteRange slots_of(int64_t id, const Op& op) const;
+  double slots_free(int64_t id, const Op& op) const;
+  void take_slots(int64_t id, const Op& op, double until);
+  void serve_listeners(const Trip& sender, double sent);
   Trip begin_trip(int64_t id, const Op& op, int64_t other_end);
   template <Form kForm, size_t kFirst = 0, size_t kEnd = steps::kSequence<kForm>.size()>
   void follow(Trip& trip);
@@ -112,6 +140,9 @@ class ChipClock {
 
   const Chip& chip_;
   const Program* image_ = nullptr;
+  std::span<const LoopNest> nests_;
+  std::map<int32_t, NestReads> nest_reads_;
+  std::vector<double> cluster_ports_free_;
   std::optional<AdcVariants> adc_variants_;
   std::vector<Core> cores_;
   std::optional<LinkTraffic> links_;    // if they are contended

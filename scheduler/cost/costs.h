@@ -11,16 +11,19 @@ namespace pimcc {
 inline steps::Sizes computation_sizes(const Op& op) {
   return {.length = op.code == Opcode::Mwrite ? op.write().rows : op.len,
           .source_bytes = op.len * bytes_for_bits(op.in_bits),
-          .result_bytes = written_range(op).size(),
+          .result_bytes = written_bytes(op),
           .input_bits = op.in_bits,
           .result_bits = op.result_bits(),
           .weight_bits = op.weight_bits,
           .reduces = opcode_info(op.code).has(kReduces),
           .is_function = opcode_info(op.code).has(kFunction),
-          .rows = opcode_info(op.code).form == Form::VectorRows ? op.rows() : 1};
+          .rows = opcode_info(op.code).form == Form::VectorRows ? op.rows() : 1,
+          .repeats = op.repeat.count,
+          .keeps_second = op.repeat.second == 0,
+          .pipes = op.pipes};
 }
 
-inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits}; }
+inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits, .repeats = op.repeat.count}; }
 
 /// For placement: the latency of a path, with each link between chips counted as a long stretch of mesh.
 double distance_ns(const Chip& chip, int64_t from, int64_t to);

@@ -30,6 +30,8 @@ struct Estimate {
   double span_weight = 0.35;
   double work_weight = 1;
   double delay_weight = 1;
+  double size_weight = 1;  // on what a loop's task is charged for its instructions
+
   double task_elements = 512;  // below which a task's messages cost more than sharing the work saves
 
   bool operator==(const Estimate&) const = default;
@@ -53,7 +55,28 @@ constexpr double kDepthwiseExtraOps = 4;
 constexpr double kDepthwiseTransfers = 3;
 constexpr double kDepthwiseDelayShare = 0.5;
 
+/// The instructions of a task that runs a loop, with its copies, stages and messages.
+constexpr double kOpsOfLoopTask = 12;
+/// Of the shorter of a loop's time and its core's other work, the share that the longer does not hide.
+constexpr double kUnhiddenShare = 0.5;
+/// What a loop's task is charged beyond its core's time, so that boxes are large and programs small: for itself, for
+/// each task that it reads, and as a share of its layer's span, which keeps the tasks few however large the input is.
+constexpr double kCyclesPerLoopTask = 4000;
+constexpr double kCyclesPerNeighbour = 1500;
+constexpr double kSpanSharePerTask = 0.1;
+/// On a chip with such loops, a node without weights is dealt to one core in so many.
+constexpr int64_t kCoresPerVectorTask = 4;
+/// There the search for latency lets a program grow by this factor, or up to so many instructions.
+constexpr double kLoopProgramGrowth = 1.1;
+constexpr int64_t kSmallLoopProgram = 48'000;
+
 // Which lowerings are tried.
+
+/// The inputs that a loop reads take at most this part of the local memory, and this many bytes.
+constexpr int64_t kSheetsPerMemory = 3;
+constexpr int64_t kLargestSheet = 1 << 22;
+/// The mapper gives them the room of so many buffers.
+constexpr int64_t kBuffersPerSheet = 2;
 
 /// A buffer takes at most this part of the local memory, and gains nothing from being larger than this many bytes.
 constexpr int64_t kBuffersPerMemory = 8;
@@ -102,7 +125,10 @@ struct StageGuesses {
 constexpr std::array<StageGuesses, 5> kStageTrials = {
     {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
 /// Where samples overlap, a layer's delay hardly counts: the interval is the work of the busiest core.
-constexpr Estimate kOverlappedEstimate = {.span_weight = 0.5, .work_weight = 1, .delay_weight = 0.02};
+constexpr Estimate kOverlappedEstimate = {
+    .span_weight = 0.5, .work_weight = 1, .delay_weight = 0.02, .size_weight = 0.1};
+/// A stream is judged by its busiest core, which small boxes help to keep fed.
+constexpr Estimate kStagedEstimate = {.size_weight = 0.1};
 /// The samples in flight that are tried: many, and few for a chip with little memory.
 constexpr std::array<int64_t, 2> kSamplesInFlight = {32, 4};
 /// The share of a local memory that may hold data for later rounds.
@@ -112,6 +138,9 @@ constexpr double kStageGrowth = 1.03;
 constexpr double kStageGrowthAfterMisfit = 1.02;
 /// Vector ops on each element that a node without weights reads.
 constexpr double kOpsPerVectorNode = 2;
+
+/// The most cores that one multicast serves besides its first. Its sender asks each in turn.
+constexpr size_t kMostListeners = 15;
 
 // Rewriting.
 

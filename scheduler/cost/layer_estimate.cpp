@@ -103,11 +103,13 @@ struct LayerEstimator::TaskCost {
   Pacing pacing;
   double total_ns = 0;
   double finish_ns = 0;    // adding up the splits, and the tail
+  double size_ns = 0;      // what its instructions are charged
   double added_share = 0;  // of the products' pixels, those that need an addition
 };
 
 LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const guess::Estimate& guesses)
-    : shape_(layer.shape),
+    : layer_(layer),
+      shape_(layer.shape),
       bits_(layer.bits),
       uses_(layer.uses),
       chip_(chip),
@@ -115,6 +117,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
       array_ns_(mvmul_ns(layer, chip)),
+      interval_ns_(chip.array_interval_ns(layer.bits.driven, adc_sharers(layer, chip), chip.whole_array())),
       flit_ns_(chip.cores_per_chip() > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {
@@ -131,6 +134,7 @@ StepCost LayerEstimator::step_cost(const Lowering& lowering) const {
     step.crossbars_before.push_back(step.crossbars_before.back() + crossbars);
     step.widest_tile = std::max(step.widest_tile, crossbars);
     step.products += tile.pixels();
+    step.rows += tile.rows;
     const steps::Sizes mvmul{.result_bytes = crossbars * weights_per_row_ * bits_.sum_bytes(),
                              .input_bits = static_cast<int32_t>(bits_.driven)};
     step.access_ns += steps::held_ns<Form::Matrix, steps::Holds::LocalPort>(mvmul, chip_);
@@ -173,6 +177,47 @@ LayerEstimator::BoxInput LayerEstimator::box_input(const Lowering& lowering) con
     }
   }
   return input;
+}
+
+int64_t LayerEstimator::sheet_bytes(const Lowering& lowering, const StepCost& step) const {
+  const Window& window = shape_.window;
+  const bool is_one_pixel = window.kernel[0] * window.kernel[1] * lowering.form.pack[1] == 1;
+  int64_t elements = is_one_pixel ? ceil_div(step.tiles(), lowering.splits) * lowering.tile_rows : step.channels;
+  elements = std::min(elements, step.channels);
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t outputs = round_up(lowering.box[axis], lowering.form.pack[axis]);
+    const int64_t spanned = (outputs - 1) * window.strides[axis] + shape_.reach(axis) + 1;
+    elements *= outputs == 1 || shape_.reach(axis) < window.strides[axis] ? outputs * window.kernel[axis] : spanned;
+  }
+  return elements * bits_.input_bytes();
+}
+
+/// The arrays work by themselves, so a box takes their time or that of the core's messages, whichever is longer.
+LayerEstimator::TaskCost LayerEstimator::loop_cost(const Lowering& lowering, const StepCost& step,
+                                                   const BoxInput& input) const {
+  const int64_t input_bytes = sheet_bytes(lowering, step);
+  const int64_t outputs = lowering.box[0] * lowering.box[1] * lowering.block_filters;
+  const double hop_ns = chip_.cores == 1 ? 0 : costs_.transfer(1, flit_ns_) * guesses_.message_weight;
+  const double receive_ns = (chip_.cores == 1 ? 0 : costs_.transfer(input_bytes, flit_ns_)) + input.neighbours * hop_ns;
+  const double gather_ns = costs_.copy(input_bytes) + input.neighbours * input.pixels[0] * costs_.gap();
+
+  const double steps = input.steps[0] * input.steps[1];
+  const double at_once = std::min(real(lowering.copies), steps);
+  const int64_t widest = std::max(step.rows, step.products * lowering.block_filters) / lowering.splits;
+  const double feed_ns = at_once * chip_.stage_ns(widest);
+  const double multiply_ns = array_ns_ + feed_ns + (std::ceil(steps / at_once) - 1) * std::max(interval_ns_, feed_ns);
+
+  const double sums_ns = costs_.transfer(outputs * bits_.sum_bytes(), flit_ns_);
+  const double tail_ns = chip_.has_stage(StageKind::Scale) && chip_.has_stage(StageKind::Add)
+                             ? 2 * chip_.stage_ns(outputs)
+                             : guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2);
+  const double send_ns = costs_.transfer(outputs * bits_.input_bytes(), flit_ns_) + input.neighbours * hop_ns;
+  const double finish_ns = real(lowering.splits - 1) * sums_ns + tail_ns + send_ns;
+  const double core_ns = receive_ns + gather_ns + finish_ns / real(lowering.splits);
+  const double total_ns = std::max(multiply_ns, core_ns) + guess::kUnhiddenShare * std::min(multiply_ns, core_ns);
+  return {.total_ns = total_ns,
+          .finish_ns = finish_ns + receive_ns,
+          .size_ns = (guess::kCyclesPerLoopTask + guess::kCyclesPerNeighbour * input.neighbours) * chip_.period_ns};
 }
 
 LayerEstimator::TaskCost LayerEstimator::task_cost(const Lowering& lowering, const StepCost& step,
@@ -225,7 +270,8 @@ Candidate LayerEstimator::on_crossbars(const Lowering& lowering, const StepCost&
                       .parts = blocks * lowering.splits * lowering.lane_count(),
                       .largest_part = step.largest_split(lowering.splits) * lowering.copies};
   const BoxInput input = box_input(lowering);
-  const TaskCost task = task_cost(lowering, step, input);
+  const bool loops = layer_.loops_under(lowering, chip_);
+  const TaskCost task = loops ? loop_cost(lowering, step, input) : task_cost(lowering, step, input);
   candidate.lowering.pacing = task.pacing;
 
   // One lane's boxes. With more parts than cores, several share a core.
@@ -243,10 +289,12 @@ Candidate LayerEstimator::on_crossbars(const Lowering& lowering, const StepCost&
   const double waiting_ns = std::min(1.0, rows_awaited / real(shape_.out[0])) * later_rows_ns;
   candidate.delay_ns = real(uses_) * (across * sharing * task.total_ns + task.finish_ns + waiting_ns);
 
+  const double size_ns = loops ? guesses_.size_weight * (task.size_ns + guess::kSpanSharePerTask * span_ns) : 0;
   const double all_boxes = real(shape_.batch * boxes[0] * boxes[1] * blocks);
-  candidate.work_ns = real(uses_) * (all_boxes * real(lowering.splits)) * task.total_ns;
+  candidate.work_ns = real(uses_) * (all_boxes * real(lowering.splits)) * (task.total_ns + size_ns);
   candidate.ops =
       all_boxes * input.steps[0] * input.steps[1] * (real(step.tiles()) + task.added_share * step.other_ops);
+  if (loops) candidate.ops = all_boxes * real(lowering.splits) * guess::kOpsOfLoopTask;
   return candidate;
 }
 

@@ -27,6 +27,7 @@ struct StepCost {
   int64_t widest_tile = 0;                   // crossbars
   int64_t channels = 0;
   int64_t products = 0;  // pixels
+  int64_t rows = 0;
   double access_ns = 0;  // the mvmuls' own reads and writes
   double other_ops = 0;  // copies and additions
   double copy_ns = 0;
@@ -47,6 +48,8 @@ class LayerEstimator {
   /// The candidate's lowering has the pacing that suits it best.
   Candidate on_crossbars(const Lowering& lowering, const StepCost& step) const;
   Candidate on_vector() const;
+  /// The most that the inputs of one box take, if a loop runs it.
+  int64_t sheet_bytes(const Lowering& lowering, const StepCost& step) const;
   /// Of a lowering that is already decided.
   Candidate estimate(const Lowering& lowering) const;
 
@@ -55,8 +58,10 @@ class LayerEstimator {
   struct TaskCost;
 
   BoxInput box_input(const Lowering& lowering) const;
+  TaskCost loop_cost(const Lowering& lowering, const StepCost& step, const BoxInput& input) const;
   TaskCost task_cost(const Lowering& lowering, const StepCost& step, const BoxInput& input) const;
 
+  const WeightLayer& layer_;
   const ConvShape& shape_;
   const Widths& bits_;
   int64_t uses_;
@@ -65,6 +70,7 @@ class LayerEstimator {
   Costs costs_;
   int64_t weights_per_row_;
   double array_ns_;
+  double interval_ns_;  // of the products of a loop
   double flit_ns_;     // between cores that the placement keeps close
   double message_ns_;  // lost to each message, whatever its size
 };

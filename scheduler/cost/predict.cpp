@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <utility>
 
 #include "scheduler/cost/clock.h"
 #include "scheduler/cost/guesses.h"
@@ -17,7 +18,7 @@ bool uses_global_memory(const Op& op) {
 class Player {
  public:
   explicit Player(const CoreModule& module)
-      : module_(module), clock_(module.image), next_(module.cores.size()), parked_(module.cores.size()) {}
+      : module_(module), clock_(module.image), next_(module.cores.size()), parked_(module.cores.size()), is_listening_(module.cores.size()), listeners_(module.cores.size()) {}
 
   /// Returns the last finish.
   double play() {
@@ -48,7 +49,7 @@ class Player {
       if (op.lag != lag_) {
         clock_.hold(core, clock_.next_issue(core) + guess::kCyclesToIssue * module_.chip().period_ns);
       } else if (op.is_message()) {
-        parked_[core] = !meet_peer(core, op);
+        parked_[core] = is_listening_[core] || !meet_peer(core, op);
         if (parked_[core]) return;
       } else if (uses_global_memory(op) && !is_earliest(clock_.arrival(core, op))) {
         turns_.emplace(clock_.arrival(core, op), core);
@@ -62,7 +63,7 @@ class Player {
   /// Exchanges the message if the peer is already waiting at its other end.
   bool meet_peer(int64_t core, const Op& op) {
     const int64_t peer = op.message().peer;
-    if (!parked_[peer]) return false;
+    if (!parked_[peer] || is_listening_[peer]) return false;
     const Op& other = module_.cores[peer].ops[next_[peer]];
     if (other.message().order != op.message().order) return false;
     if (op.code == Opcode::Send) {
@@ -70,10 +71,25 @@ class Player {
     } else {
       clock_.exchange(peer, other, core, op);
     }
-    ++next_[peer];
-    parked_[peer] = false;
-    turns_.emplace(clock_.next_issue(peer), peer);
-    return true;
+    const bool joins = op.joins || other.joins;
+    const int64_t sender = op.code == Opcode::Send ? core : peer;
+    const int64_t receiver = op.code == Opcode::Send ? peer : core;
+    if (joins) {
+      // Its recv is not over until the data of the multicast has come.
+      is_listening_[receiver] = true;
+      listeners_[sender].push_back(receiver);
+    } else {
+      for (const int64_t listener : std::exchange(listeners_[sender], {})) release(listener);
+    }
+    if (!is_listening_[peer]) release(peer);
+    return !is_listening_[core];
+  }
+
+  /// The core goes on after its message.
+  void release(int64_t core) {
+    ++next_[core];
+    parked_[core] = is_listening_[core] = false;
+    turns_.emplace(clock_.next_issue(core), core);
   }
 
   bool is_earliest(double time) const { return turns_.empty() || time <= turns_.top().first; }
@@ -83,14 +99,17 @@ class Player {
   int64_t lag_ = 0;
   std::vector<size_t> next_;  // by core: its next op
   std::vector<bool> parked_;  // by core: whether it waits at a message
+  std::vector<bool> is_listening_;
+  std::vector<std::vector<int64_t>> listeners_;  // by the sender of a multicast
   using Turn = std::pair<double, int64_t>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;
 };
 
 }  // namespace
 
-double body_ns(const Body& body, const Chip& chip) {
-  ChipClock clock(chip, 1);
+double body_ns(const Body& body, const Program& image) {
+  const Chip& chip = *image.chip;
+  ChipClock clock(chip, 1, image.nests);
   for (const Op& op : body.ops) clock.run(0, op);
   return std::max(clock.last_finish(0), chip.period_ns);
 }

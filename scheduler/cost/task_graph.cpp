@@ -59,7 +59,7 @@ TaskGraph build_task_graph(const SpatialModule& module) {
 
   std::vector<double> body_costs;
   body_costs.reserve(module.bodies.size());
-  for (const Body& body : module.bodies) body_costs.push_back(body_ns(body, chip));
+  for (const Body& body : module.bodies) body_costs.push_back(body_ns(body, module.image));
 
   const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.is_fixed; };
   const auto loaders = static_cast<double>(std::ranges::count_if(module.parts, is_loader));

@@ -122,12 +122,15 @@ class Enumerator {
     }
   }
 
-  /// Copies pay only while a part has fewer tiles than mvmuls can be in flight.
+  /// Without a loop, copies pay only while a part has fewer tiles than mvmuls can be in flight.
   void vary_copies(Lowering lowering, const StepCost& step) {
     int64_t most = 1;
     if (replicates_ && options_.uses(Optimization::Overlap)) {
       const int64_t part_tiles = ceil_div(step.tiles(), lowering.splits);
-      const int64_t useful = std::min(chip_.rob_size, guess::kMostMvmulsInFlight) / part_tiles;
+      const int64_t sum_bytes = lowering.form.pack[1] * lowering.block_filters * layer_.bits.sum_bytes();
+      const int64_t useful = layer_.loops_under(lowering, chip_)
+                                 ? std::min(chip_.accumulator.bytes / sum_bytes, shape_.pixels())
+                                 : std::min(chip_.rob_size, guess::kMostMvmulsInFlight) / part_tiles;
       most = std::clamp<int64_t>(useful, 1, limits_.part_crossbars / step.largest_split(lowering.splits));
     }
     for (const int64_t copies : ladder(most)) {
@@ -167,6 +170,16 @@ class Enumerator {
     return grids;
   }
 
+  /// The most steps along a box, up to `most`, whose inputs a loop has room for.
+  int64_t columns_of_sheet(Lowering lowering, const StepCost& step, int64_t most) const {
+    const int64_t room = std::min(guess::kBuffersPerSheet * budget_, chip_.local_memory.bytes / guess::kSheetsPerMemory);
+    for (; most > 0; most = most * 3 / 4) {
+      lowering.box[1] = most * lowering.form.pack[1];
+      if (estimator_.sheet_bytes(lowering, step) <= room) break;
+    }
+    return most;
+  }
+
   /// Boxes of 1, 2, 4, ... steps in height, each as wide as its lane's strip and the buffer budget allow.
   void vary_boxes(Lowering lowering, const StepCost& step) {
     const TileForm& form = lowering.form;
@@ -177,13 +190,17 @@ class Enumerator {
     const int64_t pixel_bytes = lowering.block_filters * layer_.bits.box_bytes();
     for (int64_t box_rows = 1; box_rows < 2 * lane_rows; box_rows *= 2) {
       lowering.box[0] = std::min(even_piece(lane_rows, box_rows) * form.pack[0], shape_.out[0]);
-      const int64_t fitting_columns = budget_ / ((lowering.box[0] + carried) * pixel_bytes * form.pack[1]);
+      int64_t fitting_columns = budget_ / ((lowering.box[0] + carried) * pixel_bytes * form.pack[1]);
+      if (layer_.loops_under(lowering, chip_)) fitting_columns = columns_of_sheet(lowering, step, std::min(fitting_columns, lane_columns + 1));
       // A single pixel is offered even if it is over the budget: there is nothing smaller.
       const bool single_pixel = box_rows == 1 && carried == 0 && form.packed_pixels() == 1;
       if (fitting_columns == 0 && !single_pixel) return;
       const int64_t box_columns = even_piece(lane_columns, std::max<int64_t>(fitting_columns, 1));
       lowering.box[1] = std::min(box_columns * form.pack[1], shape_.out[1]);
       const bool tallest = box_rows >= lane_rows || fitting_columns < 2;
+      const bool wastes_copies = limits_.replicas == 0 && layer_.loops_under(lowering, chip_) &&
+                                 lowering.copies > lowering.box[0] * box_columns;
+      if (wastes_copies) continue;
       if (tallest || options_.uses(Optimization::Pipelining)) shortlist_.offer(estimator_.on_crossbars(lowering, step));
     }
   }

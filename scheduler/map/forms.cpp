@@ -100,8 +100,9 @@ class CutFinder {
     // Of a grouped layer: as many groups as fill the rows.
     if (shape_.window.groups > 1) wanted.push_back(tile_rows_ / shape_.group_channels() * shape_.group_filters());
 
+    const int64_t room = chip_.has_product_loops() ? std::min(budget_, chip_.accumulator.bytes) : budget_;
     const int64_t largest =
-        std::clamp<int64_t>(budget_ / bits_.box_bytes(), 1, holds_zeros_ ? shape_.filters : shape_.group_filters());
+        std::clamp<int64_t>(room / bits_.box_bytes(), 1, holds_zeros_ ? shape_.filters : shape_.group_filters());
     std::set<int64_t> sizes;
     for (const int64_t filters : wanted) sizes.insert(legal_block_size(shape_, std::min(filters, largest)));
     return sizes;
@@ -127,6 +128,7 @@ class CutFinder {
 
   bool is_allowed(const TileForm& form) const {
     if (!limits_.lowering.empty()) return limits_.lowering == form.kind() || limits_.lowering == form.name();
+    if (chip_.has_product_loops()) return form.suits_loop() && !form.in_place;
     for (int axis = 0; axis < 2; ++axis) {
       if (form.scatter[axis] && !holds_zeros_) return false;
       // Without a halo, scattering is the same as gathering.
@@ -171,7 +173,8 @@ class CutFinder {
       StepCost step = estimator_.step_cost(lowering);
       if (!widest_tile_fits(step.widest_tile)) continue;
       const double array_ns = real(step.tiles()) * estimator_.array_ns() / in_flight;
-      const double step_ns = array_ns + step.access_ns + step.copy_ns + step.add_ns;
+      const double step_ns =
+          chip_.has_product_loops() ? estimator_.array_ns() : array_ns + step.access_ns + step.copy_ns + step.add_ns;
       const double crossbars = real(step.layer_crossbars);
       const double outputs = real(form.packed_pixels());
       rated.push_back(

@@ -16,7 +16,7 @@ namespace {
 
 /// Adds the time of fetching the candidate's weights, passing them to its lanes, and writing them.
 void add_writes(Candidate& candidate, const WeightLayer& layer, const Chip& chip, const Costs& costs) {
-  if (candidate.parts == 0) return;
+  if (candidate.parts == 0 || chip.resident.weights) return;
   const Lowering& lowering = candidate.lowering;
   const int64_t tiles = candidate.crossbars / lowering.replicas();
   const int64_t room = tiles * lowering.tile_rows * layer.weights_per_row(chip);

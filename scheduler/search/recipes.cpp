@@ -1,6 +1,7 @@
 #include "scheduler/search/recipes.h"
 
 #include <bit>
+#include <utility>
 
 #include "scheduler/map/candidates.h"
 
@@ -30,9 +31,9 @@ RecipeMove scale_in_stages(double guess::StageGuesses::*field, double factor) {
 }
 
 void take_fitted_estimate(Recipe& recipe) {
-  const double delay_weight = recipe.estimate.delay_weight;
-  recipe.estimate = guess::kFittedEstimate;
-  recipe.estimate.delay_weight = delay_weight;
+  const guess::Estimate own = std::exchange(recipe.estimate, guess::kFittedEstimate);
+  recipe.estimate.delay_weight = own.delay_weight;
+  recipe.estimate.size_weight = own.size_weight;
 }
 
 // Sizes are powers of two, so that chips that differ only in size try the same plans.
@@ -69,7 +70,8 @@ std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, cons
   if (objective == Objective::Throughput && own.working_crossbars == 0) {
     for (const int64_t samples : guess::kSamplesInFlight)
       recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});
-    for (const guess::StageGuesses& stages : guess::kStageTrials) recipes.push_back({.staged = true, .stages = stages});
+    for (const guess::StageGuesses& stages : guess::kStageTrials)
+      recipes.push_back({.estimate = guess::kStagedEstimate, .staged = true, .stages = stages});
   } else if (objective == Objective::Throughput) {
     for (const int64_t samples : guess::kSamplesInFlight) recipes.emplace_back(own).samples_in_flight = samples;
   } else if (objective == Objective::Energy) {
@@ -113,6 +115,7 @@ std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
                  {scale_in_stages(&StageGuesses::vector_weight, 2), scale_in_stages(&StageGuesses::vector_weight, 0.5),
                   scale_in_stages(&StageGuesses::delay_share, 3), scale_in_stages(&StageGuesses::delay_share, 0.4)});
   }
+  if (chip.has_product_loops()) moves.insert(moves.begin() + 1, scale(&Estimate::size_weight, 0.2));
   if (objective == Objective::Energy) moves.push_back(avoid(Optimization::Replication));
   return moves;
 }

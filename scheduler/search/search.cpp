@@ -42,6 +42,11 @@ class Search {
     tried_.push_back(best_.recipe);
     most_instructions_ = guess::kMostTrialGrowth * best_.verdict->instructions + guess::kSmallProgram;
 
+    if (chip_.has_product_loops() && options_.objective == Objective::Latency) {
+      largest_program_ = std::max(static_cast<int64_t>(guess::kLoopProgramGrowth * real(best_.verdict->instructions)),
+                                  guess::kSmallLoopProgram);
+    }
+
     const int64_t affordable = std::max<int64_t>(1, guess::kOpeningInstructions / (best_.verdict->instructions + 1));
     openings.resize(std::min(affordable, std::ssize(openings)));
     // Other objectives open with several trials, so their searches get more work too.
@@ -92,7 +97,7 @@ class Search {
       Trial& trial = batch[index];
       spent_ += trial.work;
       ++trials_;
-      if (!trial.verdict || trial.verdict->cost >= to_beat) continue;
+      if (!trial.verdict || trial.verdict->cost >= to_beat || trial.verdict->instructions > largest_program_) continue;
       gainers.push_back(index);
       if (trial.verdict->cost < best_.verdict->cost) best_ = std::move(trial);
     }
@@ -164,6 +169,7 @@ class Search {
   Trial best_;
   std::vector<Recipe> tried_;
   int64_t most_instructions_ = limits::kInstructions;
+  int64_t largest_program_ = limits::kInstructions;  // that may win
   int64_t batch_ = 1;
   int64_t budget_ = 0;  // of work
   int64_t spent_ = 0;

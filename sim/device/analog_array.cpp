@@ -216,7 +216,7 @@ int64_t AnalogArray::multiply(const MvmulBatch& batch) const {
       code_sums[member] =
           quantise_input(batch.inputs[first + member], scale, codes.subspan(member * cells_.rows, cells_.rows));
       const MvmulId id = batch.ids[first + member];
-      noises.push_back(NoiseSource{chip_.device.seed, batch.core, id.instruction, id.sample, 1});
+      noises.push_back(NoiseSource{chip_.device.seed, batch.core, id.instruction, id.sample, 1 + id.product});
     }
     for_each_pass(codes, input_bits, [&](const Pass& pass, auto sums, double unit) {
       convert(pass, sums, unit, noises[pass.member], &totals[pass.member * width]);

@@ -24,10 +24,11 @@ std::vector<std::vector<double>> ages_of_slots(const Program& program, const Chi
   const auto observe = [&](const TimedInstruction& timed) {
     const Instruction& instruction = program.cores[timed.core].code[timed.index];
     if (instruction.info().unit() != Unit::Matrix) return;
-    double& written = written_ns[timed.core][instruction.c];
-    double& age = ages[timed.core][instruction.c];
-    if (instruction.code == Opcode::Mwrite) written = timed.finish_ns;
-    age = std::max(age, (timed.finish_ns - written) * kSecondsPerNs);
+    if (instruction.code == Opcode::Mwrite) written_ns[timed.core][instruction.c] = timed.finish_ns;
+    for (int64_t group = instruction.c; group < instruction.c + program.groups_multiplied(instruction); ++group) {
+      double& age = ages[timed.core][group];
+      age = std::max(age, (timed.finish_ns - written_ns[timed.core][group]) * kSecondsPerNs);
+    }
   };
   run_timing(program, chip, {.critical_path = false, .observer = observe});
   return ages;
@@ -68,6 +69,7 @@ class DeviceArrays : public ArrayModel {
     count_saturated(array.multiply(batch));
   }
 
+  bool tells_copies_apart() const override { return chip_.device.cells_vary(); }
   std::span<const float> constants() const override { return constants_; }
 
   void compute(const values::VectorWork& work) override {
@@ -129,7 +131,7 @@ class DeviceArrays : public ArrayModel {
   const device::AnalogArray& written_array(const MvmulBatch& batch, size_t index) const {
     const WrittenMatrix& matrix = *batch.written;
     if (!matrix.programmed) {
-      const auto [sample, instruction] = matrix.last_write;
+      const auto [sample, instruction, product] = matrix.last_write;
       device::Tile tile = tiles_.list[index];
       tile.weights = matrix.values.data();
       tile.site = {batch.core, program_.cores[batch.core].groups[batch.group].slot};

@@ -17,6 +17,7 @@ class ErrorMeter : public ArrayModel {
       : program_(program), device_(device), ideal_(ideal) {}
 
   void multiply(const MvmulBatch& batch) override;
+  bool tells_copies_apart() const override { return device_.tells_copies_apart(); }
   std::span<const float> constants() const override { return device_.constants(); }
   void compute(const values::VectorWork& work) override;
   double step_of(int32_t format) const override { return device_.step_of(format); }

@@ -21,12 +21,12 @@ Tiles::Tiles(const Program& program) {
     }
     for (int64_t index = 0; index < std::ssize(core.code); ++index) {
       const Instruction& mvmul = core.code[index];
-      if (mvmul.code != Opcode::Mvmul) continue;
-      int32_t& bits = list[tiles[mvmul.c]].weight_bits;
-      if (bits != 0 && bits != mvmul.a) {
-        fail("{}: reads {}-bit weights from cells that hold {}-bit ones", program.locate(id, index), mvmul.a, bits);
+      for (int64_t group = mvmul.c; group < mvmul.c + program.groups_multiplied(mvmul); ++group) {
+        int32_t& bits = list[tiles[group]].weight_bits;
+        if (bits != 0 && bits != mvmul.a)
+          fail("{}: reads {}-bit weights from cells that hold {}-bit ones", program.locate(id, index), mvmul.a, bits);
+        bits = mvmul.a;
       }
-      bits = mvmul.a;
     }
   }
   for (const VectorWeights& weights : program.vector_weights)

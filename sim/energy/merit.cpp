@@ -20,13 +20,13 @@ std::optional<double> ratio(std::optional<double> dividend, double divisor) {
 }
 
 /// By group: the width at which it is multiplied. One that never is has its layer's.
-std::vector<int64_t> weight_bits(const CoreProgram& core, const std::map<int32_t, int64_t>& by_layer,
+std::vector<int64_t> weight_bits(const Program& program, const CoreProgram& core, const std::map<int32_t, int64_t>& by_layer,
                                  const Chip& chip) {
   std::vector<int64_t> bits;
   for (const ArrayGroup& group : core.groups)
     bits.push_back(by_layer.contains(group.layer) ? by_layer.at(group.layer) : chip.precision.weight);
   for (const Instruction& instruction : core.code) {
-    if (instruction.code == Opcode::Mvmul) bits[instruction.c] = instruction.a;
+    if (instruction.info().multiplies()) std::fill_n(&bits[instruction.c], program.groups_multiplied(instruction), instruction.a);
   }
   return bits;
 }
@@ -35,12 +35,12 @@ double filled_cells(const Program& program, const Chip& chip) {
   std::map<int32_t, int64_t> by_layer;
   for (const CoreProgram& core : program.cores) {
     for (const Instruction& instruction : core.code) {
-      if (instruction.code == Opcode::Mvmul) by_layer[core.groups[instruction.c].layer] = instruction.a;
+      if (instruction.info().multiplies()) by_layer[core.groups[instruction.c].layer] = instruction.a;
     }
   }
   double cells = 0;
   for (const CoreProgram& core : program.cores) {
-    const std::vector<int64_t> bits = weight_bits(core, by_layer, chip);
+    const std::vector<int64_t> bits = weight_bits(program, core, by_layer, chip);
     for (size_t index = 0; index < bits.size(); ++index) {
       const ArrayGroup& group = core.groups[index];
       cells += real(group.rows) * real(group.cols) * real(chip.cells_for(1, bits[index], program.differential));

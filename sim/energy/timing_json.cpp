@@ -90,6 +90,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
                   .set("latency_ns", timing.latency_ns)
                   .set("energy_pj", timing.energy_pj)
                   .set("instructions", program.instruction_count())
+                  .set("stored_instructions", program.instruction_count())
                   .set("timing_rules", chip.rules_name());
   if (timing.samples > 1) {
     json.set("samples", timing.samples)
@@ -120,6 +121,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
                           .set("load_bytes", traffic.load_bytes)
                           .set("store_bytes", traffic.store_bytes)
                           .set("local_bytes", traffic.local_bytes)
+                          .set("shared_bytes", traffic.shared_bytes)
                           .set("link_bytes", traffic.link_bytes))
       .set("busiest_links", links_to_json(timing))
       .set("layers", std::move(layers))

@@ -28,15 +28,15 @@ struct Footprint {
 };
 
 /// A slot's crossbars conflict as memory does. They stand below every address.
-inline void add_slot(Footprint& footprint, const ArrayGroup& group, bool is_written) {
-  constexpr int64_t kFirstCrossbar = INT64_MIN / 2;
-  footprint.second = {kFirstCrossbar + group.slot, kFirstCrossbar + group.slot + group.crossbars};
+inline void add_slots(Footprint& footprint, Range crossbars, bool in_second_set, bool is_written) {
+  const int64_t first = INT64_MIN / 2 + (in_second_set ? INT32_MAX : 0);
+  footprint.second = {first + crossbars.begin, first + crossbars.end};
   if (is_written) footprint.written = footprint.second;
 }
 
 inline Footprint exact_footprint(const Operands& operands) {
   const auto range = [](const Elements& elements) {
-    return elements.count == 0 ? Range{} : Range{elements.begin(), elements.end()};
+    return elements.count == 0 || elements.is_piped() ? Range{} : Range{elements.begin(), elements.end()};
   };
   return {range(operands.first), range(operands.second), range(operands.result)};
 }

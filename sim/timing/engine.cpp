@@ -16,9 +16,14 @@ Core::Core(const Program& whole, const Chip& chip, int32_t core_id)
       chip_index(static_cast<int32_t>(chip.chip_of(core_id))),
       program(&whole.cores[core_id]),
       state(whole, chip, core_id),
+      is_duplex(chip.duplex),
       groups(program->groups.size()) {
   flights.resize(std::bit_ceil(program->code.empty() ? 1 : static_cast<size_t>(chip.rob_size)) + 1);
   for (const int64_t first : program->first_crossbars()) group_costs.push_back({.first_crossbar = first});
+  if (chip.crossbar.second_set || chip.resident.weights) {
+    crossbar_free.resize(program->crossbars_used());
+    in_second_set.resize(crossbar_free.size());
+  }
   if (chip.adc.shared_by == 1) return;
   const int64_t crossbars = program->crossbars_used();
   // Otherwise other compilers' programs may count crossbars in their own way.
@@ -31,24 +36,33 @@ Core::Core(const Program& whole, const Chip& chip, int32_t core_id)
   bank_free.resize(ceil_div(crossbars, chip.adc.shared_by));
 }
 
+Engine::Port::Port(const Memory& memory, bool writes)
+    : time(to_time(writes ? memory.write_ns(1) : memory.read_ns(1))),
+      pj(writes ? memory.write_pj : memory.read_pj),
+      accesses(memory.width),
+      turns(memory.width * memory.banks),
+      latency(to_time(memory.latency_ns)) {}
+
 Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& options)
     : program_(program),
       chip_(chip),
       options_(options),
       position_(options.position.value_or(program.last_position())),
       cycle_(to_time(chip.period_ns)),
-      local_read_{to_time(chip.local_memory.read_ns(1)), chip.local_memory.read_pj, Divider(chip.local_memory.width)},
-      local_write_{to_time(chip.local_memory.write_ns(1)), chip.local_memory.write_pj,
-                   Divider(chip.local_memory.width)},
-      global_read_{to_time(chip.global_memory.read_ns(1)), chip.global_memory.read_pj,
-                   Divider(chip.global_memory.width)},
-      global_write_{to_time(chip.global_memory.write_ns(1)), chip.global_memory.write_pj,
-                    Divider(chip.global_memory.width)},
+      local_read_(chip.local_memory, false),
+      local_write_(chip.local_memory, true),
+      held_instructions_(chip.instruction_bytes > 0 ? chip.instruction_bytes / sizeof(Instruction) : SIZE_MAX),
+      fetch_(to_time(chip.global_memory.read_ns(1) * sizeof(Instruction) / real(chip.global_memory.width * chip.global_memory.banks))),
+      nest_reads_(program.nests.size()),
+      cluster_ports_(chip.chips * chip.clusters_per_chip()),
       flits_(chip.network.bus_width),
       vector_steps_(chip.vector.width),
       memories_(chip.chips),
       path_(options.critical_path),
       pace_(program, options.samples > 1) {
+  for (const MemoryLevel level : {MemoryLevel::Cluster, MemoryLevel::Shared, MemoryLevel::Global}) {
+    for (const bool writes : {false, true}) far_ports_.emplace_back(chip.memory(level), writes);
+  }
   if (LinkTraffic::is_needed(chip)) links_.emplace(chip, kPerNs);
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
@@ -93,7 +107,7 @@ void Engine::take_next_turn() {
 void Engine::take_turn(Core& core) {
   const auto may_run_ahead = [&] {
     return !core.agenda.back().shared &&
-           (!(core.awaits_peer || core.awaits_data) || turns_.empty() || core.agenda.back().time < turns_.top().time);
+           (!core.awaits_others() || turns_.empty() || core.agenda.back().time < turns_.top().time);
   };
   running_ = &core;
   do {
@@ -160,11 +174,14 @@ Time Engine::run_until_settled() {
 
 void Engine::compact_path_log() {
   std::vector<Moment*> live = {&last_finish_};
-  for (GlobalMemory& memory : memories_) live.insert(live.end(), {&memory.port.free, &memory.link.free});
+  for (GlobalMemory& memory : memories_) live.insert(live.end(), {&memory.port.free, &memory.link.free, &memory.shared_port.free});
+  for (Resource& port : cluster_ports_) live.push_back(&port.free);
   for (Core& core : cores_) {
-    live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfer.free, &core.stage_free, &core.last_store,
+    live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfers[0].free, &core.transfers[1].free, &core.stage_free, &core.last_store,
                              &core.port.free, &core.link.free});
-    for (Flight& flight : core.flights) live.push_back(&flight.now);
+    for (Flight& flight : core.flights) live.insert(live.end(), {&flight.now, &flight.fed});
+    for (Resource& stage : core.stages) live.push_back(&stage.free);
+    for (Moment& free : core.crossbar_free) live.push_back(&free);
     for (Occupancy& group : core.groups) live.push_back(&group.free);
     for (Moment& free : core.bank_free) live.push_back(&free);
     for (Core::Signal& signal : core.signals) live.push_back(&signal.arrival);
@@ -176,11 +193,25 @@ void Engine::check_all_finished() const {
   std::vector<int64_t> blocked_at(cores_.size(), kFinished);
   bool blocked = false;
   for (const Core& core : cores_) {
-    if (!core.awaits_peer) continue;
-    blocked = true;
-    blocked_at[core.id] = core.flights[core.transfer_entry].instruction - core.program->code.data();
+    for (const TransferUnit& unit : core.transfers) {
+      if (!unit.awaits_peer && !unit.awaits_data) continue;
+      blocked = true;
+      blocked_at[core.id] = core.flights[unit.entry].instruction - core.program->code.data();
+    }
   }
   if (blocked) fail_deadlock(program_, blocked_at);
+}
+
+void Engine::charge_instructions() {
+  const double fetch_pj = chip_.global_memory.read_pj * sizeof(Instruction) / real(chip_.global_memory.width);
+  for (const Core& core : cores_) {
+    const size_t count = core.program->code.size();
+    const auto fetched = static_cast<double>(count - std::min(count, held_instructions_));
+    const double pj = real(rounds()) * (static_cast<double>(count) * chip_.instruction_pj + fetched * fetch_pj);
+    result_.component_pj[static_cast<size_t>(Component::Instructions)] += pj;
+    result_.cores[core.id].energy_pj += pj;
+    layer_entry(result_, kNoLayer).energy_pj += pj;
+  }
 }
 
 void Engine::summarise_links() {
@@ -213,13 +244,14 @@ void Engine::summarise() {
   result_.latency_ns = (first_sample_finish_ + wind_down) / kPerNs;
   result_.interval_ns = interval_.value_or(0) / kPerNs;
 
+  charge_instructions();
   summarise_parts();
 
   for (Core& core : cores_) {
     CoreTiming& timing = result_.cores[core.id];
     timing.instructions = std::ssize(core.program->code);
     for (double* time : {&timing.finish_ns, &timing.vector.busy_ns, &timing.vector.stalled_ns, &timing.transfer.busy_ns,
-                         &timing.transfer.stalled_ns})
+                         &timing.transfer.stalled_ns, &timing.receiver.busy_ns, &timing.receiver.stalled_ns})
       *time /= kPerNs;
     if (timing.instructions > 0) {
       timing.front_end.busy_ns = real(timing.instructions * rounds()) * cycle_ / kPerNs;

@@ -61,6 +61,26 @@ struct Flight {
   steps::Sizes sizes;
   int32_t layer = kNoLayer;
   int32_t sample = 0;
+  MemoryLevel level = MemoryLevel::Global;  // of a ld or a st
+  bool joins = false;                       // a send whose data travels with that of the next
+
+  // An instruction that reads a pipe ends just after those that feed it.
+  Range pipe;                      // that it writes
+  std::vector<int32_t> followers;  // the entries of those that read it
+  int32_t feeders = 0;             // that have not finished
+  Moment fed;                      // the last finish of the others
+  bool awaits_feeders = false;     // with all its own steps done
+
+  bool is_on_stage() const { return sizes.pipes.any() && instruction->code != Opcode::Mloop; }
+};
+
+/// Takes one transfer at a time. A duplex core has a second for its recvs.
+struct TransferUnit {
+  Moment free;
+  bool taken = false;  // by an instruction whose finish is unknown
+  int32_t entry = -1;
+  bool awaits_peer = false;  // in the send, recv or wait at that entry
+  bool awaits_data = false;  // in a recv that has granted
 };
 
 /// Serves one request at a time, first come, first served.
@@ -93,6 +113,7 @@ struct GroupCosts {
   int32_t weight_bits = 0;
   Time time = 0;
   Chip::ArrayEnergy energy{};  // of each crossbar
+  bool in_second_set = false;  // of a slot, since its last write
 };
 
 /// Control flits have a virtual channel of their own, so they neither take a link nor wait for one.
@@ -105,6 +126,11 @@ struct Core {
 
   Flight& flight(int64_t serial) { return flights[serial & (flights.size() - 2)]; }
   int32_t entry_of(int64_t serial) const { return static_cast<int32_t>(serial & (flights.size() - 2)); }
+  TransferUnit& receiver() { return transfers[is_duplex ? 1 : 0]; }
+  TransferUnit& unit_for(const Instruction& transfer) { return transfer.code == Opcode::Recv ? receiver() : transfers[0]; }
+  bool awaits_others() const {
+    return transfers[0].awaits_peer || transfers[0].awaits_data || transfers[1].awaits_peer || transfers[1].awaits_data;
+  }
   int32_t scalar_load_entry() const { return static_cast<int32_t>(flights.size() - 1); }
 
   int32_t id;
@@ -124,8 +150,13 @@ struct Core {
   int32_t blocker = kNone;  // an unfinished instruction with which the next one conflicts
 
   Occupancy vector;
-  Occupancy transfer;
-  int32_t transfer_entry = kNone;
+  std::array<TransferUnit, 2> transfers;
+  bool is_duplex;
+  std::array<Resource, kStageKinds> stages;
+  std::vector<int32_t> listeners;  // the cores that have granted the multicast that it is gathering
+  /// By crossbar, where slots may overlap in time: the end of its last product, and the set that it took last.
+  std::vector<Moment> crossbar_free;
+  std::vector<bool> in_second_set;
   std::vector<Occupancy> groups;
   std::vector<GroupCosts> group_costs;
   std::vector<Moment> bank_free;  // when an mvmul can next start on each bank of ADCs, if they are shared
@@ -138,8 +169,6 @@ struct Core {
 
   Resource port;
   Resource link;
-  bool awaits_peer = false;  // in the send, recv or wait at transfer_entry
-  bool awaits_data = false;  // in a recv that has granted
   std::array<int64_t, kRegisters> events{};
   struct Signal {
     Moment arrival;
@@ -170,12 +199,17 @@ class Engine {
   struct GlobalMemory {
     Resource port;
     Resource link;
+    Resource shared_port;
   };
   /// A memory's costs for one access.
   struct Port {
+    Port(const Memory& memory, bool writes);
+
     Time time;
     double pj;
     Divider accesses;
+    Divider turns;
+    Time latency;
   };
 
   void begin_round(Core& core) const;
@@ -186,9 +220,16 @@ class Engine {
   void advance(Core& core);
   bool make_room(Core& core) const;
   bool issue(Core& core, const Instruction& instruction);
+  bool is_free(const Core& core, const Instruction& instruction) const;
+  void add_slots(Core& core, const Instruction& instruction, Footprint& footprint) const;
+  void take_other_set(Core& core, const Instruction& mwrite) const;
+  void follow_pipes(Core& core, Flight& flight, const Operands& operands) const;
+  MemoryLevel level_for(const Core& core, const Instruction& transfer) const;
+  std::span<Occupancy> groups_of(Core& core, const Instruction& instruction) const;
   bool issue_scalar_load(Core& core, const Instruction& instruction);
   void leave_stage(Core& core, int32_t entry);
   void finish(Core& core, Flight& flight, Moment moment);
+  void retire(Core& core, Flight& flight, Moment moment);
 
   void record_end(const Core& core, int32_t sample, Moment moment);
 
@@ -214,14 +255,21 @@ class Engine {
   template <steps::Action kAction>
   Moment perform(Core& core, Flight& flight, Moment now, int64_t count, Channel channel);
   void charge_arrays(Core& core, Flight& flight);
+  const GroupCosts& charge_group(Core& core, Flight& flight, int32_t index, double products);
+  LoopWork work_of(const Core& core, const Instruction& mloop, int32_t input_bits, int32_t sum_bits);
+  Moment run_loop(Core& core, Flight& flight, Moment from);
+  Moment await_crossbars(Core& core, const Instruction& instruction, Moment from) const;
+  void hold_crossbars(Core& core, const Instruction& instruction, Moment until) const;
   Moment multiply(Core& core, Flight& flight, Moment from);
   Moment multiply_on_shared_adcs(Core& core, Flight& flight, Moment from);
   Moment write_rows(Core& core, Flight& flight, Moment from, int64_t rows);
-  Moment compute(const Core& core, Flight& flight, Moment from, int64_t elements);
-  Moment access_global(const Core& core, Flight& flight, Moment from, const Port& port, int64_t bytes);
-  void meet(Core& core);
+  Moment compute(Core& core, Flight& flight, Moment from, int64_t elements);
+  Moment access_global(const Core& core, Flight& flight, Moment from, bool writes, int64_t bytes);
+  void meet(Core& core, TransferUnit& unit);
   Moment grant(Core& receiver, Flight& flight, Moment from, int64_t bytes);
   void send_data(Core& sender, Flight& flight, Moment from, int64_t bytes);
+  void multicast(Core& sender, Flight& flight, Moment from, int64_t bytes);
+  void land_data(int64_t receiver, Moment arrival, int64_t bytes);
   void signal(Core& core, Flight& flight, Moment from, int64_t bytes);
   void land_signal(Core& core);
   void try_to_end_wait(Core& core, Moment now);
@@ -240,6 +288,7 @@ class Engine {
 
   void compact_path_log();
   void check_all_finished() const;
+  void charge_instructions();
   void summarise_links();
   void summarise_parts();
   void summarise();
@@ -249,7 +298,13 @@ class Engine {
   TimingOptions options_;
   const int64_t position_;
   const Time cycle_;
-  const Port local_read_, local_write_, global_read_, global_write_;
+  const Port local_read_, local_write_;
+  std::vector<Port> far_ports_;  // by level, to read and to write
+  /// The instructions that a core's memory holds. Each later one takes so much longer, as it comes from the global one.
+  const size_t held_instructions_;
+  const Time fetch_;
+  std::vector<std::optional<NestReads>> nest_reads_;
+  std::vector<Resource> cluster_ports_;
   const Divider flits_, vector_steps_;
   const AdcVariants adc_variants_{program_, chip_};
 

@@ -1,5 +1,6 @@
 // In-order issue and retirement.
 #include <cmath>
+#include <utility>
 
 #include "ir/program/faults.h"
 #include "sim/timing/engine.h"
@@ -61,7 +62,7 @@ void Engine::advance(Core& core) {
     __builtin_prefetch(&code[std::min(core.next + kPrefetchDistance, code.size() - 1)]);
     if (instruction.code == Opcode::Sldi) {  // half of a typical program
       core.state.registers[instruction.rd] = instruction.a;
-    } else if (core.state.skips(instruction)) {
+    } else if (core.state.skips(instruction) || is_free(core, instruction)) {
       // It still takes its cycle in the front end.
     } else if (instruction.info().unit() != Unit::Scalar) {
       if (!issue(core, instruction)) return;
@@ -71,8 +72,76 @@ void Engine::advance(Core& core) {
       core.in_scalar_load = issue_scalar_load(core, instruction);
       return;
     }
-    core.clock.time += cycle_;
+    core.clock.time += core.next < held_instructions_ ? cycle_ : cycle_ + fetch_;
     ++core.next;
+  }
+}
+
+[[gnu::always_inline]] inline bool Engine::is_free(const Core& core, const Instruction& instruction) const {
+  if (!chip_.resident.io && !chip_.resident.weights) return false;
+  if (instruction.code == Opcode::Mwrite) return chip_.resident.weights;
+  const bool transfers = instruction.code == Opcode::Ld || instruction.code == Opcode::St;
+  return transfers && program_.is_resident(core.state.global_address(instruction), chip_);
+}
+
+MemoryLevel Engine::level_for(const Core& core, const Instruction& transfer) const {
+  if (program_.homes.empty() || (transfer.code != Opcode::Ld && transfer.code != Opcode::St))
+    return MemoryLevel::Global;
+  const Home* home = program_.home_of(core.state.global_address(transfer));
+  if (home == nullptr) return MemoryLevel::Global;
+  const int64_t reached = home->level == MemoryLevel::Cluster ? chip_.cluster_of(core.id) : core.chip_index;
+  if (home->owner != reached && home->owner != Home::kEveryChip) {
+    fail("{}: its address lies in a memory that this core does not reach; compile for this chip",
+         program_.locate(core.id, static_cast<int64_t>(core.next)));
+  }
+  return home->level;
+}
+
+std::span<Occupancy> Engine::groups_of(Core& core, const Instruction& instruction) const {
+  return std::span(core.groups).subspan(instruction.c, std::max<int64_t>(program_.groups_multiplied(instruction), 1));
+}
+
+/// A matrix's first rows go to the set of cells that was not written last.
+void Engine::take_other_set(Core& core, const Instruction& mwrite) const {
+  const ArrayGroup& group = core.program->groups[mwrite.c];
+  const bool in_second_set = !core.in_second_set[group.slot];
+  std::fill_n(core.in_second_set.begin() + group.slot, group.crossbars, in_second_set);
+  core.group_costs[mwrite.c].in_second_set = in_second_set;
+}
+
+void Engine::add_slots(Core& core, const Instruction& instruction, Footprint& footprint) const {
+  const bool writes = instruction.code == Opcode::Mwrite;
+  const auto groups = std::span(core.program->groups).subspan(instruction.c, groups_of(core, instruction).size());
+  Range crossbars;
+  for (const ArrayGroup& group : groups) {
+    if (!group.is_slot()) continue;
+    crossbars = {std::min<int64_t>(crossbars.begin, group.slot),
+                 std::max<int64_t>(crossbars.end, group.slot + group.crossbars)};
+  }
+  if (crossbars.begin > crossbars.end) return;
+  const bool changes_set = writes && instruction.b == 0 && chip_.crossbar.second_set;
+  const bool in_second_set =
+      changes_set ? !core.in_second_set[crossbars.begin] : core.group_costs[instruction.c].in_second_set;
+  timing::add_slots(footprint, crossbars, in_second_set, writes);
+}
+
+/// Its feeders are the latest instructions that write what it reads.
+void Engine::follow_pipes(Core& core, Flight& flight, const Operands& operands) const {
+  const auto entry = static_cast<int32_t>(&flight - core.flights.data());
+  for (const Elements& source : {operands.first, operands.second}) {
+    if (!source.is_piped()) continue;
+    int64_t missing = source.end() - source.begin();
+    for (int64_t serial = core.issued - 1; missing > 0 && serial-- > core.retired;) {
+      Flight& earlier = core.flight(serial);
+      if (earlier.pipe.overlaps({source.begin(), source.end()}) == 0) continue;
+      missing -= std::min(earlier.pipe.end, source.end()) - std::max(earlier.pipe.begin, source.begin());
+      if (earlier.finished) {
+        flight.fed = later(flight.fed, earlier.now);
+      } else {
+        earlier.followers.push_back(entry);
+        ++flight.feeders;
+      }
+    }
   }
 }
 
@@ -87,17 +156,24 @@ void Engine::advance(Core& core) {
 
 bool Engine::issue(Core& core, const Instruction& instruction) {
   const Unit unit = instruction.info().unit();
-  Occupancy& occupancy = unit == Unit::Vector ? core.vector : core.transfer;
-  if (unit == Unit::Matrix ? core.staged != kNone : occupancy.taken) return false;
-  Moment moment = later(core.clock, unit == Unit::Matrix ? core.stage_free : occupancy.free);
+  TransferUnit& transfer = core.unit_for(instruction);
+  if (unit == Unit::Matrix ? core.staged != kNone : unit == Unit::Transfer && transfer.taken) return false;
+  const Operands once = core.state.operands(instruction);
+  const steps::Pipes pipes = once.pipes();
+  const bool takes_vector_unit = unit == Unit::Vector && !pipes.any();
+  if (takes_vector_unit && core.vector.taken) return false;
+  Moment moment = core.clock;
+  if (unit != Unit::Vector) moment = later(moment, unit == Unit::Matrix ? core.stage_free : transfer.free);
+  if (takes_vector_unit) moment = later(moment, core.vector.free);
 
-  const Operands operands = core.state.operands(instruction);
+  const Repeat repeat = core.state.repeat(instruction);
+  const Operands operands = once.spanned(repeat);
   Footprint footprint;
   if (chip_.rob_size > 1)
-    footprint = chip_.rules.exact_ranges ? exact_footprint(operands)
-                                         : pimsim_footprint(instruction, operands, core.state, chip_);
-  if (unit == Unit::Matrix && core.program->groups[instruction.c].is_slot())
-    add_slot(footprint, core.program->groups[instruction.c], instruction.code == Opcode::Mwrite);
+    footprint = chip_.rules.exact_ranges || chip_.has_loops()
+                    ? exact_footprint(operands)
+                    : pimsim_footprint(instruction, operands, core.state, chip_);
+  if (unit == Unit::Matrix) add_slots(core, instruction, footprint);
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
     if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
@@ -114,6 +190,10 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   }
   // Programs from other compilers assume that memory is never checked.
   if (!program_.timing_only) check_local_range(program_, chip_, core.id, static_cast<int64_t>(core.next), operands);
+  if (instruction.code == Opcode::Mloop || pipes.any())
+    check_stream(program_, chip_, core.id, static_cast<int64_t>(core.next), core.state, operands);
+  if (instruction.code == Opcode::Mwrite && instruction.b == 0 && chip_.crossbar.second_set)
+    take_other_set(core, instruction);
 
   follow_layer_runs(core);
   const int32_t entry = core.entry_of(core.issued++);
@@ -125,49 +205,81 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.busy = flight.pj = 0;
   const int64_t extent = core.state.extent(instruction);
   flight.sizes = {.length = extent,
-                  .source_bytes = operands.first.bytes(),
-                  .result_bytes = operands.result.bytes(),
+                  .source_bytes = once.first.bytes(),
+                  .result_bytes = once.result.bytes(),
                   .input_bits = unit == Unit::Transfer ? moved_bits(instruction) : core.state.input_bits,
                   .result_bits = instruction.info().has(kKeepsWidth) ? core.state.input_bits : core.state.output_bits,
                   .weight_bits = instruction.element_bits,
                   .reduces = instruction.info().has(kReduces),
-                  .is_function = instruction.info().has(kFunction)};
+                  .is_function = instruction.info().has(kFunction),
+                  .repeats = repeat.count,
+                  .keeps_second = repeat.second == 0,
+                  .pipes = pipes};
+  if (instruction.code == Opcode::Mloop) {
+    const LoopWork loop = work_of(core, instruction, core.state.input_bits, core.state.output_bits);
+    flight.sizes.source_bytes = loop.first_read * once.first.width;
+    flight.sizes.result_bytes = loop.last_written * once.result.width;
+  }
   if (instruction.info().form == Form::VectorRows) {
     flight.sizes.length = instruction.d;
-    flight.sizes.source_bytes = instruction.d * operands.second.width;
+    flight.sizes.source_bytes = instruction.d * once.second.width;
     flight.sizes.rows = static_cast<int32_t>(extent);
   }
   flight.layer = core.layer;
   flight.sample = sample_of(core);
+  flight.level = level_for(core, instruction);
+  flight.joins = instruction.code == Opcode::Send && core.state.joins;
+  flight.pipe = pipes.result ? Range{operands.result.begin(), operands.result.end()} : Range{};
+  flight.fed = {};
+  if (pipes.any()) follow_pipes(core, flight, operands);
   core.clock = moment;
   if (unit == Unit::Matrix) {
     core.staged = entry;
-    if (!core.groups[instruction.c].taken) leave_stage(core, entry);
+    leave_stage(core, entry);
     return true;
   }
-  occupancy.taken = true;
-  if (unit == Unit::Transfer) core.transfer_entry = entry;
+  if (takes_vector_unit) core.vector.taken = true;
+  if (unit == Unit::Transfer) {
+    transfer.taken = true;
+    transfer.entry = entry;
+  }
   schedule_start(core, entry, moment);
   return true;
 }
 
 bool Engine::issue_scalar_load(Core& core, const Instruction& instruction) {
-  if (core.transfer.taken && core.flights[core.transfer_entry].instruction->code == Opcode::St) return false;
+  if (core.transfers[0].taken && core.flights[core.transfers[0].entry].instruction->code == Opcode::St) return false;
   follow_layer_runs(core);
   core.flights.back() = {.instruction = &instruction, .layer = core.layer, .sample = sample_of(core)};
   schedule_start(core, core.scalar_load_entry(), later(core.clock, core.last_store));
   return true;
 }
 
+/// Unless one of its groups is taken.
 void Engine::leave_stage(Core& core, int32_t entry) {
-  Occupancy& group = core.groups[core.flights[entry].instruction->c];
-  group.taken = true;
+  const std::span<Occupancy> groups = groups_of(core, *core.flights[entry].instruction);
+  if (std::ranges::any_of(groups, &Occupancy::taken)) return;
   core.staged = kNone;
-  core.stage_free = later(core.flights[entry].now + cycle_, group.free);
+  core.stage_free = core.flights[entry].now + cycle_;
+  for (Occupancy& group : groups) {
+    group.taken = true;
+    core.stage_free = later(core.stage_free, group.free);
+  }
   schedule_start(core, entry, core.stage_free);
 }
 
 void Engine::finish(Core& core, Flight& flight, Moment moment) {
+  if (flight.feeders > 0) {
+    flight.now = moment;
+    flight.awaits_feeders = true;
+    return;
+  }
+  retire(core, flight, moment);
+  advance(core);
+}
+
+void Engine::retire(Core& core, Flight& flight, Moment moment) {
+  if (flight.is_on_stage()) moment = later(moment, flight.fed) + real(chip_.stages.cycles) * cycle_;
   moment.time = std::ceil(moment.time / cycle_) * cycle_;
   flight.now = moment;
   flight.finished = true;
@@ -175,8 +287,9 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
   const Instruction& instruction = *flight.instruction;
   CoreTiming& timing = result_.cores[core.id];
   LayerTiming& layer = layer_entry(result_, flight.layer);
-  const auto release = [&](Occupancy& occupancy, UnitTime& time) {
-    occupancy = {moment + cycle_, false};
+  const auto release = [&](auto& occupancy, UnitTime& time) {
+    occupancy.free = moment + cycle_;
+    occupancy.taken = false;
     time.busy_ns += flight.busy;
     time.stalled_ns += moment.time - flight.start - flight.busy;
   };
@@ -189,20 +302,20 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
     case Unit::Matrix:
       layer.mvmuls += instruction.code == Opcode::Mvmul ? 1 : 0;
       core.matrix_held.add(flight.start, moment.time);
-      core.groups[instruction.c] = {moment + cycle_, false};
-      if (core.staged != kNone && core.flights[core.staged].instruction->c == instruction.c)
-        leave_stage(core, core.staged);
+      std::ranges::fill(groups_of(core, instruction), Occupancy{moment + cycle_, false});
+      if (core.staged != kNone) leave_stage(core, core.staged);
       break;
     case Unit::Vector:
-      release(core.vector, timing.vector);
+      if (!flight.is_on_stage()) release(core.vector, timing.vector);
       break;
     case Unit::Transfer:
-      release(core.transfer, timing.transfer);
+      release(core.unit_for(instruction),
+              &core.unit_for(instruction) == &core.transfers[0] ? timing.transfer : timing.receiver);
       if (instruction.code == Opcode::St) core.last_store = moment;
       break;
   }
   // A layer's constants are loaded, and its recvs posted, long before it begins.
-  const bool computes = instruction.code == Opcode::Mvmul || instruction.info().unit() == Unit::Vector;
+  const bool computes = instruction.info().multiplies() || instruction.info().unit() == Unit::Vector;
   if (computes || layer.computations == 0) {
     const bool is_first = (computes ? layer.computations++ : layer.instructions) == 0;
     layer.first_ns = is_first ? flight.start : std::min(layer.first_ns, flight.start);
@@ -217,9 +330,15 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
   record_end(core, flight.sample, moment);
   if (options_.observer) {
     const auto index = static_cast<int32_t>(&instruction - core.program->code.data());
-    options_.observer({core.id, index, flight.layer, flight.sample, flight.start / kPerNs, moment.time / kPerNs});
+    options_.observer({core.id, index, flight.layer, flight.sample, flight.start / kPerNs, moment.time / kPerNs,
+                       flight.is_on_stage(), core.is_duplex && instruction.code == Opcode::Recv});
   }
-  advance(core);
+  for (const int32_t entry : flight.followers) {
+    Flight& follower = core.flights[entry];
+    follower.fed = later(follower.fed, moment);
+    if (--follower.feeders == 0 && std::exchange(follower.awaits_feeders, false)) retire(core, follower, follower.now);
+  }
+  flight.followers.clear();
 }
 
 }  // namespace pimcc::timing

@@ -34,6 +34,8 @@ class PathLog {
 
   /// Must be asked after each event, which adds only a few steps.
   bool is_crowded() const { return size_ + kStepsOfAnEvent > std::ssize(steps_); }
+  /// For an event that adds more.
+  void make_room() { steps_.resize(steps_.size() + kStepsOfAnEvent); }
   /// Drops the steps that lead to none of `live`, folds each run, and renumbers `live`. A run is a chain of steps in
   /// one core and layer that no other path leaves. Only its sums and its end matter, so one step a cause stands for it.
   /// If too many steps are left, it coarsens them.

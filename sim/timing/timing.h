@@ -40,6 +40,8 @@ enum class Component : uint8_t {
   Network,
   Write,
   ChipLink,
+  SharedMemory,
+  Instructions,
   Static
 };
 constexpr auto kComponentNames = enum_table<Component, std::string_view>({
@@ -53,6 +55,8 @@ constexpr auto kComponentNames = enum_table<Component, std::string_view>({
     {Component::Network, "network"},
     {Component::Write, "crossbar_write"},
     {Component::ChipLink, "chip_link"},
+    {Component::SharedMemory, "shared_memory"},
+    {Component::Instructions, "instructions"},
     {Component::Static, "static"},
 });
 
@@ -67,6 +71,7 @@ struct CoreTiming {
   int64_t crossbars = 0;
   double finish_ns = 0;
   UnitTime front_end, matrix, vector, transfer;
+  UnitTime receiver;  // of a duplex core
   double port_busy_ns = 0;
   double switch_busy_ns = 0;
   double energy_pj = 0;  // dynamic
@@ -91,7 +96,8 @@ struct Traffic {
   int64_t load_bytes = 0;
   int64_t store_bytes = 0;
   int64_t local_bytes = 0;
-  int64_t link_bytes = 0;  // of messages, for each link between chips that they cross
+  int64_t shared_bytes = 0;  // to and from the memories of clusters and chips
+  int64_t link_bytes = 0;    // of messages, for each link between chips that they cross
 };
 
 /// One way between two routers, or between one and kGlobalMemory. A router has the number of its core.
@@ -122,6 +128,8 @@ struct TimedInstruction {
   int32_t sample = 0;
   double start_ns = 0;
   double finish_ns = 0;
+  bool is_on_stage = false;
+  bool is_on_receiver = false;  // of a duplex core
 };
 
 struct TimingOptions {

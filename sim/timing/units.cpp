@@ -4,6 +4,7 @@
 // until its event is due. The templates turn each stretch between two pauses into one straight function.
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "ir/program/faults.h"
 #include "sim/timing/engine.h"
@@ -41,10 +42,9 @@ Scaler scaler_of(const ArrayGroup& group, const Chip& chip) {
   return group.setup.reads_codes() && chip.rules.number_formats ? chip.scaler : Scaler{};
 }
 
-Chip::ArrayEnergy array_energy(const Chip& chip, const ArrayGroup& group, const GroupCosts& widths, bool differential) {
-  if (group.rows == 0) return chip.array_pj(widths.input_bits);  // other compilers do not say what a tile uses
-  return chip.array_pj(widths.input_bits,
-                       chip.array_use(group.rows, group.cols, group.crossbars, widths.weight_bits, differential));
+Chip::ArrayUse use_of(const Chip& chip, const ArrayGroup& group, int64_t weight_bits, bool differential) {
+  if (group.rows == 0) return chip.whole_array();  // other compilers do not say what a tile uses
+  return chip.array_use(group.rows, group.cols, group.crossbars, weight_bits, differential);
 }
 
 }  // namespace
@@ -127,13 +127,19 @@ template <Form kForm, size_t kStep>
 [[gnu::always_inline]] inline void Engine::take(Core& core, int32_t entry, Moment now) {
   constexpr steps::Step kThis = kSequence<kForm>.steps[kStep];
   Flight& flight = core.flights[entry];
+  if constexpr (kForm == Form::Send && kThis.action == Action::ReadLocal) {
+    if (flight.joins) {
+      core.listeners.push_back(flight.instruction->a);
+      return conclude<kForm>(core, flight, now);
+    }
+  }
   if constexpr (kThis.action == Action::AwaitGrant || kThis.action == Action::AwaitRequest) {
     flight.now = now;
-    meet(core);
+    meet(core, core.unit_for(*flight.instruction));
   } else if constexpr (kThis.action == Action::AwaitData) {
-    core.awaits_data = true;
+    core.receiver().awaits_data = true;
   } else if constexpr (kThis.action == Action::AwaitSignals) {
-    core.awaits_peer = true;
+    core.transfers[0].awaits_peer = true;
     try_to_end_wait(core, now);
   } else {
     const int64_t count = steps::count_of(kThis.amount, flight.sizes, chip_);
@@ -165,20 +171,20 @@ template <Action kAction>
       return work(core, flight, now, local_write_.time, Cause::LocalMemory);
     case Action::Multiply:
       return multiply(core, flight, now);
+    case Action::RunLoop:
+      return run_loop(core, flight, now);
     case Action::WriteRows:
       return write_rows(core, flight, now, count);
     case Action::Compute:
       return compute(core, flight, now, count);
-    case Action::ToGlobal:
-      return transmit(core, flight, now, core.id, kGlobalMemory, count, channel);
+    case Action::ToGlobal:  // a cluster's memory is not on the mesh
+      return flight.level == MemoryLevel::Cluster ? now : transmit(core, flight, now, core.id, kGlobalMemory, count, channel);
     case Action::ReadGlobal:
-      result_.traffic.load_bytes += count;
-      return access_global(core, flight, now, global_read_, count);
+      return access_global(core, flight, now, false, count);
     case Action::WriteGlobal:
-      result_.traffic.store_bytes += count;
-      return access_global(core, flight, now, global_write_, count);
+      return access_global(core, flight, now, true, count);
     case Action::FromGlobal:
-      return transmit(core, flight, now, kGlobalMemory, core.id, count, channel);
+      return flight.level == MemoryLevel::Cluster ? now : transmit(core, flight, now, kGlobalMemory, core.id, count, channel);
     case Action::Request:
       return transmit(core, flight, now, core.id, flight.instruction->a, count, channel);
     case Action::Grant:
@@ -218,10 +224,11 @@ template <Action kAction>
 
 [[gnu::always_inline]] inline Moment Engine::access_local(Core& core, Flight& flight, Moment from, const Port& port,
                                                           int64_t bytes) {
-  const double accesses = port.accesses(bytes);
+  if (bytes == 0 && flight.sizes.pipes.any()) return from;
   result_.traffic.local_bytes += bytes;
-  spend(flight, Component::LocalMemory, accesses * port.pj);
-  return use(core, flight, core.port, from, accesses * port.time, Cause::LocalMemory);
+  spend(flight, Component::LocalMemory, port.accesses(bytes) * port.pj);
+  const Moment done = use(core, flight, core.port, from, port.turns(bytes) * port.time, Cause::LocalMemory);
+  return port.latency > 0 ? work(core, flight, done, port.latency, Cause::LocalMemory) : done;
 }
 
 Moment Engine::cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes,
@@ -237,8 +244,10 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   spend(flight, Component::Network, flits * chip_.flit_pj(source, target));
   const double path_ns = chip_.flit_ns(source, target);
   const Time hold = flits * to_time(chip_.flit_hold_ns(path_ns));
-  Moment now = use(core, flight, source == kGlobalMemory ? memories_[core.chip_index].link : core.link, from, hold,
-                   Cause::Network);
+  // A duplex core's grants do not wait for what it sends.
+  const bool passes_switch = core.is_duplex && flight.instruction->code == Opcode::Recv;
+  Resource& link = source == kGlobalMemory ? memories_[core.chip_index].link : core.link;
+  Moment now = passes_switch ? work(core, flight, from, hold, Cause::Network) : use(core, flight, link, from, hold, Cause::Network);
   if (links_ && channel == Channel::Data) {
     const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold, bytes}, turn_time_);
     if (delay.worst != kNoLink) now = path_.add(now, delay.total, Cause::LinkQueue, core.id, flight.layer, delay.worst);
@@ -250,38 +259,118 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
 }
 
 [[gnu::always_inline]] inline Moment Engine::access_global(const Core& core, Flight& flight, Moment from,
-                                                           const Port& port, int64_t bytes) {
-  const double accesses = port.accesses(bytes);
-  spend(flight, Component::GlobalMemory, accesses * port.pj);
-  return use(core, flight, memories_[core.chip_index].port, from, accesses * port.time, Cause::GlobalMemory);
+                                                           bool writes, int64_t bytes) {
+  const Port& port = far_ports_[2 * static_cast<size_t>(flight.level) + (writes ? 1 : 0)];
+  const bool is_off_chip = flight.level == MemoryLevel::Global;
+  Traffic& traffic = result_.traffic;
+  (!is_off_chip ? traffic.shared_bytes : writes ? traffic.store_bytes : traffic.load_bytes) += bytes;
+  spend(flight, is_off_chip ? Component::GlobalMemory : Component::SharedMemory, port.accesses(bytes) * port.pj);
+  GlobalMemory& of_chip = memories_[core.chip_index];
+  Resource& resource = is_off_chip ? of_chip.port : flight.level == MemoryLevel::Shared ? of_chip.shared_port : cluster_ports_[chip_.cluster_of(core.id)];
+  const Moment done = use(core, flight, resource, from, port.turns(bytes) * port.time, Cause::GlobalMemory);
+  return port.latency > 0 ? work(core, flight, done, port.latency, Cause::GlobalMemory) : done;
 }
 
-[[gnu::always_inline]] inline void Engine::charge_arrays(Core& core, Flight& flight) {
-  const Instruction& mvmul = *flight.instruction;
-  const ArrayGroup& group = core.program->groups[mvmul.c];
-  GroupCosts& costs = core.group_costs[mvmul.c];
-  if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != mvmul.a) {
+/// Books the energy of so many products of one group.
+[[gnu::always_inline]] inline const GroupCosts& Engine::charge_group(Core& core, Flight& flight, int32_t index, double products) {
+  const ArrayGroup& group = core.program->groups[index];
+  GroupCosts& costs = core.group_costs[index];
+  if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != flight.instruction->a) {
     costs.input_bits = flight.sizes.input_bits;
-    costs.weight_bits = mvmul.a;
+    costs.weight_bits = flight.instruction->a;
     const Chip& chip = adc_variants_.of(group);
     const Scaler scaler = scaler_of(group, chip);
-    costs.time = to_time(chip.array_ns(costs.input_bits) + scaler.time_ns);
-    costs.energy = array_energy(chip, group, costs, program_.differential);
+    const Chip::ArrayUse use = use_of(chip, group, costs.weight_bits, program_.differential);
+    // Its fullest crossbar takes longest.
+    const Chip::ArrayUse fullest{use.rows, group.crossbars > 1 ? real(chip.crossbar.columns) : use.columns};
+    costs.time = to_time(chip.array_ns(costs.input_bits, 1, fullest) + scaler.time_ns);
+    costs.energy = chip.array_pj(costs.input_bits, use);
     costs.energy.periphery += scaler.result_pj * group.cols / group.crossbars;
   }
-  const auto crossbars = static_cast<double>(group.crossbars);
+  const double crossbars = products * group.crossbars;
   const Chip::ArrayEnergy& energy = costs.energy;
   spend(flight, Component::Crossbar, crossbars * energy.crossbar);
   spend(flight, Component::Dac, crossbars * energy.dac);
   spend(flight, Component::Adc, crossbars * energy.adc);
   spend(flight, Component::Periphery, crossbars * energy.periphery);
-  crossbar_time_ += crossbars * costs.time;
+  return costs;
+}
+
+[[gnu::always_inline]] inline void Engine::charge_arrays(Core& core, Flight& flight) {
+  const int32_t group = flight.instruction->c;
+  crossbar_time_ += core.program->groups[group].crossbars * charge_group(core, flight, group, 1).time;
+}
+
+LoopWork Engine::work_of(const Core& core, const Instruction& mloop, int32_t input_bits, int32_t sum_bits) {
+  const LoopNest& nest = program_.nests[mloop.b];
+  std::optional<NestReads>& reads = nest_reads_[mloop.b];
+  if (!reads) reads.emplace(nest);
+  return {nest, *reads, {input_bits, mloop.a, sum_bits}, adc_variants_.of(core.program->groups[mloop.c])};
+}
+
+/// Slots that share crossbars multiply one after the other. As a rule the writes between them see to that.
+Moment Engine::await_crossbars(Core& core, const Instruction& instruction, Moment from) const {
+  for (int64_t index = instruction.c; index < instruction.c + program_.groups_multiplied(instruction); ++index) {
+    const ArrayGroup& group = core.program->groups[index];
+    if (!group.is_slot()) continue;
+    for (const Moment free : std::span(core.crossbar_free).subspan(group.slot, group.crossbars)) from = later(from, free);
+  }
+  return from;
+}
+
+void Engine::hold_crossbars(Core& core, const Instruction& instruction, Moment until) const {
+  for (int64_t index = instruction.c; index < instruction.c + program_.groups_multiplied(instruction); ++index) {
+    const ArrayGroup& group = core.program->groups[index];
+    if (group.is_slot()) std::fill_n(&core.crossbar_free[group.slot], group.crossbars, until);
+  }
+}
+
+/// The port's share is booked in one piece, as the loop begins.
+Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
+  const Instruction& mloop = *flight.instruction;
+  const LoopNest& nest = program_.nests[mloop.b];
+  const steps::Sizes& sizes = flight.sizes;
+  const LoopWork loop = work_of(core, mloop, sizes.input_bits, sizes.result_bits);
+  for (int32_t index = 0; index < nest.groups(); ++index) {
+    const double products = real(ceil_div(nest.step_count() - index % nest.copies, nest.copies));
+    charge_group(core, flight, mloop.c + index, products);
+    const ArrayGroup& group = core.program->groups[mloop.c + index];
+    crossbar_time_ += products * group.crossbars * to_time(loop.array_ns);
+    const double buffered_pj = chip_.line_buffer.bytes > 0 ? group.rows * chip_.line_buffer.use_pj : 0;
+    spend(flight, Component::Periphery, products * (buffered_pj + group.cols * chip_.accumulator.use_pj));
+  }
+  layer_entry(result_, flight.layer).mvmuls += nest.step_count() * std::ssize(nest.tiles);
+
+  const auto moved = [&](int64_t elements, int64_t bits) { return steps::moved_bytes(elements * bytes_for_bits(bits), bits, chip_); };
+  const Time busy = flight.busy;
+  Moment accessed = from;
+  if (loop.later_read > 0) accessed = access_local(core, flight, accessed, local_read_, moved(loop.later_read, sizes.input_bits));
+  if (loop.earlier_written > 0 && !sizes.pipes.result)
+    accessed = access_local(core, flight, accessed, local_write_, moved(loop.earlier_written, sizes.result_bits));
+  flight.busy = busy;  // that is beside the arrays' time
+
+  if (!core.crossbar_free.empty()) from = await_crossbars(core, mloop, from);
+  std::span<Moment> banks;
+  if (!core.bank_free.empty()) {
+    const int32_t last = mloop.c + static_cast<int32_t>(nest.groups()) - 1;
+    const auto [first, end] = std::minmax({core.group_costs[mloop.c].first_crossbar,
+                                           core.group_costs[last].first_crossbar + core.program->groups[last].crossbars - 1});
+    banks = std::span(core.bank_free).subspan(first / chip_.adc.shared_by, end / chip_.adc.shared_by - first / chip_.adc.shared_by + 1);
+  }
+  for (const Moment free : banks) from = later(from, free);
+  const Moment computed = work(core, flight, from, to_time(loop.first_ns + loop.later_ns), Cause::Array);
+  std::ranges::fill(banks, computed);
+  if (!core.crossbar_free.empty()) hold_crossbars(core, mloop, computed);
+  core.matrix_busy.add(from.time, computed.time);
+  return later(computed, accessed);
 }
 
 [[gnu::always_inline]] inline Moment Engine::multiply(Core& core, Flight& flight, Moment from) {
+  if (!core.crossbar_free.empty()) from = await_crossbars(core, *flight.instruction, from);
   const Moment done = core.bank_free.empty()
                           ? work(core, flight, from, core.group_costs[flight.instruction->c].time, Cause::Array)
                           : multiply_on_shared_adcs(core, flight, from);
+  if (!core.crossbar_free.empty()) hold_crossbars(core, *flight.instruction, done);
   core.matrix_busy.add(from.time, done.time);
   return done;
 }
@@ -316,7 +405,12 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
               Cause::Array);
 }
 
-[[gnu::always_inline]] inline Moment Engine::compute(const Core& core, Flight& flight, Moment from, int64_t elements) {
+[[gnu::always_inline]] inline Moment Engine::compute(Core& core, Flight& flight, Moment from, int64_t elements) {
+  if (flight.is_on_stage()) {
+    Resource& stage = core.stages[static_cast<size_t>(stage_for(flight.instruction->code).value_or(StageKind::Scale))];
+    spend(flight, Component::Vector, real(elements) * chip_.stages.element_pj);
+    return use(core, flight, stage, from, to_time(chip_.stage_ns(elements)), Cause::Vector);
+  }
   const VectorUnit& unit = chip_.vector;
   const double rounds = vector_steps_(elements);
   spend(flight, Component::Vector, rounds * (unit.alu_pj + 2 * unit.register_read_pj + unit.register_write_pj));
@@ -326,45 +420,80 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
 // Messages and signals.
 
 /// The first of a send and its recv to come waits for the other.
-void Engine::meet(Core& core) {
-  const Instruction& own = *core.flights[core.transfer_entry].instruction;
+void Engine::meet(Core& core, TransferUnit& unit) {
+  const Instruction& own = *core.flights[unit.entry].instruction;
   Core& peer = cores_[own.a];
-  const Instruction* other = peer.awaits_peer ? peer.flights[peer.transfer_entry].instruction : nullptr;
   const bool sends = own.code == Opcode::Send;
+  TransferUnit& peer_unit = sends ? peer.receiver() : peer.transfers[0];
+  const Instruction* other = peer_unit.awaits_peer ? peer.flights[peer_unit.entry].instruction : nullptr;
   if (other == nullptr || other->a != core.id || other->code != (sends ? Opcode::Recv : Opcode::Send)) {
-    core.awaits_peer = true;
+    unit.awaits_peer = true;
     return;
   }
-  peer.awaits_peer = false;
+  peer_unit.awaits_peer = false;
   Core& sender = sends ? core : peer;
   Core& receiver = sends ? peer : core;
-  const Flight& send = sender.flights[sender.transfer_entry];
-  const Flight& recv = receiver.flights[receiver.transfer_entry];
+  const Flight& send = sender.flights[sender.transfers[0].entry];
+  const Flight& recv = receiver.flights[receiver.receiver().entry];
   if (own.d != other->d) {
     fail_message_sizes(program_, sender.id, send.instruction - sender.program->code.data(), receiver.id,
                        recv.instruction - receiver.program->code.data());
   }
-  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.transfer_entry,
-                                                                        later(send.now, recv.now));
+  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.receiver().entry, later(send.now, recv.now));
 }
 
 Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes) {
   Core& sender = cores_[flight.instruction->a];
   const Moment arrival = transmit(receiver, flight, from, receiver.id, sender.id, bytes, Channel::Control);
-  pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfer_entry, arrival);
+  pause<Form::Send, kStepAfter<Form::Send, Action::AwaitGrant>>(sender, sender.transfers[0].entry, arrival);
   return arrival;
 }
 
-void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes) {
-  Core& receiver = cores_[flight.instruction->a];
-  const Time busy = flight.busy;
-  const Moment arrival = transmit(sender, flight, from, sender.id, receiver.id, bytes, Channel::Data);
-  flight.busy = busy;  // the switch carries on without the transfer unit
-  receiver.awaits_data = false;
-  pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.transfer_entry, arrival);
+void Engine::land_data(int64_t id, Moment arrival, int64_t bytes) {
+  Core& receiver = cores_[id];
+  receiver.receiver().awaits_data = false;
+  pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.receiver().entry, arrival);
   ++result_.traffic.messages;
   result_.traffic.message_bytes += bytes;
+}
+
+void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes) {
+  const Time busy = flight.busy;
+  if (sender.listeners.empty()) {
+    const int64_t receiver = flight.instruction->a;
+    land_data(receiver, transmit(sender, flight, from, sender.id, receiver, bytes, Channel::Data), bytes);
+  } else {
+    multicast(sender, flight, from, bytes);
+  }
+  flight.busy = busy;  // the switch carries on without the transfer unit
   result_.cores[sender.id].sent_bytes += bytes;
+}
+
+/// The flits leave once, and routers copy them where the routes part. So each link of the tree carries them once.
+void Engine::multicast(Core& sender, Flight& flight, Moment from, int64_t bytes) {
+  const double flits = flits_(bytes);
+  const Time hold = flits * cycle_;
+  const Moment sent = use(sender, flight, sender.link, from, hold, Cause::Network);
+  const Mesh mesh(chip_);
+  std::vector<LinkTraffic::Branch> booked;
+  std::vector<LinkId> tree;
+  sender.listeners.push_back(flight.instruction->a);
+  for (const int32_t receiver : std::exchange(sender.listeners, {})) {
+    if (cores_[receiver].flights[cores_[receiver].receiver().entry].instruction->d != flight.instruction->d)
+      fail("{}: a send that joins it has another size", program_.locate(sender.id, flight.instruction - sender.program->code.data()));
+    mesh.for_each_link(sender.id, receiver, [&](LinkId link) { tree.push_back(link); });
+    const Time queued = links_ ? links_->send({sender.id, receiver, sent.time - hold, hold, bytes}, turn_time_, &booked).total : 0;
+    const double crossing_ns = real(chip_.crossings(sender.id, receiver)) * chip_.crossing_ns(bytes);
+    if (path_.is_crowded()) path_.make_room();
+    const Time way = queued + to_time(chip_.flit_ns(sender.id, receiver) + crossing_ns);
+    land_data(receiver, path_.add(sent, way, Cause::Network, sender.id, flight.layer), bytes);
+  }
+  std::ranges::sort(tree);
+  tree.erase(std::unique(tree.begin(), tree.end()), tree.end());
+  const int64_t crossings = std::ranges::count_if(tree, [&](LinkId link) { return mesh.joins_chips(link); });
+  spend(flight, Component::Network, flits * (chip_.network.flit_pj + chip_.network.hop_pj * real(std::ssize(tree) - crossings)));
+  spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
+  result_.traffic.link_bytes += crossings * bytes;
 }
 
 void Engine::signal(Core& core, Flight& flight, Moment from, int64_t bytes) {
@@ -391,14 +520,15 @@ void Engine::land_signal(Core& core) {
 }
 
 void Engine::try_to_end_wait(Core& core, Moment now) {
-  if (!core.awaits_peer) return;
-  Flight& flight = core.flights[core.transfer_entry];
+  TransferUnit& unit = core.transfers[0];
+  if (!unit.awaits_peer) return;
+  Flight& flight = core.flights[unit.entry];
   const Instruction& wait = *flight.instruction;
   if (wait.code != Opcode::Wait || core.events[wait.b] < wait.c) return;
   core.events[wait.b] -= wait.c;
-  core.awaits_peer = false;
+  unit.awaits_peer = false;
   flight.busy = kSequence<Form::Wait>.extra_cycles * cycle_;
-  reach<Form::Wait, kStepAfter<Form::Wait, Action::AwaitSignals>>(core, core.transfer_entry, later(flight.now, now));
+  reach<Form::Wait, kStepAfter<Form::Wait, Action::AwaitSignals>>(core, unit.entry, later(flight.now, now));
 }
 
 }  // namespace pimcc::timing

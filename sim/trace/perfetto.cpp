@@ -1,6 +1,7 @@
 #include "sim/trace/perfetto.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -8,9 +9,11 @@ namespace pimcc {
 namespace {
 
 // Array groups work at the same time, and the slices of a track must not overlap, so each group has its own.
-enum Track : int64_t { kTransfer = 1, kVector, kScalar, kFirstGroup };
+// So do the instructions on stages, which take the first of theirs that is free.
+enum Track : int64_t { kTransfer = 1, kVector, kScalar, kFirstGroup, kReceiver = 1 << 16, kFirstStage };
 
-int64_t track_of(const Instruction& instruction) {
+int64_t track_of(const Instruction& instruction, bool is_on_receiver) {
+  if (is_on_receiver) return kReceiver;
   switch (instruction.info().unit()) {
     case Unit::Matrix:
       return kFirstGroup + instruction.c;
@@ -24,6 +27,7 @@ int64_t track_of(const Instruction& instruction) {
 }
 
 std::string track_name(int64_t track) {
+  if (track >= kReceiver) return track == kReceiver ? "receive" : fmt::format("stage {}", track - kFirstStage);
   if (track >= kFirstGroup) return fmt::format("array group {}", track - kFirstGroup);
   return std::array{"transfer", "vector", "scalar"}[track - kTransfer];
 }
@@ -74,19 +78,28 @@ void PerfettoTrace::write(const std::function<void(std::string_view)>& write) co
   };
   std::set<int64_t> named_cores;
   std::set<int64_t> named_tracks;
+  std::vector<std::vector<double>> stage_ends_ns(program_.cores.size());
   for (const Slice& slice : slices_) {
     const TimedInstruction& timed = slice.timed;
     const Instruction& instruction = program_.cores[timed.core].code[timed.index];
     // Perfetto wants process ids above 0, and thread ids that are unique across processes.
     const int64_t process = timed.core + 1;
-    const int64_t thread = track_of(instruction) * (std::ssize(program_.cores) + 1) + process;
+    int64_t track = track_of(instruction, timed.is_on_receiver);
+    if (timed.is_on_stage) {
+      std::vector<double>& ends_ns = stage_ends_ns[timed.core];
+      const auto lane =
+          std::ranges::find_if(ends_ns, [&](double end) { return end <= timed.start_ns; }) - ends_ns.begin();
+      ends_ns.resize(std::max<size_t>(ends_ns.size(), lane + 1));
+      ends_ns[lane] = timed.finish_ns;
+      track = kFirstStage + lane;
+    }
+    const int64_t thread = track * (std::ssize(program_.cores) + 1) + process;
     const std::string place = fmt::format(R"("pid":{},"tid":{})", process, thread);
     if (named_cores.insert(process).second) {
       event(fmt::format(R"("ph":"M","name":"process_name",{},"args":{{"name":"core {}"}})", place, timed.core));
     }
     if (named_tracks.insert(thread).second) {
-      event(fmt::format(R"("ph":"M","name":"thread_name",{},"args":{{"name":"{}"}})", place,
-                        track_name(track_of(instruction))));
+      event(fmt::format(R"("ph":"M","name":"thread_name",{},"args":{{"name":"{}"}})", place, track_name(track)));
     }
     std::string name(instruction.info().name);
     if (timed.layer != kNoLayer) name.append(" ").append(program_.layer_name(timed.layer));

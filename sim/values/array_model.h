@@ -13,6 +13,7 @@ namespace pimcc {
 struct MvmulId {
   int64_t sample = 0;
   int32_t instruction = 0;
+  int32_t product = 0;  // counted from 1 within an mloop
 };
 
 /// What mwrites have put into a slot.
@@ -49,6 +50,9 @@ class ArrayModel {
   virtual ~ArrayModel() = default;
   /// Called from many threads. The results must not depend on how mvmuls are batched.
   virtual void multiply(const MvmulBatch& batch) = 0;
+
+  /// If not, the copies of a loop's tile need not take turns, and one batch serves all its steps.
+  virtual bool tells_copies_apart() const { return false; }
 
   /// Called from many threads too.
   virtual void compute(const values::VectorWork& work) { values::compute_ideally(work); }

@@ -61,7 +61,7 @@ bool CoreRun::run() {
 void CoreRun::start_round() {
   const Round round{++round_, around_.globals.front().rounds(), around_.position};
   if (around_.program.overlaps_samples()) own_survey_ = survey_core(around_.program, around_.chip, core_, round);
-  local_.grow(round_survey().local_bytes, samples_);
+  local_.grow(round_survey().local_bytes, round_survey().pipe_addresses, samples_);
   state_.restart(round);
   next_ = next_mvmul_ = 0;
   if (survey_.has_computed_addresses) {
@@ -115,8 +115,12 @@ void CoreRun::execute(const Instruction& instruction) {
   const Form form = instruction.info().form;
   if (instruction.info().unit() == Unit::Scalar && form != Form::ScalarLoad) return state_.execute(instruction);
   const Operands operands = state_.operands(instruction);
-  operate(instruction, operands);
-  local_.note_written(operands.result);
+  const Repeat repeat = state_.repeat(instruction);
+  for (int64_t index = 0; index < repeat.count; ++index) {
+    const Operands own = operands.repeated(repeat, index);
+    operate(instruction, own);
+    local_.note_written(own.result);
+  }
 }
 
 void CoreRun::operate(const Instruction& instruction, const Operands& operands) {
@@ -124,6 +128,8 @@ void CoreRun::operate(const Instruction& instruction, const Operands& operands) 
   switch (form) {
     case Form::Matrix:
       return multiply(instruction, operands);
+    case Form::MatrixLoop:
+      return run_loop(instruction, operands);
     case Form::MatrixWrite:
       return write_rows(instruction, operands.first);
     case Form::VectorRows:
@@ -243,7 +249,7 @@ void CoreRun::multiply_rows(const Instruction& instruction, const Operands& oper
 void CoreRun::load_state(std::span<const float> values) {
   const int64_t bytes = around_.program.cores[core_].state_bytes;
   if (bytes == 0) return;
-  local_.grow(survey_.local_bytes, samples_);
+  local_.grow(survey_.local_bytes, 0, samples_);
   const Planes state = planes({0, bytes});
   for (int64_t sample = 0; sample < samples_; ++sample) {
     std::fill_n(state[sample], bytes, 0.0F);

@@ -21,7 +21,10 @@ IdealArrays::IdealArrays(const Program& program) : program_(program) {
       groups.push_back(shared);
     }
     for (const Instruction& instruction : core.code) {
-      if (instruction.code == Opcode::Mvmul && groups[instruction.c] != nullptr) ++groups[instruction.c]->uses;
+      const int64_t steps = instruction.code == Opcode::Mloop ? program.nests[instruction.b].step_count() : 1;
+      for (int64_t group = instruction.c; group < instruction.c + program.groups_multiplied(instruction); ++group) {
+        if (groups[group] != nullptr) groups[group]->uses += steps;
+      }
     }
   }
 }

@@ -71,7 +71,8 @@ void LocalMemory::mark(int64_t page) {
   is_marked_[page] = 1;
 }
 
-void CoreMemory::grow(int64_t bytes, int64_t planes) {
+void CoreMemory::grow(int64_t bytes, int64_t pipe_addresses, int64_t planes) {
+  pipes_.grow(pipe_addresses, planes);
   planes_ = planes;
   views_[0].grow(bytes, planes);
 }

@@ -54,17 +54,18 @@ class LocalMemory {
 /// A core's local memory, seen as bytes or as packed elements of any width. Each view has floats of its own.
 class CoreMemory {
  public:
-  void grow(int64_t bytes, int64_t planes);
+  void grow(int64_t bytes, int64_t pipe_addresses, int64_t planes);
   int64_t bytes() const { return views_[0].bytes(); }
   /// The elements are within the memory.
   Planes at(const Elements& elements) {
     if (elements.count == 0) return {nullptr, 0, 0};
     if (elements.is_packed()) return packed(elements);
+    if (elements.is_piped()) return {pipes_.at(elements.moved(-PipeAddress::kFirst)), elements.count, pipes_.plane_stride()};
     return {views_[0].at(elements), elements.count, views_[0].plane_stride()};
   }
   /// What the other views had in the same bits is lost.
   void note_written(const Elements& elements) {
-    if (is_packed_) forget_others(elements);
+    if (is_packed_ && !elements.is_piped()) forget_others(elements);
   }
 
  private:
@@ -72,6 +73,7 @@ class CoreMemory {
   void forget_others(const Elements& written);
 
   std::array<LocalMemory, kByteBits> views_;  // by width; the first is that of bytes
+  LocalMemory pipes_;
   int64_t planes_ = 0;
   bool is_packed_ = false;  // anything so far
 };

@@ -27,6 +27,7 @@ struct Contact {
 };
 
 struct CoreSurvey {
+  int64_t pipe_addresses = 0;
   int64_t local_bytes = 0;  // the end of the addresses that it touches
   std::vector<BatchedMvmul> mvmuls;
   std::vector<Contact> contacts;

@@ -179,6 +179,19 @@ void add_chip_section(OptionTable& table, ChipChoice& choice) {
   shorthand("crossbar-count", "N", "crossbar.count", "Crossbars in each core");
   shorthand("crossbar-size", "R[xC]", "crossbar.size", "Rows and columns of a crossbar");
   shorthand("timing-rules", "pimsim|strict", "timing_rules", "Default pimsim for a pimsim-nn chip file, else strict");
+  const auto switch_on = [&](const char* name, const char* key, const char* help) {
+    table
+        .add(
+            name, Flag, "",
+            [&choice, key](const std::string& text) {
+              choice.settings.push_back({key, text});
+            },
+            help)
+        .sweepable_as(key);
+  };
+  switch_on("resident-io", "resident.io",
+            "Inputs begin in the cores that read them, and outputs stay where they are made");
+  switch_on("resident-weights", "resident.weights", "Loading and writing weights takes no time or energy");
   table
       .add("set", Text, "KEY=VALUE", parsed(choice, parse_setting),
            "Any key that `pimcc chip` prints, such as adc.bits=6")

@@ -36,9 +36,10 @@ Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) 
 }
 
 std::string describe_chip(const Chip& chip) {
-  return fmt::format("{}: {}{} cores x {} crossbars of {}x{}, {} timing rules", chip.name,
+  const std::string resident = std::string(chip.resident.io ? ", resident inputs and outputs" : "") + (chip.resident.weights ? ", resident weights" : "");
+  return fmt::format("{}: {}{} cores x {} crossbars of {}x{}, {} timing rules{}", chip.name,
                      chip.chips > 1 ? fmt::format("{} chips x ", chip.chips) : "", chip.cores_per_chip(),
-                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules_name());
+                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules_name(), resident);
 }
 
 }  // namespace pimcc::api

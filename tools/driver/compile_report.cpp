@@ -177,8 +177,9 @@ void report_program(Compilation& compilation, const Program& program) {
   std::vector<int64_t> after;
   for (const CoreCode& code : module.cores) {
     after.push_back(0);
-    for (const Buffer& buffer : code.buffers)
-      after.back() = std::max(after.back(), buffer.address + buffer.total_bytes());
+    for (const Buffer& buffer : code.buffers) {
+      if (!buffer.is_pipe) after.back() = std::max(after.back(), buffer.address + buffer.total_bytes());
+    }
   }
   report.child("local_memory").set("after_coalescing", after).set("capacity", module.chip().local_memory.bytes);
 

@@ -83,6 +83,7 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
                               join(kept, ", ")));
   }
   chip.precision = program.chip->precision;
+  chip.resident = program.chip->resident;
   chip.device.differential = program.chip->device.differential;
   chip.device.sign_in_slices = program.chip->device.sign_in_slices;
   return chip;

@@ -52,6 +52,7 @@ class Recorder : public ArrayModel {
     recording.log.products.resize((kept + added) * group.cols);
   }
   void compute(const values::VectorWork& work) override { device_.compute(work); }
+  bool tells_copies_apart() const override { return true; }
   std::span<const float> constants() const override { return device_.constants(); }
 
   /// By core and group. Only one thread at a time runs a core.
@@ -80,8 +81,12 @@ void refuse_too_many(const Program& program, int64_t limit) {
     std::vector<int64_t> products(core.groups.size());
     for (const Instruction& instruction : core.code) {
       if (instruction.code == Opcode::Mwrite) products[instruction.c] = 0;
-      if (instruction.code != Opcode::Mvmul || products[instruction.c]++ >= limit) continue;
-      numbers += core.groups[instruction.c].rows + core.groups[instruction.c].cols;
+      for (int64_t group = instruction.c; group < instruction.c + program.groups_multiplied(instruction); ++group) {
+        const LoopNest* nest = instruction.code == Opcode::Mloop ? &program.nests[instruction.b] : nullptr;
+        const int64_t added = std::min(nest != nullptr ? ceil_div(nest->step_count(), nest->copies) : 1, limit - products[group]);
+        products[group] += added;
+        numbers += added * (core.groups[group].rows + core.groups[group].cols);
+      }
     }
   }
   if (numbers <= kMostNumbers) return;
