@@ -36,7 +36,7 @@ void verify_ops(const CoreModule& module, size_t core) {
   for (size_t index = 0; index < code.ops.size(); ++index) {
     const Op& op = code.ops[index];
     std::string_view fault = op_fault(op, code.buffers, written, module.image);
-    if (fault.empty() && op.unit() == Unit::Matrix && !matches_group(op, 0, module.image.cores[core], module.image)) {
+    if (fault.empty() && op.unit() == Unit::Matrix && !matches_group(op, 0, core, module.image)) {
       fault = "it does not match its array group";
     }
     if (!fault.empty()) fail("core {}, op {} ({}): {}", core, index, opcode_info(op.code).name, fault);

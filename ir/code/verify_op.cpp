@@ -51,7 +51,7 @@ bool suits_pipes(const Op& op, const Chip& chip) {
 }
 
 bool suits_nest(const Op& op, const Program& image) {
-  if (!image.chip->has_product_loops() || op.nest >= std::ssize(image.nests)) return false;
+  if (!image.chip->has_loops() || op.nest >= std::ssize(image.nests)) return false;
   return op.len == image.nests[op.nest].inputs() && op.matrix().results == image.nests[op.nest].results();
 }
 
@@ -101,16 +101,18 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   return {};
 }
 
-bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Program& image) {
+bool matches_group(const Op& op, int64_t first_group, int64_t core_id, const Program& image) {
   const Chip& chip = *image.chip;
+  const CoreProgram& core = image.cores[core_id];
+  const int32_t kind = chip.kind_of(core_id);
   const int64_t index = first_group + op.group();
-  if (op.code == Opcode::Mloop) return index >= 0 && index + image.nests[op.nest].groups() <= std::ssize(core.groups);
+  if (op.code == Opcode::Mloop) return chip.has_product_loops(kind) && index >= 0 && index + image.nests[op.nest].groups() <= std::ssize(core.groups);
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
-  const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential);
+  const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential, kind);
   if (op.code == Opcode::Mwrite) {
     const WriteArgs& write = op.write();
-    return chip.crossbar.rewritable && group.is_slot() && write.first_row + write.rows <= group.rows &&
+    return chip.parts_of_kind(kind).crossbar.rewritable && group.is_slot() && write.first_row + write.rows <= group.rows &&
            op.len == int64_t{write.rows} * group.cols && group.cols <= group.crossbars * weights_per_row;
   }
   return op.len == group.rows && op.matrix().results == group.crossbars * weights_per_row &&

@@ -15,7 +15,7 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
                           const Program& image);
 
 /// Whether an mvmul or an mwrite agrees with the group that it names, counting from `first_group`.
-bool matches_group(const Op& op, int64_t first_group, const CoreProgram& core, const Program& image);
+bool matches_group(const Op& op, int64_t first_group, int64_t core_id, const Program& image);
 
 /// Throws a UserError unless the groups fit the chip and their matrices lie within the weights.
 void verify_image(const Program& image);

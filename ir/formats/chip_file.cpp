@@ -8,6 +8,7 @@
 #include "ir/formats/versions.h"
 #include "ir/target/cell_table.h"
 #include "ir/target/chip_keys.h"
+#include "ir/target/kind_keys.h"
 
 namespace pimcc {
 namespace {
@@ -51,6 +52,11 @@ Json rules_left_out_of_strict(const Chip& chip) {
       names.push(key.name.substr(kRulePrefix.size()));
   }
   return names;
+}
+
+void write_key(Json& object, const ChipKey& key, const Chip& chip) {
+  const size_t dot = key.name.find('.');
+  object.child(key.name.substr(0, dot)).set(key.name.substr(dot + 1), key.value(chip));
 }
 
 Chip chip_from_native(const Json& file);
@@ -111,10 +117,15 @@ Json chip_to_json(const Chip& chip) {
   Json json = begin_file(Format::Chip).set("name", chip.name);
   if (chip.chips_as_needed) json.set("chips", "auto");
   if (chip.chips > 1) json.set("chips", chip.chips);
-  const Chip single = chip.with_chips(1);
-  for (const ChipKey& key : chip_keys()) {
-    const size_t dot = key.name.find('.');
-    json.child(key.name.substr(0, dot)).set(key.name.substr(dot + 1), key.value(single));
+  if (!chip.first_kind.empty()) json.set(kFirstKindKey, chip.first_kind);
+  Chip single = chip.with_chips(1);
+  single.cores = chip.cores_of_kind(0);
+  for (const ChipKey& key : chip_keys()) write_key(json, key, single);
+  for (int32_t kind = 1; kind < chip.kind_count(); ++kind) {
+    const Chip own = chip.of_kind(kind).with_chips(1);
+    for (const ChipKey& key : chip_keys()) {
+      if (key.is_by_kind()) write_key(json.child("kinds").child(chip.kind_name(kind)), key, own);
+    }
   }
   if (chip.strict_rules != TimingRules::strict()) json.set("strict_without", rules_left_out_of_strict(chip));
   if (chip.device.table) json.set("cell_table", cell_table_to_json(*chip.device.table));

@@ -11,7 +11,8 @@
 namespace pimcc {
 namespace {
 
-constexpr std::array<NumberField<ProductSetup>, 3> kSetupFields = {{
+constexpr std::array<NumberField<ProductSetup>, 4> kSetupFields = {{
+    {"core_kind", &ProductSetup::core_kind, 1, INT32_MAX},
     {"input_bits", &ProductSetup::input_bits, 1, 32},
     {"sum_bits", &ProductSetup::sum_bits, 1, 32},
     {"scale_rows", &ProductSetup::scale_rows, 1, INT32_MAX},

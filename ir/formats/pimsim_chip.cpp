@@ -162,6 +162,7 @@ std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
     if (key.name.starts_with("scaler.")) continue;  // the rules of such a file make every conversion free
     if (is_of_arrays && !is_written && key.value(written) != key.value({})) lost.emplace_back(key.name);
   }
+  if (chip.kind_count() > 1) lost.emplace_back("kinds");
   if (chip.rules.fractional_cycles && written.adc.cycles != chip.adc.cycles)
     lost.emplace_back("the fraction of adc.cycles");
   return lost;

@@ -114,6 +114,7 @@ struct ProductSetup {
   int32_t input_bits = 0;  // that the DACs drive; 0: as the input is stored
   int32_t sum_bits = 0;    // 0: the chip's
   int32_t scale_rows = 0;  // the consecutive inputs whose weights share a scale; 0: all
+  int32_t core_kind = 0;   // whose arrays hold it
   LayerUnit unit = LayerUnit::Any;
   ArraySetup arrays;
 

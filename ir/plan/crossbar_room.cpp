@@ -3,7 +3,7 @@
 namespace pimcc {
 
 int64_t CrossbarRoom::free(int32_t core, int32_t phase) const {
-  return count_ - cores_[core].for_good - (phase == kForGood ? largest_phase(core) : taken(core, phase));
+  return cores_[core].count - cores_[core].for_good - (phase == kForGood ? largest_phase(core) : taken(core, phase));
 }
 
 void CrossbarRoom::take(int32_t core, int32_t phase, int64_t crossbars) {

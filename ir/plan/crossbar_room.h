@@ -11,7 +11,9 @@ namespace pimcc {
 
 class CrossbarRoom {
  public:
-  explicit CrossbarRoom(const Chip& chip) : count_(chip.crossbar.count), cores_(chip.cores) {}
+  explicit CrossbarRoom(const Chip& chip) : cores_(chip.cores) {
+    for (int64_t core = 0; core < chip.cores; ++core) cores_[core].count = chip.parts_of_core(core).crossbar.count;
+  }
 
   /// What stays for good has to leave room for the core's largest phase.
   int64_t free(int32_t core, int32_t phase) const;
@@ -23,11 +25,11 @@ class CrossbarRoom {
 
  private:
   struct Core {
+    int64_t count = 0;
     int64_t for_good = 0;
     std::map<int32_t, int64_t> by_phase;
   };
 
-  int64_t count_;
   std::vector<Core> cores_;
 };
 

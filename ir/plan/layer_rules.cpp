@@ -62,8 +62,11 @@ void LayerSettings::set(const std::string& key, const std::string& value) {
           "such as :1x2",
           value);
     lowering = value;
+  } else if (key == "core") {
+    if (value.empty()) fail("'core' is empty, but must name a kind of core");
+    core = value;
   } else {
-    keys.insert(keys.end(), {"unit", "lowering"});
+    keys.insert(keys.end(), {"unit", "lowering", "core"});
     fail("there is no key '{}' among {}{}", key, join(keys, ", "), did_you_mean(key, keys));
   }
 }
@@ -75,6 +78,7 @@ Json LayerSettings::to_json() const {
   }
   if (unit != LayerUnit::Any) json.set("unit", unit == LayerUnit::Digital ? "digital" : "crossbar");
   if (!lowering.empty()) json.set("lowering", lowering);
+  if (!core.empty()) json.set("core", core);
   return json;
 }
 
@@ -91,6 +95,7 @@ void LayerSettings::overlay(const LayerSettings& later) {
   }
   if (later.unit != LayerUnit::Any) unit = later.unit;
   if (!later.lowering.empty()) lowering = later.lowering;
+  if (!later.core.empty()) core = later.core;
 }
 
 bool LayerRule::matches(const std::string& layer) const {

@@ -19,6 +19,7 @@ struct LayerSettings {
   int32_t replicas = 0;
   LayerUnit unit = LayerUnit::Any;
   std::string lowering;
+  std::string core;  // the name of a kind
 
   /// Refuses an unknown key, and a value that no chip could take.
   void set(const std::string& key, const std::string& value);

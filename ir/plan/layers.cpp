@@ -1,7 +1,9 @@
 #include "ir/plan/layers.h"
-#include "ir/plan/plan.h"
 
 #include <map>
+
+#include "ir/base/error.h"
+#include "ir/plan/plan.h"
 
 namespace pimcc {
 
@@ -22,6 +24,7 @@ std::vector<int64_t> WeightLayer::signature() const {
                            bits.output,
                            bits.driven,
                            setup.scale_rows,
+                           setup.core_kind,
                            setup.arrays.adc_bits,
                            setup.arrays.whole_weights,
                            setup.arrays.input_zero,
@@ -35,7 +38,8 @@ std::vector<int64_t> WeightLayer::signature() const {
 
 bool WeightLayer::loops_under(const Lowering& lowering, const Chip& chip) const {
   const int64_t sums = lowering.copies * lowering.form.pack[1] * lowering.block_filters;
-  return chip.has_product_loops() && lowering.form.suits_loop() && sums * bits.sum_bytes() <= chip.accumulator.bytes;
+  const int64_t room = chip.parts_of_kind(setup.core_kind).accumulator.bytes;
+  return chip.has_product_loops(setup.core_kind) && lowering.form.suits_loop() && sums * bits.sum_bytes() <= room;
 }
 
 WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
@@ -45,6 +49,10 @@ WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
     if (!node.has_weights()) continue;
+    if (node.setup.core_kind >= chip.kind_count() || chip.parts_of_kind(node.setup.core_kind).crossbar.count == 0) {
+      fail("layer '{}': chip '{}' has no arrays of 'core_kind' {}; remove that from the IR, or use the chip that it is for",
+           graph.layers[node.layer], chip.name, node.setup.core_kind);
+    }
     const ValueId weights = node.operands[1];
     const int64_t stored = graph[node.operands[0]].type.bits;
     const int64_t driven = node.setup.input_bits != 0 ? node.setup.input_bits : stored;

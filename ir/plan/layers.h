@@ -39,10 +39,10 @@ struct WeightLayer {
   ProductSetup setup;
 
   int64_t weights_per_row(const Chip& chip) const {
-    return chip.weights_per_row(bits.weight, chip.device.differential);
+    return chip.weights_per_row(bits.weight, chip.device.differential, setup.core_kind);
   }
   /// A single bit with an offset has no level for 0, so a tile can have no empty cell.
-  bool holds_zeros(const Chip& chip) const { return bits.weight > 1 || !chip.has_offset(); }
+  bool holds_zeros(const Chip& chip) const { return bits.weight > 1 || !chip.has_offset(setup.core_kind); }
   /// Whether one `mloop` can slide a part over a box.
   bool loops_under(const Lowering& lowering, const Chip& chip) const;
   /// Equal for layers that the same lowerings suit.

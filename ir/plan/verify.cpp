@@ -96,11 +96,13 @@ void verify_size(const ConvShape& shape, const Lowering& lowering, int64_t cross
 
 /// Takes the crossbars of the layer's parts from the room.
 void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip& chip, CrossbarRoom& room) {
+  const int32_t kind = layer.setup.core_kind;
+  const int64_t count = chip.parts_of_kind(kind).crossbar.count;
   const std::vector<PartCut> lane = cut_lane(layer, planned.lowering, chip);
   for (const PartCut& part : lane) {
-    if (part.crossbars > chip.crossbar.count) {
+    if (part.crossbars > count) {
       fail("a part takes {} crossbars, but a core has {}; use more splits, or fewer copies or block_filters",
-           part.crossbars, chip.crossbar.count);
+           part.crossbars, count);
     }
   }
   if (planned.cores.empty()) return;
@@ -116,11 +118,15 @@ void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip
   verify_cores("cores", planned.cores, chip);
   for (size_t part = 0; part < planned.cores.size(); ++part) {
     const int32_t core = planned.cores[part];
+    if (chip.kind_of(core) != kind) {
+      fail("part {} is on core {}, which is '{}', but the layer is for '{}' cores; move it, or give the layer 'core={}' with {}",
+           part, core, chip.kind_name(chip.kind_of(core)), chip.kind_name(kind), chip.kind_name(chip.kind_of(core)), option_ref("layer"));
+    }
     const int64_t crossbars = lane[part % lane.size()].crossbars;
     const int64_t free = room.free(core, planned.phase_of(part));
     if (crossbars > free) {
       fail("part {} takes {} crossbars, but core {} has only {} of its {} left; move it, or another part there", part,
-           crossbars, core, free, chip.crossbar.count);
+           crossbars, core, free, count);
     }
     room.take(core, planned.phase_of(part), crossbars);
   }
@@ -136,9 +142,10 @@ void verify_layer(const WeightLayer& layer, const LayerPlan& planned, const Chip
       fail("a layer on the vector unit has no parts; leave 'cores' out");
     return;
   }
-  const int64_t crossbars = planned.phases.empty() ? chip.cores * chip.crossbar.count : kMostWritten;
-  verify_lowering(layer, planned.lowering, chip, crossbars);
-  if (!planned.phases.empty() && !chip.crossbar.rewritable)
+  const Chip own = chip.of_kind(layer.setup.core_kind);
+  const int64_t crossbars = planned.phases.empty() ? own.crossbar_total() : kMostWritten;
+  verify_lowering(layer, planned.lowering, own, crossbars);
+  if (!planned.phases.empty() && !own.crossbar.rewritable)
     fail("it has 'phases', but the crossbars cannot be written; give {}", setting_ref("crossbar.rewritable", "true"));
   verify_size(layer.shape, planned.lowering, crossbars);
   verify_parts(layer, planned, chip, room);

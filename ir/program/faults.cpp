@@ -58,9 +58,9 @@ void check_stream(const Program& program, const Chip& chip, int64_t core, int64_
   if (instruction.code == Opcode::Mloop) {
     const LoopNest& nest = program.nests[instruction.b];
     const int64_t bytes = std::min<int64_t>(nest.copies, nest.step_count()) * nest.step_results * bytes_for_bits(state.output_bits);
-    if (bytes > chip.accumulator.bytes) {
+    if (const int64_t room = chip.parts_of_core(core).accumulator.bytes; bytes > room) {
       fail("{}: adds up {} bytes at a time, but the 'accumulator' has {}; compile for this chip",
-           program.locate(core, index), bytes, chip.accumulator.bytes);
+           program.locate(core, index), bytes, room);
     }
     if (!operands.first.is_piped()) return;
   }

@@ -89,7 +89,7 @@ struct Round {
 class ScalarState {
  public:
   ScalarState(const Program& program, const Chip& chip, int64_t core)
-      : chip_(&chip), groups_(&program.cores[core].groups), nests_(&program.nests), differential_(program.differential) {}
+      : chip_(&chip), kind_(chip.kind_of(core)), groups_(&program.cores[core].groups), nests_(&program.nests), differential_(program.differential) {}
 
   void restart(Round round) {
     registers.fill(0);
@@ -250,9 +250,9 @@ class ScalarState {
     const ArrayGroup& group = (*groups_)[mvmul.c];
     const int64_t narrow = bytes_for_bits(input_bits);
     const int64_t wide = bytes_for_bits(output_bits);
-    return {{registers[mvmul.rs1], group.rows > 0 ? group.rows : chip_->crossbar.rows, narrow, narrow},
+    return {{registers[mvmul.rs1], group.rows > 0 ? group.rows : chip_->parts_of_kind(kind_).crossbar.rows, narrow, narrow},
             {},
-            {registers[mvmul.rd], group.crossbars * chip_->weights_per_row(mvmul.a, differential_), wide, wide}};
+            {registers[mvmul.rd], group.crossbars * chip_->weights_per_row(mvmul.a, differential_, kind_), wide, wide}};
   }
 
   [[gnu::always_inline]] Operands vector_operands(const Instruction& instruction) const {
@@ -273,6 +273,7 @@ class ScalarState {
   }
 
   const Chip* chip_;
+  int32_t kind_;
   const std::vector<ArrayGroup>* groups_;
   const std::vector<LoopNest>* nests_;
   bool differential_;

@@ -331,7 +331,7 @@ void validate(const Program& program, const Chip& chip) {
   }
   if (program.samples_in_flight < 1 || program.samples_in_flight > limits::kSamplesInFlight)
     fail("'samples_in_flight' is {}, but must be from 1 to {}", program.samples_in_flight, limits::kSamplesInFlight);
-  parallel_for(std::ssize(program.cores), [&](int64_t core) { check_core(program, chip, core); });
+  parallel_for(std::ssize(program.cores), [&](int64_t core) { check_core(program, chip.of_kind(chip.kind_of(core)), core); });
   const int64_t limit = program.global_limit(chip);
   if (program.constants.size() > limit) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);

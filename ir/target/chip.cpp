@@ -72,9 +72,10 @@ std::string_view Chip::rules_name() const {
   return rules == TimingRules::pimsim() ? "pimsim" : "custom";
 }
 
-int64_t Chip::weights_per_row(int64_t weight_bits, bool differential) const {
-  const int64_t slices = quotient(stored_bits(weight_bits, differential) + crossbar.cell_bits - 1, crossbar.cell_bits);
-  return quotient(crossbar.columns, slices) >> (differential ? 1 : 0);
+int64_t Chip::weights_per_row(int64_t weight_bits, bool differential, int32_t kind) const {
+  const Crossbar& array = parts_of_kind(kind).crossbar;
+  const int64_t slices = quotient(stored_bits(weight_bits, differential) + array.cell_bits - 1, array.cell_bits);
+  return quotient(array.columns, slices) >> (differential ? 1 : 0);
 }
 
 int64_t Chip::mvmul_read_bytes(int64_t input_bits) const {

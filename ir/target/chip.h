@@ -1,7 +1,6 @@
-// A chip: its parts, each with its size and costs. description.h makes one, and docs/chip.md explains every field.
+// A chip, and what follows from its parts. description.h makes one, and docs/chip.md explains every field.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -9,307 +8,22 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/target/components.h"
+
 namespace pimcc {
 
 /// Stands for the global memory wherever a core id names the end of a message.
 constexpr int64_t kGlobalMemory = -1;
 
-/// A memory, which serves one transfer at a time.
-struct Memory {
-  int64_t bytes = 1 << 20;  // 0: the global memory is unbounded, and a cluster's or the shared one is absent
-  int64_t width = 16;       // bytes per access
-  double period_ns = 1;
-  int64_t read_cycles = 8;
-  int64_t write_cycles = 10;
-  double read_pj = 0;
-  double write_pj = 0;
-  double static_mw = 1;
-  int64_t banks = 1;      // that a transfer spreads over, so that so many accesses take the time of one
-  double latency_ns = 0;  // that a transfer takes besides, without holding the port
-
-  int64_t accesses(int64_t count) const { return (count + width - 1) / width; }
-  int64_t turns(int64_t count) const { return (count + width * banks - 1) / (width * banks); }
-  double read_ns(int64_t count) const { return static_cast<double>(turns(count) * read_cycles) * period_ns; }
-  double write_ns(int64_t count) const { return static_cast<double>(turns(count) * write_cycles) * period_ns; }
-  bool operator==(const Memory&) const = default;
-};
-
-/// The memories beyond a core's own, from the nearest on. `ld` and `st` reach them all.
-enum class MemoryLevel : uint8_t { Cluster, Shared, Global };
-constexpr std::array<std::string_view, 3> kMemoryLevelNames = {"cluster", "shared", "global"};
-
-/// A small store beside the arrays. A core lacks it if it has no bytes.
-struct ArrayBuffer {
-  int64_t bytes = 0;
-  double use_pj = 0;  // for an element that passes through
-  bool operator==(const ArrayBuffer&) const = default;
-};
-
-enum class StageKind : uint8_t { Scale, Add, Activate, Pool };
-constexpr size_t kStageKinds = 4;
-
-/// Units that values stream through, from one to the next, without being stored.
-struct Stages {
-  std::array<bool, kStageKinds> has{};
-  int64_t width = 64;  // elements a cycle, also of the line buffer and the accumulator
-  int64_t cycles = 4;  // from an element's entry to its exit
-  double element_pj = 0;
-  bool operator==(const Stages&) const = default;
-};
-
-/// What a run is not charged for, as many papers count.
-struct Residence {
-  bool io = false;
-  bool weights = false;
-  bool operator==(const Residence&) const = default;
-};
-
-/// One stage of the analog pipeline around a crossbar. Cycles are those of Crossbar::period_ns.
-struct Stage {
-  double cycles = 1;  // scaling an ADC can leave a fraction
-  double static_mw = 0;
-  double dynamic_mw = 0;
-  double use_pj = 0;  // for one conversion, sample or result; it adds to what the dynamic power gives
-  bool operator==(const Stage&) const = default;
-};
-
-/// The DACs or the ADCs of one crossbar.
-struct Converter : Stage {
-  int64_t bits = 1;
-  int64_t count = 1;
-  bool operator==(const Converter&) const = default;
-};
-
-struct Dac : Converter {
-  bool pulse_width = false;    // a digit of n bits is a pulse of 2^n - 1 read times, instead of a level
-  bool signed_inputs = false;  // an input's sign is the polarity of its other bits, and takes no time of its own
-  bool operator==(const Dac&) const = default;
-};
-
-struct Adc : Converter {
-  int64_t shared_by = 1;        // crossbars that take turns at one bank of `count` ADCs
-  int64_t integrated_bits = 0;  // of an input, summed as charge before one conversion; 0 converts each digit
-  bool operator==(const Adc&) const = default;
-};
-
-/// What adds up a column of a digital crossbar.
-struct AdderTree {
-  double level_ns = 0.23;
-  double adder_pj = 0.0034;  // of a one-bit adder
-  bool operator==(const AdderTree&) const = default;
-};
-
-struct Crossbar {
-  int64_t count = 1;  // in each core
-  int64_t rows = 128;
-  int64_t columns = 128;
-  int64_t cell_bits = 2;
-  double period_ns = 1 / 1.28;
-  bool pipelined = true;
-  double read_ns = 30;
-  double read_mw = 0;
-  double read_pj = 0;     // adds to what the read power gives
-  double product_pj = 0;  // once for each mvmul, whatever its widths and its tile
-  double static_mw = 0;
-  bool digital = false;       // adder trees instead of converters
-  bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
-  bool systolic = false;      // a digital array whose inputs and sums move one cell a cycle
-  bool rewritable = false;
-  bool second_set = false;    // of cells, which is written while the first computes
-  int64_t bank_rows = 0;      // unused banks of so many rows and columns are switched off; 0: it has no banks
-  int64_t bank_columns = 0;
-  double write_ns = 86;    // of one row
-  double write_pj = 1.3;   // of one cell
-  double endurance = 1e8;  // the writes that a cell survives
-  bool operator==(const Crossbar&) const = default;
-};
-
-/// Scales a crossbar's integer products to the format of the partial sums, as they leave it.
-struct Scaler {
-  double time_ns = 0;    // once for an mvmul
-  double result_pj = 0;  // for each column's result
-  bool operator==(const Scaler&) const = default;
-};
-
-enum class FloatFormat : uint8_t { Float32, Float16, Bfloat16 };
-constexpr std::array<std::string_view, 3> kFloatFormatNames = {"float32", "float16", "bfloat16"};
-constexpr int32_t kFullFloatBits = 32;
-constexpr int32_t kHalfFloatBits = 16;
-
-struct VectorUnit {
-  int64_t width = 16;  // elements per step
-  int64_t cycles = 8;  // per step
-  double alu_pj = 0;
-  double register_read_pj = 0;
-  double register_write_pj = 0;
-  double static_mw = 0;
-  FloatFormat format = FloatFormat::Bfloat16;
-  int64_t function_steps = 1;  // that an exponential, a root or a division takes, where an addition takes one
-
-  int32_t float_bits() const { return format == FloatFormat::Float32 ? kFullFloatBits : kHalfFloatBits; }
-  bool operator==(const VectorUnit&) const = default;
-};
-
-/// Per-flit costs of every pair, row-major by source, with the global memory as the last row and column.
-struct NetworkTable {
-  std::vector<double> latency_ns;
-  std::vector<double> energy_pj;
-};
-
-struct Network {
-  static constexpr int64_t kMiddleOfFirstRow = -1;
-
-  int64_t rows = 1;  // core i sits in row i / columns, column i % columns
-  int64_t columns = 1;
-  int64_t bus_width = 16;  // bytes per flit
-  double base_ns = 2;
-  double hop_ns = 2;
-  double global_ns = 15;
-  double flit_pj = 46;
-  double hop_pj = 0;                          // of a flit, for each link, if links are pipelined
-  std::shared_ptr<const NetworkTable> table;  // where present, it replaces the five figures above
-  int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
-  double router_static_mw = 0;
-  bool multicast = false;
-  bool operator==(const Network&) const = default;
-};
-
-/// Chips stand in a line, and neighbours have a link each way.
-struct ChipLink {
-  double bytes_per_ns = 6.4;
-  double latency_ns = 20;
-  double bit_pj = 6.6;
-  bool operator==(const ChipLink&) const = default;
-};
-
-/// Where real hardware differs from pimsim-nn's model. All true: `strict`; all false: `pimsim`.
-struct TimingRules {
-  bool exact_mvmul_read = true;     // else an mvmul pays for 8 times its input bytes
-  bool load_reply = true;           // else the reply to ld is free
-  bool write_after_write = true;    // else two writes never conflict
-  bool exact_ranges = true;         // else ranges include their end, with pimsim-nn's exceptions
-  bool round_up_passes = true;      // else passes and rounds round down
-  bool one_element_results = true;  // else vvdmul and vavg pay to write len elements
-  bool whole_chip_static = true;    // else only the program's cores leak, without matrix unit and controller
-  bool scalar_load_waits = true;    // else sld takes one cycle
-  bool pipelined_links =
-      true;  // else each flit takes the whole path's time, and the global memory is equally far from all
-  bool link_contention = true;    // else only a message's sender is occupied
-  bool packed_elements = true;    // else an element below 8 bits costs a whole byte to move
-  bool skip_unused_lines = true;  // else a tile pays for the energy of all its crossbars' rows and columns
-  bool fractional_cycles = true;  // else each round of conversions takes whole cycles, and not only the pass
-  bool number_formats = true;     // else values have only a width, and change their format for free
-
-  static TimingRules strict() { return {}; }
-  static TimingRules pimsim() {
-    return {false, false, false, false, false, false, false, false, false, false, false, false, false, false};
-  }
-  bool operator==(const TimingRules&) const = default;
-};
-
-/// Stored widths in bits.
-struct Precision {
-  int64_t activation = 8;
-  int64_t weight = 8;
-  int64_t partial_sum = 8;
-  bool operator==(const Precision&) const = default;
-};
-
-/// Where a cell's errors come from: the settings of Device, a published fit, or the chip's own measurements.
-enum class CellModel : uint8_t { Generic, Pcm, PcmHermes, Reram, Table };
-constexpr std::array<std::string_view, 5> kCellModelNames = {"generic", "pcm", "pcm_hermes", "reram", "table"};
-
-struct CellTable;  // ir/target/cell_table.h
-
-/// What `--numerics device` simulates. Noise is a standard deviation, as a fraction of a cell's full conductance.
-struct Device {
-  bool differential = false;    // signed weights as pairs of columns, instead of by an offset
-  bool sign_in_slices = false;  // pairs have slices for the sign bit too
-  bool lossless_adc = false;    // ignore adc.bits
-  bool calibrate_adc = true;    // else an ADC spans the largest possible column sum
-  CellModel model = CellModel::Generic;
-  std::shared_ptr<const CellTable> table;
-  double max_conductance_us = 25;
-  double on_off_ratio = 0;  // 0: an empty cell conducts nothing
-  double wire_ohms = 0;     // from one cell to the next
-  double programming_noise = 0;
-  double read_noise = 0;
-  double stuck_off = 0;  // fractions of all cells
-  double stuck_on = 0;
-  double drift_exponent = 0;
-  double drift_spread = 0;  // standard deviation of the exponent between cells
-  double drift_seconds = 1;
-  bool drift_compensation = false;  // the digital side measures how much a tile has faded, and undoes that
-  int64_t seed = 1;
-
-  bool is_random() const { return read_noise > 0 || cells_vary(); }
-  bool cells_vary() const {
-    return model != CellModel::Generic || programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0;
-  }
-  bool operator==(const Device&) const = default;
-};
-
-/// Square millimetres, each for one instance.
-struct Areas {
-  double crossbar = 0.000067;
-  double adc = 0.0012;
-  double dac = 1.66e-7;
-  double sample_hold = 4e-8;     // per column
-  double shift_adder = 0.00006;  // per crossbar
-  double vector_lane = 0.0003;
-  double memory_kib = 0.0013;
-  double router = 0.0375;
-  double adder = 4.8e-6;  // one bit of an adder tree
-  double other = 0;       // once for the chip
-  double buffer_kib = 0.00105;  // of a line buffer or an accumulator
-  double stage_lane = 0.0002;
-  double duplex = 0.005;     // in each core
-  double multicast = 0.004;  // in each router
-  double bank = 0.00002;     // of an array
-  bool operator==(const Areas&) const = default;
-};
-
-/// How setting a part's size changes its costs.
-struct Scaling {
-  static constexpr double kByTable = 0;  // for one of the ADC's factors
-
-  bool enabled = true;
-  bool converters_follow_size = false;  // DACs ~ rows, and ADCs ~ columns
-  double adc_time_exponent = 1;         // time ~ bits ^ exponent
-  double adc_energy_per_bit = 2;        // factor for each added bit
-  double adc_area_per_bit = 2;          // factor for each added bit
-  double crossbar_time_exponent = 1;    // time ~ rows ^ exponent
-  double crossbar_energy_exponent = 1;  // energy ~ cells ^ exponent
-  double crossbar_area_exponent = 1;    // area ~ cells ^ exponent
-  double dac_energy_per_bit = 1;
-  double dac_area_per_bit = 1;
-  double memory_energy_exponent = 0;  // a local access ~ words ^ exponent
-  double memory_static_exponent = 0;  // its leakage ~ bytes ^ exponent
-  double width_exponent = 0;          // an access, a flit or a vector step ~ its width ^ exponent
-  bool operator==(const Scaling&) const = default;
-};
-
 class ChipDescription;
 
-/// The defaults are those of pimsim-nn's chip file.
-struct Chip {
-  std::string name = "chip";
-  int64_t cores = 1;  // of all chips together, numbered chip by chip
-  int64_t chips = 1;
-  bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
-  double period_ns = 1;
-  int64_t rob_size = 1;
+/// What one kind of core has of its own.
+struct CoreParts {
   double controller_static_mw = 0;
   double other_static_mw = 0;  // of a core's scalar and transfer units
-  bool power_gating = false;   // a core without instructions is switched off
-  bool loops = false;
-  bool duplex = false;            // a core sends and receives at once
-  int64_t instruction_bytes = 0;  // of a core's instruction memory; 0: it is not modelled
-  double instruction_pj = 0;
   Crossbar crossbar;
   ArrayBuffer line_buffer;
   ArrayBuffer accumulator;
-  Stages stages;
   Stage input_buffer{0};
   Dac dac{{{}, 1, 128}};
   Stage sample_hold;
@@ -319,6 +33,35 @@ struct Chip {
   Stage output_buffer;
   Scaler scaler;
   VectorUnit vector;
+  Precision precision;
+  Areas area;
+
+  /// "analog", "digital", "systolic" or, without arrays, "vector".
+  std::string_view engine_name() const;
+  bool operator==(const CoreParts&) const = default;
+};
+
+struct CoreKind {
+  std::string name;
+  int64_t count = 1;  // in each chip
+  CoreParts parts;
+  bool operator==(const CoreKind&) const = default;
+};
+
+/// Its own CoreParts are those of its first kind of core. The defaults are those of pimsim-nn's chip file.
+struct Chip : CoreParts {
+  std::string name = "chip";
+  int64_t cores = 1;  // of all chips together, numbered chip by chip
+  int64_t chips = 1;
+  bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
+  double period_ns = 1;
+  int64_t rob_size = 1;
+  bool power_gating = false;   // a core without instructions is switched off
+  bool loops = false;
+  bool duplex = false;            // a core sends and receives at once
+  int64_t instruction_bytes = 0;  // of a core's instruction memory; 0: it is not modelled
+  double instruction_pj = 0;
+  Stages stages;
   Memory local_memory;
   int64_t cluster_cores = 0;  // consecutive cores that share a cluster's memory; 0: there are no clusters
   Memory cluster_memory{0};
@@ -329,10 +72,10 @@ struct Chip {
   ChipLink link;
   TimingRules rules;
   TimingRules strict_rules;  // what the name `strict` stands for
-  Precision precision;
   Device device;
-  Areas area;
   Scaling scaling;
+  std::string first_kind;             // empty: it goes by its engine
+  std::vector<CoreKind> other_kinds;  // by name; in each chip their cores follow those of the first
   std::shared_ptr<const ChipDescription> description;  // that apply_settings() made it from, and goes on with
 
   bool operator==(const Chip&) const = default;
@@ -342,6 +85,24 @@ struct Chip {
 
   int64_t cores_per_chip() const { return cores / chips; }
   int64_t chip_of(int64_t core) const { return chips == 1 ? 0 : core / cores_per_chip(); }
+
+  // Kinds are numbered from 0, the first.
+  int32_t kind_count() const { return static_cast<int32_t>(other_kinds.size()) + 1; }
+  std::string_view kind_name(int32_t kind) const;
+  /// In each chip.
+  int64_t cores_of_kind(int32_t kind) const;
+  int32_t kind_of(int64_t core) const;
+  /// A chip of one kind stands for any, so a layer finds its kind in what of_kind() gives too.
+  const CoreParts& parts_of_kind(int32_t kind) const {
+    return kind == 0 || other_kinds.empty() ? *this : other_kinds[kind - 1].parts;
+  }
+  const CoreParts& parts_of_core(int64_t core) const { return parts_of_kind(kind_of(core)); }
+  /// The same chips with only the cores of that kind.
+  Chip of_kind(int32_t kind) const;
+  /// Of all chips and kinds.
+  int64_t crossbar_total() const;
+  bool has_rewritable_kind() const;
+
   /// The last cluster of a chip may be partial.
   int64_t clusters_per_chip() const {
     return cluster_cores == 0 ? 0 : (cores_per_chip() + cluster_cores - 1) / cluster_cores;
@@ -356,7 +117,7 @@ struct Chip {
 
   // The instructions of these parts belong to the extensions that pimsim-nn's rules go without.
   bool has_loops() const { return loops && rules.number_formats; }
-  bool has_product_loops() const { return has_loops() && accumulator.bytes > 0; }
+  bool has_product_loops(int32_t kind = 0) const { return has_loops() && parts_of_kind(kind).accumulator.bytes > 0; }
   bool has_stage(StageKind kind) const { return has_loops() && stages.has[static_cast<size_t>(kind)]; }
   bool has_multicast() const { return network.multicast && rules.pipelined_links && rules.number_formats && !network.table; }
 
@@ -371,14 +132,14 @@ struct Chip {
 
   /// W: the weights in one crossbar row, for precision.weight and device.differential.
   int64_t weights_per_row() const { return weights_per_row(precision.weight, device.differential); }
-  int64_t weights_per_row(int64_t weight_bits, bool differential) const;
+  int64_t weights_per_row(int64_t weight_bits, bool differential, int32_t kind = 0) const;
 
   /// The bits of a weight that its cells hold. In a pair, the sign only chooses the column.
   int64_t stored_bits(int64_t weight_bits, bool differential) const {
     return differential && !device.sign_in_slices && weight_bits > 1 ? weight_bits - 1 : weight_bits;
   }
   /// Whether a weight's sign comes from an offset in its cells.
-  bool has_offset() const { return !device.differential && !crossbar.signed_cells; }
+  bool has_offset(int32_t kind = 0) const { return !device.differential && !parts_of_kind(kind).crossbar.signed_cells; }
   bool has_noisy_cells() const { return !crossbar.digital && device.is_random(); }
   /// The cells that hold so many weights.
   int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
@@ -447,13 +208,14 @@ struct Chip {
   /// If it never waits.
   double message_ns(int64_t from, int64_t to, int64_t bytes) const;
 
-  /// How many cores a program has, and how many of them have instructions.
+  /// How many cores of one kind a program has, and how many of them have instructions.
   struct CoreUse {
-    int64_t listed, working;
+    int64_t listed = 0;
+    int64_t working = 0;
   };
   // ir/target/parts.h splits these two.
   /// Of the whole chip under its rules.
-  double static_mw(const CoreUse& use) const;
+  double static_mw(const std::vector<CoreUse>& by_kind) const;
   /// The global memory is off the chip.
   double area_mm2() const;
 };

@@ -46,6 +46,8 @@ struct ChipKey {
   std::string_view pimsim;            // the dotted path below chip_config, if that format has the key
 
   bool has(uint8_t any_of_traits) const { return (traits & any_of_traits) != 0; }
+  /// Whether each kind of core has a value of its own.
+  bool is_by_kind() const;
   Json value(const Chip& chip) const;
   void assign(Chip& chip, const Json& value) const { assign_field(field(chip), range, value, name); }
   /// `chip` has new sizes, and this key's value is still that of `base`.

@@ -8,6 +8,7 @@
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/target/chip_keys.h"
+#include "ir/target/kind_keys.h"
 
 namespace pimcc {
 namespace {
@@ -132,7 +133,7 @@ ChipDescription::ChipDescription(Chip base, const std::vector<ChipSetting>& sett
 void ChipDescription::state(const std::vector<ChipSetting>& settings) {
   static const std::vector<std::string> kNames = chip_key_names();
   for (const auto& [key, value] : settings) {
-    if (std::ranges::find(kNames, key) == kNames.end()) {
+    if (std::ranges::find(kNames, key) == kNames.end() && key != kFirstKindKey && !split_kind_key(key)) {
       const std::string suggestion = did_you_mean(key, kNames);
       fail("unknown chip key '{}'{}", key,
            suggestion.empty() ? "; " + command_ref("chip") + " prints every key" : suggestion);
@@ -174,6 +175,8 @@ Chip ChipDescription::chip() const {
   const Stated stated = spelt_out();
   const Chip base = base_.with_chips(1);
   Chip chip = base;
+  chip.cores = base.cores_of_kind(0);
+  chip.other_kinds.clear();
   std::vector<const ChipKey*> unstated;
   for (const ChipKey& key : chip_keys()) {
     if (const auto found = stated.find(std::string(key.name)); found != stated.end()) {
@@ -186,6 +189,7 @@ Chip ChipDescription::chip() const {
   apply_bit_costs(chip, stated);
   apply_bandwidths(chip, stated);
   clear_other_forms(chip, stated);
+  add_other_kinds(chip, base.other_kinds, stated);
   lay_out_network(chip, base, stated);
 
   if (stated.contains("chips")) {

@@ -19,7 +19,7 @@ struct Filter {
 
 /// On average, where crossbars share them.
 double adcs_per_crossbar(const Chip& chip) {
-  return real(chip.adc.count) * (real(chip.adc_banks()) / real(chip.crossbar.count));
+  return real(chip.adc.count) * (real(chip.adc_banks()) / real(std::max<int64_t>(chip.crossbar.count, 1)));
 }
 
 double array_static_mw(const Chip& chip, Filter of) {
@@ -30,18 +30,25 @@ double array_static_mw(const Chip& chip, Filter of) {
          of(Periphery, chip.output_buffer.static_mw);
 }
 
-double static_mw_of(const Chip& chip, const Chip::CoreUse& cores, Filter of) {
+/// Of a chip of one kind, without what lies between its cores.
+double cores_static_mw(const Chip& chip, const Chip::CoreUse& cores, Filter of) {
   const double digital = of(Other, chip.other_static_mw) + of(Vector, chip.vector.static_mw) +
                          of(LocalMemory, chip.local_memory.static_mw);
-  const double near = (chip.cluster_memory.bytes > 0 ? real(chip.clusters_per_chip()) * chip.cluster_memory.static_mw : 0) +
-                      (chip.shared_memory.bytes > 0 ? chip.shared_memory.static_mw : 0);
-  const double global = real(chip.chips) * (of(GlobalMemory, chip.global_memory.static_mw) + of(SharedMemory, near));
-  if (!chip.rules.whole_chip_static) return real(cores.listed) * digital + global;
+  if (!chip.rules.whole_chip_static) return real(cores.listed) * digital;
   const double core =
       digital + of(Other, chip.controller_static_mw) + real(chip.crossbar.count) * array_static_mw(chip, of);
+  return real(chip.power_gating ? cores.working : chip.cores) * core;
+}
+
+double static_mw_of(const Chip& chip, const std::vector<Chip::CoreUse>& by_kind, Filter of) {
+  double cores = 0;
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) cores += cores_static_mw(chip.of_kind(kind), by_kind[kind], of);
+  const double clusters = chip.cluster_memory.bytes > 0 ? real(chip.clusters_per_chip()) : 0;
+  const double near = clusters * chip.cluster_memory.static_mw + (chip.shared_memory.bytes > 0 ? chip.shared_memory.static_mw : 0);
+  const double global = real(chip.chips) * (of(GlobalMemory, chip.global_memory.static_mw) + of(SharedMemory, near));
   // A router passes on other cores' messages, so it stays on.
-  const double routers = real(chip.cores) * of(Network, chip.network.router_static_mw);
-  return real(chip.power_gating ? cores.working : chip.cores) * core + global + routers;
+  const double routers = chip.rules.whole_chip_static ? real(chip.cores) * of(Network, chip.network.router_static_mw) : 0;
+  return cores + global + routers;
 }
 
 double array_mm2(const Chip& chip, Filter of) {
@@ -63,21 +70,28 @@ double optional_mm2(const Chip& chip, Filter of) {
   const auto banks_of = [](int64_t lines, int64_t bank) { return bank == 0 ? 1 : ceil_div(lines, bank); };
   const int64_t banks = banks_of(array.rows, array.bank_rows) * banks_of(array.columns, array.bank_columns);
   const double in_array = (array.second_set ? area.crossbar : 0) + (banks > 1 ? real(banks) * area.bank : 0);
-  const double buffers = real(chip.line_buffer.bytes + chip.accumulator.bytes) / 1024 * area.buffer_kib;
+  const int64_t buffer_bytes = array.count > 0 ? chip.line_buffer.bytes + chip.accumulator.bytes : 0;
+  const double buffers = real(buffer_bytes) / 1024 * area.buffer_kib;
   const double lanes = real(std::ranges::count(chip.stages.has, true) * chip.stages.width);
   return of(Crossbar, real(array.count) * in_array) + of(Periphery, buffers) + of(Vector, lanes * area.stage_lane) +
          of(Network, (chip.duplex ? area.duplex : 0) + (chip.network.multicast ? area.multicast : 0)) +
          of(Other, real(chip.instruction_bytes) / 1024 * area.memory_kib);
 }
 
-double area_mm2_of(const Chip& chip, Filter of) {
+/// Of a chip of one kind.
+double cores_mm2(const Chip& chip, Filter of) {
   const Areas& area = chip.area;
   const double core =
       real(chip.crossbar.count) * array_mm2(chip, of) + real(chip.vector.width) * of(Vector, area.vector_lane) +
       real(chip.local_memory.bytes) * of(LocalMemory, area.memory_kib / 1024) + of(Network, area.router);
+  return real(chip.cores) * (core + optional_mm2(chip, of));
+}
+
+double area_mm2_of(const Chip& chip, Filter of) {
+  double cores = 0;
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) cores += cores_mm2(chip.of_kind(kind), of);
   const double near_kib = real(chip.clusters_per_chip() * chip.cluster_memory.bytes + chip.shared_memory.bytes) / 1024;
-  return real(chip.cores) * (core + optional_mm2(chip, of)) +
-         real(chip.chips) * (of(Other, area.other) + of(SharedMemory, near_kib * area.memory_kib));
+  return cores + real(chip.chips) * (of(Other, chip.area.other) + of(SharedMemory, near_kib * chip.area.memory_kib));
 }
 
 template <typename Cost>
@@ -91,12 +105,12 @@ ByChipPart by_part(const Cost& cost) {
 
 int64_t Chip::adc_banks() const { return ceil_div(crossbar.count, adc.shared_by); }
 
-double Chip::static_mw(const CoreUse& use) const { return static_mw_of(*this, use, {}); }
+double Chip::static_mw(const std::vector<CoreUse>& by_kind) const { return static_mw_of(*this, by_kind, {}); }
 
 double Chip::area_mm2() const { return area_mm2_of(*this, {}); }
 
-ByChipPart static_mw_by_part(const Chip& chip, const Chip::CoreUse& cores) {
-  return by_part([&](Filter filter) { return static_mw_of(chip, cores, filter); });
+ByChipPart static_mw_by_part(const Chip& chip, const std::vector<Chip::CoreUse>& by_kind) {
+  return by_part([&](Filter filter) { return static_mw_of(chip, by_kind, filter); });
 }
 
 ByChipPart area_mm2_by_part(const Chip& chip) {

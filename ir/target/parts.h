@@ -26,7 +26,7 @@ constexpr auto kChipPartNames = enum_table<ChipPart, std::string_view>({
 using ByChipPart = std::array<double, kChipPartNames.size()>;
 
 /// These add up to Chip::static_mw() and Chip::area_mm2().
-ByChipPart static_mw_by_part(const Chip& chip, const Chip::CoreUse& cores);
+ByChipPart static_mw_by_part(const Chip& chip, const std::vector<Chip::CoreUse>& by_kind);
 ByChipPart area_mm2_by_part(const Chip& chip);
 
 }  // namespace pimcc

@@ -23,9 +23,7 @@ double pj_per_operation(const Chip& chip, int64_t rows) {
   return chip.array_pj(chip.precision.activation, use).total() / operations(chip, rows);
 }
 
-}  // namespace
-
-Peak peak_of(const Chip& chip) {
+Peak peak_of_kind(const Chip& chip) {
   constexpr double kTopsPerOperationPerNs = 1e-3;
   const int64_t rows = chip.crossbar.rows;
   Peak peak;
@@ -40,6 +38,20 @@ Peak peak_of(const Chip& chip) {
   const int64_t whole_bands = rows > chip.dac.count ? rows - rows % chip.dac.count : rows;
   const double pj = std::min(pj_per_operation(chip, rows), pj_per_operation(chip, whole_bands));
   if (pj > 0) peak.tops_per_w = 1 / pj;
+  return peak;
+}
+
+}  // namespace
+
+Peak peak_of(const Chip& chip) {
+  Peak peak = peak_of_kind(chip.of_kind(0));
+  for (int32_t kind = 1; kind < chip.kind_count(); ++kind) {
+    if (chip.parts_of_kind(kind).crossbar.count == 0) continue;
+    const Peak other = peak_of_kind(chip.of_kind(kind));
+    // A figure that is missing has no limit.
+    peak.tops = peak.tops && other.tops ? std::optional(*peak.tops + *other.tops) : std::nullopt;
+    peak.tops_per_w = peak.tops_per_w && other.tops_per_w ? std::max(peak.tops_per_w, other.tops_per_w) : std::nullopt;
+  }
   return peak;
 }
 

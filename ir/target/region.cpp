@@ -11,6 +11,8 @@ CoreRegion::CoreRegion(const Chip& chip, int64_t cores) : chip_(chip), places_(c
     if (cores != 0) chip_ = chip.with_chips(cores / chip.cores_per_chip());
   } else {
     if (chip.network.table) does_not_fit("a network that is given as a table has no regions; set 'region_cores' to 0");
+    if (chip.kind_count() > 1)
+      does_not_fit("a chip with several kinds of cores has no regions; set 'region_cores' to 0");
     if (cores > chip.cores_per_chip())
       does_not_fit("a region is whole chips of {} cores, or lies on one; set 'region_cores' so, or to 0",
                    chip.cores_per_chip());

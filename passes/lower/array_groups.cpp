@@ -27,7 +27,7 @@ class SlotLayout {
     for (auto& [place, first] : next_) {
       const auto [core, phase] = place;
       const int64_t kept = room.taken(core, kForGood);
-      const int64_t end = std::min(chip.crossbar.count, kept + 2 * room.largest_phase(core));
+      const int64_t end = std::min(chip.parts_of_core(core).crossbar.count, kept + 2 * room.largest_phase(core));
       first = turns[core]++ % 2 == 0 ? kept : end - room.taken(core, phase);
     }
   }

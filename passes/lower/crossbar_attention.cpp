@@ -162,6 +162,7 @@ std::vector<PartId> CrossbarAttention::add_parts(const std::vector<ArrayGroup>& 
   for (const ArrayGroup& group : groups) needed += group.crossbars;
   std::vector<int32_t> cores(first_spare_.size());
   std::iota(cores.begin(), cores.end(), 0);
+  std::erase_if(cores, [&](int32_t core) { return module_.chip().kind_of(core) != 0; });
   std::ranges::stable_sort(cores, {}, [&](int32_t core) { return first_spare_[core]; });
   std::vector<PartId> parts;
   for (const int32_t core : cores) {

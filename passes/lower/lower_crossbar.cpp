@@ -143,14 +143,18 @@ class CrossbarLayer {
     const int64_t key = work.region.front().begin;
     Progress& progress = unfinished_[key];
     std::vector<TaskId>& partials = progress.partials;
-    for (const int64_t split : splits) partials.push_back(multiply(work, split));
     progress.splits += std::ssize(splits);
-    if (progress.splits < lowering_.splits) {
+    const bool is_last = progress.splits == lowering_.splits;
+    // A split that is alone in its phase adds the sums so far as its own leave the arrays.
+    if (lowering_.splits == 1 || (splits.size() == 1 && tiler_.chip().has_stage(StageKind::Add))) {
+      partials = {multiply(work, splits[0], partials.empty() ? kNoTask : partials[0], is_last)};
+    } else {
+      for (const int64_t split : splits) partials.push_back(multiply(work, split, kNoTask, false));
+      if (is_last) partials = {add_up_splits(work, partials, splits)};
       if (partials.size() > 1) partials = {add_up_so_far(work, partials, splits.back())};
-      return;
     }
-    const TaskId finished = lowering_.splits == 1 ? partials[0] : add_up_splits(work, partials, splits);
-    pieces_.push_back({finished, std::move(work.region)});
+    if (!is_last) return;
+    pieces_.push_back({partials[0], std::move(work.region)});
     unfinished_.erase(key);
   }
 
@@ -170,10 +174,10 @@ class CrossbarLayer {
   }
 
   /// The task's result holds the box, finished or as partial sums, and then the sums that it carries down.
-  TaskId multiply(const BlockBox& work, int64_t split) {
+  /// It adds the partial sums of the task `earlier`, if there is one.
+  TaskId multiply(const BlockBox& work, int64_t split, TaskId earlier, bool finishes) {
     const Box& box = work.box;
     const PartCut& part = placed_.lane[work.first_split + split];
-    const bool finishes = lowering_.splits == 1;
     const int64_t elements = box.pixels() * part.block.filters;
     const int64_t sums_bytes = elements * bits_.sum_bytes();
     const int64_t box_bytes = finishes ? elements * bytes_for_bits(tail_.result_bits()) : sums_bytes;
@@ -185,16 +189,19 @@ class CrossbarLayer {
     const Ref result =
         builder.result_bytes(box_bytes + carried_pixels * part.block.filters * bits_.sum_bytes(), widths);
     const Ref home = !finishes || finishes_in_place() ? result : builder.scratch_bytes(sums_bytes);
+    const Ref product = earlier == kNoTask ? home : builder.scratch_bytes(sums_bytes);
     Ref& carry = carries_[work.column * lane_parts_ + work.first_split + split];
     const BoxWork sliding{placed_, part, input_, box, pacing(part), weights_per_row_};
-    if (!loop_over_box(builder, sliding, home)) {
+    if (!loop_over_box(builder, sliding, product)) {
       Accumulator sums(builder, addition(), part.block.filters, bits_.sum);
-      sums.append(home, box.pixels());
+      sums.append(product, box.pixels());
       sums.append(result + box_bytes, carried_pixels);
       if (box.carried_in > 0) sums.add(0, box.carried_in * box.size[1], carry);
       multiply_box(builder, sliding, sums);
       sums.settle();
     }
+    if (earlier != kNoTask)
+      builder.emit(vector_op(addition(), home, TaskBuilder::result_of(earlier), product, elements, {bits_.sum, bits_.sum}));
     if (finishes) finish(builder, work.region, home, result);
 
     const int64_t own = part_of(work, split);

@@ -118,6 +118,8 @@ class FormatAssigner {
   /// Padding with zeros suits codes, whose 0 is 0. Encoding before a slice would do work for nothing.
   bool can_view_codes(ValueId value) const {
     const Node& node = graph_[value];
+    // An input's transpose is free, as its strides, only if it comes first.
+    if (node.prim == Prim::Transpose && graph_[node.operands[0]].prim == Prim::Input) return false;
     const auto* padding = std::get_if<Padding>(&node.attributes);
     if (!is_movement(node.prim) || node.prim == Prim::Gather || (padding != nullptr && padding->value != 0))
       return false;

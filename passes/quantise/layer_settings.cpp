@@ -36,7 +36,7 @@ int32_t adopt_quantisation(Node& node, const WholeWeights& weights, std::optiona
 
 /// The vector unit takes the model's integers as they are.
 WholeWeights whole_weights_of(const Graph& graph, const Node& node, const Chip& chip) {
-  if (node.has_weights()) return find_whole_weights(graph, node, chip);
+  if (node.has_weights()) return find_whole_weights(graph, node, chip.of_kind(node.setup.core_kind));
   const Tensor& weights = *graph[node.operands[1]].data;
   const auto [bits, block] = weights.quantised;
   const bool has_blocks = block > 0 && block < weights.shape.back();
@@ -52,6 +52,18 @@ void overlay(ProductSetup& setup, const LayerSettings& settings) {
   if (settings.unit != LayerUnit::Any) setup.unit = settings.unit;
 }
 
+/// What is still open takes the widths of its kind of core. Returns that of the weights.
+int32_t take_widths_of_kind(ProductSetup& setup, int32_t weight_bits, const Chip& chip) {
+  const Precision& own = chip.parts_of_kind(setup.core_kind).precision;
+  const auto take = [&](int32_t& bits, int64_t Precision::*width) {
+    if (bits == 0 && own.*width != chip.precision.*width) bits = static_cast<int32_t>(own.*width);
+  };
+  take(setup.input_bits, &Precision::activation);
+  take(setup.sum_bits, &Precision::partial_sum);
+  take(weight_bits, &Precision::weight);
+  return weight_bits;
+}
+
 /// A tile's column has a scale of its own anyway, and the vector unit takes groups that divide a filter evenly.
 void limit_group(const Graph& graph, Node& node, int32_t group, const Chip& chip) {
   if (group == 0) return;
@@ -59,7 +71,7 @@ void limit_group(const Graph& graph, Node& node, int32_t group, const Chip& chip
     const int64_t inputs = graph.shape(node.operands[1]).back();
     group = static_cast<int32_t>(std::min<int64_t>(group, inputs));
     while (inputs % group != 0) --group;
-  } else if (group >= chip.crossbar.rows) {
+  } else if (group >= chip.parts_of_kind(node.setup.core_kind).crossbar.rows) {
     return;
   }
   node.setup.scale_rows = group;
@@ -147,13 +159,15 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
     overlay(node.setup, settings);
     limit_group(graph, node, settings.group, chip);
     if (settings.weight != 0) widths[value] = settings.weight;
+    if (!is_settled) widths[value] = take_widths_of_kind(node.setup, widths[value], chip);
+    const Crossbar& array = chip.parts_of_kind(node.setup.core_kind).crossbar;
     if (node.is_digital_product()) {
       if (widths[value] == 0 && !is_settled) widths[value] = static_cast<int32_t>(chip.precision.weight);
-    } else if (widths[value] != 0 && chip.weights_per_row(widths[value], chip.device.differential) == 0) {
+    } else if (widths[value] != 0 && chip.weights_per_row(widths[value], chip.device.differential, node.setup.core_kind) == 0) {
       fail(
           "layer '{}': a crossbar's row of {} {}-bit cells holds no 'weight' of {} bits; use fewer bits, or more "
           "columns",
-          graph.layers[node.layer], chip.crossbar.columns, chip.crossbar.cell_bits, widths[value]);
+          graph.layers[node.layer], array.columns, array.cell_bits, widths[value]);
     }
   }
   if (std::ranges::any_of(widths, [](int32_t bits) { return bits != 0; })) set_weight_widths(graph, widths);

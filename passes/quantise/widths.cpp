@@ -3,6 +3,7 @@
 #include <map>
 
 #include <algorithm>
+#include <ranges>
 #include "ir/base/error.h"
 #include "ir/base/wording.h"
 
@@ -32,7 +33,8 @@ ValueId viewed_operand(const Graph& graph, const Node& node) {
 std::string width_fault(const Graph& graph, const Node& node, bool is_weights, const Chip& chip) {
   const int32_t bits = node.type.bits;
   if (bits > kWidestStoredElement) return fmt::format("the chip stores at most {}", kWidestStoredElement);
-  if (is_weights && chip.weights_per_row(bits, chip.device.differential) == 0) {
+  const auto holds = [&](int32_t kind) { return chip.weights_per_row(bits, chip.device.differential, kind) > 0; };
+  if (is_weights && std::ranges::none_of(std::views::iota(0, chip.kind_count()), holds)) {
     return "a crossbar's row holds no weight as wide; use fewer bits, or more columns";
   }
   if (const ValueId source = viewed_operand(graph, node); source != kNoValue && graph[source].type.bits != bits) {

@@ -52,10 +52,11 @@ int64_t taps_within_input(const ConvShape& shape, int axis) {
 
 }  // namespace
 
-double crossbar_bound_ns(const Graph& graph, const Chip& chip) {
+double crossbar_bound_ns(const Graph& graph, const Chip& whole) {
   const std::vector<bool> needed = wholly_needed(graph);
-  double crossbar_ns = 0;
-  for (const WeightLayer& layer : find_weight_layers(graph, chip).list) {
+  std::vector<double> crossbar_ns(whole.kind_count());
+  for (const WeightLayer& layer : find_weight_layers(graph, whole).list) {
+    const Chip chip = whole.of_kind(layer.setup.core_kind);
     const ConvShape& shape = layer.shape;
     const int64_t weights_per_crossbar = chip.crossbar.rows * layer.weights_per_row(chip);
     if (shape.depthwise() || weights_per_crossbar == 0) continue;  // the first may run on the vector unit
@@ -65,9 +66,9 @@ double crossbar_bound_ns(const Graph& graph, const Chip& chip) {
     const int32_t adc_bits = layer.setup.arrays.adc_bits;
     const double read_ns = (adc_bits > 0 ? chip.with_adc_bits(adc_bits) : chip).least_array_ns(layer.bits.driven);
     const int64_t uses = std::ranges::count_if(layer.nodes, [&](ValueId node) { return needed[node]; });
-    crossbar_ns += real(uses) * reads * read_ns;
+    crossbar_ns[layer.setup.core_kind] += real(uses) * reads * read_ns / real(chip.crossbar_total());
   }
-  return crossbar_ns / real(chip.cores * chip.crossbar.count);
+  return std::ranges::max(crossbar_ns);
 }
 
 }  // namespace pimcc

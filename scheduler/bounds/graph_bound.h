@@ -8,6 +8,6 @@ namespace pimcc {
 
 /// The time of the graph's products if every cell of the chip held a useful weight and never rested. No program's
 /// latency or interval is shorter. The graph has been through the graph passes.
-double crossbar_bound_ns(const Graph& graph, const Chip& chip);
+double crossbar_bound_ns(const Graph& graph, const Chip& whole);
 
 }  // namespace pimcc

@@ -4,13 +4,13 @@
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/text.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "scheduler/cost/costs.h"
 
 namespace pimcc {
 namespace {
 
-/// What the whole program asks of each resource.
+/// What the program asks of each resource, in the cores of one kind.
 struct Demand {
   int64_t mvmuls = 0;
   int64_t crossbar_uses = 0;
@@ -34,8 +34,7 @@ void add_steps(Demand& demand, const Op& op, const Chip& chip) {
   if (!op.pipes.any()) demand.vector_ns += steps::held_ns<kForm, steps::Holds::VectorUnit>(sizes, chip);
 }
 
-void add_op(Demand& demand, const Op& op, const Program& image) {
-  const Chip& chip = *image.chip;
+void add_op(Demand& demand, const Op& op, const Program& image, const Chip& chip) {
   if (op.window != kNoWindow) return;  // at some position it may have nothing to do
   if (op.code == Opcode::Mwrite && chip.resident.weights) return;
   if (op.code == Opcode::Ld && image.home_of(op.address()) == nullptr && !image.is_resident(op.address(), chip))
@@ -78,38 +77,30 @@ int64_t busiest_crossing_bytes(const CoreModule& module) {
   return std::ranges::max(bytes);
 }
 
-}  // namespace
-
-std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
-  const Chip& chip = module.chip();
-  Demand demand;
-  for (const CoreCode& code : module.cores) {
-    for (const Op& op : code.ops) add_op(demand, op, module.image);
-  }
+/// `chip` has only the cores of one kind, and the ADCs that convert soonest.
+std::vector<BoundTerm> bounds_of_cores(const Demand& demand, const Chip& chip) {
   const auto [mvmuls, crossbar_uses, narrowest_input, vector_ops, vector_ns, port_bytes, port_ns, loaded_bytes,
               rows_written] = demand;
   const auto cores = static_cast<double>(chip.cores);
   const int64_t input_bits = narrowest_input.value_or(chip.precision.activation);
-  const AdcVariants variants(module.image, chip);
-  const double array_ns = variants.coarsest().least_array_ns(input_bits);
-  const int64_t in_flight = std::min(chip.rob_size, chip.crossbar.count);
+  const double array_ns = chip.least_array_ns(input_bits);
+  const int64_t in_flight = std::clamp<int64_t>(chip.crossbar.count, 1, chip.rob_size);
+  const int64_t crossbars = std::max<int64_t>(chip.crossbar_total(), 1);
   const std::string each = format_time(array_ns);
   std::vector<BoundTerm> terms = {
       {"mvmuls in flight", static_cast<double>(ceil_div(mvmuls, chip.cores * in_flight)) * array_ns,
        fmt::format("{} mvmuls x {} / ({} cores x {} at a time)", format_count(mvmuls), each, chip.cores, in_flight)},
-      {"crossbars", static_cast<double>(ceil_div(crossbar_uses, chip.cores * chip.crossbar.count)) * array_ns,
+      {"crossbars", static_cast<double>(ceil_div(crossbar_uses, crossbars)) * array_ns,
        fmt::format("{} crossbar reads x {} / {} crossbars", format_count(crossbar_uses), each,
-                   format_count(chip.cores * chip.crossbar.count))},
+                   format_count(crossbars))},
       {"vector units", vector_ns / cores,
        fmt::format("{} in {} instructions / {} cores", format_time(vector_ns), format_count(vector_ops), chip.cores)},
       {"local memory ports", port_ns / cores,
        fmt::format("{} for {} of operands / {} cores", format_time(port_ns), format_bytes(port_bytes), chip.cores)},
-      {"global memory", Costs(chip).global_load(loaded_bytes / chip.chips),
-       fmt::format("{} loaded through one port{}", format_bytes(loaded_bytes), chip.chips > 1 ? " a chip" : "")},
   };
-  if (chip.adc.shared_by > 1 && chip.crossbar.bank_rows == 0 && chip.crossbar.bank_columns == 0) {
+  if (chip.adc.shared_by > 1 && chip.crossbar.count > 0 && chip.crossbar.bank_rows == 0 && chip.crossbar.bank_columns == 0) {
     const int64_t banks = chip.cores * chip.adc_banks();
-    const double turn_ns = variants.coarsest().conversion_ns(input_bits);
+    const double turn_ns = chip.conversion_ns(input_bits);
     terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,
                      fmt::format("{} crossbar reads x {} / {} banks", format_count(crossbar_uses), format_time(turn_ns),
                                  format_count(banks))});
@@ -119,6 +110,29 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
                      fmt::format("{} rows x {} / ({} cores x {} at a time)", format_count(rows_written),
                                  format_time(chip.crossbar.write_ns), chip.cores, in_flight)});
   }
+  return terms;
+}
+
+}  // namespace
+
+std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
+  const Chip& chip = module.chip();
+  const CoreVariants variants(module.image, chip);
+  std::vector<Demand> demands(chip.kind_count());
+  for (int64_t core = 0; core < std::ssize(module.cores); ++core) {
+    for (const Op& op : module.cores[core].ops) add_op(demands[chip.kind_of(core)], op, module.image, variants.of_core(core));
+  }
+  std::vector<BoundTerm> terms;
+  int64_t loaded_bytes = 0;
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) {
+    loaded_bytes += demands[kind].loaded_bytes;
+    for (BoundTerm& term : bounds_of_cores(demands[kind], variants.coarsest(kind))) {
+      if (chip.kind_count() > 1) term.name += fmt::format(" ({})", chip.kind_name(kind));
+      terms.push_back(std::move(term));
+    }
+  }
+  terms.push_back({"global memory", Costs(chip).global_load(loaded_bytes / chip.chips),
+       fmt::format("{} loaded through one port{}", format_bytes(loaded_bytes), chip.chips > 1 ? " a chip" : "")});
   if (chip.chips > 1) {
     const int64_t bytes = busiest_crossing_bytes(module);
     terms.push_back({"links between chips", real(bytes) / chip.link.bytes_per_ns,

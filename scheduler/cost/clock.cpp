@@ -46,7 +46,7 @@ ChipClock::ChipClock(const Chip& chip, int64_t cores, std::span<const LoopNest> 
 
 ChipClock::ChipClock(const Program& image) : ChipClock(*image.chip, image.chip->cores, image.nests) {
   image_ = &image;
-  adc_variants_.emplace(image, chip_);
+  variants_.emplace(image, chip_);
 }
 
 void ChipClock::hold(int64_t core, double time) { cores_[core].issue = std::max(cores_[core].issue, time); }
@@ -89,7 +89,7 @@ ByteRange ChipClock::slots_of(int64_t id, const Op& op) const {
 
 double ChipClock::slots_free(int64_t id, const Op& op) const {
   const Core& core = cores_[id];
-  const bool takes_other_set = op.code == Opcode::Mwrite && chip_.crossbar.second_set;
+  const bool takes_other_set = op.code == Opcode::Mwrite && chip_of(id).crossbar.second_set;
   const ByteRange slots = slots_of(id, op);
   double time = 0;
   for (int64_t crossbar = slots.begin; crossbar < slots.end; ++crossbar)
@@ -136,7 +136,7 @@ void ChipClock::finish(Core& core, const Op& op, double time) {
 template <Form kForm>
 double ChipClock::run_matrix(int64_t id, const Op& op) {
   Core& core = cores_[id];
-  const Chip& converter = image_ != nullptr ? adc_variants_->of(image_->cores[id].groups[op.group()]) : chip_;
+  const Chip& converter = converter_of(id, op);
   const steps::Sizes sizes = computation_sizes(op);
   if (sizes.input_bits != array_bits_ || &converter != array_converter_) {
     array_converter_ = &converter;
@@ -146,16 +146,16 @@ double ChipClock::run_matrix(int64_t id, const Op& op) {
   double& group_free = entry(core.group_free, op.matrix().group);
   const double started = start(core, op, core.stage_free);
   core.stage_free = std::max({started, group_free, slots_free(id, op)}) + chip_.period_ns;
-  const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
+  const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, converter);
   const double ready = book_early(core.port_free, started, core.stage_free, port_ns);
-  group_free = chip_.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, converter, ready);
+  group_free = converter.adc.shared_by == 1 ? ready + array_ns_ : multiply_on_shared_adcs(core, op, converter, ready);
   take_slots(id, op, group_free);
   return group_free;
 }
 
 double ChipClock::run_loop(int64_t id, const Op& op) {
   Core& core = cores_[id];
-  const Chip& converter = image_ != nullptr ? adc_variants_->of(image_->cores[id].groups[op.group()]) : chip_;
+  const Chip& converter = converter_of(id, op);
   const LoopNest& nest = nests_[op.nest];
   const NestReads& reads = nest_reads_.try_emplace(op.nest, nest).first->second;
   const LoopWork work(nest, reads, {op.in_bits, op.weight_bits, op.out_bits}, converter);
@@ -177,8 +177,8 @@ double ChipClock::run_loop(int64_t id, const Op& op) {
 
 double ChipClock::multiply_on_shared_adcs(Core& core, const Op& op, const Chip& converter, double ready) const {
   const int64_t crossbars =
-      ceil_div(op.matrix().results, chip_.weights_per_row(op.weight_bits, chip_.device.differential));
-  const BankSpan span(chip_, op.matrix().group * crossbars, crossbars);
+      ceil_div(op.matrix().results, converter.weights_per_row(op.weight_bits, chip_.device.differential));
+  const BankSpan span(converter, op.matrix().group * crossbars, crossbars);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) ready = std::max(ready, entry(core.bank_free, bank));
   const double turn_ns = converter.conversion_ns(op.in_bits);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank)
@@ -194,7 +194,7 @@ double ChipClock::run_write(int64_t id, const Op& op) {
   const double started = start(core, op, std::max(core.stage_free, slots_free(id, op)));
   core.stage_free = std::max(started, group_free) + chip_.period_ns;
   const double read = book(core.port_free, core.stage_free, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
-  group_free = read + held_ns<kForm, Holds::ArrayGroup>(sizes, chip_);
+  group_free = read + held_ns<kForm, Holds::ArrayGroup>(sizes, chip_of(id));
   take_slots(id, op, group_free);
   return group_free;
 }
@@ -214,12 +214,13 @@ double ChipClock::run_stage(Core& core, const Op& op) const {
 }
 
 template <Form kForm>
-double ChipClock::run_vector(Core& core, const Op& op) const {
+double ChipClock::run_vector(int64_t id, const Op& op) {
+  Core& core = cores_[id];
   if (op.pipes.any()) return run_stage<kForm>(core, op);
   const steps::Sizes sizes = computation_sizes(op);
   const double started = start(core, op, core.vector_free);
   const double accessed = book(core.port_free, started, held_ns<kForm, Holds::LocalPort>(sizes, chip_));
-  core.vector_free = accessed + held_ns<kForm, Holds::VectorUnit>(sizes, chip_);
+  core.vector_free = accessed + held_ns<kForm, Holds::VectorUnit>(sizes, chip_of(id));
   return core.vector_free;
 }
 
@@ -361,7 +362,7 @@ double ChipClock::run_form(int64_t id, const Op& op) {
   } else if constexpr (kSteps.has(Action::WriteRows)) {
     return run_write<kForm>(id, op);
   } else if constexpr (kSteps.has(Action::Compute)) {
-    return run_vector<kForm>(cores_[id], op);
+    return run_vector<kForm>(id, op);
   } else if constexpr (kSteps.has(Action::ToGlobal)) {
     return run_global_transfer<kForm>(id, op);
   } else if constexpr (kSteps.holds_only(Holds::LocalPort)) {

@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "ir/code/op.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "ir/target/link_traffic.h"
 #include "ir/target/steps.h"
 
@@ -117,13 +117,19 @@ class ChipClock {
   template <Form kForm>
   double run_stage(Core& core, const Op& op) const;
   template <Form kForm>
-  double run_vector(Core& core, const Op& op) const;
+  double run_vector(int64_t id, const Op& op);
   template <Form kForm>
   double run_local_transfer(Core& core, const Op& op) const;
   template <Form kForm>
   double run_global_transfer(int64_t id, const Op& op);
 
   double multiply_on_shared_adcs(Core& core, const Op& op, const Chip& converter, double ready) const;
+  /// With the parts of that core's kind.
+  const Chip& chip_of(int64_t id) const { return variants_ ? variants_->of_core(id) : chip_; }
+  /// And with the ADCs of the op's layer.
+  const Chip& converter_of(int64_t id, const Op& op) const {
+    return variants_ ? variants_->of(id, image_->cores[id].groups[op.group()]) : chip_;
+  }
   bool is_free(const Op& op) const;
   /// The crossbars of the op's groups, if those are slots of a core with loops.
   ByteRange slots_of(int64_t id, const Op& op) const;
@@ -143,7 +149,7 @@ class ChipClock {
   std::span<const LoopNest> nests_;
   std::map<int32_t, NestReads> nest_reads_;
   std::vector<double> cluster_ports_free_;
-  std::optional<AdcVariants> adc_variants_;
+  std::optional<CoreVariants> variants_;
   std::vector<Core> cores_;
   std::optional<LinkTraffic> links_;    // if they are contended
   std::vector<GlobalMemory> memories_;  // by chip

@@ -107,8 +107,7 @@ class Player {
 
 }  // namespace
 
-double body_ns(const Body& body, const Program& image) {
-  const Chip& chip = *image.chip;
+double body_ns(const Body& body, const Program& image, const Chip& chip) {
   ChipClock clock(chip, 1, image.nests);
   for (const Op& op : body.ops) clock.run(0, op);
   return std::max(clock.last_finish(0), chip.period_ns);

@@ -6,7 +6,7 @@
 namespace pimcc {
 
 /// On an idle core that holds the operands.
-double body_ns(const Body& body, const Program& image);
+double body_ns(const Body& body, const Program& image, const Chip& chip);
 
 /// The latency of a verified module.
 double predict_latency(const CoreModule& module);

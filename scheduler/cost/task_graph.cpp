@@ -57,20 +57,28 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   graph.keep_stages = module.staged;
   graph.overlaps_samples = module.image.overlaps_samples();
 
-  std::vector<double> body_costs;
-  body_costs.reserve(module.bodies.size());
-  for (const Body& body : module.bodies) body_costs.push_back(body_ns(body, module.image));
+  std::vector<Chip> kinds;
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) kinds.push_back(chip.of_kind(kind));
+  // A task that may run anywhere is taken to run on the first kind of core.
+  std::vector<double> body_costs(module.bodies.size() * kinds.size());
+  const auto task_ns = [&](const Task& task) {
+    const int32_t core = module.required_core(task);
+    const int32_t kind = core == kAnyCore ? 0 : chip.kind_of(core);
+    double& cost = body_costs[task.body * kinds.size() + kind];
+    if (cost == 0) cost = body_ns(module.bodies[task.body], module.image, kinds[kind]);
+    return cost;
+  };
 
   const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.is_fixed; };
   const auto loaders = static_cast<double>(std::ranges::count_if(module.parts, is_loader));
   graph.tasks.resize(module.tasks.size());
   for (TaskId id = 0; id < graph.size(); ++id) {
     const Task& task = module.tasks[id];
-    graph.tasks[id].cost_ns = body_costs[task.body];
+    graph.tasks[id].cost_ns = task_ns(task);
     graph.tasks[id].core = module.required_core(task);
     if (task.part != kNoPart && is_loader(module.parts[task.part])) {
       // The cores that load the inputs share one port.
-      graph.tasks[id].cost_ns = std::max(body_costs[task.body], loaders * costs.global_load(module.result_bytes(id)));
+      graph.tasks[id].cost_ns = std::max(task_ns(task), loaders * costs.global_load(module.result_bytes(id)));
     }
     for (size_t index = 0; index < task.operands.size(); ++index) {
       const int64_t bytes = module.bodies[task.body].buffers[index].bytes;

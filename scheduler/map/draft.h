@@ -6,14 +6,14 @@
 namespace pimcc {
 
 /// Layers with the same shape, widths and overrides, which get the same candidate.
-struct Kind {
+struct Family {
   std::vector<size_t> members;  // into WeightLayers::list
   CandidateLimits limits;
   std::vector<Candidate> candidates;
   int64_t estimates = 0;  // that finding them took
 };
 
-/// For each kind, one of its candidates.
+/// For each family, one of its candidates.
 using Choices = std::vector<const Candidate*>;
 
 struct DraftLayer {
@@ -34,6 +34,6 @@ struct Draft {
 };
 
 /// With no part placed yet.
-Draft make_draft(const WeightLayers& layers, const std::vector<Kind>& kinds, const Choices& choices, const Chip& chip);
+Draft make_draft(const WeightLayers& layers, const std::vector<Family>& families, const Choices& choices, const Chip& chip);
 
 }  // namespace pimcc

@@ -11,6 +11,7 @@
 #include "ir/plan/verify.h"
 #include "ir/target/region.h"
 #include "scheduler/map/chip_cuts.h"
+#include "scheduler/map/core_kinds.h"
 #include "scheduler/map/phase_dealer.h"
 #include "scheduler/map/phases.h"
 #include "scheduler/map/placement.h"
@@ -37,33 +38,33 @@ void check_layer_names(const Graph& graph, const WeightLayers& layers, const Com
 }
 
 /// `vector_ns` tells layers apart too, by the work that follows them.
-std::vector<Kind> group_layers(const Graph& graph, const WeightLayers& layers, const std::vector<double>& vector_ns,
+std::vector<Family> group_layers(const Graph& graph, const WeightLayers& layers, const std::vector<double>& vector_ns,
                                const Chip& chip, const CompileOptions& options) {
-  std::vector<Kind> kinds;
+  std::vector<Family> families;
   std::map<std::pair<std::string, std::vector<int64_t>>, size_t> known;
   for (size_t index = 0; index < layers.list.size(); ++index) {
     const WeightLayer& layer = layers.list[index];
     const CandidateLimits limits = layer_limits(graph, layer, chip, options);
     std::vector<int64_t> key = layer.signature();
     key.insert(key.end(), {layer.uses, limits.replicas, static_cast<int64_t>(vector_ns[index])});
-    const auto [entry, is_new] = known.try_emplace({limits.lowering, key}, kinds.size());
-    if (is_new) kinds.push_back({.limits = limits});
-    kinds[entry->second].members.push_back(index);
+    const auto [entry, is_new] = known.try_emplace({limits.lowering, key}, families.size());
+    if (is_new) families.push_back({.limits = limits});
+    families[entry->second].members.push_back(index);
   }
-  return kinds;
+  return families;
 }
 
-/// Returns a kind that has no candidate, if there is one.
-const Kind* enumerate(std::vector<Kind>& kinds, int64_t part_crossbars, const WeightLayers& layers, const Chip& chip,
+/// Returns a family that has no candidate, if there is one.
+const Family* enumerate(std::vector<Family>& families, int64_t part_crossbars, const WeightLayers& layers, const Chip& chip,
                       const CompileOptions& options, const Recipe& recipe) {
-  parallel_for(std::ssize(kinds), [&](int64_t index) {
-    Kind& kind = kinds[index];
-    kind.limits.part_crossbars = part_crossbars;
-    kind.limits.recipe = recipe;
-    kind.candidates = layer_candidates(layers.list[kind.members[0]], chip, options, kind.limits, &kind.estimates);
+  parallel_for(std::ssize(families), [&](int64_t index) {
+    Family& family = families[index];
+    family.limits.part_crossbars = part_crossbars;
+    family.limits.recipe = recipe;
+    family.candidates = layer_candidates(layers.list[family.members[0]], chip, options, family.limits, &family.estimates);
   });
-  const auto empty = std::find_if(kinds.begin(), kinds.end(), [](const Kind& kind) { return kind.candidates.empty(); });
-  return empty == kinds.end() ? nullptr : &*empty;
+  const auto empty = std::find_if(families.begin(), families.end(), [](const Family& family) { return family.candidates.empty(); });
+  return empty == families.end() ? nullptr : &*empty;
 }
 
 /// Smaller parts cost time but pack better, and parts of one crossbar always pack.
@@ -73,15 +74,15 @@ std::vector<int64_t> part_limits(const Chip& chip) {
   return sizes;
 }
 
-std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds,
+std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families,
                                      const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
   std::vector<double> shares(guess::kCrossbarShares.begin(), guess::kCrossbarShares.end());
   if (chip.chips > 1) shares.insert(shares.begin(), guess::kSeveralChipsShare);
   for (const double share : shares) {
     const auto crossbars = static_cast<int64_t>(share * recipe.crossbar_share * real(chip.cores * chip.crossbar.count));
-    const std::optional<Allotment> allotment = select_for_latency(kinds, crossbars, chip, recipe.estimate);
+    const std::optional<Allotment> allotment = select_for_latency(families, crossbars, chip, recipe.estimate);
     if (!allotment) continue;
-    Draft draft = make_draft(layers, kinds, allotment->choices, chip);
+    Draft draft = make_draft(layers, families, allotment->choices, chip);
     if (chip.chips > 1) assign_chips(draft, graph, layers, chip);
     draft.overlaps_samples = recipe.samples_in_flight > 1;
     if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
@@ -89,8 +90,19 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_size(const Graph& graph, const Chip& chip) {
-  const Footprint footprint = smallest_footprint(graph, chip);
+/// On a chip of one kind.
+Footprint footprint_of(const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  Footprint footprint;
+  for (const Family& family : group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, {})) {
+    footprint.crossbars += fewest_crossbars(layers.list[family.members[0]], chip) * std::ssize(family.members);
+  }
+  footprint.cores = std::max<int64_t>(1, ceil_div(footprint.crossbars, chip.crossbar.count));
+  footprint.chips = ceil_div(footprint.cores, chip.cores_per_chip());
+  return footprint;
+}
+
+[[noreturn]] void refuse_size(const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  const Footprint footprint = footprint_of(graph, layers, chip);
   const int64_t available = chip.cores * chip.crossbar.count;
   if (footprint.crossbars <= available) {
     does_not_fit(
@@ -109,13 +121,13 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
                option_ref("lowering"), option_ref("replicas"), command_ref("compile", "explain"));
 }
 
-Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Kind>& kinds,
+Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Family>& families,
                    const std::vector<double>& vector_ns, const Chip& chip, const CompileOptions& options,
                    const Recipe& recipe) {
   if (recipe.working_crossbars > 0) {
-    if (const Kind* impossible = enumerate(kinds, recipe.working_crossbars, layers, chip, options, recipe))
+    if (const Family* impossible = enumerate(families, recipe.working_crossbars, layers, chip, options, recipe))
       refuse_overrides(layers.list[impossible->members[0]]);
-    return map_in_phases(graph, layers, kinds, chip, options, recipe);
+    return map_in_phases(graph, layers, families, chip, options, recipe);
   }
   // Even full crossbars might not hold them; this spares a search the enumeration.
   int64_t weights = 0;
@@ -128,16 +140,36 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<K
     does_not_fit("the weights do not fit a region of {} cores", chip.cores);
   }
   for (const int64_t part_crossbars : part_limits(chip)) {
-    if (const Kind* impossible = enumerate(kinds, part_crossbars, layers, chip, options, recipe)) {
+    if (const Family* impossible = enumerate(families, part_crossbars, layers, chip, options, recipe)) {
       if (part_crossbars < chip.crossbar.count) break;
       refuse_overrides(layers.list[impossible->members[0]]);
     }
     std::optional<Draft> draft;
-    if (recipe.staged) draft = map_in_stages(layers, kinds, vector_ns, chip, recipe.stages.delay_share);
-    if (!draft) draft = map_for_latency(graph, layers, kinds, chip, options, recipe);
+    if (recipe.staged) draft = map_in_stages(layers, families, vector_ns, chip, recipe.stages.delay_share);
+    if (!draft) draft = map_for_latency(graph, layers, families, chip, options, recipe);
     if (draft) return std::move(*draft);
   }
-  refuse_size(graph, chip);
+  refuse_size(graph, layers, chip);
+}
+
+/// Each kind of core rewrites its crossbars if it must, or if it can and the recipe asks for it.
+Recipe recipe_for(const KindShare& share, const Graph& graph, Recipe recipe) {
+  const Crossbar& array = share.chip.crossbar;
+  if (!array.rewritable) {
+    recipe.working_crossbars = 0;
+  } else if (recipe.working_crossbars > 0 || footprint_of(graph, share.layers, share.chip).cores > share.chip.cores) {
+    recipe.working_crossbars = array.count;
+  }
+  return recipe;
+}
+
+[[noreturn]] void refuse_share(const KindShare& share, const Graph& graph) {
+  const Footprint footprint = footprint_of(graph, share.layers, share.chip);
+  does_not_fit(
+      "the model does not fit: its layers on '{}' cores need {} crossbars, and those have {}; give that kind a 'core.count' "
+      "of {} or make it 'crossbar.rewritable', use {}, or move layers with {}",
+      share.chip.kind_name(0), footprint.crossbars, share.chip.crossbar_total(), ceil_div(footprint.cores, share.chip.chips),
+      option_ref("chips", footprint.chips), option_ref("layer", "NAME core=KIND"));
 }
 
 /// Replaces each core that the plan names by `change(core)`.
@@ -176,8 +208,8 @@ void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers
   for (size_t index = 0; index < plan.layers.size(); ++index) {
     const auto& [name, lowering, cores, phases] = plan.layers[index];
     const CandidateLimits limits = layer_limits(graph, layers.list[index], chip, options);
-    const std::string kind = lowering.on_vector ? lowering.name() : lowering.form.kind();
-    if (!limits.lowering.empty() && limits.lowering != kind && limits.lowering != lowering.name()) {
+    const std::string form = lowering.on_vector ? lowering.name() : lowering.form.kind();
+    if (!limits.lowering.empty() && limits.lowering != form && limits.lowering != lowering.name()) {
       fail("layer '{}': its lowering is {}, but {} asks for {}; leave the option out, or edit the plan", name,
            lowering.name(), option_ref("lowering"), limits.lowering);
     }
@@ -211,11 +243,51 @@ void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers
       plan.layers[draft.layers.rend() - unplaced - 1].name, crossbars, chip.cores * chip.crossbar.count);
 }
 
+/// `own` is a plan for the share alone. The first share gives the loaders.
+void merge_share(Plan& plan, Plan own, const KindShare& share) {
+  change_cores(own, [&](int32_t core) { return share.cores[core]; });
+  for (size_t index = 0; index < own.layers.size(); ++index) plan.layers[share.members[index]] = std::move(own.layers[index]);
+  if (plan.loaders.empty()) plan.loaders = std::move(own.loaders);
+}
+
+void place_open_parts_by_kind(Plan& plan, const Graph& graph, const WeightLayers& layers, const Chip& chip) {
+  if (chip.kind_count() == 1) return place_open_parts(plan, graph, layers, chip);
+  for (const KindShare& share : share_by_kind(layers, chip)) {
+    Plan own = plan;
+    own.loaders.clear();
+    own.layers.clear();
+    for (const size_t member : share.members) own.layers.push_back(plan.layers[member]);
+    change_cores(own, [&](int32_t core) {
+      return static_cast<int32_t>(std::ranges::lower_bound(share.cores, core) - share.cores.begin());
+    });
+    place_open_parts(own, graph, share.layers, share.chip);
+    merge_share(plan, std::move(own), share);
+  }
+}
+
+void map_share(Mapping& mapping, Shortlists& shortlists, const KindShare& share, const Graph& graph,
+               const CompileOptions& options, const Recipe& recipe) {
+  const auto& [chip, layers, members, cores] = share;
+  const std::vector<double> vector_ns = recipe.staged
+                                            ? following_vector_ns(graph, layers, chip, recipe.stages.vector_weight)
+                                            : std::vector<double>(layers.list.size());
+  std::vector<Family> families = group_layers(graph, layers, vector_ns, chip, options);
+  CompileOptions narrowed = options;
+  narrowed.disabled |= recipe.avoided;
+  Plan own;
+  adopt(own, choose_draft(graph, layers, families, vector_ns, chip, narrowed, recipe), layers);
+  merge_share(mapping.plan, std::move(own), share);
+  for (const Family& family : families) {
+    mapping.estimates += family.estimates;
+    for (const size_t member : family.members) shortlists[members[member]] = family.candidates;
+  }
+}
+
 }  // namespace
 
 CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const Chip& chip,
                              const CompileOptions& options) {
-  CandidateLimits limits{.part_crossbars = chip.crossbar.count};
+  CandidateLimits limits{.part_crossbars = chip.parts_of_kind(layer.setup.core_kind).crossbar.count};
   // A pattern that also covers a digital layer is not meant for it.
   LayerRules rules = options.layers;
   if (layer.setup.unit == LayerUnit::Digital) std::erase_if(rules, std::not_fn(&LayerRule::is_exact));
@@ -232,42 +304,39 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
   const Chip& chip = region.chip();
   const WeightLayers layers = find_weight_layers(graph, chip);
   check_layer_names(graph, layers, options);
-  const std::vector<double> vector_ns = recipe.staged
-                                            ? following_vector_ns(graph, layers, chip, recipe.stages.vector_weight)
-                                            : std::vector<double>(layers.list.size());
-  std::vector<Kind> kinds = group_layers(graph, layers, vector_ns, chip, options);
-  CompileOptions narrowed = options;
-  narrowed.disabled |= recipe.avoided;
-
   Mapping mapping{{.region_cores = recipe.region_cores,
                    .buffer_bytes = buffer_budget(chip, recipe),
                    .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
                    .window_tasks_per_core = recipe.stages.window_tasks_per_core,
-                   .samples_in_flight = recipe.samples_in_flight,
-                   .staged = recipe.staged}};
+                   .samples_in_flight = recipe.samples_in_flight}};
   record_method(mapping.plan, options);
-  adopt(mapping.plan, choose_draft(graph, layers, kinds, vector_ns, chip, narrowed, recipe), layers);
+  mapping.plan.layers.resize(layers.list.size());
+  Shortlists shortlists(layers.list.size());
+  for (const KindShare& share : share_by_kind(layers, chip)) {
+    const bool is_whole = chip.kind_count() == 1;
+    try {
+      map_share(mapping, shortlists, share, graph, options, is_whole ? recipe : recipe_for(share, graph, recipe));
+    } catch (const ChipTooSmall&) {
+      if (is_whole) throw;
+      refuse_share(share, graph);
+    }
+  }
+  mapping.plan.staged = recipe.staged && !mapping.plan.rewrites();
   mapping.plan.refine_placement = mapping.plan.can_refine_placement() && options.uses(Optimization::Placement);
   mapping.recipe = recipe;
   change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
-
-  Shortlists shortlists(layers.list.size());
-  for (const Kind& kind : kinds) {
-    mapping.estimates += kind.estimates;
-    for (const size_t member : kind.members) shortlists[member] = kind.candidates;
-  }
   mapping.shortlists = std::make_shared<const Shortlists>(std::move(shortlists));
   return mapping;
 }
 
 std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   const WeightLayers layers = find_weight_layers(graph, chip);
-  std::vector<Kind> kinds = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
-  if (enumerate(kinds, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
-  const std::optional<Allotment> allotment = select_for_latency(kinds, chip.cores * chip.crossbar.count, chip, {});
+  std::vector<Family> families = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
+  if (enumerate(families, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
+  const std::optional<Allotment> allotment = select_for_latency(families, chip.cores * chip.crossbar.count, chip, {});
   if (!allotment) return std::nullopt;
   Plan plan{.buffer_bytes = buffer_budget(chip)};
-  adopt(plan, make_draft(layers, kinds, allotment->choices, chip), layers);
+  adopt(plan, make_draft(layers, families, allotment->choices, chip), layers);
   return plan;
 }
 
@@ -283,8 +352,8 @@ void fill_plan(Plan& plan, const Graph& graph, const WeightLayers& layers, const
     has_left = has_left || region.place_of(core) == CoreRegion::kOutside;
     return region.place_of(core);
   });
-  if (has_left) return place_open_parts(plan, graph, layers, chip);
-  place_open_parts(inside, graph, layers, region.chip());
+  if (has_left) return place_open_parts_by_kind(plan, graph, layers, chip);
+  place_open_parts_by_kind(inside, graph, layers, region.chip());
   change_cores(inside, [&](int32_t place) { return region.cores()[place]; });
   plan = std::move(inside);
 }
@@ -305,20 +374,21 @@ Plan complete_plan(Plan plan, const Graph& graph, const Chip& chip, const Compil
 }
 
 Footprint smallest_footprint(const Graph& graph, const Chip& chip) {
-  const WeightLayers layers = find_weight_layers(graph, chip);
   Footprint footprint;
-  for (const Kind& kind : group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, {})) {
-    footprint.crossbars += fewest_crossbars(layers.list[kind.members[0]], chip) * std::ssize(kind.members);
+  for (const KindShare& share : share_by_kind(find_weight_layers(graph, chip), chip)) {
+    const Footprint own = footprint_of(graph, share.layers, share.chip);
+    footprint.crossbars += own.crossbars;
+    // The kind that is shortest of cores decides, and the others grow with it.
+    footprint.cores = std::max(footprint.cores, ceil_div(own.cores * chip.cores, share.chip.cores));
+    footprint.chips = std::max(footprint.chips, own.chips);
   }
-  footprint.cores = std::max<int64_t>(1, ceil_div(footprint.crossbars, chip.crossbar.count));
-  footprint.chips = ceil_div(footprint.cores, chip.cores_per_chip());
   return footprint;
 }
 
 std::vector<int64_t> working_sizes(int64_t footprint_crossbars, const Chip& chip) {
   const int64_t count = chip.crossbar.count;
   std::vector<int64_t> sizes{count};
-  if (footprint_crossbars > guess::kNearChipSize * chip.cores * count) return sizes;
+  if (chip.kind_count() > 1 || footprint_crossbars > guess::kNearChipSize * chip.cores * count) return sizes;
   // Powers of two, so that a chip with more crossbars tries what one with fewer did, and keeps more for good.
   for (auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(count) / 2); size > 0; size /= 2) sizes.push_back(size);
   sizes.resize(std::min(sizes.size(), guess::kWorkingSizesTried));

@@ -26,6 +26,7 @@ struct Mapping {
 Mapping map_layers(const Graph& graph, const Chip& chip, const CompileOptions& options, const Recipe& recipe = {});
 
 /// The lowerings that map_layers() tries first for latency, without their cores. Nothing if they cannot fit.
+/// The chip has one kind of core.
 std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options);
 
 /// Verifies a plan, and chooses the cores that it leaves open.

@@ -49,7 +49,7 @@ struct Run {
 
 class PhaseMapper {
  public:
-  PhaseMapper(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds, const Chip& chip,
+  PhaseMapper(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families, const Chip& chip,
               const CompileOptions& options, const Recipe& recipe)
       : layers_(layers),
         chip_(chip),
@@ -57,15 +57,15 @@ class PhaseMapper {
         recipe_(recipe),
         shares_phases_(options.uses(Optimization::SharedPhases)),
         order_(tiling_order(graph, layers)),
-        kinds_(layers.list.size()) {
+        families_(layers.list.size()) {
     working_.crossbar.count = recipe.working_crossbars;
     one_chip_ = working_.with_chips(1);
     const Costs costs(one_chip_);
-    for (const Kind& kind : kinds) {
-      Kind written = kind;
+    for (const Family& family : families) {
+      Family written = family;
       written.members.resize(1);
-      for (Candidate& candidate : written.candidates) add_writes(candidate, layers.list[kind.members[0]], chip, costs);
-      for (const size_t member : kind.members) kinds_[member] = written;
+      for (Candidate& candidate : written.candidates) add_writes(candidate, layers.list[family.members[0]], chip, costs);
+      for (const size_t member : family.members) families_[member] = written;
     }
   }
 
@@ -140,11 +140,11 @@ class PhaseMapper {
   }
 
   std::optional<Run> fitting_run(int64_t first, int64_t length) const {
-    std::vector<Kind> kinds;
-    for (const size_t index : std::span(order_).subspan(first, length)) kinds.push_back(kinds_[index]);
+    std::vector<Family> families;
+    for (const size_t index : std::span(order_).subspan(first, length)) families.push_back(families_[index]);
     for (const double share : guess::kCrossbarShares) {
       const auto crossbars = static_cast<int64_t>(share * real(one_chip_.cores * one_chip_.crossbar.count));
-      const std::optional<Allotment> allotment = select_for_latency(kinds, crossbars, one_chip_, recipe_.estimate);
+      const std::optional<Allotment> allotment = select_for_latency(families, crossbars, one_chip_, recipe_.estimate);
       if (!allotment) break;
       Run run{.ns = allotment->latency_ns};
       for (int64_t member = 0; member < length; ++member)
@@ -162,7 +162,7 @@ class PhaseMapper {
       return candidate.span_ns + candidate.delay_ns + candidate.work_ns / real(one_chip_.cores) +
              real(phases) * chip_.array_ns(chip_.precision.activation);
     };
-    const Candidate& choice = *std::ranges::min_element(kinds_[order_[position]].candidates, {}, ns);
+    const Candidate& choice = *std::ranges::min_element(families_[order_[position]].candidates, {}, ns);
     return {{draft_of(position, choice)}, ns(choice)};
   }
 
@@ -198,14 +198,14 @@ class PhaseMapper {
   const Recipe& recipe_;
   bool shares_phases_;
   std::vector<size_t> order_;
-  std::vector<Kind> kinds_;  // one for each layer, with the cost of its writes
+  std::vector<Family> families_;  // one for each layer, with the cost of its writes
 };
 
 }  // namespace
 
-Draft map_in_phases(const Graph& graph, const WeightLayers& layers, const std::vector<Kind>& kinds, const Chip& chip,
+Draft map_in_phases(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families, const Chip& chip,
                     const CompileOptions& options, const Recipe& recipe) {
-  return PhaseMapper(graph, layers, kinds, chip, options, recipe).map();
+  return PhaseMapper(graph, layers, families, chip, options, recipe).map();
 }
 
 }  // namespace pimcc

@@ -18,8 +18,8 @@ constexpr double kHighestPrice = 60;
 
 class Selector {
  public:
-  Selector(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip, const guess::Estimate& guesses)
-      : kinds_(kinds),
+  Selector(const std::vector<Family>& families, int64_t crossbars, const Chip& chip, const guess::Estimate& guesses)
+      : families_(families),
         crossbars_(crossbars),
         span_weight_(guesses.span_weight),
         delay_weight_(guesses.delay_weight),
@@ -28,8 +28,8 @@ class Selector {
   std::optional<Allotment> run() const {
     double tightest = 0;  // of the bounds on the span that every layer can meet
     double loosest = 0;
-    for (const Kind& kind : kinds_) {
-      const auto [fastest, slowest] = std::ranges::minmax(kind.candidates, {}, &Candidate::span_ns);
+    for (const Family& family : families_) {
+      const auto [fastest, slowest] = std::ranges::minmax(family.candidates, {}, &Candidate::span_ns);
       tightest = std::max(tightest, fastest.span_ns);
       loosest = std::max(loosest, slowest.span_ns);
     }
@@ -48,10 +48,10 @@ class Selector {
     return delay_weight_ * candidate.delay_ns + work_weight_ * candidate.work_ns;
   }
 
-  const Candidate& cheapest(const Kind& kind, double span_ns, double price) const {
+  const Candidate& cheapest(const Family& family, double span_ns, double price) const {
     const Candidate* best = nullptr;
     double best_cost = 0;
-    for (const Candidate& candidate : kind.candidates) {
+    for (const Candidate& candidate : family.candidates) {
       if (candidate.span_ns > span_ns) continue;
       const double cost = own_ns(candidate) + price * real(candidate.crossbars);
       if (best != nullptr && cost >= best_cost) continue;
@@ -64,11 +64,11 @@ class Selector {
   Allotment at_price(double span_ns, double price) const {
     Allotment allotment;
     double longest = 0;
-    for (const Kind& kind : kinds_) {
-      const Candidate& choice = cheapest(kind, span_ns, price);
+    for (const Family& family : families_) {
+      const Candidate& choice = cheapest(family, span_ns, price);
       allotment.choices.push_back(&choice);
-      allotment.crossbars += choice.crossbars * std::ssize(kind.members);
-      allotment.latency_ns += own_ns(choice) * real(std::ssize(kind.members));
+      allotment.crossbars += choice.crossbars * std::ssize(family.members);
+      allotment.latency_ns += own_ns(choice) * real(std::ssize(family.members));
       longest = std::max(longest, choice.span_ns);
     }
     allotment.latency_ns += span_weight_ * longest;
@@ -94,7 +94,7 @@ class Selector {
     return fitting;
   }
 
-  const std::vector<Kind>& kinds_;
+  const std::vector<Family>& families_;
   int64_t crossbars_;
   double span_weight_;
   double delay_weight_;
@@ -103,9 +103,9 @@ class Selector {
 
 }  // namespace
 
-std::optional<Allotment> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
+std::optional<Allotment> select_for_latency(const std::vector<Family>& families, int64_t crossbars, const Chip& chip,
                                             const guess::Estimate& guesses) {
-  return Selector(kinds, crossbars, chip, guesses).run();
+  return Selector(families, crossbars, chip, guesses).run();
 }
 
 }  // namespace pimcc

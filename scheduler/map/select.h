@@ -14,7 +14,7 @@ struct Allotment {
 };
 
 /// Nothing if even the smallest candidates take more than `crossbars`.
-std::optional<Allotment> select_for_latency(const std::vector<Kind>& kinds, int64_t crossbars, const Chip& chip,
+std::optional<Allotment> select_for_latency(const std::vector<Family>& families, int64_t crossbars, const Chip& chip,
                                             const guess::Estimate& guesses);
 
 }  // namespace pimcc

@@ -24,14 +24,14 @@ double cores_for_stage(const Candidate& candidate, double vector_ns, double stag
 }
 
 /// Of the candidates that lag by no more than is allowed, or else least, the one that takes the fewest cores.
-const Candidate& choose_for_stage(const Kind& kind, double vector_ns, double stage_ns, double allowed_lag_ns,
+const Candidate& choose_for_stage(const Family& family, double vector_ns, double stage_ns, double allowed_lag_ns,
                                   const Chip& chip) {
   const auto rank = [&](const Candidate& candidate) {
     const double cores = cores_for_stage(candidate, vector_ns, stage_ns, chip);
     const double lag_ns = std::isinf(cores) ? kInfinity : std::max(candidate.delay_ns, allowed_lag_ns);
     return std::tuple(lag_ns, cores, candidate.span_ns + candidate.delay_ns);
   };
-  return *std::min_element(kind.candidates.begin(), kind.candidates.end(),
+  return *std::min_element(family.candidates.begin(), family.candidates.end(),
                            [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
 }
 
@@ -93,19 +93,19 @@ std::vector<double> following_vector_ns(const Graph& graph, const WeightLayers& 
   return vector_ns;
 }
 
-std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Kind>& kinds,
+std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Family>& families,
                                    const std::vector<double>& vector_ns, const Chip& chip, double delay_share) {
   double stage_ns = chip.array_ns(chip.precision.activation) + 1;
   while (stage_ns < kLongestStageNs) {
     Choices choices;
     double cores = 0;
-    for (const Kind& kind : kinds) {
-      const double following_ns = vector_ns[kind.members[0]];
-      choices.push_back(&choose_for_stage(kind, following_ns, stage_ns, delay_share * stage_ns, chip));
-      cores += cores_for_stage(*choices.back(), following_ns, stage_ns, chip) * real(std::ssize(kind.members));
+    for (const Family& family : families) {
+      const double following_ns = vector_ns[family.members[0]];
+      choices.push_back(&choose_for_stage(family, following_ns, stage_ns, delay_share * stage_ns, chip));
+      cores += cores_for_stage(*choices.back(), following_ns, stage_ns, chip) * real(std::ssize(family.members));
     }
     if (cores <= real(chip.cores)) {
-      Draft draft = make_draft(layers, kinds, choices, chip);
+      Draft draft = make_draft(layers, families, choices, chip);
       if (place_along_snake(draft, vector_ns, chip, stage_ns)) return draft;
       stage_ns *= guess::kStageGrowthAfterMisfit;
     }

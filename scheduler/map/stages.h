@@ -13,7 +13,7 @@ std::vector<double> following_vector_ns(const Graph& graph, const WeightLayers& 
                                         double weight);
 
 /// With the shortest stage that fits, if any does. One layer may lag its input by `delay_share` of a stage.
-std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Kind>& kinds,
+std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Family>& families,
                                    const std::vector<double>& vector_ns, const Chip& chip, double delay_share);
 
 }  // namespace pimcc

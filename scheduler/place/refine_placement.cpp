@@ -100,9 +100,10 @@ class Annealer {
         chip_(chip),
         region_(chip, region_cores),
         loads_(chip.cores),
-        free_(chip.cores, chip.crossbar.count),
+        free_(chip.cores),
         residents_(chip.cores),
         flit_ns_(chip.cores) {
+    for (int64_t core = 0; core < chip.cores; ++core) free_[core] = chip.parts_of_core(core).crossbar.count;
     for (PartId part = 0; part < std::ssize(items); ++part) enter(part, items[part].core);
   }
 
@@ -178,6 +179,7 @@ class Annealer {
     if (place < 0 || place >= region_.chip().cores) return;
     const int32_t to = region_.cores()[place];
     if (to == from || chip_.chip_of(to) != chip_.chip_of(from)) return;  // the cut between chips stands
+    if (chip_.kind_of(to) != chip_.kind_of(from)) return;
     PartId other = kNoPart;
     if (free_[to] < item.crossbars || (!residents_[to].empty() && below(2) == 0)) {
       other = residents_[to][below(std::ssize(residents_[to]))];

@@ -73,7 +73,8 @@ class Mover {
       if (lowering.on_vector) continue;
       change(index, lowering);
       fit_box(context_.layers.list[index], plan, lowering);
-      const LayerEstimator estimator(context_.layers.list[index], context_.chip);
+      const Chip own = chip_of_layer(index);
+    const LayerEstimator estimator(context_.layers.list[index], own);
       set_lowering(plan, index, estimator.on_crossbars(lowering, estimator.step_cost(lowering)).lowering);
     }
   }
@@ -121,7 +122,7 @@ class Mover {
       return candidate.span_ns + candidate.delay_ns + candidate.work_ns / cores;
     };
     const Candidate present =
-        LayerEstimator(context_.layers.list[index], context_.chip).estimate(plan.layers[index].lowering);
+        LayerEstimator(context_.layers.list[index], chip_of_layer(index)).estimate(plan.layers[index].lowering);
     std::vector<double> shares;
     shares.reserve(candidates.size());
     for (const Candidate& candidate : candidates) {
@@ -188,6 +189,8 @@ class Mover {
     const int64_t part = draw(cores, true);
     cores[part] = region.cores()[draw(region.cores(), false)];
   }
+
+  Chip chip_of_layer(size_t index) const { return context_.chip.of_kind(context_.layers.list[index].setup.core_kind); }
 
   void place_anew(Plan& plan) { plan.layers[pick_layer()].cores.clear(); }
 

@@ -15,13 +15,18 @@ namespace {
 
 constexpr uint64_t kSampledMvmuls = 48;  // of a tile, whose every column sum is counted
 
-std::string conditions_of(const Program& program, const Chip& chip) {
-  std::string conditions = fmt::format("{} instructions, {} weights, {}-bit cells, {} {}-bit DACs, {}",
-                                       program.instruction_count(), program.weights.size(), chip.crossbar.cell_bits,
+std::string array_conditions(const Program& program, const Chip& chip) {
+  std::string conditions = fmt::format("{}-bit cells, {} {}-bit DACs, {}", chip.crossbar.cell_bits,
                                        chip.dac.count, chip.dac.bits, program.differential ? "differential" : "offset");
   if (chip.crossbar.signed_cells) conditions += ", signed cells";
   if (chip.adc.integrated_bits > 0) conditions += fmt::format(", {} bits integrated", chip.adc.integrated_bits);
   if (chip.device.on_off_ratio > 0) conditions += fmt::format(", on to off {}", chip.device.on_off_ratio);
+  return conditions;
+}
+
+std::string conditions_of(const Program& program, const Chip& chip) {
+  std::string conditions = fmt::format("{} instructions, {} weights", program.instruction_count(), program.weights.size());
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) conditions += ", " + array_conditions(program, chip.of_kind(kind));
   return conditions;
 }
 
@@ -43,13 +48,13 @@ std::vector<double> numbers_of(const Json& list) {
 class Watcher : public ArrayModel {
  public:
   Watcher(const Program& program, Chip chip)
-      : chip_(std::move(chip)),
-        tiles_(program),
+      : tiles_(program),
         ideal_(program),
         watched_(tiles_.calibrated_count()),
         formats_(program.formats),
         seen_(program.formats.size()) {
-    chip_.device.differential = program.differential;
+    chip.device.differential = program.differential;
+    for (int32_t kind = 0; kind < chip.kind_count(); ++kind) kinds_.push_back(chip.of_kind(kind));
   }
 
   void multiply(const MvmulBatch& batch) override {
@@ -71,7 +76,7 @@ class Watcher : public ArrayModel {
     }
     std::shared_ptr<void>& programmed = batch.written != nullptr ? batch.written->programmed : watched.array;
     if (batch.written != nullptr) tile.weights = batch.written->values.data();
-    if (!programmed) programmed = std::make_shared<device::AnalogArray>(tile, chip_, nullptr);
+    if (!programmed) programmed = std::make_shared<device::AnalogArray>(tile, kinds_[tile.core_kind], nullptr);
     const auto& array = *static_cast<const device::AnalogArray*>(programmed.get());
     watched.slices.resize(array.weight_slices());
     array.observe(batch, ranges, std::max<uint64_t>(watched.mvmuls / kSampledMvmuls, 1), watched.slices);
@@ -166,7 +171,7 @@ class Watcher : public ArrayModel {
     std::shared_ptr<void> array;
   };
 
-  Chip chip_;
+  std::vector<Chip> kinds_;
   const device::Tiles tiles_;
   values::IdealArrays ideal_;
   std::vector<Watched> watched_;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "ir/base/error.h"
+#include "ir/program/core_variants.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
 #include "sim/device/vector_arithmetic.h"
@@ -49,6 +50,7 @@ class DeviceArrays : public ArrayModel {
   DeviceArrays(const Program& program, Chip chip, Calibration calibration)
       : program_(program),
         chip_(std::move(chip)),
+        variants_(program, chip_),
         calibration_(std::move(calibration)),
         tiles_(program),
         constants_(rounded_constants(program)) {
@@ -99,10 +101,11 @@ class DeviceArrays : public ArrayModel {
   /// A cell drifts from its last write. The cells' models begin a second after it.
   void age_slots() {
     for (const std::vector<double>& ages : ages_of_slots(program_, chip_)) {
+      const int64_t core = std::ssize(aged_chips_);
       std::vector<const Chip*>& chips = aged_chips_.emplace_back();
       for (const double age : ages) {
         const double seconds = std::max(std::ceil(age), 1.0);
-        Chip& aged = chips_by_age_.try_emplace(seconds, chip_).first->second;
+        Chip& aged = chips_by_age_.try_emplace({chip_.kind_of(core), seconds}, variants_.of_core(core)).first->second;
         aged.device.drift_seconds = seconds;
         chips.push_back(&aged);
       }
@@ -122,7 +125,7 @@ class DeviceArrays : public ArrayModel {
     Lazy& lazy = *by_group_[batch.core][batch.group];
     std::call_once(lazy.programmed, [&] {
       lazy.array =
-          program(index, tiles_.list[index], chip_, device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+          program(index, tiles_.list[index], variants_.of_core(batch.core), device::NoiseSource{chip_.device.seed, batch.core, batch.group});
     });
     return *lazy.array;
   }
@@ -149,10 +152,11 @@ class DeviceArrays : public ArrayModel {
 
   const Program& program_;
   const Chip chip_;
+  const CoreVariants variants_;
   const Calibration calibration_;
   const device::Tiles tiles_;
   const std::vector<float> constants_;
-  std::map<double, Chip> chips_by_age_;
+  std::map<std::pair<int32_t, double>, Chip> chips_by_age_;  // by kind of core, and seconds
   std::vector<std::vector<const Chip*>> aged_chips_;  // by core and slot
   std::atomic<int64_t> saturated_ = 0;
   std::deque<Lazy> arrays_;

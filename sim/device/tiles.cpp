@@ -7,16 +7,17 @@
 namespace pimcc::device {
 
 Tiles::Tiles(const Program& program) {
-  std::map<std::array<int64_t, 6>, size_t> known;
+  std::map<std::array<int64_t, 7>, size_t> known;
   for (int64_t id = 0; id < std::ssize(program.cores); ++id) {
     const CoreProgram& core = program.cores[id];
+    const int32_t kind = program.chip ? program.chip->kind_of(id) : 0;
     std::vector<size_t>& tiles = of_group.emplace_back();
     for (const ArrayGroup& group : core.groups) {
       const int64_t matrix = group.is_slot() ? -1 - int64_t{group.tile} : group.offset;
       const float* weights = group.is_slot() ? nullptr : &program.weights.values()[group.offset / 4];
       const auto [entry, is_new] = known.try_emplace(
-          {group.layer, matrix, group.rows, group.cols, group.setup.code_format, group.setup.sum_format}, list.size());
-      if (is_new) list.push_back({weights, group.rows, group.cols, group.setup, group.layer});
+          {group.layer, matrix, group.rows, group.cols, group.setup.code_format, group.setup.sum_format, kind}, list.size());
+      if (is_new) list.push_back({weights, group.rows, group.cols, group.setup, group.layer, kind});
       tiles.push_back(entry->second);
     }
     for (int64_t index = 0; index < std::ssize(core.code); ++index) {

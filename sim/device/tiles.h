@@ -15,6 +15,7 @@ struct Tile {
   int32_t cols;
   ArraySetup setup;
   int32_t layer = kNoLayer;
+  int32_t core_kind = 0;
   int32_t weight_bits = 0;  // 0 if no mvmul uses it
   /// Of a tile that is written into a slot: its core, and its first crossbar there.
   std::optional<std::array<int64_t, 2>> site;

@@ -4,7 +4,7 @@
 #include "sim/energy/merit.h"
 
 #include "ir/base/arithmetic.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 
 namespace pimcc {
 namespace {
@@ -31,7 +31,7 @@ std::vector<int64_t> weight_bits(const Program& program, const CoreProgram& core
   return bits;
 }
 
-double filled_cells(const Program& program, const Chip& chip) {
+double filled_cells(const Program& program, const CoreVariants& variants) {
   std::map<int32_t, int64_t> by_layer;
   for (const CoreProgram& core : program.cores) {
     for (const Instruction& instruction : core.code) {
@@ -39,7 +39,9 @@ double filled_cells(const Program& program, const Chip& chip) {
     }
   }
   double cells = 0;
-  for (const CoreProgram& core : program.cores) {
+  for (int64_t id = 0; id < std::ssize(program.cores); ++id) {
+    const CoreProgram& core = program.cores[id];
+    const Chip& chip = variants.of_core(id);
     const std::vector<int64_t> bits = weight_bits(program, core, by_layer, chip);
     for (size_t index = 0; index < bits.size(); ++index) {
       const ArrayGroup& group = core.groups[index];
@@ -49,20 +51,21 @@ double filled_cells(const Program& program, const Chip& chip) {
   return cells;
 }
 
-std::optional<double> cell_occupancy(const Program& program, const Chip& chip) {
+std::optional<double> cell_occupancy(const Program& program, const CoreVariants& variants) {
   if (program.timing_only) return std::nullopt;  // its groups have no sizes
-  int64_t crossbars = 0;                         // each slot counts, though it shares them
-  for (const CoreProgram& core : program.cores) {
-    for (const ArrayGroup& group : core.groups) crossbars += group.crossbars;
+  double cells = 0;                              // each slot counts, though it shares them
+  for (int64_t id = 0; id < std::ssize(program.cores); ++id) {
+    const Crossbar& array = variants.of_core(id).crossbar;
+    for (const ArrayGroup& group : program.cores[id].groups) cells += real(group.crossbars * array.rows * array.columns);
   }
-  const double cells = real(crossbars) * real(chip.crossbar.rows) * real(chip.crossbar.columns);
-  return ratio(filled_cells(program, chip), cells).value_or(0);
+  return ratio(filled_cells(program, variants), cells).value_or(0);
 }
 
 /// Every write covers a crossbar's first column, so the most-written cell is in the most-written row.
-void add_wear(const Program& program, const Chip& chip, Merit& merit) {
-  int64_t most = 0;
-  for (const CoreProgram& core : program.cores) {
+void add_wear(const Program& program, const CoreVariants& variants, Merit& merit) {
+  for (int64_t id = 0; id < std::ssize(program.cores); ++id) {
+    const CoreProgram& core = program.cores[id];
+    const Chip& chip = variants.of_core(id);
     std::map<std::pair<int64_t, int64_t>, int64_t> changes;  // of the count, by crossbar and row
     for (const Instruction& mwrite : core.code) {
       if (mwrite.code != Opcode::Mwrite) continue;
@@ -74,22 +77,26 @@ void add_wear(const Program& program, const Chip& chip, Merit& merit) {
       }
     }
     int64_t writes = 0;
+    int64_t most = 0;
     for (const auto& [row, change] : changes) most = std::max(most, writes += change);
+    if (most == 0) continue;
+    const double runs = std::floor(chip.crossbar.endurance / real(most));
+    merit.lifetime_runs = std::min(merit.lifetime_runs.value_or(runs), runs);
   }
-  if (most > 0) merit.lifetime_runs = std::floor(chip.crossbar.endurance / real(most));
 }
 
 }  // namespace
 
 Merit merit_of(const TimingResult& timing, const Program& program, const Chip& chip) {
   const double sample_ns = timing.sample_ns();
+  const CoreVariants variants(program, chip);
   Merit merit{.macs = program.macs,
               .batch = program.batch,
               .power_w = ratio(timing.energy_pj, sample_ns * kMilliPerUnit),
-              .area_mm2 = area_mm2(program, chip),
-              .cell_occupancy = cell_occupancy(program, chip),
+              .area_mm2 = variants.as_built().area_mm2(),
+              .cell_occupancy = cell_occupancy(program, variants),
               .chips = chip.chips};
-  if (program.has_slots()) add_wear(program, chip, merit);
+  if (program.has_slots()) add_wear(program, variants, merit);
   if (program.batch) {
     merit.inputs_per_s = ratio(real(*program.batch) * kNsPerSecond, sample_ns);
     merit.energy_pj_per_input = timing.energy_pj / real(*program.batch);

@@ -15,7 +15,7 @@ Json by_name(const std::array<std::string_view, Count>& names, const std::array<
   return json;
 }
 
-Json core_to_json(const TimingResult& timing, const Program& program, size_t id) {
+Json core_to_json(const TimingResult& timing, const Program& program, const Chip& chip, size_t id) {
   const CoreTiming& core = timing.cores[id];
   const auto unit = [&](const UnitTime& time) {
     return Json::object()
@@ -25,6 +25,7 @@ Json core_to_json(const TimingResult& timing, const Program& program, size_t id)
   };
   return Json::object()
       .set("core", id)
+      .set("kind", chip.kind_name(chip.kind_of(static_cast<int64_t>(id))))
       .set("main_layer", program.layer_name(core.main_layer))
       .set("instructions", core.instructions)
       .set("crossbars", core.crossbars)
@@ -102,7 +103,7 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
   json.merge(merit_of(timing, program, chip).to_json());
   Json cores = Json::array();
   for (size_t id = 0; id < timing.cores.size(); ++id) {
-    if (timing.cores[id].instructions > 0) cores.push(core_to_json(timing, program, id));
+    if (timing.cores[id].instructions > 0) cores.push(core_to_json(timing, program, chip, id));
   }
   Json layers = Json::array();
   for (int32_t id = 0; id < std::ssize(timing.layers); ++id) {

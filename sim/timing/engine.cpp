@@ -11,29 +11,31 @@
 namespace pimcc {
 namespace timing {
 
-Core::Core(const Program& whole, const Chip& chip, int32_t core_id)
+Core::Core(const Program& whole, const Chip& chip, const Chip& of_kind, int32_t core_id)
     : id(core_id),
       chip_index(static_cast<int32_t>(chip.chip_of(core_id))),
       program(&whole.cores[core_id]),
       state(whole, chip, core_id),
       is_duplex(chip.duplex),
+      kind(&of_kind),
+      vector_steps(of_kind.vector.width),
       groups(program->groups.size()) {
   flights.resize(std::bit_ceil(program->code.empty() ? 1 : static_cast<size_t>(chip.rob_size)) + 1);
   for (const int64_t first : program->first_crossbars()) group_costs.push_back({.first_crossbar = first});
-  if (chip.crossbar.second_set || chip.resident.weights) {
+  if (of_kind.crossbar.second_set || chip.resident.weights) {
     crossbar_free.resize(program->crossbars_used());
     in_second_set.resize(crossbar_free.size());
   }
-  if (chip.adc.shared_by == 1) return;
+  if (of_kind.adc.shared_by == 1) return;
   const int64_t crossbars = program->crossbars_used();
   // Otherwise other compilers' programs may count crossbars in their own way.
-  if (crossbars > chip.crossbar.count) {
+  if (crossbars > of_kind.crossbar.count) {
     fail(
         "the groups of core {} take {} crossbars, but a core has {}, which 'adc.shared_by' needs to place them; raise "
         "'crossbar.count'",
-        id, crossbars, chip.crossbar.count);
+        id, crossbars, of_kind.crossbar.count);
   }
-  bank_free.resize(ceil_div(crossbars, chip.adc.shared_by));
+  bank_free.resize(ceil_div(crossbars, of_kind.adc.shared_by));
 }
 
 Engine::Port::Port(const Memory& memory, bool writes)
@@ -56,7 +58,6 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
       nest_reads_(program.nests.size()),
       cluster_ports_(chip.chips * chip.clusters_per_chip()),
       flits_(chip.network.bus_width),
-      vector_steps_(chip.vector.width),
       memories_(chip.chips),
       path_(options.critical_path),
       pace_(program, options.samples > 1) {
@@ -66,7 +67,7 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
   if (LinkTraffic::is_needed(chip)) links_.emplace(chip, kPerNs);
   cores_.reserve(program.cores.size());
   for (int32_t id = 0; id < std::ssize(program.cores); ++id) {
-    cores_.emplace_back(program, chip, id).clock.time = 2 * cycle_;
+    cores_.emplace_back(program, chip, variants_.of_core(id), id).clock.time = 2 * cycle_;
     begin_round(cores_.back());
   }
   if (options.samples == 1) {
@@ -225,8 +226,13 @@ void Engine::summarise_links() {
 }
 
 void Engine::summarise_parts() {
-  const Chip::CoreUse use{std::ssize(cores_), program_.cores_used()};
-  const Chip& built = adc_variants_.as_built();
+  std::vector<Chip::CoreUse> use(chip_.kind_count());
+  for (const Core& core : cores_) {
+    Chip::CoreUse& own = use[chip_.kind_of(core.id)];
+    ++own.listed;
+    own.working += core.program->code.empty() ? 0 : 1;
+  }
+  const Chip built = variants_.as_built();
   const double static_mw = built.static_mw(use);
   const double dynamic_pj = std::accumulate(result_.component_pj.begin(), result_.component_pj.end(), 0.0);
   result_.total_energy_pj = dynamic_pj + static_mw * result_.total_ns;

@@ -12,7 +12,7 @@
 #include <queue>
 #include <vector>
 
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "ir/target/adc_banks.h"
 #include "ir/target/link_traffic.h"
 #include "ir/target/steps.h"
@@ -122,7 +122,7 @@ enum class Channel : uint8_t { Control, Data };
 constexpr int32_t kNone = -1;
 
 struct Core {
-  Core(const Program& program, const Chip& chip, int32_t core_id);
+  Core(const Program& program, const Chip& chip, const Chip& of_kind, int32_t core_id);
 
   Flight& flight(int64_t serial) { return flights[serial & (flights.size() - 2)]; }
   int32_t entry_of(int64_t serial) const { return static_cast<int32_t>(serial & (flights.size() - 2)); }
@@ -152,6 +152,8 @@ struct Core {
   Occupancy vector;
   std::array<TransferUnit, 2> transfers;
   bool is_duplex;
+  const Chip* kind;  // for its arrays and its vector unit
+  Divider vector_steps;
   std::array<Resource, kStageKinds> stages;
   std::vector<int32_t> listeners;  // the cores that have granted the multicast that it is gathering
   /// By crossbar, where slots may overlap in time: the end of its last product, and the set that it took last.
@@ -305,8 +307,8 @@ class Engine {
   const Time fetch_;
   std::vector<std::optional<NestReads>> nest_reads_;
   std::vector<Resource> cluster_ports_;
-  const Divider flits_, vector_steps_;
-  const AdcVariants adc_variants_{program_, chip_};
+  const Divider flits_;
+  const CoreVariants variants_{program_, chip_};
 
   std::vector<Core> cores_;
   std::vector<GlobalMemory> memories_;  // by chip

@@ -51,7 +51,8 @@ void Engine::advance(Core& core) {
   if (code.empty() || core.in_scalar_load || core.blocker != kNone) return;
   for (const int64_t last = rounds(); core.round < last;) {
     if (core.next == code.size()) {
-      if (code.back().info().unit() == Unit::Scalar) record_end(core, core.round, core.clock);
+      const bool may_end_in_front = code.back().info().unit() == Unit::Scalar || chip_.resident != Residence{};
+      if (may_end_in_front) record_end(core, core.round, core.clock);
       ++core.round;
       if (!interval_ && core.round == std::min(options_.samples, Pace::kMostSamples)) interval_is_due_ = true;
       begin_round(core);
@@ -119,7 +120,7 @@ void Engine::add_slots(Core& core, const Instruction& instruction, Footprint& fo
                  std::max<int64_t>(crossbars.end, group.slot + group.crossbars)};
   }
   if (crossbars.begin > crossbars.end) return;
-  const bool changes_set = writes && instruction.b == 0 && chip_.crossbar.second_set;
+  const bool changes_set = writes && instruction.b == 0 && core.kind->crossbar.second_set;
   const bool in_second_set =
       changes_set ? !core.in_second_set[crossbars.begin] : core.group_costs[instruction.c].in_second_set;
   timing::add_slots(footprint, crossbars, in_second_set, writes);
@@ -172,7 +173,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   if (chip_.rob_size > 1)
     footprint = chip_.rules.exact_ranges || chip_.has_loops()
                     ? exact_footprint(operands)
-                    : pimsim_footprint(instruction, operands, core.state, chip_);
+                    : pimsim_footprint(instruction, operands, core.state, *core.kind);
   if (unit == Unit::Matrix) add_slots(core, instruction, footprint);
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
@@ -192,7 +193,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   if (!program_.timing_only) check_local_range(program_, chip_, core.id, static_cast<int64_t>(core.next), operands);
   if (instruction.code == Opcode::Mloop || pipes.any())
     check_stream(program_, chip_, core.id, static_cast<int64_t>(core.next), core.state, operands);
-  if (instruction.code == Opcode::Mwrite && instruction.b == 0 && chip_.crossbar.second_set)
+  if (instruction.code == Opcode::Mwrite && instruction.b == 0 && core.kind->crossbar.second_set)
     take_other_set(core, instruction);
 
   follow_layer_runs(core);

@@ -142,7 +142,7 @@ template <Form kForm, size_t kStep>
     core.transfers[0].awaits_peer = true;
     try_to_end_wait(core, now);
   } else {
-    const int64_t count = steps::count_of(kThis.amount, flight.sizes, chip_);
+    const int64_t count = steps::count_of(kThis.amount, flight.sizes, *core.kind);
     constexpr Channel kChannel = kThis.amount == steps::Amount::One ? Channel::Control : Channel::Data;
     reach<kForm, kStep + 1>(core, entry, perform<kThis.action>(core, flight, now, count, kChannel));
   }
@@ -278,7 +278,7 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != flight.instruction->a) {
     costs.input_bits = flight.sizes.input_bits;
     costs.weight_bits = flight.instruction->a;
-    const Chip& chip = adc_variants_.of(group);
+    const Chip& chip = variants_.of(core.id, group);
     const Scaler scaler = scaler_of(group, chip);
     const Chip::ArrayUse use = use_of(chip, group, costs.weight_bits, program_.differential);
     // Its fullest crossbar takes longest.
@@ -305,7 +305,7 @@ LoopWork Engine::work_of(const Core& core, const Instruction& mloop, int32_t inp
   const LoopNest& nest = program_.nests[mloop.b];
   std::optional<NestReads>& reads = nest_reads_[mloop.b];
   if (!reads) reads.emplace(nest);
-  return {nest, *reads, {input_bits, mloop.a, sum_bits}, adc_variants_.of(core.program->groups[mloop.c])};
+  return {nest, *reads, {input_bits, mloop.a, sum_bits}, variants_.of(core.id, core.program->groups[mloop.c])};
 }
 
 /// Slots that share crossbars multiply one after the other. As a rule the writes between them see to that.
@@ -336,8 +336,8 @@ Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
     charge_group(core, flight, mloop.c + index, products);
     const ArrayGroup& group = core.program->groups[mloop.c + index];
     crossbar_time_ += products * group.crossbars * to_time(loop.array_ns);
-    const double buffered_pj = chip_.line_buffer.bytes > 0 ? group.rows * chip_.line_buffer.use_pj : 0;
-    spend(flight, Component::Periphery, products * (buffered_pj + group.cols * chip_.accumulator.use_pj));
+    const double buffered_pj = core.kind->line_buffer.bytes > 0 ? group.rows * core.kind->line_buffer.use_pj : 0;
+    spend(flight, Component::Periphery, products * (buffered_pj + group.cols * core.kind->accumulator.use_pj));
   }
   layer_entry(result_, flight.layer).mvmuls += nest.step_count() * std::ssize(nest.tiles);
 
@@ -355,7 +355,7 @@ Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
     const int32_t last = mloop.c + static_cast<int32_t>(nest.groups()) - 1;
     const auto [first, end] = std::minmax({core.group_costs[mloop.c].first_crossbar,
                                            core.group_costs[last].first_crossbar + core.program->groups[last].crossbars - 1});
-    banks = std::span(core.bank_free).subspan(first / chip_.adc.shared_by, end / chip_.adc.shared_by - first / chip_.adc.shared_by + 1);
+    banks = std::span(core.bank_free).subspan(first / core.kind->adc.shared_by, end / core.kind->adc.shared_by - first / core.kind->adc.shared_by + 1);
   }
   for (const Moment free : banks) from = later(from, free);
   const Moment computed = work(core, flight, from, to_time(loop.first_ns + loop.later_ns), Cause::Array);
@@ -378,9 +378,9 @@ Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
 /// The crossbars of a group are written side by side.
 Moment Engine::write_rows(Core& core, Flight& flight, Moment from, int64_t rows) {
   const Instruction& mwrite = *flight.instruction;
-  const int64_t cells = chip_.cells_for(rows * core.program->groups[mwrite.c].cols, mwrite.a, program_.differential);
-  spend(flight, Component::Write, real(cells) * chip_.crossbar.write_pj);
-  const Moment done = work(core, flight, from, real(rows) * to_time(chip_.crossbar.write_ns), Cause::Write);
+  const int64_t cells = core.kind->cells_for(rows * core.program->groups[mwrite.c].cols, mwrite.a, program_.differential);
+  spend(flight, Component::Write, real(cells) * core.kind->crossbar.write_pj);
+  const Moment done = work(core, flight, from, real(rows) * to_time(core.kind->crossbar.write_ns), Cause::Write);
   core.matrix_busy.add(from.time, done.time);
   return done;
 }
@@ -389,9 +389,9 @@ Moment Engine::write_rows(Core& core, Flight& flight, Moment from, int64_t rows)
 /// port lets mvmuls through one by one, so they come here in the order of time.
 Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) {
   const int32_t group = flight.instruction->c;
-  const BankSpan span(chip_, core.group_costs[group].first_crossbar, core.program->groups[group].crossbars);
+  const BankSpan span(*core.kind, core.group_costs[group].first_crossbar, core.program->groups[group].crossbars);
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) from = later(from, core.bank_free[bank]);
-  const Chip& chip = adc_variants_.of(core.program->groups[group]);
+  const Chip& chip = variants_.of(core.id, core.program->groups[group]);
   const Time turn = to_time(chip.conversion_ns(flight.sizes.input_bits));
   for (int64_t bank = span.first(); bank <= span.last(); ++bank) {
     // One event may add only a few steps to the path, so neighbours that are held alike share theirs.
@@ -411,8 +411,8 @@ Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) 
     spend(flight, Component::Vector, real(elements) * chip_.stages.element_pj);
     return use(core, flight, stage, from, to_time(chip_.stage_ns(elements)), Cause::Vector);
   }
-  const VectorUnit& unit = chip_.vector;
-  const double rounds = vector_steps_(elements);
+  const VectorUnit& unit = core.kind->vector;
+  const double rounds = core.vector_steps(elements);
   spend(flight, Component::Vector, rounds * (unit.alu_pj + 2 * unit.register_read_pj + unit.register_write_pj));
   return work(core, flight, from, rounds * static_cast<double>(unit.cycles) * cycle_, Cause::Vector);
 }

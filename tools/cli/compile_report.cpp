@@ -94,7 +94,7 @@ void print_compile_summary(const Console& console, const api::CompileResult& com
   };
   console.print("Compiled for {}", api::describe_chip(chip));
   console.table({}, {{"cores", of("cores_used", chip.cores)},
-                     {"crossbars", of("crossbars_used", chip.cores * chip.crossbar.count)},
+                     {"crossbars", of("crossbars_used", chip.crossbar_total())},
                      {"local memory", fmt::format("{} of {}", format_bytes(report.at("peak_local_bytes").as_int()),
                                                   format_bytes(chip.local_memory.bytes))},
                      {"instructions", format_count(report.at("instructions").as_int())},

@@ -36,10 +36,18 @@ Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) 
 }
 
 std::string describe_chip(const Chip& chip) {
-  const std::string resident = std::string(chip.resident.io ? ", resident inputs and outputs" : "") + (chip.resident.weights ? ", resident weights" : "");
-  return fmt::format("{}: {}{} cores x {} crossbars of {}x{}, {} timing rules{}", chip.name,
-                     chip.chips > 1 ? fmt::format("{} chips x ", chip.chips) : "", chip.cores_per_chip(),
-                     chip.crossbar.count, chip.crossbar.rows, chip.crossbar.columns, chip.rules_name(), resident);
+  std::vector<std::string> kinds;
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) {
+    const Crossbar& array = chip.parts_of_kind(kind).crossbar;
+    const std::string name = chip.kind_count() > 1 ? fmt::format("{} ", chip.kind_name(kind)) : "";
+    const std::string arrays = array.count > 0 ? fmt::format(" x {} crossbars of {}x{}", array.count, array.rows, array.columns) : "";
+    kinds.push_back(fmt::format("{} {}cores{}", chip.cores_of_kind(kind), name, arrays));
+  }
+  const std::string chips = chip.chips > 1 ? fmt::format("{} chips x ", chip.chips) : "";
+  const char* resident_io = chip.resident.io ? ", resident inputs and outputs" : "";
+  const char* resident_weights = chip.resident.weights ? ", resident weights" : "";
+  return fmt::format("{}: {}{}, {} timing rules{}{}", chip.name, chips, join(kinds, " and "), chip.rules_name(), resident_io,
+                     resident_weights);
 }
 
 }  // namespace pimcc::api

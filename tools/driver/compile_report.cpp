@@ -38,7 +38,7 @@ Candidate planned_candidate(const WeightLayer& layer, const Lowering& lowering, 
 Json explain(const Compilation& compilation, size_t index) {
   const WeightLayer& layer = compilation.layers.list[index];
   const Lowering& chosen = compilation.plan->layers[index].lowering;
-  const Chip& chip = compilation.chip;
+  const Chip chip = compilation.chip.of_kind(layer.setup.core_kind);
   const CompileOptions& options = compilation.options;
   CandidateLimits limits = layer_limits(std::get<Graph>(compilation.ir), layer, chip, options);
   limits.recipe.staged = compilation.plan->staged;
@@ -77,13 +77,14 @@ std::vector<Holding> holdings_of(const Program& program) {
 }
 
 Json mapping_to_json(const Plan& plan, const WeightLayers& layers, const Program& program) {
-  const Chip& chip = *program.chip;
   const std::vector<Holding> holdings = holdings_of(program);
   auto next_holding = holdings.begin();
   Json list = Json::array();
   for (size_t index = 0; index < plan.layers.size(); ++index) {
     const WeightLayer& layer = layers.list[index];
     Json entry = Json::object().set("layer", layer.name).set("weights", layer.shape.weights());
+    const Chip chip = program.chip->of_kind(layer.setup.core_kind);
+    entry.set("kind", chip.kind_name(0));
     entry.merge(candidate_to_json(planned_candidate(layer, plan.layers[index].lowering, chip)));
     const int64_t adc_bits = layer.setup.arrays.adc_bits;
     entry.set("input_bits", layer.bits.driven).set("weight_bits", layer.bits.weight).set("sum_bits", layer.bits.sum);

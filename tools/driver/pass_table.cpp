@@ -20,6 +20,7 @@
 #include "passes/quantise/layer_settings.h"
 #include "passes/quantise/passes.h"
 #include "passes/quantise/widths.h"
+#include "scheduler/map/core_kinds.h"
 #include "scheduler/map/mapping.h"
 #include "scheduler/order/schedulers.h"
 #include "scheduler/place/refine_placement.h"
@@ -77,6 +78,10 @@ void digital(Compilation& compilation) {
 
 void settings(Compilation& compilation) {
   apply_layer_settings(graph_to_change(compilation), compilation.options.layers, compilation.chip);
+}
+
+void core_kinds(Compilation& compilation) {
+  choose_core_kinds(graph_to_change(compilation), compilation.options.layers, compilation.chip);
 }
 
 void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change(compilation)); }
@@ -157,6 +162,7 @@ constexpr std::array kPasses = {
     Pass{"digital-layers",      Level::Graph,   Level::Graph,   digital,                                   "Turn the digital layers into dot products"},
     Pass{"cse",                 Level::Graph,   Level::Graph,   optimise<eliminate_common_subexpressions>, "Merge equal nodes"},
     Pass{"dce",                 Level::Graph,   Level::Graph,   drop_unused,                               "Drop what no output needs"},
+    Pass{"core-kinds",          Level::Graph,   Level::Graph,   core_kinds,                                "Choose a kind of core for each layer"},
     Pass{"layer-settings",      Level::Graph,   Level::Graph,   settings,                                  "Give layers the widths of the user's rules and of a quantised model"},
     Pass{"assign-widths",       Level::Graph,   Level::Graph,   widths,                                    "Give every value without a width the chip's"},
     Pass{"assign-formats",      Level::Graph,   Level::Graph,   formats,                                   "Give every value a number format, and add the conversions"},

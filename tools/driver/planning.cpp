@@ -90,7 +90,7 @@ void make_plan(Compilation& compilation) {
 
 std::vector<int64_t> chip_counts(const Graph& graph, const Chip& chip) {
   if (chip.chips == 1) return {1};
-  const int64_t fewest = chip.crossbar.rewritable ? 1 : smallest_footprint(graph, chip).chips;
+  const int64_t fewest = chip.has_rewritable_kind() ? 1 : smallest_footprint(graph, chip).chips;
   std::vector<int64_t> counts{std::min(fewest, chip.chips)};
   // 2, 3, 4, 6, 8, 12 and so on.
   for (uint64_t count = 2; std::cmp_less_equal(count, chip.chips); count += std::bit_floor(count) / 2) {
@@ -116,7 +116,7 @@ Mapping map_with_rewriting(const Graph& graph, const Chip& chip, const CompileOp
 }
 
 Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions& options) {
-  if (chip.crossbar.rewritable && smallest_footprint(graph, chip).cores > chip.cores)
+  if (chip.kind_count() == 1 && chip.crossbar.rewritable && smallest_footprint(graph, chip).cores > chip.cores)
     return map_with_rewriting(graph, chip, options);
   try {
     return map_layers(graph, chip, options);
@@ -124,7 +124,7 @@ Mapping map_or_refuse(const Graph& graph, const Chip& chip, const CompileOptions
     does_not_fit("{}; {}. As to a larger chip: {}", error.what(), other_remedies(graph, chip),
                  larger_chip(graph, chip, options));
   } catch (const DoesNotFit&) {
-    if (!chip.crossbar.rewritable) throw;
+    if (!chip.has_rewritable_kind()) throw;
     return map_with_rewriting(graph, chip, options);  // there is no room for what the user asks
   }
 }

@@ -7,7 +7,7 @@
 
 #include "ir/base/text.h"
 #include "ir/base/version.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "sim/timing/timing.h"
 #include "tools/driver/generation.h"
 #include "tools/report/page_parts.h"

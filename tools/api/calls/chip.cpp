@@ -40,7 +40,10 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   result.chip = request.chip.resolve(reporter);
   const Chip& chosen = result.chip;
   note_idle_settings(given_settings(request), {.call = Call::Chip, .chip = &chosen}, reporter);
-  result.weights = chosen.cores * chosen.crossbar.count * chosen.crossbar.rows * chosen.weights_per_row();
+  for (int32_t kind = 0; kind < chosen.kind_count(); ++kind) {
+    const Chip own = chosen.of_kind(kind);
+    result.weights += own.crossbar_total() * own.crossbar.rows * own.weights_per_row();
+  }
   if (request.peak) result.peak = peak_of(chosen);
   if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())
     reporter.warn(

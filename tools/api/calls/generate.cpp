@@ -6,7 +6,7 @@
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/graph/missing.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "sim/values/array_model.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"

@@ -44,7 +44,7 @@ struct InspectResult : Remarks {
   SmallestChip smallest;  // unless it is refused
 
   bool fits_at_once() const { return smallest.cores <= chip.cores; }
-  bool fits() const { return refusal.empty() && (fits_at_once() || chip.crossbar.rewritable); }
+  bool fits() const { return refusal.empty() && (fits_at_once() || chip.has_rewritable_kind()); }
   Json to_json() const;
 };
 

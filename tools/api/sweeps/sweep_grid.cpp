@@ -8,6 +8,7 @@
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/target/chip_keys.h"
+#include "ir/target/kind_keys.h"
 #include "tools/api/option_table.h"
 #include "tools/api/sweeps/sweep_range.h"
 
@@ -67,7 +68,7 @@ class Grid {
   /// The chip key that an option stands for, else the key itself.
   std::string canonical_key(const std::string& key) const {
     std::vector<std::string> known = chip_key_names();
-    if (contains(known, key)) return key;
+    if (contains(known, key) || split_kind_key(key)) return key;
     for (const Option& option : options_.rows()) {
       if (option.sweep_key.empty()) continue;
       if (option.name == key) return option.sweep_key;

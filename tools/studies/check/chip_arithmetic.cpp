@@ -36,13 +36,14 @@ double ratio_db(const Tensor& on_chip, const Tensor& ideal) {
 }
 
 /// The settings that take away what is coarse about the layer's arithmetic. Empty if nothing is.
-LayerSettings finer_settings(const Program& program, const Chip& chip, const LayerNoise& layer) {
+LayerSettings finer_settings(const Program& program, const Chip& whole, const LayerNoise& layer) {
   LayerSettings finer;
   const device::Tiles tiles(program);
   const auto tile = std::ranges::find(tiles.list, layer.layer, &device::Tile::layer);
   if (layer.is_from_inputs) finer.activation = kWideBits;
   if (tile == tiles.list.end() || layer.is_from_inputs) return finer;
   const ArraySetup& setup = tile->setup;
+  const Chip chip = whole.of_kind(tile->core_kind);
   const int64_t sum_bits = setup.reads_codes() ? program.formats[setup.sum_format].bits : chip.precision.partial_sum;
   if (sum_bits < kWideBits) finer.partial_sum = kWideBits;
   if (tile->weight_bits < kByteBits) finer.weight = kByteBits;

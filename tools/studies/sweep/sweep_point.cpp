@@ -8,7 +8,7 @@
 #include "ir/formats/graph_text.h"
 #include "ir/formats/plan_file.h"
 #include "ir/graph/evaluate.h"
-#include "ir/program/adc_variants.h"
+#include "ir/program/core_variants.h"
 #include "scheduler/bounds/graph_bound.h"
 #include "scheduler/map/mapping.h"
 #include "sim/energy/merit.h"
@@ -162,7 +162,7 @@ std::optional<Json> foresee_point(const SweepModel& model, const SweepSetting& s
   const auto graph =
       std::get<Graph>(compile_to_level(model.graphs.at(setting.variant), Level::Graph, setting.chip, options));
   const Chip chip = with_needed_chips(graph, setting.chip);
-  if (!chip.crossbar.rewritable && smallest_footprint(graph, chip).cores > chip.cores) return std::nullopt;
+  if (!chip.has_rewritable_kind() && smallest_footprint(graph, chip).cores > chip.cores) return std::nullopt;
   const double bound_ns = crossbar_bound_ns(graph, chip);
   return Json::object().set(kAreaKey, chip.area_mm2()).set("latency_ns", bound_ns).set("interval_ns", bound_ns);
 } catch (const UserError&) {

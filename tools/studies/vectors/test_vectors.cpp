@@ -145,7 +145,8 @@ class VectorWriter {
     const ArrayGroup& group = program_.cores[core].groups[index];
     device::Tile tile = tiles_.list[tiles_.of_group[core][index]];
     if (group.is_slot()) tile.weights = recording.written.data();
-    const device::Cells cells(tile, perfect_, nullptr);
+    const Chip kind = perfect_.of_kind(tile.core_kind);
+    const device::Cells cells(tile, kind, nullptr);
     const std::string write = group.is_slot() ? fmt::format("_write{}", recording.write) : "";
     const auto file = [&](const char* what) {
       return folder_ / fmt::format("core{}_group{}{}_{}.hex", core, index, write, what);
