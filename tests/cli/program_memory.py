@@ -2,6 +2,9 @@
 
 import numpy as np
 
+FIRST_PIPE = -2**31  # as a signed register
+PIPE_BYTES = 2**24
+
 
 class Fault(Exception):
     """The program breaks a rule of the format or of the chip."""
@@ -14,12 +17,33 @@ def view(memory: np.ndarray, address: int, count: int, step: int = 1) -> np.ndar
     return memory[address:last + 1:step] if step > 0 else memory[address + step * np.arange(count)]
 
 
+def is_pipe(address: int) -> bool:
+    return 0 <= address - FIRST_PIPE < PIPE_BYTES
+
+
+class Pipes:
+    """They have room for as much as was written."""
+
+    def __init__(self) -> None:
+        self.values = np.empty(0, "f4")
+
+    def source(self, address: int, count: int, step: int) -> np.ndarray:
+        return view(self.values, address - FIRST_PIPE, count, step)
+
+    def target(self, address: int, count: int, size: int) -> np.ndarray:
+        missing = min(address - FIRST_PIPE + count * size, PIPE_BYTES) - len(self.values)
+        if missing > 0:
+            self.values = np.append(self.values, np.full(missing, np.nan, "f4"))
+        return self.source(address, count, size)
+
+
 class LocalMemory:
     """It has an array for each kind of address: bytes, and packed elements of each width."""
 
     def __init__(self, size: int, zeros: int = 0):
         self.size, self.by_width = size, {8: np.full(size, np.nan, "f4")}
         self.by_width[8][:zeros] = 0
+        self.pipes = Pipes()
 
     def locate(self, address: int) -> tuple[int, int]:
         """The width and the index that a signed register names."""
@@ -27,7 +51,7 @@ class LocalMemory:
             return 8, address
         width = address >> 28 & 7
         if width == 0:
-            raise Fault(f"the packed address {address} has no width")
+            raise Fault(f"the address {address} is in no memory")
         if width not in self.by_width:
             self.by_width[width] = np.full(self.size * 8 // width, np.nan, "f4")
         return width, address % 2**28

@@ -17,6 +17,7 @@ import run_program
 from decoders import Decoder
 from harness import DATA
 from onnx_models import ModelTest, node, port, reals
+from program_core import STAGES
 from random_models import random_model
 from vector_arithmetic import FORMULAS, KEEP_WIDTH
 
@@ -25,10 +26,26 @@ FIRST_SEED = int(os.environ.get("PIMCC_SEED", 0))
 MOST_REFUSED = 0.05
 # Larger stored cases take the interpreter seconds on small crossbars.
 MOST_STORED_BYTES = 12000
+MUST_OCCUR = {"mvmul", "mwrite", "vencode", "vdecode", "vvsum", "vsoftmax", "srepeat", "mloop", "sjoin", "cluster home",
+              "shared home", *(f"pipe of {part}" for part in ("mloop", *STAGES))}
 
 
 def width(dice, usual):
     return dice.choice([usual, usual, dice.randint(1, 8), dice.randint(2, 16), dice.randint(2, 32)])
+
+
+def random_streams(dice):
+    """Each part is mostly there, and at times small or absent."""
+    def room(*small):
+        return dice.choice([0, *small, 32768, 32768])
+
+    switches = ["core.loops", "core.duplex", "network.multicast", *(f"stages.{stage}" for stage in STAGES)]
+    return {**{key: dice.random() < 0.8 for key in switches}, "stages.width": dice.choice([1, 5, 64]),
+            "line_buffer.bytes": room(512, 2048), "accumulator.bytes": room(256, 2048),
+            "cluster.cores": dice.choice([1, 2, 3, 16]), "cluster_memory.bytes": room(0, 256),
+            "shared_memory.bytes": room(256), "crossbar.bank_rows": dice.choice([0, 0, 2, 4]),
+            "crossbar.bank_columns": dice.choice([0, 0, 16]), "resident.io": dice.random() < 0.15,
+            "resident.weights": dice.random() < 0.15}
 
 
 def random_chip(dice):
@@ -50,9 +67,12 @@ def random_chip(dice):
             "local_memory.bytes": dice.choice([2048, 8192, 65536])}
     if not keys["crossbar.digital"] and chance(0.2):
         keys["adc.integrated_bits"] = dice.randint(keys["dac.bits"], 16)
+    keys.update(random_streams(dice))
     size = ["--core-count", dice.randint(1, 9), "--crossbar-count", dice.choice([16, 128, 1000])]
     if chance(0.25):
-        keys["crossbar.rewritable"] = True
+        keys.update({"crossbar.rewritable": True, "crossbar.second_set": chance(0.4)})
+        if chance(0.3):
+            keys.update({"crossbar.digital": True, "crossbar.systolic": True, "adc.integrated_bits": 0})
         size = ["--core-count", dice.randint(1, 3), "--crossbar-count", dice.randint(1, 4)]
     elif chance(0.1):
         size += ["--chips", 2]
@@ -97,8 +117,9 @@ class BitTrueTest(ModelTest):
         return done.stderr.strip().splitlines()[-1]
 
     def agrees(self, inputs, outputs):
+        self.machine = run_program.Machine(self.folder / "program", device=True)
         with np.errstate(all="ignore"):
-            ours = run_program.Machine(self.folder / "program", device=True).run(inputs)
+            ours = self.machine.run(inputs)
         return all(run_program.same_bits(*pair) for pair in zip(ours, outputs, strict=True))
 
     def stored_cases(self):
@@ -139,18 +160,13 @@ class BitTrueTest(ModelTest):
                     refusals.append(f"seed {seed}: {outputs}")
                     continue
                 self.assertTrue(self.agrees(inputs, outputs), " ".join(map(str, options)))
-                used.update(self.instructions_used())
+                used.update(self.machine.used)
         print(f"{PROGRAMS} programs: {len(refusals)} refused, {self.saturating} saturate", *refusals, sep="\n")
-        print("Programs with each instruction:", *(f"{op} {count}" for op, count in used.most_common()), sep="\n  ")
+        print("Programs that use each:", *(f"{op} {count}" for op, count in used.most_common()), sep="\n  ")
         self.assertLessEqual(len(refusals), MOST_REFUSED * PROGRAMS)
         if PROGRAMS >= 100:
             self.assertGreater(self.saturating, PROGRAMS / 2)
-            self.assertLessEqual({"mvmul", "mwrite", "vencode", "vdecode", "vvsum", "vsoftmax"}, set(used))
-
-    def instructions_used(self):
-        folder = self.folder / "program"
-        cores = range(json.loads((folder / "config.json").read_text())["core_cnt"])
-        return {record[0] for core in cores for record in run_program.read_code(folder, core)}
+            self.assertLessEqual(MUST_OCCUR, set(used))
 
     def test_matrices_of_one_layer_keep_their_own_formats(self):
         x = reals(3, 5, 8) * np.float32([1, 0.1, 4])[:, None, None]

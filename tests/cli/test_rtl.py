@@ -34,12 +34,12 @@ class RtlTest(ModelTest):
 
         folder, group = self.folder / "vectors", groups[-1]
         weights = read_numbers(folder, group["weights"], group["columns"])
-        driven_row = read_numbers(folder, group["inputs"], group["rows"])[0].argmax()
+        product, driven_row = np.argwhere(read_numbers(folder, group["inputs"], group["rows"]))[0]
         weights[driven_row, 0] ^= 1
         write_numbers(folder, group["weights"], weights)
         self.write("vectors/products.json", groups[-2:])
         said = self.replay(status=1)
-        self.assertIn("product 0, column 0", said)
+        self.assertIn(f"product {product}, column 0", said)
         self.assertIn("1 of 2 groups agree", said)
 
     def test_it_agrees_at_other_widths_and_on_signed_inputs(self):
