@@ -15,6 +15,8 @@ class Chain:
         self.dice, self.random = dice, np.random.default_rng(dice.getrandbits(32))
         self.nodes, self.constants = [], {}
         self.last, self.shape = "x", [1, self.channels(), dice.randint(1, 5), dice.randint(1, 5)]
+        if self.shape[1] <= 4:
+            self.shape[2:] = dice.randint(1, 12), dice.randint(1, 12)
 
     def channels(self):
         return self.dice.randint(1, self.dice.choice([4, 12, 40]))
@@ -34,12 +36,21 @@ class Chain:
         self.nodes.append(node(op, " ".join(inputs), self.last, name=f"{op}{len(self.nodes)}", **attributes))
         return self.last
 
+    def slide(self, kernel, dilation=1):
+        """The attributes of a window that moves over the image, which may shrink it."""
+        reach, strides = (kernel - 1) * dilation, [self.dice.choice([1, 1, 1, 2]) for _ in range(2)]
+        pad = self.dice.choice([0, reach // 2, reach // 2]) if min(self.shape[2:]) > reach else -(-reach // 2)
+        self.shape[2:] = [(size + 2 * pad - reach - 1) // stride + 1 for size, stride in zip(self.shape[2:], strides)]
+        return {"kernel_shape": [kernel] * 2, "strides": strides, "pads": [pad] * 4}
+
     def window(self):
-        """A convolution's weights' shape, and its attributes. It keeps the image's size."""
+        """A convolution's weights' shape, and its attributes."""
         channels, kernel = self.shape[1], self.dice.choice([1, 3])
         groups = self.dice.choice([1, 1, 1, channels, math.gcd(channels, 2)])
         self.shape[1] = self.channels() if groups == 1 else groups * self.dice.randint(1, 2)
-        return [self.shape[1], channels // groups, kernel, kernel], {"group": groups, "pads": [kernel // 2] * 4}
+        dilation = self.dice.choice([1, 1, 1, 2])
+        attributes = {"group": groups, "dilations": [dilation] * 2, **self.slide(kernel, dilation)}
+        return [self.shape[1], channels // groups, kernel, kernel], attributes
 
     def convolution(self):
         shape, attributes = self.window()
@@ -94,7 +105,7 @@ class Chain:
         self.add("LayerNormalization", self.last, self.weights(*self.shape[1:]), self.weights(*self.shape[1:]), axis=1)
 
     def pool(self):
-        self.add(self.dice.choice(["MaxPool", "AveragePool"]), self.last, kernel_shape=[3, 3], pads=[1] * 4)
+        self.add(self.dice.choice(["MaxPool", "AveragePool"]), self.last, **self.slide(self.dice.randint(2, 3)))
 
     def residual(self):
         before, channels = self.last, self.shape[1]

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import run_program
 from decoders import Decoder
-from harness import DATA
+from harness import DATA, ROOT
 from onnx_models import ModelTest, node, port, reals
 from program_core import STAGES
 from random_models import random_model
@@ -24,6 +24,7 @@ from vector_arithmetic import FORMULAS, KEEP_WIDTH
 PROGRAMS = int(os.environ.get("PIMCC_PROGRAMS", 100))
 FIRST_SEED = int(os.environ.get("PIMCC_SEED", 0))
 MOST_REFUSED = 0.05
+SHARE_SEARCHED = 0.25  # a search takes most of a program's time
 # Larger stored cases take the interpreter seconds on small crossbars.
 MOST_STORED_BYTES = 12000
 MUST_OCCUR = {"mvmul", "mwrite", "vencode", "vdecode", "vvsum", "vsoftmax", "srepeat", "mloop", "sjoin", "cluster home",
@@ -74,7 +75,7 @@ def random_chip(dice):
         if chance(0.3):
             keys.update({"crossbar.digital": True, "crossbar.systolic": True, "adc.integrated_bits": 0})
         size = ["--core-count", dice.randint(1, 3), "--crossbar-count", dice.randint(1, 4)]
-    elif chance(0.1):
+    elif chance(0.2):
         size += ["--chips", 2]
     settings = [word for key, value in keys.items() for word in ("--set", f"{key}={value}".lower())]
     return ["--target", "reference", *settings, *size]
@@ -83,6 +84,8 @@ def random_chip(dice):
 def random_options(dice, layers):
     options = ["--format", dice.choice(["json", "binary"]),
                "--objective", dice.choice(["latency", "latency", "throughput", "energy"])]
+    if dice.random() > SHARE_SEARCHED:
+        options += ["--effort", 0]
     for layer in layers:
         settings = {"unit": "digital", "weight": width(dice, 4), "activation": width(dice, 6),
                     "partial_sum": width(dice, 12), "adc.bits": dice.randint(1, 10)}
@@ -117,8 +120,8 @@ class BitTrueTest(ModelTest):
         return done.stderr.strip().splitlines()[-1]
 
     def agrees(self, inputs, outputs):
-        self.machine = run_program.Machine(self.folder / "program", device=True)
         with np.errstate(all="ignore"):
+            self.machine = run_program.Machine(self.folder / "program", device=True)
             ours = self.machine.run(inputs)
         return all(run_program.same_bits(*pair) for pair in zip(ours, outputs, strict=True))
 
@@ -168,6 +171,17 @@ class BitTrueTest(ModelTest):
             self.assertGreater(self.saturating, PROGRAMS / 2)
             self.assertLessEqual(MUST_OCCUR, set(used))
 
+    def test_a_trained_network_on_one_chip_and_on_two_with_partial_clusters(self):
+        example = ROOT / "examples" / "fashion_cnn"
+        x = np.load(example / "input_0.npy")
+        np.save(self.folder / "samples.npy", x[None] / 2)
+        two_chips = ["--chips", 2, "--core-count", 3, "--crossbar-count", 12, "--set", "cluster.cores=2"]
+        for chip in ["--core-count", 20], two_chips:
+            with self.subTest(chip):
+                outputs = self.run_on_chip(example / "model.onnx", [x], "samples.npy", [*chip, "--effort", 0])
+                self.assertTrue(self.agrees([x], outputs))
+                self.assertLessEqual({"mloop", "srepeat", "cluster home"}, self.machine.used)
+
     def test_matrices_of_one_layer_keep_their_own_formats(self):
         x = reals(3, 5, 8) * np.float32([1, 0.1, 4])[:, None, None]
         small = ["--target", "reference", "--core-count", 1, "--crossbar-size", 8]
@@ -196,7 +210,7 @@ class BitTrueTest(ModelTest):
                 theirs = np.load(self.folder / "outputs" / "last_logits.npy")
                 self.assertTrue(run_program.same_bits(logits.ravel(), theirs.ravel()))
 
-    def write_one_instruction(self, op, ibiw, obiw, float_format, rows, length):
+    def write_one_instruction(self, op, ibiw, obiw, float_format, repeated, rows, length):
         """A program that applies it to each row of a and b. Elements that it leaves are those of `old`."""
         size, result_size = ibiw // 8, (ibiw if op in KEEP_WIDTH else obiw) // 8
         count = rows * length
@@ -209,7 +223,10 @@ class BitTrueTest(ModelTest):
 
         a, b, y = 0, 4 * count, 8 * count
         code = [{"op": "setbw", "ibiw": ibiw, "obiw": obiw}, {"op": "ld", "rd": 0, "rs1": 30, "size": 12 * count}]
-        for first in range(0, count, length):
+        if repeated:
+            code.append({"op": "srepeat", "count": rows, "rd_stride": length * result_size,
+                         "rs1_stride": length * size, "rs2_stride": length * size})
+        for first in [0] if repeated else range(0, count, length):
             second = {"vavg": 1, "vrsu": 2, "vrsl": 0}.get(op, b + first * size)
             code += [*registers(y + first * result_size, a + first * size, second),
                      {"op": op, "rd": 0, "rs1": 1, "rs2": 2, "len": length}]
@@ -236,7 +253,8 @@ class BitTrueTest(ModelTest):
         inputs = [a, b, a[::-1]]
         self.data(inputs)
         for op in sorted(FORMULAS.keys() - {"vencode", "vdecode", "vvsum"}):
-            for case in (16, 16, "bfloat16"), (16, 32, "float16"), (32, 16, "float16"), (32, 32, "bfloat16"):
+            for case in ((16, 16, "bfloat16", False), (16, 32, "float16", True), (32, 16, "float16", False),
+                         (32, 32, "bfloat16", True)):
                 with self.subTest(op=op, case=case):
                     self.write_one_instruction(op, *case, len(a) // len(edges), len(edges))
                     self.pimcc("sim", "program", "--data", "data", "--numerics", "device", "--no-timing",
