@@ -24,6 +24,11 @@ class Silicon(CliTest):
         self.assertAlmostEqual(self.json("chip", "hermes64", "--peak")["area_mm2"], 144)
         self.assertIn("TOPS/W", self.pimcc("chip", "--peak").stdout)
 
+    def test_isaac(self):
+        units_w = 168 * 12 * 24.08e-3
+        np.testing.assert_allclose(self.peak("isaac"), [41.3, 41.3 / units_w], rtol=0.01)
+        np.testing.assert_allclose(self.json("chip", "isaac", "--peak")["area_mm2"], 85.4, rtol=0.01)
+
     def test_neurram_at_every_input_width(self):
         ours = np.array([self.peak("neurram48", "--set", f"precision.activation={bits}") for bits in range(1, 9)])
         np.testing.assert_array_less(np.abs(ours / NEURRAM - 1).mean(axis=0), 0.15)
