@@ -3,7 +3,6 @@
 #include <map>
 
 #include <algorithm>
-#include <ranges>
 #include "ir/base/error.h"
 #include "ir/base/wording.h"
 
@@ -30,11 +29,17 @@ ValueId viewed_operand(const Graph& graph, const Node& node) {
   return is_view && graph[node.operands[0]].prim != Prim::Constant ? node.operands[0] : kNoValue;
 }
 
+bool some_kind_holds(int32_t weight_bits, const Chip& chip) {
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) {
+    if (chip.weights_per_row(weight_bits, chip.device.differential, kind) > 0) return true;
+  }
+  return false;
+}
+
 std::string width_fault(const Graph& graph, const Node& node, bool is_weights, const Chip& chip) {
   const int32_t bits = node.type.bits;
   if (bits > kWidestStoredElement) return fmt::format("the chip stores at most {}", kWidestStoredElement);
-  const auto holds = [&](int32_t kind) { return chip.weights_per_row(bits, chip.device.differential, kind) > 0; };
-  if (is_weights && std::ranges::none_of(std::views::iota(0, chip.kind_count()), holds)) {
+  if (is_weights && !some_kind_holds(bits, chip)) {
     return "a crossbar's row holds no weight as wide; use fewer bits, or more columns";
   }
   if (const ValueId source = viewed_operand(graph, node); source != kNoValue && graph[source].type.bits != bits) {

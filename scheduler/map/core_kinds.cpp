@@ -7,18 +7,22 @@
 #include "ir/base/error.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "scheduler/map/candidates.h"
 
 namespace pimcc {
 namespace {
 
-/// What a layer takes of one kind, as a plain im2col.
+/// What a layer takes of one kind. The times are those of a plain im2col.
 struct KindNeed {
-  int64_t crossbars = 0;  // 0: the kind cannot run it
+  bool can_run = false;
+  int64_t crossbars = 0;  // at least
   double compute_ns = 0;  // if all the kind's crossbars work on it
   double write_ns = 0;
 };
 
-KindNeed need_of(const WeightLayer& layer, int64_t weight_bits, const Chip& chip) {
+KindNeed need_of(WeightLayer layer, int64_t weight_bits, const Chip& chip) {
+  layer.bits = Widths::of(chip);
+  layer.bits.weight = weight_bits;
   const int64_t per_row = chip.weights_per_row(weight_bits, chip.device.differential);
   if (chip.crossbar.count == 0 || per_row == 0) return {};
   const ConvShape& shape = layer.shape;
@@ -30,7 +34,7 @@ KindNeed need_of(const WeightLayer& layer, int64_t weight_bits, const Chip& chip
   const double product_ns = chip.has_product_loops() ? chip.array_interval_ns(input_bits, 1, use) : chip.array_ns(input_bits, 1, use);
   const double steps = real(layer.uses) * real(shape.batch) * real(shape.out[0] * shape.out[1]);
   const double turns = real(crossbars) / real(chip.crossbar_total());
-  return {crossbars, std::max(steps * turns, 1.0) * product_ns, std::max(turns, 1.0) * real(use.rows) * chip.crossbar.write_ns};
+  return {true, fewest_crossbars(layer, chip), std::max(steps * turns, 1.0) * product_ns, std::max(turns, 1.0) * real(use.rows) * chip.crossbar.write_ns};
 }
 
 class KindChooser {
@@ -60,7 +64,7 @@ class KindChooser {
     for (const size_t index : order) {
       const std::optional<int32_t> given = given_kind(index);
       const int32_t kind = given ? *given : best_kind(index);
-      if (!layers_[index].shape.depthwise()) taken_[kind] += needs_[index][kind].crossbars;
+      taken_[kind] += needs_[index][kind].crossbars;
       for (const ValueId node : layers_[index].nodes) graph.nodes[node].setup.core_kind = kind;
     }
   }
@@ -86,7 +90,7 @@ class KindChooser {
     int32_t best = 0;
     for (int32_t kind = 0; kind < chip_.kind_count(); ++kind) {
       const KindNeed& need = needs_[index][kind];
-      if (need.crossbars == 0) continue;
+      if (!need.can_run) continue;
       const Chip& own = kinds_[kind];
       const double fill = real(taken_[kind] + need.crossbars) / real(own.crossbar_total());
       const bool rewrites = own.crossbar.rewritable && wanted_[kind] > own.crossbar_total() && !own.resident.weights;

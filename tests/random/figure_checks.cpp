@@ -50,7 +50,7 @@ void check_shares(const TimingResult& timing, const Merit& merit) {
   for (const LinkTiming& link : timing.links) require_share(link.busy_ns, timing.total_ns, "a link");
   for (const CoreTiming& core : timing.cores) {
     require_share(core.port_busy_ns, timing.total_ns, "a local memory's port");
-    for (const UnitTime& unit : {core.front_end, core.matrix, core.vector, core.transfer})
+    for (const UnitTime& unit : {core.front_end, core.matrix, core.vector, core.transfer, core.receiver})
       require_share(unit.busy_ns + unit.stalled_ns, timing.total_ns, "a unit");
   }
 }
@@ -71,7 +71,7 @@ void check_every_group_multiplies(const Program& program) {
   for (const CoreProgram& core : program.cores) {
     std::vector<bool> multiplies(core.groups.size());
     for (const Instruction& instruction : core.code) {
-      if (instruction.code == Opcode::Mvmul) multiplies[instruction.c] = true;
+      if (instruction.info().multiplies()) std::fill_n(multiplies.begin() + instruction.c, program.groups_multiplied(instruction), true);
     }
     if (std::ranges::count(multiplies, false) > 0) bug("a mapped crossbar never multiplies");
   }

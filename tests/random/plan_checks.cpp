@@ -19,15 +19,17 @@ Plan randomly_edited(Plan plan, const Graph& graph, const Chip& chip, Dice& dice
   if (plan.layers.empty() || dice.one_in(3)) return plan;
 
   const int64_t index = dice.index(plan.layers.size());
-  const ConvShape shape = find_weight_layers(graph, chip).list[index].shape;
+  const WeightLayer layer = find_weight_layers(graph, chip).list[index];
+  const ConvShape& shape = layer.shape;
+  const Crossbar& array = chip.parts_of_kind(layer.setup.core_kind).crossbar;
   plan.layers[index].cores.clear();
-  if (chip.crossbar.rewritable) {
+  if (array.rewritable) {
     plan.layers[index].phases = {static_cast<int32_t>(dice.between(1, 6))};
     plan.refine_placement = false;
   }
   Lowering& lowering = plan.layers[index].lowering;
   lowering.on_vector = false;
-  lowering.tile_rows = dice.one_in(2) ? chip.crossbar.rows : dice.between(1, chip.crossbar.rows);
+  lowering.tile_rows = dice.one_in(2) ? array.rows : dice.between(1, array.rows);
   lowering.block_filters = legal_block_size(shape, dice.between(1, 2 * shape.filters));
   lowering.splits = dice.pick<int64_t>({1, lowering.splits, lowering.splits + 1});
   lowering.copies = dice.pick({1, 1, 2});
@@ -71,7 +73,7 @@ bool multiplies_at_widths_of(const Program& program, const Graph& graph) {
     for (int64_t index = 0; index < std::ssize(core.code); ++index) {
       const Instruction& instruction = core.code[index];
       if (instruction.code == Opcode::Setbw) input_bits = instruction.b;
-      if (instruction.code != Opcode::Mvmul) continue;
+      if (!instruction.info().multiplies()) continue;
       if (!allowed.contains({core.layer_of(index), input_bits, instruction.a})) return false;
     }
   }

@@ -107,7 +107,7 @@ class Checker {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
     CompileOptions& options = subject_.options;
     // Layers that shared their crossbars need more if their settings differ.
-    if ((says("matches no layer") || says("its weights need")) && drop_rule(false)) return true;
+    if ((says("matches no layer") || says("its weights need") || says("cores need")) && drop_rule(false)) return true;
     if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
     if (drop_rule(true)) return true;
     if (says(option_ref("disable")) && options.disabled.any()) {
@@ -204,6 +204,7 @@ class Checker {
     const bool moves_weights = program_.has_slots() || !program_.vector_weights.empty();
     int64_t narrowest = std::min<int64_t>(
         {precision.activation, precision.partial_sum, moves_weights ? precision.weight : kByteBits, kByteBits});
+    for (const CoreKind& kind : subject_.chip.other_kinds) narrowest = std::min(narrowest, kind.parts.precision.partial_sum);
     for (const LayerRule& rule : subject_.options.layers) {
       for (const int64_t bits : {rule.settings.weight, rule.settings.activation, rule.settings.partial_sum})
         narrowest = bits > 0 ? std::min(narrowest, bits) : narrowest;

@@ -5,6 +5,7 @@
 #include "ir/base/npy.h"
 #include "ir/formats/chip_file.h"
 #include "ir/formats/graph_text.h"
+#include "ir/target/kind_keys.h"
 #include "tests/random/dice.h"
 #include "tools/driver/compile.h"
 
@@ -22,6 +23,50 @@ std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
   if (dice.one_in(4)) settings.push_back({"adc.cycles", dice.pick({"0.3", "1.125", "2.5"})});
   if (dice.one_in(8)) settings.push_back({"crossbar.product_energy", "1nJ"});
   return settings;
+}
+
+/// Each part is there or not, whatever the preset has.
+void draw_streams(Chip& chip, Dice& dice) {
+  std::vector<ChipSetting> settings;
+  for (const char* key : {"core.loops", "core.duplex", "stages.scale", "stages.add", "stages.activate", "stages.pool", "network.multicast"})
+    settings.push_back({key, dice.one_in(4) ? "false" : "true"});
+  for (const char* key : {"resident.io", "resident.weights"}) settings.push_back({key, dice.one_in(8) ? "true" : "false"});
+  const int64_t window_bytes = chip.crossbar.rows * bytes_for_bits(chip.precision.activation);
+  const int64_t sum_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
+  const int64_t cluster_cores = dice.pick({0, 1, 3, 16});
+  for (const auto& [key, number] : std::initializer_list<std::pair<const char*, int64_t>>{
+           {"line_buffer.bytes", window_bytes * dice.pick({0, 1, 4, 100})},
+           {"accumulator.bytes", sum_bytes * dice.pick({0, 1, 4, 100, 100})},
+           {"stages.width", dice.pick({1, 16, 64})},
+           {"core.instruction_bytes", dice.pick({0, 256, 1 << 17})},
+           {"cluster.cores", cluster_cores},
+           {"cluster_memory.bytes", cluster_cores == 0 ? 0 : dice.pick({0, 300, 1 << 20})},
+           {"shared_memory.bytes", dice.pick({0, 1000, 1 << 20})},
+           {"local_memory.banks", dice.pick({1, 1, 4})},
+           {"crossbar.bank_rows", dice.pick({0, 0, 4, 32})},
+           {"crossbar.bank_columns", dice.pick({0, 0, 4, 32})}})
+    settings.push_back({key, std::to_string(number)});
+  if (chip.crossbar.digital && dice.one_in(2)) settings.push_back({"crossbar.systolic", "true"});
+  apply_settings(chip, settings);
+}
+
+/// It has the first kind's widths and cells, so the same buffers do for it.
+void add_kind_of_core(Chip& chip, const std::string& name, Dice& dice) {
+  std::vector<ChipSetting> settings = {
+      {"core.count", dice.pick({"1", "1", "2", "5"})},
+      {"crossbar.count", dice.pick({"0", "1", "3", "50"})},
+      {"crossbar.rows", std::to_string(dice.between(1, chip.crossbar.rows))},
+      {"crossbar.columns", std::to_string(chip.crossbar.columns)},
+      {"crossbar.read_time", dice.pick({"1", "30", "1000"})},
+      {"crossbar.rewritable", chip.crossbar.second_set || dice.one_in(2) ? "true" : "false"},
+      {"vector.width", dice.pick({"1", "16", "256"})}};
+  if (dice.one_in(2)) settings.push_back({"accumulator.bytes", "0"});
+  if (dice.one_in(2)) settings.push_back({"precision.partial_sum", std::to_string(dice.between(1, chip.precision.partial_sum))});
+  if (dice.one_in(2)) {
+    settings.insert(settings.end(), {{"crossbar.digital", "true"}, {"dac.pulse_width", "false"}, {"adc.integrated_bits", "0"}, {"adc.shared_by", "1"}});
+  }
+  for (ChipSetting& setting : settings) setting.key = kind_key(name, setting.key);
+  apply_settings(chip, settings);
 }
 
 Chip random_chip(Dice& dice) {
@@ -53,11 +98,13 @@ Chip random_chip(Dice& dice) {
   if (dice.one_in(8)) settings.push_back({"device.programming_noise", "0.01"});
   apply_settings(chip, settings);
   if (dice.one_in(2)) apply_settings(chip, random_kind_of_array(dice));
+  const bool has_streams = dice.one_in(2);
+  if (has_streams) draw_streams(chip, dice);
   // A crossbar's product cannot be cut, and it is added to sums of the same size.
   const int64_t product_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
   if (chip.local_memory.bytes < 3 * product_bytes)
     set_chip_key(chip, "local_memory.bytes", std::to_string(3 * product_bytes));
-  chip.rules = dice.one_in(2) ? TimingRules::strict() : TimingRules::pimsim();
+  chip.rules = has_streams || dice.one_in(2) ? TimingRules::strict() : TimingRules::pimsim();
   if (dice.one_in(4)) chip.rules.pipelined_links = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.link_contention = dice.one_in(2);
   if (dice.one_in(4)) chip.rules.packed_elements = dice.one_in(2);
@@ -91,6 +138,7 @@ void make_too_small(Chip& chip, const Graph& graph, Dice& dice) {
   }
   apply_settings(chip, {{"crossbar.count", std::to_string(std::max<int64_t>(share / chip.cores, 1))},
                         {"crossbar.rewritable", "true"},
+                        {"crossbar.second_set", dice.one_in(3) ? "true" : "false"},
                         {"crossbar.write_time", dice.pick({"0", "2", "86", "10000"})}});
 }
 
@@ -125,6 +173,9 @@ void override_some_layers(CompileOptions& options, const Graph& graph, const Chi
     const std::string& layer = graph.layers[node.layer];
     if (dice.one_in(4)) options.layers.push_back({pattern_for(layer), random_settings(dice, chip)});
     if (dice.one_in(4)) options.layers.push_back({layer, {.replicas = static_cast<int32_t>(dice.between(1, 4))}, true});
+    const auto kind = static_cast<int32_t>(dice.index(chip.kind_count()));
+    if (const Crossbar& array = chip.parts_of_kind(kind).crossbar; kind > 0 && array.count > 0 && array.rewritable)
+      options.layers.push_back({pattern_for(layer), {.core = std::string(chip.kind_name(kind))}});
     if (node.prim == Prim::Dense || dice.one_in(2)) continue;
     std::string lowering = dice.pick({"im2col", "rows", "kn2row", "kn2row-x", "kn2row-y"});
     if (dice.one_in(2)) lowering += dice.pick({":1x2", ":2x1", ":2x2", ":1x4"});
@@ -141,6 +192,9 @@ Case random_case(uint64_t seed, bool beyond_one_chip) {
   if (kind >= 3) use_several_chips(subject.chip, dice);
   give_enough_crossbars(subject.chip, subject.model.graph, dice);
   if (kind >= 1 && kind <= 3) make_too_small(subject.chip, subject.model.graph, dice);
+  for (const char* name : {"second", "third"}) {
+    if (dice.one_in(6)) add_kind_of_core(subject.chip, name, dice);
+  }
   if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, subject.chip, dice);
   subject.model.graph.batch = dice.pick({1, 1, 3});
   return subject;
