@@ -115,7 +115,7 @@ void flatten(const Json& object, const std::string& prefix, std::vector<ChipSett
     const std::string key = prefix + member.key();
     if (member.is_object()) {
       flatten(member, key + ".", settings);
-    } else if (key == "crossbar.size" && member.is_array() && member.items().size() == 2) {
+    } else if (key.ends_with("crossbar.size") && member.is_array() && member.items().size() == 2) {
       settings.push_back({key, member.items()[0].dump() + "x" + member.items()[1].dump()});
     } else {
       settings.push_back({key, member.is_string() ? member.as_string() : member.dump()});
