@@ -44,6 +44,10 @@ LayerSettings finer_settings(const Program& program, const Chip& whole, const La
   if (tile == tiles.list.end() || layer.is_from_inputs) return finer;
   const ArraySetup& setup = tile->setup;
   const Chip chip = whole.of_kind(tile->core_kind);
+  for (int32_t kind = 0; kind < whole.kind_count() && !chip.crossbar.digital; ++kind) {
+    const CoreParts& other = whole.parts_of_kind(kind);
+    if (other.crossbar.digital && other.crossbar.count > 0) return {.core = std::string(whole.kind_name(kind))};
+  }
   const int64_t sum_bits = setup.reads_codes() ? program.formats[setup.sum_format].bits : chip.precision.partial_sum;
   if (sum_bits < kWideBits) finer.partial_sum = kWideBits;
   if (tile->weight_bits < kByteBits) finer.weight = kByteBits;
