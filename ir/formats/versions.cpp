@@ -4,6 +4,7 @@
 
 #include "ir/base/enum_table.h"
 #include "ir/base/error.h"
+#include "ir/target/chip_keys.h"
 #include "ir/target/presets.h"
 
 namespace pimcc {
@@ -82,6 +83,35 @@ void upgrade_chip_2(Json& chip) {
   add_to_preset(chip, "vector.function_steps", 1);
   add_to_preset(chip, "rules.fractional_cycles", false);
   add_to_preset(chip, "scaling.converters_follow_size", false);
+  // A chip of then had none of these parts, and neither has one with pimsim-nn's defaults.
+  constexpr std::array kAbsent = {"core.loops",
+                                  "core.duplex",
+                                  "core.instruction_",
+                                  "crossbar.systolic",
+                                  "crossbar.second_set",
+                                  "crossbar.bank_",
+                                  "line_buffer.",
+                                  "accumulator.",
+                                  "stages.",
+                                  "local_memory.banks",
+                                  "local_memory.latency",
+                                  "cluster.",
+                                  "cluster_memory.",
+                                  "shared_memory.",
+                                  "global_memory.banks",
+                                  "global_memory.latency",
+                                  "resident.",
+                                  "network.multicast",
+                                  "area.buffer_kib",
+                                  "area.stage_lane",
+                                  "area.duplex",
+                                  "area.multicast",
+                                  "area.bank"};
+  const Chip plain;
+  for (const ChipKey& key : chip_keys()) {
+    if (std::ranges::any_of(kAbsent, [&](std::string_view start) { return key.name.starts_with(start); }))
+      add_to_preset(chip, key.name, key.value(plain));
+  }
 }
 
 // Programs. Unknown keys are ignored, so another compiler may have used a later version's names in its own way.

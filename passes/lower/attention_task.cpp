@@ -117,17 +117,31 @@ TaskId merge_blocks(const Tiler& tiler, const std::vector<TaskId>& blocks, int64
   TaskBuilder builder = tiler.begin_task();
   const Ref result = builder.result(queries * value_size);
   const int64_t count = std::ssize(blocks);
+  const int64_t batch = std::clamp<int64_t>(tiler.chip().local_memory.bytes / 2 / builder.bytes(value_size), 1, count);
   for (int64_t row = 0; row < queries; ++row) {
+    const Ref output = result + builder.bytes(row * value_size);
     const Ref weights = builder.scratch(count);
-    const Ref parts = builder.scratch(count * value_size);
+    const Ref parts = builder.scratch(batch * value_size);
+    const auto fetch_part = [&](int64_t block) {
+      const Ref source = TaskBuilder::result_of(blocks[block], builder.bytes(row * value_size));
+      builder.copy(parts + builder.bytes(block % batch * value_size), source, value_size);
+    };
     for (int64_t block = 0; block < count; ++block) {
-      const Ref source = TaskBuilder::result_of(blocks[block]);
-      builder.copy(parts + builder.bytes(block * value_size), source + builder.bytes(row * value_size), value_size);
-      builder.copy(weights + builder.bytes(block), source + builder.bytes(queries * value_size + row), 1);
+      if (block < batch) fetch_part(block);
+      const Ref source = TaskBuilder::result_of(blocks[block], builder.bytes(queries * value_size + row));
+      builder.copy(weights + builder.bytes(block), source, 1);
     }
     builder.vector(Opcode::Vsoftmax, weights, weights, {}, count);
-    builder.emit(rows_op(Opcode::Vmix, result + builder.bytes(row * value_size), weights, parts, count, value_size,
-                         builder.bits()));
+    builder.emit(rows_op(Opcode::Vmix, output, weights, parts, batch, value_size, builder.bits()));
+    // The memory may not hold all blocks' parts at once.
+    for (int64_t first = batch; first < count; first += batch) {
+      const int64_t taken = std::min(batch, count - first);
+      for (int64_t block = first; block < first + taken; ++block) fetch_part(block);
+      const Ref mixed = builder.scratch(value_size);
+      builder.emit(
+          rows_op(Opcode::Vmix, mixed, weights + builder.bytes(first), parts, taken, value_size, builder.bits()));
+      builder.vector(Opcode::Vvadd, output, output, mixed, value_size);
+    }
   }
   return builder.finish();
 }

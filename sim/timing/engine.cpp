@@ -54,7 +54,8 @@ Engine::Engine(const Program& program, const Chip& chip, const TimingOptions& op
       local_read_(chip.local_memory, false),
       local_write_(chip.local_memory, true),
       held_instructions_(chip.instruction_bytes > 0 ? chip.instruction_bytes / sizeof(Instruction) : SIZE_MAX),
-      fetch_(to_time(chip.global_memory.read_ns(1) * sizeof(Instruction) / real(chip.global_memory.width * chip.global_memory.banks))),
+      fetch_(to_time(chip.global_memory.read_ns(1) * sizeof(Instruction) /
+                     real(chip.global_memory.width * chip.global_memory.banks))),
       nest_reads_(program.nests.size()),
       cluster_ports_(chip.chips * chip.clusters_per_chip()),
       flits_(chip.network.bus_width),
@@ -175,11 +176,12 @@ Time Engine::run_until_settled() {
 
 void Engine::compact_path_log() {
   std::vector<Moment*> live = {&last_finish_};
-  for (GlobalMemory& memory : memories_) live.insert(live.end(), {&memory.port.free, &memory.link.free, &memory.shared_port.free});
+  for (GlobalMemory& memory : memories_)
+    live.insert(live.end(), {&memory.port.free, &memory.link.free, &memory.shared_port.free});
   for (Resource& port : cluster_ports_) live.push_back(&port.free);
   for (Core& core : cores_) {
-    live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfers[0].free, &core.transfers[1].free, &core.stage_free, &core.last_store,
-                             &core.port.free, &core.link.free});
+    live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfers[0].free, &core.transfers[1].free,
+                             &core.stage_free, &core.last_store, &core.port.free, &core.link.free});
     for (Flight& flight : core.flights) live.insert(live.end(), {&flight.now, &flight.fed});
     for (Resource& stage : core.stages) live.push_back(&stage.free);
     for (Moment& free : core.crossbar_free) live.push_back(&free);
@@ -204,14 +206,26 @@ void Engine::check_all_finished() const {
 }
 
 void Engine::charge_instructions() {
+  if (chip_.instruction_pj == 0 && chip_.instruction_bytes == 0) return;
   const double fetch_pj = chip_.global_memory.read_pj * sizeof(Instruction) / real(chip_.global_memory.width);
   for (const Core& core : cores_) {
-    const size_t count = core.program->code.size();
-    const auto fetched = static_cast<double>(count - std::min(count, held_instructions_));
-    const double pj = real(rounds()) * (static_cast<double>(count) * chip_.instruction_pj + fetched * fetch_pj);
-    result_.component_pj[static_cast<size_t>(Component::Instructions)] += pj;
-    result_.cores[core.id].energy_pj += pj;
-    layer_entry(result_, kNoLayer).energy_pj += pj;
+    // Each instruction runs once for each sample, whatever rounds fill and drain the pipeline.
+    const auto charge = [&](int32_t layer, size_t first, size_t end) {
+      const auto fetched = static_cast<double>(end - std::clamp(held_instructions_, first, end));
+      const double pj =
+          real(options_.samples) * (static_cast<double>(end - first) * chip_.instruction_pj + fetched * fetch_pj);
+      result_.component_pj[static_cast<size_t>(Component::Instructions)] += pj;
+      result_.cores[core.id].energy_pj += pj;
+      layer_entry(result_, layer).energy_pj += pj;
+    };
+    const std::vector<LayerRun>& runs = core.program->layer_runs;
+    size_t end = core.program->code.size();
+    // What comes before the first layer's instructions prepares them.
+    for (auto run = std::ssize(runs) - 1; run > (runs.empty() || runs[0].layer != kNoLayer ? 0 : 1); --run) {
+      charge(runs[run].layer, runs[run].first, end);
+      end = runs[run].first;
+    }
+    charge(end > 0 ? core.program->layer_of(static_cast<int64_t>(end) - 1) : kNoLayer, 0, end);
   }
 }
 

@@ -80,7 +80,8 @@ class CompileTest(CliTest):
         self.refused(*start, "--explain", layer + "x", saying=f"did you mean '{layer}'")
         self.refused(*start, "--lowering", f"{layer}=im2row", saying="must be one of")
         self.refused(*start, "--lowering", f"{layer}=vector", saying="has no mapping")
-        self.refused(*start, "--core-count", 1, "--replicas", f"{layer}=196", saying="fewer replicas")
+        self.refused(*start, "--target", "mesh256", "--core-count", 1, "--replicas", f"{layer}=196",
+                     saying="fewer replicas")
 
     def test_each_switch_changes_the_program_but_not_its_outputs(self):
         self.compile(folder="plain")

@@ -41,7 +41,8 @@ class Widths(Figures):
 
         def loaded(*settings):
             options = [word for setting in settings for word in ("--set", setting)]
-            return self.json("run", model, *self.DIGITAL, *options)["traffic"]["load_bytes"]
+            traffic = self.json("run", model, *self.DIGITAL, *options)["traffic"]
+            return traffic["load_bytes"] + traffic["shared_bytes"]
         self.assertEqual(loaded() - loaded("precision.weight=2"), 64 * 64 * 6 // 8)
         self.assertLess(loaded() - loaded("precision.activation=1"), 64 * 4)
         self.assertEqual(loaded("precision.weight=16") - loaded(), 64 * 64)

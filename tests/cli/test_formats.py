@@ -253,7 +253,7 @@ class Choices(Formats):
         def compiled(*options):
             result = self.json("run", FASHION / "model.onnx", "--timing-only", "-o", "p", *options)
             return result, set(re.findall("vencode|vdecode|vvsum", self.pimcc("disasm", "p").stdout))
-        self.assertEqual(compiled()[1], {"vencode", "vdecode", "vvsum"})
+        self.assertEqual(compiled("--target", "mesh256")[1], {"vencode", "vdecode", "vvsum"})
         for chip, figures in PIMSIM_FIGURES.items():
             result, conversions = compiled("--target", chip, "--timing-rules", "pimsim")
             self.assertEqual(conversions, set())

@@ -12,8 +12,8 @@ from onnx_models import INT64, ModelTest, graph, node, port, reals
 class SizeTest(ModelTest):
     searches = False  # it would take too long
 
-    def refusal(self, model):
-        return self.pimcc("compile", model, "-o", "program", "--threads", 1, status=2,
+    def refusal(self, model, *options):
+        return self.pimcc("compile", model, "-o", "program", "--threads", 1, *options, status=2,
                           preexec_fn=cap_memory(0.25)).stderr
 
     def test_too_many_instructions_are_foreseen(self):
@@ -26,7 +26,10 @@ class SizeTest(ModelTest):
             with self.subTest(op):
                 model = self.model([node(op, inputs, name="big", **attributes)], [port("x", shape)],
                                    w=reals(4, 3, 21, 21), m=reals(3, 3))
-                self.assertRegex(self.refusal(model), "limit of 100000000 instructions.*largest layer is 'big'")
+                # With loops, those two layers stay below the limit.
+                options = ["--target", "mesh256"] if inputs in ("x w", "x m") else []
+                self.assertRegex(self.refusal(model, *options),
+                                 "limit of 100000000 instructions.*largest layer is 'big'")
 
     def test_a_remedy_for_a_language_model_with_open_shapes(self):
         self.assertIn("--shape input_ids=", self.refusal(self.write("decoder.onnx", Decoder().model())))

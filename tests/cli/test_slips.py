@@ -30,9 +30,11 @@ class Slips(CliTest):
             self.refused(*self.accuracy, *option, saying=["compiled already", option[0]])
 
     def test_other_settings_are_honoured(self):
-        settings = ["--set", "adc.bits=4", "--set", "precision.partial_sum=16", "--core-count", 4]
+        chip = ["--target", "mesh256", "--set", "precision.partial_sum=16", "--core-count", 4]
+        self.pimcc("compile", "dense.onnx", "-o", "p", *chip, "--export-plan", "plan.json")
+        settings = [*chip, "--set", "adc.bits=4"]
         self.assertEqual(self.json(*self.accuracy, *settings),
-                         self.json("accuracy", "dense.onnx", "--images", "x.npy", *settings))
+                         self.json("accuracy", "dense.onnx", "--images", "x.npy", "--plan", "plan.json", *settings))
         done = self.pimcc("sim", "p", "--target", "mesh64", "--json")
         self.assertIn("precision.partial_sum=16", done.stderr)
         self.assertGreater(json.loads(done.stdout)["latency_ns"], self.json("sim", "p")["latency_ns"])
