@@ -119,11 +119,15 @@ struct StageGuesses {
   double delay_share = 0.1;            // the most that one layer may lag its input, as a share of a stage
   double vector_weight = 1;            // on the estimated work of nodes without weights
   double window_tasks_per_core = 1.5;  // see Plan
+  int64_t band_rows = 1;               // of the mesh, that the stages follow each other along
 
   bool operator==(const StageGuesses&) const = default;
 };
 constexpr std::array<StageGuesses, 5> kStageTrials = {
     {{0.13, 1.2, 0.75}, {0.1, 1, 1.5}, {0.1, 0.6, 1}, {0.15, 1.5, 1}, {0.5, 1, 1}}};
+/// Cores that stream are so quick that the links of one row of the mesh cannot carry a layer's output.
+constexpr std::array<StageGuesses, 5> kStreamingStageTrials = {
+    {{0.1, 1, 2.5, 6}, {0.05, 1, 1.5, 6}, {0.1, 0.6, 1, 4}, {0.2, 1.5, 2.5, 6}, {0.1, 1, 1.5, 1}}};
 /// Where samples overlap, a layer's delay hardly counts: the interval is the work of the busiest core.
 constexpr Estimate kOverlappedEstimate = {
     .span_weight = 0.5, .work_weight = 1, .delay_weight = 0.02, .size_weight = 0.1};

@@ -39,7 +39,7 @@ void check_layer_names(const Graph& graph, const WeightLayers& layers, const Com
 
 /// `vector_ns` tells layers apart too, by the work that follows them.
 std::vector<Family> group_layers(const Graph& graph, const WeightLayers& layers, const std::vector<double>& vector_ns,
-                               const Chip& chip, const CompileOptions& options) {
+                                 const Chip& chip, const CompileOptions& options) {
   std::vector<Family> families;
   std::map<std::pair<std::string, std::vector<int64_t>>, size_t> known;
   for (size_t index = 0; index < layers.list.size(); ++index) {
@@ -55,15 +55,17 @@ std::vector<Family> group_layers(const Graph& graph, const WeightLayers& layers,
 }
 
 /// Returns a family that has no candidate, if there is one.
-const Family* enumerate(std::vector<Family>& families, int64_t part_crossbars, const WeightLayers& layers, const Chip& chip,
-                      const CompileOptions& options, const Recipe& recipe) {
+const Family* enumerate(std::vector<Family>& families, int64_t part_crossbars, const WeightLayers& layers,
+                        const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
   parallel_for(std::ssize(families), [&](int64_t index) {
     Family& family = families[index];
     family.limits.part_crossbars = part_crossbars;
     family.limits.recipe = recipe;
-    family.candidates = layer_candidates(layers.list[family.members[0]], chip, options, family.limits, &family.estimates);
+    family.candidates =
+        layer_candidates(layers.list[family.members[0]], chip, options, family.limits, &family.estimates);
   });
-  const auto empty = std::find_if(families.begin(), families.end(), [](const Family& family) { return family.candidates.empty(); });
+  const auto empty =
+      std::find_if(families.begin(), families.end(), [](const Family& family) { return family.candidates.empty(); });
   return empty == families.end() ? nullptr : &*empty;
 }
 
@@ -74,8 +76,9 @@ std::vector<int64_t> part_limits(const Chip& chip) {
   return sizes;
 }
 
-std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families,
-                                     const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
+std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& layers,
+                                     const std::vector<Family>& families, const Chip& chip,
+                                     const CompileOptions& options, const Recipe& recipe) {
   std::vector<double> shares(guess::kCrossbarShares.begin(), guess::kCrossbarShares.end());
   if (chip.chips > 1) shares.insert(shares.begin(), guess::kSeveralChipsShare);
   for (const double share : shares) {
@@ -145,7 +148,7 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<F
       refuse_overrides(layers.list[impossible->members[0]]);
     }
     std::optional<Draft> draft;
-    if (recipe.staged) draft = map_in_stages(layers, families, vector_ns, chip, recipe.stages.delay_share);
+    if (recipe.staged) draft = map_in_stages(layers, families, vector_ns, chip, recipe.stages);
     if (!draft) draft = map_for_latency(graph, layers, families, chip, options, recipe);
     if (draft) return std::move(*draft);
   }
@@ -166,10 +169,12 @@ Recipe recipe_for(const KindShare& share, const Graph& graph, Recipe recipe) {
 [[noreturn]] void refuse_share(const KindShare& share, const Graph& graph) {
   const Footprint footprint = footprint_of(graph, share.layers, share.chip);
   does_not_fit(
-      "the model does not fit: its layers on '{}' cores need {} crossbars, and those have {}; give that kind a 'core.count' "
+      "the model does not fit: its layers on '{}' cores need {} crossbars, and those have {}; give that kind a "
+      "'core.count' "
       "of {} or make it 'crossbar.rewritable', use {}, or move layers with {}",
-      share.chip.kind_name(0), footprint.crossbars, share.chip.crossbar_total(), ceil_div(footprint.cores, share.chip.chips),
-      option_ref("chips", footprint.chips), option_ref("layer", "NAME core=KIND"));
+      share.chip.kind_name(0), footprint.crossbars, share.chip.crossbar_total(),
+      ceil_div(footprint.cores, share.chip.chips), option_ref("chips", footprint.chips),
+      option_ref("layer", "NAME core=KIND"));
 }
 
 /// Replaces each core that the plan names by `change(core)`.
@@ -246,7 +251,8 @@ void place_open_parts(Plan& plan, const Graph& graph, const WeightLayers& layers
 /// `own` is a plan for the share alone. The first share gives the loaders.
 void merge_share(Plan& plan, Plan own, const KindShare& share) {
   change_cores(own, [&](int32_t core) { return share.cores[core]; });
-  for (size_t index = 0; index < own.layers.size(); ++index) plan.layers[share.members[index]] = std::move(own.layers[index]);
+  for (size_t index = 0; index < own.layers.size(); ++index)
+    plan.layers[share.members[index]] = std::move(own.layers[index]);
   if (plan.loaders.empty()) plan.loaders = std::move(own.loaders);
 }
 

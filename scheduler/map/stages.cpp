@@ -35,19 +35,27 @@ const Candidate& choose_for_stage(const Family& family, double vector_ns, double
                            [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
 }
 
-/// Cores in an order in which each is next to the one before.
-int32_t along_snake(const Chip& chip, int64_t step) {
+/// The cores along a snake through the mesh, which is so many rows thick.
+std::vector<int32_t> snake_of(const Chip& chip, int64_t band_rows) {
   const int64_t columns = chip.network.columns;
-  const int64_t row = step / columns;
-  const bool backwards = row % 2 == 1 && (row + 1) * columns <= chip.cores;
-  return static_cast<int32_t>(backwards ? row * columns + columns - 1 - step % columns : step);
+  std::vector<int32_t> cores;
+  for (int64_t top = 0; top * columns < chip.cores; top += band_rows) {
+    const bool backwards = top / band_rows % 2 == 1 && (top + 1) * columns <= chip.cores;
+    for (int64_t step = 0; step < columns; ++step) {
+      for (int64_t row = top; row < top + band_rows; ++row) {
+        const int64_t core = row * columns + (backwards ? columns - 1 - step : step);
+        if (core < chip.cores) cores.push_back(static_cast<int32_t>(core));
+      }
+    }
+  }
+  return cores;
 }
 
 /// The loaders come first. Then each core takes parts until its stage or its crossbars are full.
-bool place_along_snake(Draft& draft, const std::vector<double>& vector_ns, const Chip& chip, double stage_ns) {
+bool place_along_snake(Draft& draft, const std::vector<double>& vector_ns, const Chip& chip, double stage_ns,
+                       const std::vector<int32_t>& snake) {
   int64_t step = std::min(guess::kMostLoaders, chip.cores / guess::kCoresPerStageLoader);
-  for (int64_t loader = 0; loader < std::max<int64_t>(step, 1); ++loader)
-    draft.loaders.push_back(along_snake(chip, loader));
+  for (int64_t loader = 0; loader < std::max<int64_t>(step, 1); ++loader) draft.loaders.push_back(snake[loader]);
   double busy_ns = 0;
   int64_t used = 0;
   for (size_t index = 0; index < draft.layers.size(); ++index) {
@@ -62,7 +70,7 @@ bool place_along_snake(Draft& draft, const std::vector<double>& vector_ns, const
         busy_ns = 0;
         used = 0;
       }
-      layer.cores.push_back(along_snake(chip, step));
+      layer.cores.push_back(snake[step]);
       used += crossbars;
       busy_ns += part_ns;
     }
@@ -94,19 +102,22 @@ std::vector<double> following_vector_ns(const Graph& graph, const WeightLayers& 
 }
 
 std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Family>& families,
-                                   const std::vector<double>& vector_ns, const Chip& chip, double delay_share) {
+                                   const std::vector<double>& vector_ns, const Chip& chip,
+                                   const guess::StageGuesses& guesses) {
+  // A band that reached into the next chip would cross the link between them again and again.
+  const std::vector<int32_t> snake = snake_of(chip, chip.chips == 1 ? guesses.band_rows : 1);
   double stage_ns = chip.array_ns(chip.precision.activation) + 1;
   while (stage_ns < kLongestStageNs) {
     Choices choices;
     double cores = 0;
     for (const Family& family : families) {
       const double following_ns = vector_ns[family.members[0]];
-      choices.push_back(&choose_for_stage(family, following_ns, stage_ns, delay_share * stage_ns, chip));
+      choices.push_back(&choose_for_stage(family, following_ns, stage_ns, guesses.delay_share * stage_ns, chip));
       cores += cores_for_stage(*choices.back(), following_ns, stage_ns, chip) * real(std::ssize(family.members));
     }
     if (cores <= real(chip.cores)) {
       Draft draft = make_draft(layers, families, choices, chip);
-      if (place_along_snake(draft, vector_ns, chip, stage_ns)) return draft;
+      if (place_along_snake(draft, vector_ns, chip, stage_ns, snake)) return draft;
       stage_ns *= guess::kStageGrowthAfterMisfit;
     }
     stage_ns *= guess::kStageGrowth;

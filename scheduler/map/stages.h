@@ -14,6 +14,7 @@ std::vector<double> following_vector_ns(const Graph& graph, const WeightLayers& 
 
 /// With the shortest stage that fits, if any does. One layer may lag its input by `delay_share` of a stage.
 std::optional<Draft> map_in_stages(const WeightLayers& layers, const std::vector<Family>& families,
-                                   const std::vector<double>& vector_ns, const Chip& chip, double delay_share);
+                                   const std::vector<double>& vector_ns, const Chip& chip,
+                                   const guess::StageGuesses& guesses);
 
 }  // namespace pimcc

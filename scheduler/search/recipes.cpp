@@ -30,6 +30,12 @@ RecipeMove scale_in_stages(double guess::StageGuesses::*field, double factor) {
   return [field, factor](Recipe& recipe) { recipe.stages.*field *= recipe.staged ? factor : 1; };
 }
 
+RecipeMove thicken_band(int64_t rows) {
+  return [rows](Recipe& recipe) {
+    if (recipe.staged) recipe.stages.band_rows = std::max<int64_t>(recipe.stages.band_rows + rows, 1);
+  };
+}
+
 void take_fitted_estimate(Recipe& recipe) {
   const guess::Estimate own = std::exchange(recipe.estimate, guess::kFittedEstimate);
   recipe.estimate.delay_weight = own.delay_weight;
@@ -60,7 +66,8 @@ RecipeMove set_buffer(const Chip& chip, int64_t bytes) {
 
 }  // namespace
 
-std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, const std::vector<int64_t>& working_sizes) {
+std::vector<Recipe> opening_recipes(const Recipe& own, const Chip& chip, Objective objective,
+                                    const std::vector<int64_t>& working_sizes) {
   std::vector<Recipe> recipes;
   for (const int64_t size : working_sizes) {
     if (size != own.working_crossbars) recipes.push_back({.working_crossbars = size});
@@ -70,7 +77,8 @@ std::vector<Recipe> opening_recipes(const Recipe& own, Objective objective, cons
   if (objective == Objective::Throughput && own.working_crossbars == 0) {
     for (const int64_t samples : guess::kSamplesInFlight)
       recipes.push_back({.estimate = guess::kOverlappedEstimate, .samples_in_flight = samples});
-    for (const guess::StageGuesses& stages : guess::kStageTrials)
+    for (const guess::StageGuesses& stages :
+         chip.has_product_loops() ? guess::kStreamingStageTrials : guess::kStageTrials)
       recipes.push_back({.estimate = guess::kStagedEstimate, .staged = true, .stages = stages});
   } else if (objective == Objective::Throughput) {
     for (const int64_t samples : guess::kSamplesInFlight) recipes.emplace_back(own).samples_in_flight = samples;
@@ -114,6 +122,9 @@ std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective) {
     moves.insert(moves.begin() + 1,
                  {scale_in_stages(&StageGuesses::vector_weight, 2), scale_in_stages(&StageGuesses::vector_weight, 0.5),
                   scale_in_stages(&StageGuesses::delay_share, 3), scale_in_stages(&StageGuesses::delay_share, 0.4)});
+  }
+  if (chip.has_product_loops() && objective == Objective::Throughput) {
+    moves.insert(moves.begin() + 1, {thicken_band(2), thicken_band(-2)});
   }
   if (chip.has_product_loops()) moves.insert(moves.begin() + 1, scale(&Estimate::size_weight, 0.2));
   if (objective == Objective::Energy) moves.push_back(avoid(Optimization::Replication));

@@ -37,7 +37,7 @@ class Search {
     best_.recipe = first.recipe;
     std::vector<int64_t> sizes;
     if (first.recipe.working_crossbars > 0) sizes = working_sizes(smallest_footprint(graph_, chip_).crossbars, chip_);
-    std::vector<Recipe> openings = opening_recipes(first.recipe, options_.objective, sizes);
+    std::vector<Recipe> openings = opening_recipes(first.recipe, chip_, options_.objective, sizes);
     judge_mapping(best_, std::move(first));
     tried_.push_back(best_.recipe);
     most_instructions_ = guess::kMostTrialGrowth * best_.verdict->instructions + guess::kSmallProgram;
