@@ -1,4 +1,4 @@
-"""Small models for the tests of sweeps and reports."""
+"""Small models that several tests share."""
 
 import numpy as np
 import onnx
@@ -13,3 +13,21 @@ def save_dense(path, rows=200, columns=10, name="dense", seed=0):
                               [numpy_helper.from_array(weights, "w")])
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(path))
     return weights
+
+
+def save_cnn(path, side=8, channels=4):
+    """Two convolutions, `first` and `second`, with a bias, a ReLU and a pool between them, and a dense `head`."""
+    dice = np.random.default_rng(0)
+    shapes = {"w1": (8, channels, 3, 3), "b1": (8,), "w2": (24, 8, 3, 3), "w3": (24, 5)}
+    nodes = [helper.make_node("Conv", ["x", "w1", "b1"], ["a"], "first", pads=[1] * 4),
+             helper.make_node("Relu", ["a"], ["b"], "relu"),
+             helper.make_node("MaxPool", ["b"], ["c"], "pool", kernel_shape=[2, 2], strides=[2, 2]),
+             helper.make_node("Conv", ["c", "w2"], ["d"], "second", pads=[1] * 4),
+             helper.make_node("ReduceMean", ["d"], ["e"], "mean", axes=[2, 3], keepdims=0),
+             helper.make_node("MatMul", ["e", "w3"], ["y"], "head")]
+    graph = helper.make_graph(nodes, "cnn",
+                              [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, channels, side, side])],
+                              [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [1, 5])],
+                              [numpy_helper.from_array(dice.normal(size=shape).astype("f4") / 4, name)
+                               for name, shape in shapes.items()])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(path))
