@@ -51,10 +51,10 @@ def rounded_vector_weights(matrix: np.ndarray, entry: dict) -> np.ndarray:
 class Tile:
     """A group's matrix in cells, with its ADCs and its scaler. `ranges` is its entry in calibration.json."""
 
-    def __init__(self, matrix: np.ndarray, mbiw: int, group: dict, config: dict, scales: list[Scale], ranges: dict):
-        self.chip, self.ranges = config["chip"], ranges
+    def __init__(self, matrix: np.ndarray, mbiw: int, group: dict, chip: dict, differential: bool, scales: list[Scale],
+                 ranges: dict):
+        self.chip, self.ranges = chip, ranges
         self.codes, self.sums = scales[group["code_format"]], scales[group["sum_format"]]
-        differential = bool(config.get("differential"))
         self.is_signed = self.chip["crossbar"]["signed_cells"] and not differential
         has_offset = not self.is_signed and not differential
         self.m = min(mbiw, WIDEST_WHOLE_NUMBER)

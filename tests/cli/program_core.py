@@ -39,7 +39,8 @@ class Crossbars:
     def __init__(self, machine: "Machine", core: int):
         self.counts = machine.config["array_group_map"][f"core{core}"]
         self.groups = machine.config["array_groups"][f"core{core}"]
-        self.machine, self.crossbar = machine, machine.chip["crossbar"]
+        self.machine, self.chip = machine, machine.chip_of(core)
+        self.crossbar = self.chip["crossbar"]
         self.tiles: dict[int, Tile] = {}
         self.matrices = {index: view(machine.weights, g["offset"] // 4, g["rows"] * g["cols"]).reshape(g["rows"], -1)
                          for index, g in enumerate(self.groups) if "slot" not in g}
@@ -72,8 +73,10 @@ class Crossbars:
     def multiply(self, index: int, x: np.ndarray, ibiw: int, mbiw: int) -> np.ndarray:
         """The product, padded with zeros to the width of the group's crossbars."""
         self.machine.check_width(mbiw)
+        if self.chip is not self.machine.chip:
+            self.machine.used.add("product on a further kind")
         pairs = self.machine.config.get("differential")
-        has_sign = not pairs or self.machine.chip.get("device", {}).get("sign_in_slices", True)
+        has_sign = not pairs or self.chip.get("device", {}).get("sign_in_slices", True)
         cells = -(-(mbiw if has_sign else max(mbiw - 1, 1)) // self.crossbar["cell_bits"]) * (2 if pairs else 1)
         rows, columns = self.matrix(index).shape
         padded = np.zeros(self.counts[index] * (self.crossbar["columns"] // cells), "f4")
@@ -87,7 +90,8 @@ class Crossbars:
         if not machine.device:
             return x @ self.matrix(index)
         if index not in self.tiles:
-            self.tiles[index] = Tile(self.matrix(index), mbiw, group, machine.config, machine.scales,
+            differential = bool(machine.config.get("differential"))
+            self.tiles[index] = Tile(self.matrix(index), mbiw, group, self.chip, differential, machine.scales,
                                      machine.ranges[tile_key(group)])
         return self.tiles[index].multiply(x, ibiw)
 
@@ -97,7 +101,7 @@ class Round:
 
     def __init__(self, machine: "Machine", core: int, crossbars: Crossbars, local: LocalMemory):
         self.machine, self.core, self.crossbars, self.local = machine, core, crossbars, local
-        self.chip = machine.chip
+        self.chip = machine.chip_of(core)
         self.r, self.ibiw, self.obiw, self.lag = [0] * 32, 8, 8, 0
         self.first_row, self.rows = 0, 1
         self.repeats, self.strides = 1, (0, 0, 0)

@@ -28,7 +28,7 @@ SHARE_SEARCHED = 0.25  # a search takes most of a program's time
 # Larger stored cases take the interpreter seconds on small crossbars.
 MOST_STORED_BYTES = 12000
 MUST_OCCUR = {"mvmul", "mwrite", "vencode", "vdecode", "vvsum", "vsoftmax", "srepeat", "mloop", "sjoin", "cluster home",
-              "shared home", *(f"pipe of {part}" for part in ("mloop", *STAGES))}
+              "shared home", "product on a further kind", *(f"pipe of {part}" for part in ("mloop", *STAGES))}
 
 
 def width(dice, usual):
@@ -47,6 +47,21 @@ def random_streams(dice):
             "shared_memory.bytes": room(256), "crossbar.bank_rows": dice.choice([0, 0, 2, 4]),
             "crossbar.bank_columns": dice.choice([0, 0, 16]), "resident.io": dice.random() < 0.15,
             "resident.weights": dice.random() < 0.15}
+
+
+def random_kind(dice):
+    """What it leaves out is the first kind's."""
+    rows = dice.choice([5, 16, 64])
+    keys = {"core.count": dice.randint(1, 3), "crossbar.count": dice.choice([0, 16, 1000]),
+            "crossbar.columns": dice.choice([64, 96]), "crossbar.cell_bits": dice.choice([1, 2, 8]),
+            "crossbar.signed_cells": dice.random() < 0.5, "adc.bits": dice.randint(2, 12),
+            "precision.activation": width(dice, 6), "precision.weight": width(dice, 4),
+            "precision.partial_sum": width(dice, 20), "accumulator.bytes": dice.choice([0, 2048])}
+    keys = {key: value for key, value in keys.items() if dice.random() < 0.7}
+    if dice.random() < 0.5:
+        keys.update({"crossbar.rows": rows, "dac.count": dice.randint(1, rows), "dac.bits": dice.randint(1, 8),
+                     "crossbar.digital": dice.random() < 0.5, "crossbar.systolic": False, "adc.integrated_bits": 0})
+    return keys or {"core.count": 1}
 
 
 def random_chip(dice):
@@ -77,6 +92,8 @@ def random_chip(dice):
         size = ["--core-count", dice.randint(1, 3), "--crossbar-count", dice.randint(1, 4)]
     elif chance(0.2):
         size += ["--chips", 2]
+    for name in dice.sample(["near", "far"], dice.choice([0, 0, 0, 1, 2])):
+        keys.update({f"kinds.{name}.{key}": value for key, value in random_kind(dice).items()})
     settings = [word for key, value in keys.items() for word in ("--set", f"{key}={value}".lower())]
     return ["--target", "reference", *settings, *size]
 
@@ -181,6 +198,14 @@ class BitTrueTest(ModelTest):
                 outputs = self.run_on_chip(example / "model.onnx", [x], "samples.npy", [*chip, "--effort", 0])
                 self.assertTrue(self.agrees([x], outputs))
                 self.assertLessEqual({"mloop", "srepeat", "cluster home"}, self.machine.used)
+
+    def test_a_trained_network_on_both_cores_of_diana(self):
+        example = ROOT / "examples" / "fashion_cnn"
+        x = np.load(example / "input_0.npy")
+        np.save(self.folder / "samples.npy", x[None] / 2)
+        outputs = self.run_on_chip(example / "model.onnx", [x], "samples.npy", ["--target", "diana", "--effort", 0])
+        self.assertTrue(self.agrees([x], outputs))
+        self.assertTrue(all(self.machine.config["array_groups"].values()))
 
     def test_matrices_of_one_layer_keep_their_own_formats(self):
         x = reals(3, 5, 8) * np.float32([1, 0.1, 4])[:, None, None]
