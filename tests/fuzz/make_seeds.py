@@ -13,6 +13,9 @@ import numpy as np
 DATA = Path(__file__).resolve().parents[1] / "data"
 ONNX_TESTDATA = Path("/usr/share/libonnx-testdata/data/node")
 LARGEST_SEED = 16384
+KINDS = {"kind": "big", "core.count": 2, "cluster.cores": 2, "cluster_memory.bytes": 4096,
+         "kinds": {"small": {"core": {"count": 2}, "crossbar": {"size": [16, 8], "digital": True}},
+                   "simd": {"crossbar.count": 0}}}
 
 
 def main(pimcc, corpus):
@@ -41,6 +44,18 @@ def main(pimcc, corpus):
             add("ir_text", f"{case.name}-{dump.name}", dump.read_bytes())
         for code in program.glob("core_*"):
             add("program_code", f"{case.name}-{code.name}", code.read_bytes())
+    add("settings", "kinds", json.dumps(KINDS).encode())
+    # The default chip's code, above, has loops and pipes. This has none, or runs on a further kind.
+    for name, options in ("plain", ["--target", "mesh256"]), ("kinds", ["--target", "diana", "--layer", "*",
+                                                                        "core=digital"]):
+        shutil.rmtree(corpus / "dumps")
+        subprocess.run([pimcc, "compile", DATA / "cases/conv_asymmetric/model.onnx", "-o", program, "--format", "both",
+                        "--core-count", "2", "--dump-ir", corpus / "dumps", *options], check=True, capture_output=True)
+        for dump in (corpus / "dumps").iterdir():
+            add("ir_text", f"{name}-{dump.name}", dump.read_bytes())
+        for code in program.glob("core_*"):
+            add("program_code", f"{name}-{code.name}", code.read_bytes())
+        add("manifest", name, (program / "config.json").read_bytes())
     for case in "conv_asymmetric", "gemm_transposed":
         subprocess.run([pimcc, "compile", DATA / "cases" / case / "model.onnx", "-o", program, "--format", "both",
                         "--core-count", "2"], check=True, capture_output=True)
@@ -61,7 +76,7 @@ def main(pimcc, corpus):
     add("settings", "cells", json.dumps({"cell_table": [{"seconds": time, "cells": cells} for time in (1, 9)],
                                          "device": {"drift_time": 3, "wire_resistance": 1}}).encode())
     add("settings", "layers", b'{"format_version": 1, "layers": {"c*": {"weight": 4, "lowering": "rows:1x2"}}}')
-    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital,group=8")
+    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital,group=8,core=small")
     tile = {"input_min": -1, "input_max": 2, "output_max": 3, "column_max": [9], "adc_ranges": [[4, 6]]}
     add("settings", "calibration", json.dumps({"format_version": 2, "conditions": "", "samples": 1, "tiles": [tile],
                                                "scales": [{"step": 0.5, "lowest": -3, "highest": 4}]}).encode())
