@@ -335,21 +335,31 @@ class Benchmark:
     def formats(self) -> None:
         import numpy
 
-        table("Number formats on `reference`", "model", "latency", "with free conversions", "energy",
-              "with free conversions", "signal to error")
+        table("Number formats on `reference`", "model", "latency", "energy", "signal to error", "without streams",
+              "its energy", "and with free conversions", "its energy")
         for name in self.names:
             shape = numpy.load(self.data(name) / "input_0.npy").shape
             samples = self.scratch / "samples.npy"
             numpy.save(samples, numpy.random.RandomState(7).uniform(-1, 1, (2, *shape[1:])).astype("f4"))
             run = ["run", self.model(name), "--data", self.data(name), "--effort", 0]
             true = self.pimcc(*run, "--calibrate", samples)
-            free = self.pimcc(*run, "--timing-only", FREE_CONVERSIONS)
-            row(name, ms(true["latency_ns"]), ms(free["latency_ns"]), f"{true['energy_pj'] / 1e9:.3g} mJ",
-                f"{free['energy_pj'] / 1e9:.3g} mJ", f"{true['chip_signal_to_error_db']:.1f} dB")
+            # Rules without formats have no streams either, so the pair goes without them.
+            plain = [*run, "--timing-only", "--set=core.loops=false", "--set=network.multicast=false"]
+            costs = [(ms(each["latency_ns"]), f"{each['energy_pj'] / 1e9:.3g} mJ")
+                     for each in (true, self.pimcc(*plain), self.pimcc(*plain, FREE_CONVERSIONS))]
+            row(name, *costs[0], f"{true['chip_signal_to_error_db']:.1f} dB", *costs[1], *costs[2])
         table("`run --data` of resnet18, at the default effort", "`--numerics`", "time", "memory")
         for numerics in "ideal", "both":
             run = ["run", self.model("resnet18"), "--data", self.data("resnet18"), "--numerics", numerics]
             row(numerics, *self.median(*run).cost())
+
+    def loops(self) -> None:
+        table("resnet18, and `sim --timing-only` of it", "chip", "input", "stored instructions", "latency", "time")
+        for chip, side in ("mesh256", 224), ("reference", 224), ("reference", 708):
+            compiled = self.pimcc("compile", self.model("resnet18"), "-o", self.program, "--format", "binary",
+                                  "--target", chip, "--effort", 0, "--shape", f"input=1x3x{side}x{side}")
+            run = self.median("sim", self.program, "--timing-only", times=5)
+            row(chip, f"{side}×{side}", f"{compiled['instructions']:,}", ms(run["latency_ns"]), f"{run.seconds:.3f} s")
 
     def limits(self) -> None:
         from onnx import TensorProto, helper, save
@@ -486,9 +496,8 @@ SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section fo
     Benchmark.latency, Benchmark.throughput, Benchmark.schedulers, Benchmark.curves, Benchmark.effort,
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.formats,
-    Benchmark.limits,
-    Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device, Benchmark.language,
-    Benchmark.attention)}
+    Benchmark.loops, Benchmark.limits, Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device,
+    Benchmark.language, Benchmark.attention)}
 
 
 def main() -> int:

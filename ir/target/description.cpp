@@ -26,7 +26,9 @@ const std::vector<BitCost>& bit_costs() {
   static const std::vector<BitCost> kCosts = {
       {"local_memory.bit_energy", "local_memory.width", {"local_memory.read_energy", "local_memory.write_energy"}},
       {"global_memory.bit_energy", "global_memory.width", {"global_memory.read_energy", "global_memory.write_energy"}},
-      {"cluster_memory.bit_energy", "cluster_memory.width", {"cluster_memory.read_energy", "cluster_memory.write_energy"}},
+      {"cluster_memory.bit_energy",
+       "cluster_memory.width",
+       {"cluster_memory.read_energy", "cluster_memory.write_energy"}},
       {"shared_memory.bit_energy", "shared_memory.width", {"shared_memory.read_energy", "shared_memory.write_energy"}},
       {"network.bit_energy", "network.bus_width", {"network.flit_energy"}},
       {"network.hop_bit_energy", "network.bus_width", {"network.hop_energy"}}};
@@ -189,6 +191,7 @@ Chip ChipDescription::chip() const {
   apply_bit_costs(chip, stated);
   apply_bandwidths(chip, stated);
   clear_other_forms(chip, stated);
+  validate_cores(chip);  // or a further kind would get the blame for what all share
   add_other_kinds(chip, base.other_kinds, stated);
   lay_out_network(chip, base, stated);
 

@@ -51,5 +51,7 @@ inline void set_chip_key(Chip& chip, const std::string& key, const std::string& 
 
 /// Refuses an impossible chip, by key.
 void validate(const Chip& chips);
+/// The part of that which holds whatever the network.
+void validate_cores(const Chip& chip);
 
 }  // namespace pimcc

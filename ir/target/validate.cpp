@@ -36,13 +36,17 @@ void validate_parts(const Chip& chip) {
     fail("a 'crossbar.second_set' of cells is of use only if it can be written; set 'crossbar.rewritable' to true");
   const int64_t window_bytes = chip.crossbar.rows * bytes_for_bits(chip.precision.activation);
   if (chip.line_buffer.bytes > 0 && chip.line_buffer.bytes < window_bytes) {
-    fail("the 'line_buffer' of {} bytes is smaller than a window, the {} bytes that feed one crossbar; raise "
-         "'line_buffer.bytes', or set it to 0", chip.line_buffer.bytes, window_bytes);
+    fail(
+        "the 'line_buffer' of {} bytes is smaller than a window, the {} bytes that feed one crossbar; raise "
+        "'line_buffer.bytes', or set it to 0",
+        chip.line_buffer.bytes, window_bytes);
   }
   const int64_t sum_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
   if (chip.accumulator.bytes > 0 && chip.accumulator.bytes < sum_bytes) {
-    fail("the 'accumulator' of {} bytes does not hold the {} bytes of one crossbar's sums; raise 'accumulator.bytes', "
-         "or set it to 0", chip.accumulator.bytes, sum_bytes);
+    fail(
+        "the 'accumulator' of {} bytes does not hold the {} bytes of one crossbar's sums; raise 'accumulator.bytes', "
+        "or set it to 0",
+        chip.accumulator.bytes, sum_bytes);
   }
 }
 
@@ -58,21 +62,9 @@ void validate_device(const Device& device) {
 
 }  // namespace
 
-void validate(const Chip& chips) {
-  if (chips.chips > 1 && chips.cores > limits::kCores) {
-    fail("{} chips have {} cores, over the limit of {}; use fewer 'chips', with more crossbars in a core", chips.chips,
-         chips.cores, limits::kCores);
-  }
-  const Chip chip = chips.with_chips(1);
+void validate_cores(const Chip& chip) {
   for (const ChipKey& key : chip_keys()) {
     if (const Json value = key.value(chip); value.is_number()) key.range.check(value.as_double(), key.name);
-  }
-  if (chip.network.rows * chip.network.columns < chip.cores) {
-    fail("'network.rows' x 'network.columns' is {} x {}, too few for {} cores", chip.network.rows, chip.network.columns,
-         chip.cores);
-  }
-  if (chip.network.global_core >= chip.cores) {
-    fail("'network.global_core' is {}, but the chip has cores 0 to {}", chip.network.global_core, chip.cores - 1);
   }
   if (chip.weights_per_row() == 0) {
     fail("a crossbar row of {} {}-bit cells holds no {}-bit{} weight; raise 'crossbar.columns' or 'crossbar.cell_bits'",
@@ -82,6 +74,22 @@ void validate(const Chip& chips) {
   validate_arrays(chip);
   validate_parts(chip);
   validate_device(chip.device);
+}
+
+void validate(const Chip& chips) {
+  if (chips.chips > 1 && chips.cores > limits::kCores) {
+    fail("{} chips have {} cores, over the limit of {}; use fewer 'chips', with more crossbars in a core", chips.chips,
+         chips.cores, limits::kCores);
+  }
+  const Chip chip = chips.with_chips(1);
+  validate_cores(chip);
+  if (chip.network.rows * chip.network.columns < chip.cores) {
+    fail("'network.rows' x 'network.columns' is {} x {}, too few for {} cores", chip.network.rows, chip.network.columns,
+         chip.cores);
+  }
+  if (chip.network.global_core >= chip.cores) {
+    fail("'network.global_core' is {}, but the chip has cores 0 to {}", chip.network.global_core, chip.cores - 1);
+  }
 }
 
 }  // namespace pimcc

@@ -92,6 +92,8 @@ constexpr int64_t kPackAlwaysTried = 2;
 constexpr std::array<int64_t, 2> kLargestPack = {4, 32};
 /// On noisy cells, a filter of at most so many weights gets a column for each tap.
 constexpr int64_t kShortFilter = 32;
+/// Unless its sums are narrower than this.
+constexpr int64_t kFineSumBits = 16;
 /// More mvmuls in flight on one core gain nothing.
 constexpr int64_t kMostMvmulsInFlight = 8;
 /// Counted from the fewest splits whose parts fit a core.

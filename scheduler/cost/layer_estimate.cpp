@@ -31,11 +31,21 @@ int64_t adc_sharers(const WeightLayer& layer, const Chip& chip) {
   return std::clamp<int64_t>(in_flight, 1, std::min(chip.adc.shared_by, chip.crossbar.count));
 }
 
+/// The lines that an im2col's fullest tile uses, for arrays that switch unused banks off.
+Chip::ArrayUse usual_use(const WeightLayer& layer, const Chip& chip) {
+  const ConvShape& shape = layer.shape;
+  const int64_t rows = shape.window.kernel[0] * shape.window.kernel[1] * shape.channels;
+  const int64_t weights = std::min(shape.filters, layer.weights_per_row(chip));
+  return chip.array_use(std::clamp<int64_t>(rows, 1, chip.crossbar.rows), weights, 1, layer.bits.weight,
+                        chip.device.differential);
+}
+
 double mvmul_ns(const WeightLayer& layer, const Chip& chip) {
   const int64_t sharers = adc_sharers(layer, chip);
   const int64_t adc_bits = layer.setup.arrays.adc_bits;
-  if (adc_bits == 0) return chip.array_ns(layer.bits.driven, sharers);
-  return chip.with_adc_bits(adc_bits).array_ns(layer.bits.driven, sharers);
+  const Chip::ArrayUse use = usual_use(layer, chip);
+  if (adc_bits == 0) return chip.array_ns(layer.bits.driven, sharers, use);
+  return chip.with_adc_bits(adc_bits).array_ns(layer.bits.driven, sharers, use);
 }
 
 /// What goes with one mvmul, on average.
@@ -117,7 +127,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
       array_ns_(mvmul_ns(layer, chip)),
-      interval_ns_(chip.array_interval_ns(layer.bits.driven, adc_sharers(layer, chip), chip.whole_array())),
+      interval_ns_(chip.array_interval_ns(layer.bits.driven, adc_sharers(layer, chip), usual_use(layer, chip))),
       flit_ns_(chip.cores_per_chip() > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {

@@ -68,7 +68,10 @@ class CutFinder {
   /// each has a scale of its own, and so uses the cells' whole range.
   bool wants_scales_by_tap() const {
     const bool is_short = shape_.weights() <= guess::kShortFilter * shape_.filters && shape_.window.groups == 1;
-    return chip_.has_noisy_cells() && is_short && limits_.lowering.empty();
+    // Each tap is also converted and rounded by itself, which coarse sums would pay for.
+    const bool has_fine_sums =
+        bits_.sum >= guess::kFineSumBits && chip_.dac.bits == 1 && chip_.adc.integrated_bits == 0;
+    return chip_.has_noisy_cells() && is_short && has_fine_sums && limits_.lowering.empty();
   }
 
   bool has_column_for_each_tap(const TileForm& form) const {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "ir/program/faults.h"
-#include "sim/timing/engine.h"
+#include "sim/timing/booking.h"
 
 namespace pimcc::timing {
 namespace {
@@ -36,16 +36,6 @@ constexpr bool precedes_transmission(const steps::Sequence& sequence, size_t ste
 
 template <Form kForm, Action kAction>
 constexpr size_t kStepAfter = kSequence<kForm>.find(kAction) + 1;
-
-/// Only results that have a format are scaled.
-Scaler scaler_of(const ArrayGroup& group, const Chip& chip) {
-  return group.setup.reads_codes() && chip.rules.number_formats ? chip.scaler : Scaler{};
-}
-
-Chip::ArrayUse use_of(const Chip& chip, const ArrayGroup& group, int64_t weight_bits, bool differential) {
-  if (group.rows == 0) return chip.whole_array();  // other compilers do not say what a tile uses
-  return chip.array_use(group.rows, group.cols, group.crossbars, weight_bits, differential);
-}
 
 }  // namespace
 
@@ -178,13 +168,15 @@ template <Action kAction>
     case Action::Compute:
       return compute(core, flight, now, count);
     case Action::ToGlobal:  // a cluster's memory is not on the mesh
-      return flight.level == MemoryLevel::Cluster ? now : transmit(core, flight, now, core.id, kGlobalMemory, count, channel);
+      return flight.level == MemoryLevel::Cluster ? now
+                                                  : transmit(core, flight, now, core.id, kGlobalMemory, count, channel);
     case Action::ReadGlobal:
       return access_global(core, flight, now, false, count);
     case Action::WriteGlobal:
       return access_global(core, flight, now, true, count);
     case Action::FromGlobal:
-      return flight.level == MemoryLevel::Cluster ? now : transmit(core, flight, now, kGlobalMemory, core.id, count, channel);
+      return flight.level == MemoryLevel::Cluster ? now
+                                                  : transmit(core, flight, now, kGlobalMemory, core.id, count, channel);
     case Action::Request:
       return transmit(core, flight, now, core.id, flight.instruction->a, count, channel);
     case Action::Grant:
@@ -205,32 +197,6 @@ template <Action kAction>
   return now;
 }
 
-[[gnu::always_inline]] inline void Engine::spend(Flight& flight, Component component, double pj) {
-  result_.component_pj[static_cast<size_t>(component)] += pj;
-  flight.pj += pj;
-}
-
-[[gnu::always_inline]] inline Moment Engine::work(const Core& core, Flight& flight, Moment from, Time duration,
-                                                  Cause cause) {
-  flight.busy += duration;
-  return path_.add(from, duration, cause, core.id, flight.layer);
-}
-
-[[gnu::always_inline]] inline Moment Engine::use(const Core& core, Flight& flight, Resource& resource, Moment from,
-                                                 Time duration, Cause cause) {
-  resource.busy += duration;
-  return resource.free = work(core, flight, later(from, resource.free), duration, cause);
-}
-
-[[gnu::always_inline]] inline Moment Engine::access_local(Core& core, Flight& flight, Moment from, const Port& port,
-                                                          int64_t bytes) {
-  if (bytes == 0 && flight.sizes.pipes.any()) return from;
-  result_.traffic.local_bytes += bytes;
-  spend(flight, Component::LocalMemory, port.accesses(bytes) * port.pj);
-  const Moment done = use(core, flight, core.port, from, port.turns(bytes) * port.time, Cause::LocalMemory);
-  return port.latency > 0 ? work(core, flight, done, port.latency, Cause::LocalMemory) : done;
-}
-
 Moment Engine::cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes,
                            Channel channel) {
   spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
@@ -247,7 +213,8 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   // A duplex core's grants do not wait for what it sends.
   const bool passes_switch = core.is_duplex && flight.instruction->code == Opcode::Recv;
   Resource& link = source == kGlobalMemory ? memories_[core.chip_index].link : core.link;
-  Moment now = passes_switch ? work(core, flight, from, hold, Cause::Network) : use(core, flight, link, from, hold, Cause::Network);
+  Moment now = passes_switch ? work(core, flight, from, hold, Cause::Network)
+                             : use(core, flight, link, from, hold, Cause::Network);
   if (links_ && channel == Channel::Data) {
     const LinkTraffic::Delay delay = links_->send({source, target, now.time - hold, hold, bytes}, turn_time_);
     if (delay.worst != kNoLink) now = path_.add(now, delay.total, Cause::LinkQueue, core.id, flight.layer, delay.worst);
@@ -258,151 +225,19 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
   return in_flight > 0 ? work(core, flight, now, in_flight, Cause::Network) : now;
 }
 
-[[gnu::always_inline]] inline Moment Engine::access_global(const Core& core, Flight& flight, Moment from,
-                                                           bool writes, int64_t bytes) {
+[[gnu::always_inline]] inline Moment Engine::access_global(const Core& core, Flight& flight, Moment from, bool writes,
+                                                           int64_t bytes) {
   const Port& port = far_ports_[2 * static_cast<size_t>(flight.level) + (writes ? 1 : 0)];
   const bool is_off_chip = flight.level == MemoryLevel::Global;
   Traffic& traffic = result_.traffic;
   (!is_off_chip ? traffic.shared_bytes : writes ? traffic.store_bytes : traffic.load_bytes) += bytes;
   spend(flight, is_off_chip ? Component::GlobalMemory : Component::SharedMemory, port.accesses(bytes) * port.pj);
   GlobalMemory& of_chip = memories_[core.chip_index];
-  Resource& resource = is_off_chip ? of_chip.port : flight.level == MemoryLevel::Shared ? of_chip.shared_port : cluster_ports_[chip_.cluster_of(core.id)];
+  Resource& resource = is_off_chip                           ? of_chip.port
+                       : flight.level == MemoryLevel::Shared ? of_chip.shared_port
+                                                             : cluster_ports_[chip_.cluster_of(core.id)];
   const Moment done = use(core, flight, resource, from, port.turns(bytes) * port.time, Cause::GlobalMemory);
   return port.latency > 0 ? work(core, flight, done, port.latency, Cause::GlobalMemory) : done;
-}
-
-/// Books the energy of so many products of one group.
-[[gnu::always_inline]] inline const GroupCosts& Engine::charge_group(Core& core, Flight& flight, int32_t index, double products) {
-  const ArrayGroup& group = core.program->groups[index];
-  GroupCosts& costs = core.group_costs[index];
-  if (costs.input_bits != flight.sizes.input_bits || costs.weight_bits != flight.instruction->a) {
-    costs.input_bits = flight.sizes.input_bits;
-    costs.weight_bits = flight.instruction->a;
-    const Chip& chip = variants_.of(core.id, group);
-    const Scaler scaler = scaler_of(group, chip);
-    const Chip::ArrayUse use = use_of(chip, group, costs.weight_bits, program_.differential);
-    // Its fullest crossbar takes longest.
-    const Chip::ArrayUse fullest{use.rows, group.crossbars > 1 ? real(chip.crossbar.columns) : use.columns};
-    costs.time = to_time(chip.array_ns(costs.input_bits, 1, fullest) + scaler.time_ns);
-    costs.energy = chip.array_pj(costs.input_bits, use);
-    costs.energy.periphery += scaler.result_pj * group.cols / group.crossbars;
-  }
-  const double crossbars = products * group.crossbars;
-  const Chip::ArrayEnergy& energy = costs.energy;
-  spend(flight, Component::Crossbar, crossbars * energy.crossbar);
-  spend(flight, Component::Dac, crossbars * energy.dac);
-  spend(flight, Component::Adc, crossbars * energy.adc);
-  spend(flight, Component::Periphery, crossbars * energy.periphery);
-  return costs;
-}
-
-[[gnu::always_inline]] inline void Engine::charge_arrays(Core& core, Flight& flight) {
-  const int32_t group = flight.instruction->c;
-  crossbar_time_ += core.program->groups[group].crossbars * charge_group(core, flight, group, 1).time;
-}
-
-LoopWork Engine::work_of(const Core& core, const Instruction& mloop, int32_t input_bits, int32_t sum_bits) {
-  const LoopNest& nest = program_.nests[mloop.b];
-  std::optional<NestReads>& reads = nest_reads_[mloop.b];
-  if (!reads) reads.emplace(nest);
-  return {nest, *reads, {input_bits, mloop.a, sum_bits}, variants_.of(core.id, core.program->groups[mloop.c])};
-}
-
-/// Slots that share crossbars multiply one after the other. As a rule the writes between them see to that.
-Moment Engine::await_crossbars(Core& core, const Instruction& instruction, Moment from) const {
-  for (int64_t index = instruction.c; index < instruction.c + program_.groups_multiplied(instruction); ++index) {
-    const ArrayGroup& group = core.program->groups[index];
-    if (!group.is_slot()) continue;
-    for (const Moment free : std::span(core.crossbar_free).subspan(group.slot, group.crossbars)) from = later(from, free);
-  }
-  return from;
-}
-
-void Engine::hold_crossbars(Core& core, const Instruction& instruction, Moment until) const {
-  for (int64_t index = instruction.c; index < instruction.c + program_.groups_multiplied(instruction); ++index) {
-    const ArrayGroup& group = core.program->groups[index];
-    if (group.is_slot()) std::fill_n(&core.crossbar_free[group.slot], group.crossbars, until);
-  }
-}
-
-/// The port's share is booked in one piece, as the loop begins.
-Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
-  const Instruction& mloop = *flight.instruction;
-  const LoopNest& nest = program_.nests[mloop.b];
-  const steps::Sizes& sizes = flight.sizes;
-  const LoopWork loop = work_of(core, mloop, sizes.input_bits, sizes.result_bits);
-  for (int32_t index = 0; index < nest.groups(); ++index) {
-    const double products = real(ceil_div(nest.step_count() - index % nest.copies, nest.copies));
-    charge_group(core, flight, mloop.c + index, products);
-    const ArrayGroup& group = core.program->groups[mloop.c + index];
-    crossbar_time_ += products * group.crossbars * to_time(loop.array_ns);
-    const double buffered_pj = core.kind->line_buffer.bytes > 0 ? group.rows * core.kind->line_buffer.use_pj : 0;
-    spend(flight, Component::Periphery, products * (buffered_pj + group.cols * core.kind->accumulator.use_pj));
-  }
-  layer_entry(result_, flight.layer).mvmuls += nest.step_count() * std::ssize(nest.tiles);
-
-  const auto moved = [&](int64_t elements, int64_t bits) { return steps::moved_bytes(elements * bytes_for_bits(bits), bits, chip_); };
-  const Time busy = flight.busy;
-  Moment accessed = from;
-  if (loop.later_read > 0) accessed = access_local(core, flight, accessed, local_read_, moved(loop.later_read, sizes.input_bits));
-  if (loop.earlier_written > 0 && !sizes.pipes.result)
-    accessed = access_local(core, flight, accessed, local_write_, moved(loop.earlier_written, sizes.result_bits));
-  flight.busy = busy;  // that is beside the arrays' time
-
-  if (!core.crossbar_free.empty()) from = await_crossbars(core, mloop, from);
-  std::span<Moment> banks;
-  if (!core.bank_free.empty()) {
-    const int32_t last = mloop.c + static_cast<int32_t>(nest.groups()) - 1;
-    const auto [first, end] = std::minmax({core.group_costs[mloop.c].first_crossbar,
-                                           core.group_costs[last].first_crossbar + core.program->groups[last].crossbars - 1});
-    banks = std::span(core.bank_free).subspan(first / core.kind->adc.shared_by, end / core.kind->adc.shared_by - first / core.kind->adc.shared_by + 1);
-  }
-  for (const Moment free : banks) from = later(from, free);
-  const Moment computed = work(core, flight, from, to_time(loop.first_ns + loop.later_ns), Cause::Array);
-  std::ranges::fill(banks, computed);
-  if (!core.crossbar_free.empty()) hold_crossbars(core, mloop, computed);
-  core.matrix_busy.add(from.time, computed.time);
-  return later(computed, accessed);
-}
-
-[[gnu::always_inline]] inline Moment Engine::multiply(Core& core, Flight& flight, Moment from) {
-  if (!core.crossbar_free.empty()) from = await_crossbars(core, *flight.instruction, from);
-  const Moment done = core.bank_free.empty()
-                          ? work(core, flight, from, core.group_costs[flight.instruction->c].time, Cause::Array)
-                          : multiply_on_shared_adcs(core, flight, from);
-  if (!core.crossbar_free.empty()) hold_crossbars(core, *flight.instruction, done);
-  core.matrix_busy.add(from.time, done.time);
-  return done;
-}
-
-/// The crossbars of a group are written side by side.
-Moment Engine::write_rows(Core& core, Flight& flight, Moment from, int64_t rows) {
-  const Instruction& mwrite = *flight.instruction;
-  const int64_t cells = core.kind->cells_for(rows * core.program->groups[mwrite.c].cols, mwrite.a, program_.differential);
-  spend(flight, Component::Write, real(cells) * core.kind->crossbar.write_pj);
-  const Moment done = work(core, flight, from, real(rows) * to_time(core.kind->crossbar.write_ns), Cause::Write);
-  core.matrix_busy.add(from.time, done.time);
-  return done;
-}
-
-/// The mvmul starts once all its banks are free, and holds each for the conversions of its crossbars there. The local
-/// port lets mvmuls through one by one, so they come here in the order of time.
-Moment Engine::multiply_on_shared_adcs(Core& core, Flight& flight, Moment from) {
-  const int32_t group = flight.instruction->c;
-  const BankSpan span(*core.kind, core.group_costs[group].first_crossbar, core.program->groups[group].crossbars);
-  for (int64_t bank = span.first(); bank <= span.last(); ++bank) from = later(from, core.bank_free[bank]);
-  const Chip& chip = variants_.of(core.id, core.program->groups[group]);
-  const Time turn = to_time(chip.conversion_ns(flight.sizes.input_bits));
-  for (int64_t bank = span.first(); bank <= span.last(); ++bank) {
-    // One event may add only a few steps to the path, so neighbours that are held alike share theirs.
-    const bool as_before = bank > span.first() && span.sharers(bank) == span.sharers(bank - 1);
-    core.bank_free[bank] = as_before
-                               ? core.bank_free[bank - 1]
-                               : path_.add(from, real(span.sharers(bank)) * turn, Cause::Array, core.id, flight.layer);
-  }
-  const double array_ns = chip.array_ns(flight.sizes.input_bits, span.most_sharers());
-  return work(core, flight, from, to_time(array_ns + scaler_of(core.program->groups[group], chip).time_ns),
-              Cause::Array);
 }
 
 [[gnu::always_inline]] inline Moment Engine::compute(Core& core, Flight& flight, Moment from, int64_t elements) {
@@ -439,7 +274,8 @@ void Engine::meet(Core& core, TransferUnit& unit) {
     fail_message_sizes(program_, sender.id, send.instruction - sender.program->code.data(), receiver.id,
                        recv.instruction - receiver.program->code.data());
   }
-  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.receiver().entry, later(send.now, recv.now));
+  reach<Form::Receive, kStepAfter<Form::Receive, Action::AwaitRequest>>(receiver, receiver.receiver().entry,
+                                                                        later(send.now, recv.now));
 }
 
 Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes) {
@@ -480,9 +316,11 @@ void Engine::multicast(Core& sender, Flight& flight, Moment from, int64_t bytes)
   sender.listeners.push_back(flight.instruction->a);
   for (const int32_t receiver : std::exchange(sender.listeners, {})) {
     if (cores_[receiver].flights[cores_[receiver].receiver().entry].instruction->d != flight.instruction->d)
-      fail("{}: a send that joins it has another size", program_.locate(sender.id, flight.instruction - sender.program->code.data()));
+      fail("{}: a send that joins it has another size",
+           program_.locate(sender.id, flight.instruction - sender.program->code.data()));
     mesh.for_each_link(sender.id, receiver, [&](LinkId link) { tree.push_back(link); });
-    const Time queued = links_ ? links_->send({sender.id, receiver, sent.time - hold, hold, bytes}, turn_time_, &booked).total : 0;
+    const Time queued =
+        links_ ? links_->send({sender.id, receiver, sent.time - hold, hold, bytes}, turn_time_, &booked).total : 0;
     const double crossing_ns = real(chip_.crossings(sender.id, receiver)) * chip_.crossing_ns(bytes);
     if (path_.is_crowded()) path_.make_room();
     const Time way = queued + to_time(chip_.flit_ns(sender.id, receiver) + crossing_ns);
@@ -491,7 +329,8 @@ void Engine::multicast(Core& sender, Flight& flight, Moment from, int64_t bytes)
   std::ranges::sort(tree);
   tree.erase(std::unique(tree.begin(), tree.end()), tree.end());
   const int64_t crossings = std::ranges::count_if(tree, [&](LinkId link) { return mesh.joins_chips(link); });
-  spend(flight, Component::Network, flits * (chip_.network.flit_pj + chip_.network.hop_pj * real(std::ssize(tree) - crossings)));
+  spend(flight, Component::Network,
+        flits * (chip_.network.flit_pj + chip_.network.hop_pj * real(std::ssize(tree) - crossings)));
   spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
   result_.traffic.link_bytes += crossings * bytes;
 }

@@ -202,8 +202,7 @@ void add_layer_rules(OptionTable& table, LayerRules& rules) {
   table
       .add("layer", Text, "PATTERN KEY=VALUE,...", parsed(rules, parse_layer),
            "For the layers that match a glob: weight, activation, partial_sum, adc.bits, group, unit (crossbar or "
-           "digital), "
-           "lowering, replicas. Later ones win")
+           "digital), core, lowering, replicas. Later ones win")
       .repeated()
       .paired()
       .given_if([&rules] { return !std::ranges::all_of(rules, &LayerRule::is_exact); })

@@ -26,9 +26,10 @@ int chip_and_print(const api::ChipRequest& request, Console& console) {
                            {"one mvmul", format_time(chip.array_ns(chip.precision.activation))},
                            {"area", fmt::format("{:.4g} mm2", chip.area_mm2())}};
   if (result.peak) {
-    rows.push_back(
-        {"peak", fmt::format("{}, with {}-bit inputs and {}-bit weights", format_peak(result.peak->tops, "TOPS"),
-                             chip.precision.activation, chip.precision.weight)});
+    const std::string widths =
+        fmt::format("with {}-bit inputs and {}-bit weights", chip.precision.activation, chip.precision.weight);
+    rows.push_back({"peak", fmt::format("{}, {}", format_peak(result.peak->tops, "TOPS"),
+                                        chip.kind_count() > 1 ? "of all kinds, each at its own widths" : widths)});
     rows.push_back(
         {"peak efficiency", format_peak(result.peak->tops_per_w, "TOPS/W") + ", of arrays and converters only"});
   }

@@ -37,10 +37,14 @@ Row candidate_header(const std::string& first) {
 }
 
 void print_mapping(const Console& console, const Json& mapping) {
+  const auto kind_of = [](const Json& layer) { return layer.at("kind").as_string(); };
+  const bool mixes_kinds = std::ranges::any_of(
+      mapping.items(), [&](const Json& layer) { return kind_of(layer) != kind_of(mapping.items().front()); });
   std::vector<Row> rows;
   for (const Json& layer : mapping.items()) {
     rows.push_back(candidate_row(layer.at("layer").as_string(), layer));
     rows.back().push_back(core_ranges(layer.at("cores").as_ints()));
+    if (mixes_kinds) rows.back().back() += fmt::format(" ({})", kind_of(layer));
     if (const Json* phases = layer.find("phases")) rows.back().push_back("phases " + core_ranges(phases->as_ints()));
   }
   Row header = candidate_header("layer");

@@ -40,12 +40,17 @@ void print_operators(const Console& console, const api::InspectResult& result) {
 
 void print_smallest_chip(const Console& console, const api::InspectResult& result) {
   const Chip& chip = result.chip;
-  console.print(
-      "All are supported.\n\nThe smallest chip that fits: {} crossbars of {}x{}, at {} a core (--core-count {}).",
-      format_count(result.smallest.crossbars), chip.crossbar.rows, chip.crossbar.columns, chip.crossbar.count,
-      result.smallest.cores);
   const char* verdict = result.fits_at_once() ? "fits" : result.fits() ? "runs with rewriting" : "does not fit";
-  console.print("{} has {} cores, so the model {}.", chip.name, chip.cores, verdict);
+  console.print("All are supported.\n");
+  if (chip.kind_count() > 1) {
+    console.print("The model takes {} crossbars of {}'s kinds of cores, and {}.",
+                  format_count(result.smallest.crossbars), chip.name, verdict);
+  } else {
+    console.print("The smallest chip that fits: {} crossbars of {}x{}, at {} a core (--core-count {}).",
+                  format_count(result.smallest.crossbars), chip.crossbar.rows, chip.crossbar.columns,
+                  chip.crossbar.count, result.smallest.cores);
+    console.print("{} has {} cores, so the model {}.", chip.name, chip.cores, verdict);
+  }
   if (result.fits_at_once()) return;
   console.print("It fits at once on {0} chips (--chips {0}){1}.", result.smallest.chips,
                 result.fits() ? "" : ", or on this one by rewriting (--set crossbar.rewritable=true)");

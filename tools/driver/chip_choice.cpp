@@ -40,14 +40,16 @@ std::string describe_chip(const Chip& chip) {
   for (int32_t kind = 0; kind < chip.kind_count(); ++kind) {
     const Crossbar& array = chip.parts_of_kind(kind).crossbar;
     const std::string name = chip.kind_count() > 1 ? fmt::format("{} ", chip.kind_name(kind)) : "";
-    const std::string arrays = array.count > 0 ? fmt::format(" x {} crossbars of {}x{}", array.count, array.rows, array.columns) : "";
+    const std::string arrays =
+        array.count > 0 ? fmt::format(" x {} crossbars of {}x{}", array.count, array.rows, array.columns) : "";
     kinds.push_back(fmt::format("{} {}cores{}", chip.cores_of_kind(kind), name, arrays));
   }
-  const std::string chips = chip.chips > 1 ? fmt::format("{} chips x ", chip.chips) : "";
+  const std::string chips =
+      chip.chips > 1 ? fmt::format("{} chips{} ", chip.chips, kinds.size() > 1 ? ", each of" : " x") : "";
   const char* resident_io = chip.resident.io ? ", resident inputs and outputs" : "";
   const char* resident_weights = chip.resident.weights ? ", resident weights" : "";
-  return fmt::format("{}: {}{}, {} timing rules{}{}", chip.name, chips, join(kinds, " and "), chip.rules_name(), resident_io,
-                     resident_weights);
+  return fmt::format("{}: {}{}, {} timing rules{}{}", chip.name, chips, join(kinds, " and "), chip.rules_name(),
+                     resident_io, resident_weights);
 }
 
 }  // namespace pimcc::api
