@@ -150,6 +150,22 @@ Chip in_pimsim_terms(Chip chip) {
   return chip;
 }
 
+/// Whether the key builds a part that pimsim-nn's chips lack, or changes how their memories are timed.
+bool adds_part(std::string_view key) {
+  constexpr std::array kKeys = {
+      "core.loops",         "core.duplex",          "core.instruction_bytes", "core.instruction_energy",
+      "line_buffer.bytes",  "accumulator.bytes",    "stages.scale",           "stages.add",
+      "stages.activate",    "stages.pool",          "cluster_memory.bytes",   "shared_memory.bytes",
+      "local_memory.banks", "local_memory.latency", "global_memory.banks",    "global_memory.latency",
+      "network.multicast",  "resident.io",          "resident.weights"};
+  return std::ranges::any_of(kKeys, [&](std::string_view name) { return name == key; });
+}
+
+/// The key that builds such a part speaks for its costs.
+bool is_cost_of_added_part(std::string_view key) {
+  return key == "line_buffer.energy" || key == "accumulator.energy" || key == "stages.energy";
+}
+
 }  // namespace
 
 std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
@@ -160,7 +176,9 @@ std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
                               key.name.starts_with("adc.") || key.name.ends_with(".energy");
     const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
     if (key.name.starts_with("scaler.")) continue;  // the rules of such a file make every conversion free
-    if (is_of_arrays && !is_written && key.value(written) != key.value({})) lost.emplace_back(key.name);
+    if (is_cost_of_added_part(key.name)) continue;
+    const bool is_lost = (is_of_arrays && !is_written) || adds_part(key.name);
+    if (is_lost && key.value(written) != key.value({})) lost.emplace_back(key.name);
   }
   if (chip.kind_count() > 1) lost.emplace_back("kinds");
   if (chip.rules.fractional_cycles && written.adc.cycles != chip.adc.cycles)

@@ -1,9 +1,10 @@
 """pimcc chip, and the chip options that all commands share."""
 
-from harness import DATA, CliTest
+from harness import DATA
+from onnx_models import ModelTest, node, port, reals
 
 
-class Chip(CliTest):
+class Chip(ModelTest):
     def test_options_override_the_target(self):
         chip = self.json("chip", "--target", "isaac168", "--core-count", 32, "--crossbar-count", 7, "--crossbar-size",
                          "64x32", "--set", "local_memory.bytes=64KiB", "--timing-rules", "pimsim")
@@ -44,6 +45,32 @@ class Chip(CliTest):
         export = ["chip", "mesh64", "--set", "adc.bits=5", "--format", "pimsim", "-o", "pimsim.json"]
         self.assertIn("adc.cycles", self.pimcc(*export).stderr)
         self.assertNotIn("adc.cycles", self.pimcc(*export, "--timing-rules", "pimsim").stderr)
+
+    def test_the_parts_that_pimsims_format_lacks_get_a_warning(self):
+        def warning(*chip):
+            return self.pimcc("chip", *chip, "--format", "pimsim", "-o", "pimsim.json").stderr
+
+        self.assertEqual(warning("mesh64", "--set", "stages.energy=3", "--set", "shared_memory.latency=3"), "")
+        for setting in ("core.loops=1 core.duplex=1 core.instruction_bytes=64 core.instruction_energy=1 "
+                        "line_buffer.bytes=4096 accumulator.bytes=4096 stages.scale=1 stages.add=1 stages.activate=1 "
+                        "stages.pool=1 shared_memory.bytes=4096 local_memory.banks=2 local_memory.latency=2 "
+                        "global_memory.banks=2 global_memory.latency=2 network.multicast=1 resident.io=1 "
+                        "resident.weights=1 crossbar.bank_rows=16 crossbar.bank_columns=16").split():
+            self.assertIn(f"no place for {setting.split('=')[0]},", warning("mesh64", "--set", setting))
+        for preset, key in (("reference", "cluster_memory.bytes"), ("systolic", "crossbar.systolic"),
+                            ("systolic", "crossbar.second_set"), ("diana", "kinds")):
+            self.assertIn(key, warning(preset, "--core-count", 4))
+
+    def test_loops_are_not_written_in_pimsims_format(self):
+        self.model([node("Conv", "x k")], [port("x", [1, 2, 6, 6])], k=reals(4, 2, 3, 3))
+        compile_it = ["compile", "model.onnx", "--effort", 0, "--core-count", 2, "-o", "program"]
+        export = ["disasm", "program", "--pimsim", "single.gz"]
+        self.pimcc(*compile_it)
+        self.refused(*export, saying=["no loops", "--timing-rules pimsim"])
+        self.assertFalse((self.folder / "single.gz").exists())
+        self.pimcc(*compile_it, "--timing-rules", "pimsim")
+        self.assertEqual(self.pimcc(*export).stderr, "")
+        self.assertGreater(self.json("sim", "single.gz", "--core-count", 2)["latency_ns"], 0)
 
     def test_errors_name_the_file_and_the_key(self):
         self.write("my chip.json", '\ufeff// mine\r\n{"preset": "mesh64", "adc": {"bist": 6}}\r\n')

@@ -23,6 +23,10 @@ TINY = "run net.onnx --effort 0 --core-count 2 --crossbar-count 2"
 DEVICE = f"{RUN} --numerics device --atol 1e9"
 # Without compensation, drift takes every result to the end of its range, where nothing else shows.
 AGED = f"{DEVICE} --set device.drift_time=1d --set device.drift_compensation=true"
+SPILLING = "run wide.onnx --effort 0 --core-count 1 --set local_memory.bytes=4096"
+KINDS = "run net.onnx --effort 0 --target diana"
+STREAMS = ("core.loops", "line_buffer.", "accumulator.", "stages.", "network.multicast")
+NEAR_MEMORIES = ("cluster_memory.", "shared_memory.")
 # Each command line, and the keys that it is for, by their beginnings.
 KEY_SCENARIOS = {
     DEFAULT: "",
@@ -32,14 +36,15 @@ KEY_SCENARIOS = {
     f"{RUN} --numerics ideal": ("device.", "crossbar.signed_cells"),
     f"{RUN} --layer '*' unit=digital": ("precision.", "scaler."),
     f"{DEVICE} --target mesh256": ("device.", "crossbar.signed_cells"),
-    "run plain.onnx --effort 0 --core-count 4": ("vector.", "scaler."),
+    "run plain.onnx --effort 0 --core-count 4": ("vector.", "scaler.", "resident.", *NEAR_MEMORIES),
     f"{RUN} --set precision.activation=4 --set adc.count=7": ("rules.packed_elements", "rules.round_up_passes"),
     f"{RUN} --set device.differential=true --set crossbar.cell_bits=1": "device.sign_in_slices",
     f"{RUN} --set adc.cycles=2.5": "rules.fractional_cycles",
     f"{RUN} --timing-rules pimsim": ("core.", "crossbar.static_power", "adc.static_power", "network.hop_energy",
-                                     "scaler.", "vector.f"),
+                                     "scaler.", "vector.f", *STREAMS),
     f"{RUN} --set shift_adder.cycles=0": ("shift_adder.", "rules.scalar_load_waits"),
-    "chip --peak": ("core.", "adc.", "link.", "vector.", "local_memory.", "area."),
+    "chip --peak": ("core.", "adc.", "link.", "vector.", "local_memory.", "area.", *STREAMS, "resident.",
+                    "shared_memory."),
     "inspect net.onnx --core-count 1 --crossbar-count 32 --crossbar-size 16":
         ("core.", "adc.", "device.", "crossbar.read_", "crossbar.rows"),
     "sim overwriting.json": "rules.write_after_write",
@@ -55,6 +60,17 @@ KEY_SCENARIOS = {
     f"{AGED} --set device.model=reram": "device.",
     f"{AGED} --target table.json": "device.",
     f"{DEVICE} --set crossbar.digital=true": "device.",
+    f"{RUN} --target mesh256": (*STREAMS, *NEAR_MEMORIES, "cluster.", "area.", "rules.exact_"),
+    f"{RUN} --set core.loops=false": STREAMS,
+    f"{RUN} --set accumulator.bytes=0": ("line_buffer.", "accumulator.", "stages."),
+    f"{RUN} --set crossbar.bank_rows=16": "area.bank",
+    f"{RUN} --target systolic": ("adder_tree.", "crossbar.systolic", "crossbar.second_set"),
+    f"{TINY} --set crossbar.rewritable=true --resident-weights": "crossbar.write_",
+    SPILLING: "cluster_memory.",
+    f"{SPILLING} --set cluster_memory.bytes=0": "shared_memory.",
+    f"{KINDS} --layer '*' core=analog": ("kinds.digital.crossbar.read_", "kinds.digital.adc.", "adder_tree."),
+    f"{KINDS} --layer '*' core=digital": ("kinds.digital.crossbar.read_", "kinds.digital.adder_tree.", "adc.",
+                                          "crossbar.read_"),
 }
 LABELS = {"name", "format_version"}
 # All that these do is to let a model run, so a refusal is their effect.
@@ -68,6 +84,8 @@ KEY_VALUES = {
     "device.on_off_ratio": [5], "device.wire_resistance": [20], "device.stuck_off": [0.1], "device.stuck_on": [0.1],
     "device.programming_noise": [0.1], "device.read_noise": [0.1], "device.drift_exponent": [0.2],
     "device.drift_spread": [0.05], "adc.integrated_bits": [4], "scaling.adc_energy_per_bit": [3],
+    "cluster_memory.bytes": [1 << 16], "shared_memory.bytes": [1 << 16], "line_buffer.bytes": [1 << 12],
+    "accumulator.bytes": [1 << 12], "cluster.cores": [2],
     "scaling.adc_area_per_bit": [3], "vector.format": ["float32", "float16"],
 }
 
@@ -90,7 +108,8 @@ COMMANDS = {
 # Results must not depend on the last two.
 WITHOUT_EFFECT = {"--help", "--threads", "--memory"}
 # A message may name such an option by the key that it sets.
-KEYS_OF_OPTIONS = {"--core-count": ["core.count"]}
+KEYS_OF_OPTIONS = {"--core-count": ["core.count"], "--resident-io": ["resident.io"],
+                   "--resident-weights": ["resident.weights"]}
 PRINTING_TEXT = {"--json", "--breakdown", "--report", "--explain", "--dump"}
 # By option, or by command and option. One of the values must do something; a flag needs no entry.
 OPTION_VALUES = {
@@ -102,6 +121,7 @@ OPTION_VALUES = {
     "--crossbar-size": ["64", "256"], "--timing-rules": ["pimsim"], "--set": ["adc.bits=4", "crossbar.cell_bits=2"],
     "--plan": ["plan.json"], "generate --plan": ["decoder_plan.json"], "--export-plan": ["out/plan.json"],
     "--schedule": ["tasks.json"], "--export-tasks": ["out/tasks.json"], "--scheduler": ["dcp"],
+    "opt --scheduler": ["dcp", "peft"],  # the search may choose either
     "--dcp-window": ["2"], "--objective": ["throughput", "energy"], "--effort": ["1"], "opt --effort": ["0"],
     "--lowering": ["conv=vector"], "generate --lowering": ["{dense}=vector"],
     "--replicas": ["conv=3"], "generate --replicas": ["{dense}=2"], "--explain": ["conv"],
@@ -138,7 +158,8 @@ OPTION_SCENARIOS = {
     "--no-prefill": [f"generate decoder.onnx {SMALL} --timing-only --tokens 2 --context 8"],
     "--require": [f"sweep {COMMANDS['sweep']} --minimize energy_pj"],
     "--budget": [f"sweep {COMMANDS['sweep']} --minimize energy_pj"],
-    "--dot": ["opt net.onnx"], "--peak": ["chip --json"], "--cores": ["disasm program --pimsim out/program.gz"],
+    "--dot": ["opt net.onnx"], "--peak": ["chip --json"], "--cores": ["disasm plain --pimsim out/program.gz"],
+    "--pimsim": ["disasm plain"],
     "--merge": ["sweep shard --json --output out/results"],
     "--input": [f"accuracy net.onnx {SMALL}"], "--text": [f"accuracy decoder.onnx {SMALL}"],
     "--context": [f"accuracy decoder.onnx {SMALL} --text text.npy"],
@@ -210,6 +231,9 @@ class Effects(ModelTest):
         image = port("x", ["N", 2, 6, 6])
         self.model(layers, [image], file="net.onnx", **weights)
         self.model([node("MatMul", "x w")], file="plain.onnx", w=reals(3, 4))
+        # Its values outgrow a small local memory.
+        self.model([node("Softmax", "x", "a", axis=1), node("Softmax", "a", "b", axis=0), node("Mul", "b c")],
+                   [port("x", [48, 64])], file="wide.onnx", c=reals(48, 64))
         # Some rules are for instructions that only a look-up or a reduction has.
         lookup = [node("Gather", "table i", "row"), node("Mul", "row row", "squares"),
                   node("ReduceMean", "squares", "z")]
@@ -281,6 +305,23 @@ class Effects(ModelTest):
         faults += [f"{key} never has an effect" for key in sorted(unproven)]
         self.assertFalse(faults, "\n" + "\n".join(faults))
 
+    def test_a_key_is_judged_on_the_kinds_of_cores_that_it_reaches(self):
+        def notes(*options):
+            done = self.pimcc(*KINDS.split(), *options, status=[0, 1])
+            return "\n".join(line for line in done.stderr.splitlines() if "no effect" in line)
+
+        analog, digital = (["--layer", "*", f"core={kind}"] for kind in ("analog", "digital"))
+        self.assertIn("drop --set kinds.digital.crossbar.digital=true", notes("--set", "kinds.digital.adc.energy=3"))
+        self.assertIn("only digital arrays", notes("--set", "adder_tree.energy=3"))
+        self.assertEqual(notes(*digital, "--set", "kinds.digital.adder_tree.energy=3"), "")
+        self.assertIn("core=digital", notes(*analog, "--set", "kinds.digital.adder_tree.energy=3"))
+        noise = ["--set", "device.read_noise=0.1", "--numerics", "device"]
+        self.assertEqual(notes(*analog, *noise), "")
+        self.assertIn("core=analog", notes(*digital, *noise))
+        # A new kind copies the first one's keys.
+        self.assertEqual(notes("--set", "adder_tree.energy=3", "--set", "kinds.new.crossbar.digital=true",
+                               "--layer", "*", "core=new"), "")
+
     def write_what_options_name(self):
         ports = [port("x", [2, 3]), port("v", [3, 4]), port("g", [2, 4])]
         self.model([node("MatMul", "x v", "a"), node("Add", "a g", "next"), node("Relu", "next")], ports, "y next",
@@ -301,6 +342,7 @@ class Effects(ModelTest):
             (self.folder / folder).mkdir()
             np.save(self.folder / folder / "input_0.npy", array)
         for line in ("run net.onnx --output program --data data --output-dir data",
+                     "compile net.onnx --output plain --timing-rules pimsim",
                      "compile net.onnx --output reusing --disable packing,replication",
                      "compile net.onnx --output unused --replicas conv=3 --export-plan plan.json",
                      "compile net.onnx --output unused --scheduler dcp --export-tasks tasks.json",

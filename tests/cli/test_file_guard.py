@@ -36,7 +36,7 @@ class FileGuard(CliTest):
         images = np.random.default_rng(1).normal(size=(12, 20)).astype("f4")
         np.save(self.folder / "x.npy", images)
         np.save(self.folder / "y.npy", (images @ weights).argmax(1))
-        self.pimcc("compile", "m.onnx", *CHIP, "-o", "old")
+        self.pimcc("compile", "m.onnx", *CHIP, "--set", "core.loops=false", "-o", "old")  # for `disasm --pimsim`
 
     def snapshot(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

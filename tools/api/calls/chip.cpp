@@ -47,7 +47,7 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   if (request.peak) result.peak = peak_of(chosen);
   if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())
     reporter.warn(
-        fmt::format("pimsim-nn's format has no place for {}, so the file describes other arrays", join(lost, ", ")));
+        fmt::format("pimsim-nn's format has no place for {}, so the file describes another chip", join(lost, ", ")));
   const std::filesystem::path file = request.output;
   if (request.format == ChipFormat::Native) {
     result.file = chip_to_json(chosen);

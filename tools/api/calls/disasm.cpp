@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/base/error.h"
 #include "ir/base/wording.h"
 #include "ir/formats/program_file.h"
 #include "tools/api/idle_settings.h"
@@ -23,6 +24,18 @@ std::vector<CoreListing> choose_listings(const Program& program, const DisasmReq
     listings.push_back({core, first, first + std::min(request.count, length - first)});
   }
   return listings;
+}
+
+/// The file would lack their nests, and with those the program's meaning.
+void refuse_loops(const Program& program) {
+  const auto is_loop = [](const Instruction& i) { return i.code == Opcode::Mloop || i.code == Opcode::Srepeat; };
+  for (int64_t core = 0; core < std::ssize(program.cores); ++core) {
+    const std::vector<Instruction>& code = program.cores[core].code;
+    const auto loop = std::ranges::find_if(code, is_loop);
+    if (loop == code.end()) continue;
+    fail("pimsim-nn's format has no loops, and {} is one; compile the model again with {}",
+         program.locate(core, loop - code.begin()), option_ref("timing-rules", "pimsim"));
+  }
 }
 
 void warn_if_pimsim_cannot_run(const Program& program, Reporter& reporter) {
@@ -46,6 +59,7 @@ DisasmResult disasm(const DisasmRequest& request, const Listener& listener) {
   if (request.pimsim_file.empty()) {
     result.listings = choose_listings(result.program, request);
   } else {
+    refuse_loops(result.program);
     warn_if_pimsim_cannot_run(result.program, reporter);
     write_pimsim_program(result.program, request.pimsim_file);
     result.written = request.pimsim_file;
