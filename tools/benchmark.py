@@ -354,12 +354,15 @@ class Benchmark:
             row(numerics, *self.median(*run).cost())
 
     def loops(self) -> None:
-        table("resnet18, and `sim --timing-only` of it", "chip", "input", "stored instructions", "latency", "time")
+        table("resnet18, and `sim --timing-only` of it", "chip", "input", "stored instructions", "latency", "time",
+              "each further sample")
         for chip, side in ("mesh256", 224), ("reference", 224), ("reference", 708):
             compiled = self.pimcc("compile", self.model("resnet18"), "-o", self.program, "--format", "binary",
                                   "--target", chip, "--effort", 0, "--shape", f"input=1x3x{side}x{side}")
             run = self.median("sim", self.program, "--timing-only", times=5)
-            row(chip, f"{side}×{side}", f"{compiled['instructions']:,}", ms(run["latency_ns"]), f"{run.seconds:.3f} s")
+            few, many = (self.median("sim", self.program, "--timing-only", "--samples", count) for count in (12, 32))
+            row(chip, f"{side}×{side}", f"{compiled['instructions']:,}", ms(run["latency_ns"]), f"{run.seconds:.3f} s",
+                f"{(many.seconds - few.seconds) / 20:.4f} s")
 
     def limits(self) -> None:
         from onnx import TensorProto, helper, save
