@@ -37,7 +37,8 @@ std::vector<Stretch> movable_stretches(const CoreModule& module, int64_t first_s
       if (op.code != Opcode::Ld && op.code != Opcode::St) continue;
       const bool is_movable = op.address() + op.len <= constants_end || op.address() >= first_spill;
       if (!is_movable || op.window != kNoWindow || image.is_resident(op.address(), chip)) continue;
-      transfers.push_back({{op.address(), op.address() + op.len}, cluster, static_cast<int32_t>(chip.chip_of(core)), op.len});
+      transfers.push_back(
+          {{op.address(), op.address() + op.len}, cluster, static_cast<int32_t>(chip.chip_of(core)), op.len});
     }
   }
   std::ranges::sort(transfers, {}, &Stretch::range);
@@ -83,8 +84,9 @@ void choose_homes(CoreModule& module, int64_t first_spill) {
   // A language model's prefill shares the memories with the program for one token, which keeps them.
   if ((chip.cluster_memory.bytes == 0 && chip.shared_memory.bytes == 0) || module.image.tokens_per_run > 1) return;
   std::vector<Stretch> stretches = movable_stretches(module, first_spill);
-  std::ranges::stable_sort(stretches, std::greater<>(),
-                           [](const Stretch& stretch) { return real(stretch.moved_bytes) / real(stretch.range.size()); });
+  std::ranges::stable_sort(stretches, std::greater<>(), [](const Stretch& stretch) {
+    return real(stretch.moved_bytes) / real(stretch.range.size());
+  });
   Room clusters(chip.chips * chip.clusters_per_chip(), chip.cluster_memory.bytes);
   Room chips(chip.chips, chip.shared_memory.bytes);
   std::map<int64_t, Home> chosen;
@@ -92,7 +94,8 @@ void choose_homes(CoreModule& module, int64_t first_spill) {
     if (cluster != kSeveral && clusters.take(cluster, range.size())) {
       chosen[range.begin] = {range.begin, range.size(), MemoryLevel::Cluster, cluster};
     } else if (chips.take(owner, range.size())) {
-      chosen[range.begin] = {range.begin, range.size(), MemoryLevel::Shared, owner == kSeveral ? Home::kEveryChip : owner};
+      chosen[range.begin] = {range.begin, range.size(), MemoryLevel::Shared,
+                             owner == kSeveral ? Home::kEveryChip : owner};
     }
   }
   for (const auto& [address, home] : chosen) {

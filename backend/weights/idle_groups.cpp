@@ -30,7 +30,8 @@ void close_up_slots(std::vector<ArrayGroup>& groups) {
 void drop_from_core(std::vector<ArrayGroup>& groups, std::vector<Op>& ops, const std::vector<LoopNest>& nests) {
   std::vector<bool> multiplies(groups.size());
   for (const Op& op : ops) {
-    if (op.multiplies()) std::fill_n(multiplies.begin() + op.group(), op.code == Opcode::Mloop ? nests[op.nest].groups() : 1, true);
+    if (op.multiplies())
+      std::fill_n(multiplies.begin() + op.group(), op.code == Opcode::Mloop ? nests[op.nest].groups() : 1, true);
   }
   std::vector<ArrayGroup> kept;
   std::vector<int32_t> numbers(groups.size(), kDropped);

@@ -69,10 +69,13 @@ void lay_pipes(std::vector<Op>& ops, const std::vector<Buffer>& buffers, BufferI
   std::vector<bool> is_pipe(buffers.size());
   for (BufferId id = first_scratch; id < std::ssize(buffers); ++id) {
     const Flow& flow = flows[id];
-    is_pipe[id] = flow.is_stream && !buffers[id].is_ring() && flow.read > 0 && flow.read <= Flow::kMostReaders * flow.written &&
+    is_pipe[id] = flow.is_stream && !buffers[id].is_ring() && flow.read > 0 &&
+                  flow.read <= Flow::kMostReaders * flow.written &&
                   (pipe_bytes += buffers[id].bytes) <= PipeAddress::kCount / 2;
   }
-  for (Op& op : ops) op.pipes = {op.a.used() && is_pipe[op.a.buffer], op.b.used() && is_pipe[op.b.buffer], op.dst.used() && is_pipe[op.dst.buffer]};
+  for (Op& op : ops)
+    op.pipes = {op.a.used() && is_pipe[op.a.buffer], op.b.used() && is_pipe[op.b.buffer],
+                op.dst.used() && is_pipe[op.dst.buffer]};
 }
 
 }  // namespace pimcc

@@ -106,14 +106,17 @@ bool matches_group(const Op& op, int64_t first_group, int64_t core_id, const Pro
   const CoreProgram& core = image.cores[core_id];
   const int32_t kind = chip.kind_of(core_id);
   const int64_t index = first_group + op.group();
-  if (op.code == Opcode::Mloop) return chip.has_product_loops(kind) && index >= 0 && index + image.nests[op.nest].groups() <= std::ssize(core.groups);
+  if (op.code == Opcode::Mloop)
+    return chip.has_product_loops(kind) && index >= 0 &&
+           index + image.nests[op.nest].groups() <= std::ssize(core.groups);
   if (index < 0 || index >= std::ssize(core.groups)) return false;
   const ArrayGroup& group = core.groups[index];
   const int64_t weights_per_row = chip.weights_per_row(op.weight_bits, chip.device.differential, kind);
   if (op.code == Opcode::Mwrite) {
     const WriteArgs& write = op.write();
-    return chip.parts_of_kind(kind).crossbar.rewritable && group.is_slot() && write.first_row + write.rows <= group.rows &&
-           op.len == int64_t{write.rows} * group.cols && group.cols <= group.crossbars * weights_per_row;
+    return chip.parts_of_kind(kind).crossbar.rewritable && group.is_slot() &&
+           write.first_row + write.rows <= group.rows && op.len == int64_t{write.rows} * group.cols &&
+           group.cols <= group.crossbars * weights_per_row;
   }
   return op.len == group.rows && op.matrix().results == group.crossbars * weights_per_row &&
          group.cols <= op.matrix().results;

@@ -199,7 +199,8 @@ Op parse_op(TextReader& reader, const Chip& chip) {
   if (has("joins")) op.joins = reader.integer(1, 1) != 0;
   if (has("nest")) op.nest = static_cast<int32_t>(reader.integer(0, Op::kMostNests - 1));
   if (has("repeat"))
-    op.repeat = {read_int32(reader, 2), next(INT32_MIN, INT32_MAX), next(INT32_MIN, INT32_MAX), next(INT32_MIN, INT32_MAX)};
+    op.repeat = {read_int32(reader, 2), next(INT32_MIN, INT32_MAX), next(INT32_MIN, INT32_MAX),
+                 next(INT32_MIN, INT32_MAX)};
   if (has("pipes")) {
     op.pipes.result = reader.integer(0, 1) != 0;
     op.pipes.first = next(0, 1) != 0;

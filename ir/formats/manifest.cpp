@@ -126,13 +126,18 @@ LoopNest nest_from_json(const Json& json) {
     if (both.size() != 2) fail("a nest's '{}' must be two numbers", key);
     return std::array{as_int32(both[0]), as_int32(both[1])};
   };
-  LoopNest nest{{}, as_int32(json.at("copies")), pair("steps"), pair("strides"), as_int32(json.at("step_results")),
+  LoopNest nest{{},
+                as_int32(json.at("copies")),
+                pair("steps"),
+                pair("strides"),
+                as_int32(json.at("step_results")),
                 as_int32(json.at("row_results"))};
   for (const Json& entry : json.at("tiles").items()) {
     const std::vector<Json>& numbers = entry.items();
     if (numbers.empty() || numbers.size() % 2 != 0) fail("a nest's tile must be pairs of numbers");
     NestTile& tile = nest.tiles.emplace_back(NestTile{{}, as_int32(numbers[0]), as_int32(numbers[1])});
-    for (size_t at = 2; at < numbers.size(); at += 2) tile.runs.push_back({as_int32(numbers[at]), as_int32(numbers[at + 1])});
+    for (size_t at = 2; at < numbers.size(); at += 2)
+      tile.runs.push_back({as_int32(numbers[at]), as_int32(numbers[at + 1])});
   }
   return nest;
 }
@@ -184,8 +189,10 @@ Json nests_and_homes_to_json(const Program& program) {
 }
 
 void read_nests_and_homes(const Json& json, Program& program) {
-  if (const Json* list = json.find("nests")) std::ranges::transform(list->items(), std::back_inserter(program.nests), nest_from_json);
-  if (const Json* list = json.find("homes")) std::ranges::transform(list->items(), std::back_inserter(program.homes), home_from_json);
+  if (const Json* list = json.find("nests"))
+    std::ranges::transform(list->items(), std::back_inserter(program.nests), nest_from_json);
+  if (const Json* list = json.find("homes"))
+    std::ranges::transform(list->items(), std::back_inserter(program.homes), home_from_json);
 }
 
 Json manifest_to_json(const Program& program) {

@@ -50,8 +50,10 @@ WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
     const Node& node = graph[value];
     if (!node.has_weights()) continue;
     if (node.setup.core_kind >= chip.kind_count() || chip.parts_of_kind(node.setup.core_kind).crossbar.count == 0) {
-      fail("layer '{}': chip '{}' has no arrays of 'core_kind' {}; remove that from the IR, or use the chip that it is for",
-           graph.layers[node.layer], chip.name, node.setup.core_kind);
+      fail(
+          "layer '{}': chip '{}' has no arrays of 'core_kind' {}; remove that from the IR, or use the chip that it is "
+          "for",
+          graph.layers[node.layer], chip.name, node.setup.core_kind);
     }
     const ValueId weights = node.operands[1];
     const int64_t stored = graph[node.operands[0]].type.bits;

@@ -119,8 +119,11 @@ void verify_parts(const WeightLayer& layer, const LayerPlan& planned, const Chip
   for (size_t part = 0; part < planned.cores.size(); ++part) {
     const int32_t core = planned.cores[part];
     if (chip.kind_of(core) != kind) {
-      fail("part {} is on core {}, which is '{}', but the layer is for '{}' cores; move it, or give the layer 'core={}' with {}",
-           part, core, chip.kind_name(chip.kind_of(core)), chip.kind_name(kind), chip.kind_name(chip.kind_of(core)), option_ref("layer"));
+      fail(
+          "part {} is on core {}, which is '{}', but the layer is for '{}' cores; move it, or give the layer 'core={}' "
+          "with {}",
+          part, core, chip.kind_name(chip.kind_of(core)), chip.kind_name(kind), chip.kind_name(chip.kind_of(core)),
+          option_ref("layer"));
     }
     const int64_t crossbars = lane[part % lane.size()].crossbars;
     const int64_t free = room.free(core, planned.phase_of(part));

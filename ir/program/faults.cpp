@@ -57,7 +57,8 @@ void check_stream(const Program& program, const Chip& chip, int64_t core, int64_
   const Instruction& instruction = program.cores[core].code[index];
   if (instruction.code == Opcode::Mloop) {
     const LoopNest& nest = program.nests[instruction.b];
-    const int64_t bytes = std::min<int64_t>(nest.copies, nest.step_count()) * nest.step_results * bytes_for_bits(state.output_bits);
+    const int64_t bytes =
+        std::min<int64_t>(nest.copies, nest.step_count()) * nest.step_results * bytes_for_bits(state.output_bits);
     if (const int64_t room = chip.parts_of_core(core).accumulator.bytes; bytes > room) {
       fail("{}: adds up {} bytes at a time, but the 'accumulator' has {}; compile for this chip",
            program.locate(core, index), bytes, room);
@@ -66,7 +67,8 @@ void check_stream(const Program& program, const Chip& chip, int64_t core, int64_
   }
   const std::optional<StageKind> stage = stage_for(instruction.code);
   if (stage && chip.stages.has[static_cast<size_t>(*stage)]) return;
-  fail("{}: names a pipe, but chip '{}' has no stage for this; compile for this chip", program.locate(core, index), chip.name);
+  fail("{}: names a pipe, but chip '{}' has no stage for this; compile for this chip", program.locate(core, index),
+       chip.name);
 }
 
 void fail_local_range(const Program& program, const Chip& chip, int64_t core, int64_t index, const Operands& operands) {

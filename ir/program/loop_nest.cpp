@@ -57,7 +57,8 @@ int64_t LoopNest::inputs() const {
 
 void LoopNest::check() const {
   constexpr int64_t kMostElements = 1 << 24;
-  if (tiles.empty() || copies < 1 || steps[0] < 1 || steps[1] < 1 || step_results < 1 || strides[0] < 0 || strides[1] < 0)
+  if (tiles.empty() || copies < 1 || steps[0] < 1 || steps[1] < 1 || step_results < 1 || strides[0] < 0 ||
+      strides[1] < 0)
     fail("it needs a tile, and copies, steps and results from 1 up; no stride may be negative");
   if (step_count() > kMostElements / step_results || inputs() > kMostElements)
     fail("it has over {} inputs or results", kMostElements);
@@ -90,7 +91,8 @@ LoopWork::LoopWork(const LoopNest& nest, const NestReads& reads, LoopWidths widt
   const int64_t steps = nest.step_count();
   const int64_t at_once = std::min<int64_t>(nest.copies, steps);
   const int64_t per_row = std::max<int64_t>(chip.weights_per_row(widths.weight, chip.device.differential), 1);
-  const int64_t sharers = std::min(chip.adc.shared_by, ceil_div(reads.widest, per_row) * std::ssize(nest.tiles) * at_once);
+  const int64_t sharers =
+      std::min(chip.adc.shared_by, ceil_div(reads.widest, per_row) * std::ssize(nest.tiles) * at_once);
   const Chip::ArrayUse use =
       chip.array_use(reads.tallest, std::min(reads.widest, per_row), 1, widths.weight, chip.device.differential);
   array_ns = chip.array_interval_ns(widths.input, 1, use);

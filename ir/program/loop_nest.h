@@ -54,9 +54,9 @@ struct NestReads {
   int64_t window = 0;  // the distinct ones among those
   int64_t line = 0;    // the distinct ones of a row of steps
   int64_t new_in_line = 0;
-  int64_t products = 0;     // results of a step, of all tiles
-  int64_t tallest = 0;      // tile, in rows
-  int64_t widest = 0;       // tile, in results
+  int64_t products = 0;  // results of a step, of all tiles
+  int64_t tallest = 0;   // tile, in rows
+  int64_t widest = 0;    // tile, in results
 };
 
 struct LoopWidths {

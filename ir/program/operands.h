@@ -63,7 +63,8 @@ struct Operands {
   Elements result;
 
   Operands repeated(const Repeat& repeat, int64_t index) const {
-    return {first.moved(index * repeat.first), second.moved(index * repeat.second), result.moved(index * repeat.result)};
+    return {first.moved(index * repeat.first), second.moved(index * repeat.second),
+            result.moved(index * repeat.result)};
   }
   Operands spanned(const Repeat& repeat) const {
     if (repeat.count == 1) return *this;
@@ -89,7 +90,11 @@ struct Round {
 class ScalarState {
  public:
   ScalarState(const Program& program, const Chip& chip, int64_t core)
-      : chip_(&chip), kind_(chip.kind_of(core)), groups_(&program.cores[core].groups), nests_(&program.nests), differential_(program.differential) {}
+      : chip_(&chip),
+        kind_(chip.kind_of(core)),
+        groups_(&program.cores[core].groups),
+        nests_(&program.nests),
+        differential_(program.differential) {}
 
   void restart(Round round) {
     registers.fill(0);
@@ -250,9 +255,10 @@ class ScalarState {
     const ArrayGroup& group = (*groups_)[mvmul.c];
     const int64_t narrow = bytes_for_bits(input_bits);
     const int64_t wide = bytes_for_bits(output_bits);
-    return {{registers[mvmul.rs1], group.rows > 0 ? group.rows : chip_->parts_of_kind(kind_).crossbar.rows, narrow, narrow},
-            {},
-            {registers[mvmul.rd], group.crossbars * chip_->weights_per_row(mvmul.a, differential_, kind_), wide, wide}};
+    return {
+        {registers[mvmul.rs1], group.rows > 0 ? group.rows : chip_->parts_of_kind(kind_).crossbar.rows, narrow, narrow},
+        {},
+        {registers[mvmul.rd], group.crossbars * chip_->weights_per_row(mvmul.a, differential_, kind_), wide, wide}};
   }
 
   [[gnu::always_inline]] Operands vector_operands(const Instruction& instruction) const {

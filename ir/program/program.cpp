@@ -61,10 +61,12 @@ void check_homes(const Program& program, const Chip& chip) {
     const bool is_everywhere = !in_cluster && home.owner == Home::kEveryChip;
     const std::string_view name = kMemoryLevelNames[static_cast<size_t>(home.level)];
     if (!is_everywhere && (home.owner < 0 || home.owner >= owners))
-      fail("the program keeps data in {} memory {}, which chip '{}' lacks; compile for this chip", name, home.owner, chip.name);
+      fail("the program keeps data in {} memory {}, which chip '{}' lacks; compile for this chip", name, home.owner,
+           chip.name);
     for (int64_t owner = is_everywhere ? 0 : home.owner; owner < (is_everywhere ? owners : home.owner + 1); ++owner) {
       if ((used[{home.level, owner}] += home.bytes) > chip.memory(home.level).bytes)
-        fail("the program keeps more than {} bytes in a '{}_memory'; compile for this chip", chip.memory(home.level).bytes, name);
+        fail("the program keeps more than {} bytes in a '{}_memory'; compile for this chip",
+             chip.memory(home.level).bytes, name);
     }
   }
 }
@@ -331,7 +333,8 @@ void validate(const Program& program, const Chip& chip) {
   }
   if (program.samples_in_flight < 1 || program.samples_in_flight > limits::kSamplesInFlight)
     fail("'samples_in_flight' is {}, but must be from 1 to {}", program.samples_in_flight, limits::kSamplesInFlight);
-  parallel_for(std::ssize(program.cores), [&](int64_t core) { check_core(program, chip.of_kind(chip.kind_of(core)), core); });
+  parallel_for(std::ssize(program.cores),
+               [&](int64_t core) { check_core(program, chip.of_kind(chip.kind_of(core)), core); });
   const int64_t limit = program.global_limit(chip);
   if (program.constants.size() > limit) {
     fail("memory.bin holds {} values, but the global memory has {} bytes", program.constants.size(), limit);

@@ -56,7 +56,7 @@ struct Chip : CoreParts {
   bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights
   double period_ns = 1;
   int64_t rob_size = 1;
-  bool power_gating = false;   // a core without instructions is switched off
+  bool power_gating = false;  // a core without instructions is switched off
   bool loops = false;
   bool duplex = false;            // a core sends and receives at once
   int64_t instruction_bytes = 0;  // of a core's instruction memory; 0: it is not modelled
@@ -74,8 +74,8 @@ struct Chip : CoreParts {
   TimingRules strict_rules;  // what the name `strict` stands for
   Device device;
   Scaling scaling;
-  std::string first_kind;             // empty: it goes by its engine
-  std::vector<CoreKind> other_kinds;  // by name; in each chip their cores follow those of the first
+  std::string first_kind;                              // empty: it goes by its engine
+  std::vector<CoreKind> other_kinds;                   // by name; in each chip their cores follow those of the first
   std::shared_ptr<const ChipDescription> description;  // that apply_settings() made it from, and goes on with
 
   bool operator==(const Chip&) const = default;
@@ -119,7 +119,9 @@ struct Chip : CoreParts {
   bool has_loops() const { return loops && rules.number_formats; }
   bool has_product_loops(int32_t kind = 0) const { return has_loops() && parts_of_kind(kind).accumulator.bytes > 0; }
   bool has_stage(StageKind kind) const { return has_loops() && stages.has[static_cast<size_t>(kind)]; }
-  bool has_multicast() const { return network.multicast && rules.pipelined_links && rules.number_formats && !network.table; }
+  bool has_multicast() const {
+    return network.multicast && rules.pipelined_links && rules.number_formats && !network.table;
+  }
 
   /// So many chips of this kind.
   Chip with_chips(int64_t count) const;
@@ -152,7 +154,9 @@ struct Chip : CoreParts {
   /// The array time of one mvmul, without its memory accesses, if `sharers` of its crossbars take turns at one bank of
   /// ADCs.
   double array_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const;
-  double array_ns(int64_t input_bits, int64_t sharers = 1) const { return array_ns(input_bits, sharers, whole_array()); }
+  double array_ns(int64_t input_bits, int64_t sharers = 1) const {
+    return array_ns(input_bits, sharers, whole_array());
+  }
   /// From one product of a loop to the next, whose first pass overlaps the last of the one before.
   double array_interval_ns(int64_t input_bits, int64_t sharers, const ArrayUse& use) const;
   /// The least that a product can take of an array's time, among many.

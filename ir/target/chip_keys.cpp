@@ -365,11 +365,25 @@ std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) 
 
 bool ChipKey::is_by_kind() const {
   // These lie in CoreParts beside their like, but describe what all kinds share.
-  constexpr std::array kShared = {"vector.format",   "area.memory_kib", "area.router", "area.stage_lane",
+  constexpr std::array kShared = {"vector.format",  "area.memory_kib", "area.router", "area.stage_lane",
                                   "area.multicast", "area.duplex",     "area.other"};
-  constexpr std::array kOwn = {"core.count", "core.controller_static_power", "core.other_static_power", "crossbar.",
-                               "line_buffer.", "accumulator.", "input_buffer.", "dac.", "sample_hold.", "adc.",
-                               "adder_tree.", "shift_adder.", "output_buffer.", "scaler.", "vector.", "precision.", "area."};
+  constexpr std::array kOwn = {"core.count",
+                               "core.controller_static_power",
+                               "core.other_static_power",
+                               "crossbar.",
+                               "line_buffer.",
+                               "accumulator.",
+                               "input_buffer.",
+                               "dac.",
+                               "sample_hold.",
+                               "adc.",
+                               "adder_tree.",
+                               "shift_adder.",
+                               "output_buffer.",
+                               "scaler.",
+                               "vector.",
+                               "precision.",
+                               "area."};
   const auto begins_name = [&](std::string_view start) { return name.starts_with(start); };
   return std::ranges::any_of(kOwn, begins_name) && std::ranges::none_of(kShared, begins_name);
 }

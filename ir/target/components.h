@@ -110,8 +110,8 @@ struct Crossbar {
   bool signed_cells = false;  // a cell is a pair of devices, whose currents are subtracted before the ADC
   bool systolic = false;      // a digital array whose inputs and sums move one cell a cycle
   bool rewritable = false;
-  bool second_set = false;    // of cells, which is written while the first computes
-  int64_t bank_rows = 0;      // unused banks of so many rows and columns are switched off; 0: it has no banks
+  bool second_set = false;  // of cells, which is written while the first computes
+  int64_t bank_rows = 0;    // unused banks of so many rows and columns are switched off; 0: it has no banks
   int64_t bank_columns = 0;
   double write_ns = 86;    // of one row
   double write_pj = 1.3;   // of one cell
@@ -254,8 +254,8 @@ struct Areas {
   double vector_lane = 0.0003;
   double memory_kib = 0.0013;
   double router = 0.0375;
-  double adder = 4.8e-6;  // one bit of an adder tree
-  double other = 0;       // once for the chip
+  double adder = 4.8e-6;        // one bit of an adder tree
+  double other = 0;             // once for the chip
   double buffer_kib = 0.00105;  // of a line buffer or an accumulator
   double stage_lane = 0.0002;
   double duplex = 0.005;     // in each core

@@ -15,14 +15,18 @@ constexpr std::string_view kKindPrefix = "kinds.";
 constexpr size_t kMostKinds = 16;
 
 void check_kind_name(const std::string& name) {
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '-'; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  };
   if (name.empty() || !std::ranges::all_of(name, is_plain))
     fail("'{}' is no name for a kind of core; use letters, digits, '_' and '-'", name);
 }
 
 /// A kind may have none of what a chip must have one of.
 bool take_zero(std::vector<ChipSetting>& settings, std::string_view key) {
-  return std::erase_if(settings, [&](const ChipSetting& setting) { return setting.key == key && trim(setting.value) == "0"; }) > 0;
+  return std::erase_if(settings, [&](const ChipSetting& setting) {
+           return setting.key == key && trim(setting.value) == "0";
+         }) > 0;
 }
 
 bool states(const std::vector<ChipSetting>& settings, std::string_view key) {
@@ -67,9 +71,12 @@ std::optional<KindKey> split_kind_key(const std::string& key) {
   return split;
 }
 
-std::string kind_key(std::string_view kind, std::string_view key) { return fmt::format("{}{}.{}", kKindPrefix, kind, key); }
+std::string kind_key(std::string_view kind, std::string_view key) {
+  return fmt::format("{}{}.{}", kKindPrefix, kind, key);
+}
 
-void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before, const std::map<std::string, std::string>& stated) {
+void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before,
+                     const std::map<std::string, std::string>& stated) {
   if (const auto named = stated.find(kFirstKindKey); named != stated.end()) {
     check_kind_name(named->second);
     chip.first_kind = named->second;
@@ -79,12 +86,13 @@ void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before, const std:
   for (const auto& [key, value] : stated) {
     if (const std::optional<KindKey> own = split_kind_key(key)) settings[own->kind].push_back({own->key, value});
   }
-  if (settings.size() >= kMostKinds) fail("the chip has {} kinds of cores, over the limit of {}", settings.size() + 1, kMostKinds);
+  if (settings.size() >= kMostKinds)
+    fail("the chip has {} kinds of cores, over the limit of {}", settings.size() + 1, kMostKinds);
   const Chip first = chip;
   for (auto& [name, own] : settings) {
     if (name == first.kind_name(0))
-      fail("the first kind of core is '{}' already; state its keys without '{}{}.', or give it another name with '{}'", name,
-           kKindPrefix, name, kFirstKindKey);
+      fail("the first kind of core is '{}' already; state its keys without '{}{}.', or give it another name with '{}'",
+           name, kKindPrefix, name, kFirstKindKey);
     if (take_zero(own, "core.count")) continue;
     const auto known = std::ranges::find(before, name, &CoreKind::name);
     const CoreKind begun = known != before.end() ? *known : CoreKind{name, 1, static_cast<const CoreParts&>(first)};

@@ -31,8 +31,8 @@ struct PackedAddress {
   int64_t encoded() const { return INT32_MIN + (int64_t{bits} << kIndexBits) + index; }
 };
 
-/// A *pipe* carries values from one stream instruction to the next, and lies in no memory. Its addresses are like packed
-/// ones, with a width of 0.
+/// A *pipe* carries values from one stream instruction to the next, and lies in no memory. Its addresses are like
+/// packed ones, with a width of 0.
 struct PipeAddress {
   static constexpr int64_t kFirst = INT32_MIN;
   static constexpr int64_t kCount = 1 << 24;

@@ -42,12 +42,15 @@ double cores_static_mw(const Chip& chip, const Chip::CoreUse& cores, Filter of) 
 
 double static_mw_of(const Chip& chip, const std::vector<Chip::CoreUse>& by_kind, Filter of) {
   double cores = 0;
-  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) cores += cores_static_mw(chip.of_kind(kind), by_kind[kind], of);
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind)
+    cores += cores_static_mw(chip.of_kind(kind), by_kind[kind], of);
   const double clusters = chip.cluster_memory.bytes > 0 ? real(chip.clusters_per_chip()) : 0;
-  const double near = clusters * chip.cluster_memory.static_mw + (chip.shared_memory.bytes > 0 ? chip.shared_memory.static_mw : 0);
+  const double near =
+      clusters * chip.cluster_memory.static_mw + (chip.shared_memory.bytes > 0 ? chip.shared_memory.static_mw : 0);
   const double global = real(chip.chips) * (of(GlobalMemory, chip.global_memory.static_mw) + of(SharedMemory, near));
   // A router passes on other cores' messages, so it stays on.
-  const double routers = chip.rules.whole_chip_static ? real(chip.cores) * of(Network, chip.network.router_static_mw) : 0;
+  const double routers =
+      chip.rules.whole_chip_static ? real(chip.cores) * of(Network, chip.network.router_static_mw) : 0;
   return cores + global + routers;
 }
 

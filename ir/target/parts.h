@@ -9,7 +9,18 @@
 
 namespace pimcc {
 
-enum class ChipPart : uint8_t { Crossbar, Dac, Adc, Periphery, Vector, LocalMemory, GlobalMemory, Network, Other, SharedMemory };
+enum class ChipPart : uint8_t {
+  Crossbar,
+  Dac,
+  Adc,
+  Periphery,
+  Vector,
+  LocalMemory,
+  GlobalMemory,
+  Network,
+  Other,
+  SharedMemory
+};
 constexpr auto kChipPartNames = enum_table<ChipPart, std::string_view>({
     {ChipPart::Crossbar, "crossbar"},
     {ChipPart::Dac, "dac"},

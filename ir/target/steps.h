@@ -223,7 +223,7 @@ struct Sizes {
   int32_t weight_bits = 0;  // of the second source, if it holds a layer's weights
   bool reduces = false;
   bool is_function = false;
-  int32_t rows = 1;  // of a vdots or a vmix, whose length and source are those of one row
+  int32_t rows = 1;           // of a vdots or a vmix, whose length and source are those of one row
   int32_t repeats = 1;        // all other figures are those of one
   bool keeps_second = false;  // every repeat has the same second source, which is read once
   Pipes pipes{};

@@ -96,8 +96,7 @@ void verify_task(const SpatialModule& module, TaskId id) {
   for (const Op& op : body.ops) {
     if (op.unit() != Unit::Matrix) continue;
     const Part part = task.part == kNoPart ? Part{} : module.parts[task.part];
-    if (op.group() < 0 || op.group() >= part.groups ||
-        !matches_group(op, part.first_group, part.core, module.image)) {
+    if (op.group() < 0 || op.group() >= part.groups || !matches_group(op, part.first_group, part.core, module.image)) {
       fail("task {}: its part does not hold the array groups that it uses", id);
     }
   }

@@ -126,11 +126,14 @@ void Courier::push(int32_t index, Location from) {
   const Delivery& first = traffic_.deliveries[index];
   std::vector<int32_t> others;
   std::vector<int32_t> cores = {from.core, first.core};
-  const double latest = std::max(timeline_.now(from.core), timeline_.next_receive(first.core)) + guess::kPatience * chip_.period_ns;
+  const double latest =
+      std::max(timeline_.now(from.core), timeline_.next_receive(first.core)) + guess::kPatience * chip_.period_ns;
   for (const int32_t other : transits_[first.parcel].to_push) {
     const Delivery& delivery = traffic_.deliveries[other];
     if (!chip_.has_multicast() || first.core == from.core || others.size() == guess::kMostListeners) break;
-    if (std::ranges::count(cores, delivery.core) > 0 || !accepts(delivery) || timeline_.next_receive(delivery.core) > latest) continue;
+    if (std::ranges::count(cores, delivery.core) > 0 || !accepts(delivery) ||
+        timeline_.next_receive(delivery.core) > latest)
+      continue;
     others.push_back(other);
     cores.push_back(delivery.core);
   }

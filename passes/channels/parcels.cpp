@@ -43,7 +43,8 @@ std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) 
       task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].len == module.result_bytes(id);
   if (!is_load) return std::nullopt;
   const int64_t address = ops[0].address();
-  if (address + ops[0].len > module.image.constants.size() && !module.image.is_resident(address, module.chip())) return std::nullopt;
+  if (address + ops[0].len > module.image.constants.size() && !module.image.is_resident(address, module.chip()))
+    return std::nullopt;
   return address;
 }
 
@@ -53,7 +54,9 @@ void load_resident_in_place(Parcels& traffic, const SpatialModule& module) {
     Parcel& parcel = traffic.parcels[id];
     const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
     const std::optional<int64_t> address = constant_address(module, parcel.task);
-    if (!address || !module.image.is_resident(*address, module.chip()) || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
+    if (!address || !module.image.is_resident(*address, module.chip()) ||
+        std::ranges::any_of(parcel.deliveries, is_for_later))
+      continue;
     parcel.address = address;
     std::erase(traffic.made_by[parcel.task], id);
   }

@@ -27,10 +27,10 @@ class TaskRunner {
   struct Progress {
     size_t operands_seen = 0;
     size_t ops_run = 0;
-    std::vector<Ref> buffers;    // where those of the body lie; empty until the task begins
-    std::deque<TaskId> fetches;  // of weights, that have not begun
+    std::vector<Ref> buffers;      // where those of the body lie; empty until the task begins
+    std::deque<TaskId> fetches;    // of weights, that have not begun
     std::vector<TaskId> unposted;  // whose ops have all been issued
-    int64_t bytes_ahead = 0;     // of those that ran before their turn, which has not come yet
+    int64_t bytes_ahead = 0;       // of those that ran before their turn, which has not come yet
   };
 
   bool obtain_operands(int32_t core, TaskId id);

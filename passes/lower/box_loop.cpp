@@ -71,11 +71,14 @@ LoopNest nest_for(const BoxWork& work, const Sheet& sheet, Extent steps) {
                 .step_results = narrow(lowering.form.pack[1] * filters),
                 .row_results = narrow(work.box.size[1] * filters)};
   for (const Tile& tile : work.part.tiles) {
-    NestTile& own = nest.tiles.emplace_back(NestTile{{}, narrow(tile.first[1] * filters), narrow(tile.pixels() * filters)});
+    NestTile& own =
+        nest.tiles.emplace_back(NestTile{{}, narrow(tile.first[1] * filters), narrow(tile.pixels() * filters)});
     for (const PatchRun& run : tile.runs) {
       const int64_t offset = sheet.axes[0].place_of(run.pixel[0]) * line +
-                             sheet.axes[1].place_of(run.pixel[1]) * sheet.channels.count + run.channel - sheet.channels.begin;
-      if (own.runs.empty() || own.runs.back().offset + own.runs.back().count != offset) own.runs.push_back({narrow(offset), 0});
+                             sheet.axes[1].place_of(run.pixel[1]) * sheet.channels.count + run.channel -
+                             sheet.channels.begin;
+      if (own.runs.empty() || own.runs.back().offset + own.runs.back().count != offset)
+        own.runs.push_back({narrow(offset), 0});
       own.runs.back().count += narrow(run.count);
     }
   }
@@ -87,7 +90,8 @@ Segments contents_of(const Sheet& sheet, const BoxWork& work) {
   const ConvShape& shape = work.placed.layer.shape;
   const Box& box = work.box;
   const auto is_needed = [&](int axis, int64_t position) {
-    return position >= 0 && position < shape.in[axis] && position <= shape.origin(axis, box.end(axis) - 1) + shape.reach(axis);
+    return position >= 0 && position < shape.in[axis] &&
+           position <= shape.origin(axis, box.end(axis) - 1) + shape.reach(axis);
   };
   Segments segments;
   for (const int64_t down : sheet.axes[0].positions) {
@@ -99,7 +103,8 @@ Segments contents_of(const Sheet& sheet, const BoxWork& work) {
         continue;
       }
       const int64_t pixel = (box.image * shape.in[0] + y) * shape.in[1] + x;
-      work.input.walk(pixel * shape.channels + work.part.block.first_channel + sheet.channels.begin, sheet.channels.count, 1, segments);
+      work.input.walk(pixel * shape.channels + work.part.block.first_channel + sheet.channels.begin,
+                      sheet.channels.count, 1, segments);
     }
   }
   return segments;
@@ -113,7 +118,8 @@ bool loop_over_box(TaskBuilder& builder, const BoxWork& work, Ref home) {
   if (!layer.loops_under(lowering, builder.chip())) return false;
   const Extent steps{work.box.size[0], ceil_div(work.box.size[1], lowering.form.pack[1])};
   const Sheet sheet = sheet_for(work, steps);
-  const int64_t most_bytes = std::min(builder.chip().local_memory.bytes / guess::kSheetsPerMemory, guess::kLargestSheet);
+  const int64_t most_bytes =
+      std::min(builder.chip().local_memory.bytes / guess::kSheetsPerMemory, guess::kLargestSheet);
   if (builder.bytes(sheet.size()) > most_bytes) return false;
   builder.loop(home, builder.contiguous(contents_of(sheet, work)), nest_for(work, sheet, steps),
                {layer.bits.driven, layer.bits.sum, layer.bits.weight});

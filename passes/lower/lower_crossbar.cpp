@@ -201,7 +201,8 @@ class CrossbarLayer {
       sums.settle();
     }
     if (earlier != kNoTask)
-      builder.emit(vector_op(addition(), home, TaskBuilder::result_of(earlier), product, elements, {bits_.sum, bits_.sum}));
+      builder.emit(
+          vector_op(addition(), home, TaskBuilder::result_of(earlier), product, elements, {bits_.sum, bits_.sum}));
     if (finishes) finish(builder, work.region, home, result);
 
     const int64_t own = part_of(work, split);

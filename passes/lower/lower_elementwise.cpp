@@ -46,7 +46,8 @@ struct Values {
 /// Whether the sources take turns so often that loops gather them with far fewer ops than there are stretches.
 bool is_interleaved(const Segments& segments) {
   size_t turns = 0;
-  for (size_t index = 1; index < segments.size(); ++index) turns += segments[index].task != segments[index - 1].task ? 1 : 0;
+  for (size_t index = 1; index < segments.size(); ++index)
+    turns += segments[index].task != segments[index - 1].task ? 1 : 0;
   return turns > guess::kSegmentsReadInPlace;
 }
 

@@ -58,7 +58,9 @@ void check_op_count(double ops) {
 void check_program_size(const Graph& graph, const WeightLayers& layers, const Plan& plan, const Chip& chip) {
   std::vector<double> crossbar_ops;  // of one node of each layer with weights
   for (size_t index = 0; index < layers.list.size(); ++index) {
-    crossbar_ops.push_back(LayerEstimator(layers.list[index], chip.of_kind(layers.list[index].setup.core_kind)).estimate(plan.layers[index].lowering).ops);
+    crossbar_ops.push_back(LayerEstimator(layers.list[index], chip.of_kind(layers.list[index].setup.core_kind))
+                               .estimate(plan.layers[index].lowering)
+                               .ops);
   }
   std::vector<double> ops_by_layer(graph.layers.size());
   double total = 0;

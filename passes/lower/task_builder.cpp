@@ -152,7 +152,8 @@ void TaskBuilder::gather_by_source(Ref dst, const Segments& segments) {
     pieces.emplace_back(segment, dst);
     dst = dst + bytes(segment.count);
   }
-  std::ranges::stable_sort(pieces, {}, [](const auto& piece) { return std::pair(piece.first.task, piece.first.count); });
+  std::ranges::stable_sort(pieces, {},
+                           [](const auto& piece) { return std::pair(piece.first.task, piece.first.count); });
   for (const auto& [segment, target] : pieces) place(target, segment);
 }
 

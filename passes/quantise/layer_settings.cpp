@@ -163,7 +163,8 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
     const Crossbar& array = chip.parts_of_kind(node.setup.core_kind).crossbar;
     if (node.is_digital_product()) {
       if (widths[value] == 0 && !is_settled) widths[value] = static_cast<int32_t>(chip.precision.weight);
-    } else if (widths[value] != 0 && chip.weights_per_row(widths[value], chip.device.differential, node.setup.core_kind) == 0) {
+    } else if (widths[value] != 0 &&
+               chip.weights_per_row(widths[value], chip.device.differential, node.setup.core_kind) == 0) {
       fail(
           "layer '{}': a crossbar's row of {} {}-bit cells holds no 'weight' of {} bits; use fewer bits, or more "
           "columns",

@@ -45,7 +45,8 @@ void add_op(Demand& demand, const Op& op, const Program& image, const Chip& chip
   } else if (op.code == Opcode::Mloop) {
     const LoopNest& nest = image.nests[op.nest];
     for (const NestTile& tile : nest.tiles)
-      demand.crossbar_uses += nest.step_count() * ceil_div(tile.results, chip.weights_per_row(op.weight_bits, chip.device.differential));
+      demand.crossbar_uses +=
+          nest.step_count() * ceil_div(tile.results, chip.weights_per_row(op.weight_bits, chip.device.differential));
     demand.narrowest_input = std::min<int64_t>(demand.narrowest_input.value_or(op.in_bits), op.in_bits);
   } else if (op.code == Opcode::Mvmul) {
     ++demand.mvmuls;
@@ -98,7 +99,8 @@ std::vector<BoundTerm> bounds_of_cores(const Demand& demand, const Chip& chip) {
       {"local memory ports", port_ns / cores,
        fmt::format("{} for {} of operands / {} cores", format_time(port_ns), format_bytes(port_bytes), chip.cores)},
   };
-  if (chip.adc.shared_by > 1 && chip.crossbar.count > 0 && chip.crossbar.bank_rows == 0 && chip.crossbar.bank_columns == 0) {
+  if (chip.adc.shared_by > 1 && chip.crossbar.count > 0 && chip.crossbar.bank_rows == 0 &&
+      chip.crossbar.bank_columns == 0) {
     const int64_t banks = chip.cores * chip.adc_banks();
     const double turn_ns = chip.conversion_ns(input_bits);
     terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,
@@ -120,7 +122,8 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
   const CoreVariants variants(module.image, chip);
   std::vector<Demand> demands(chip.kind_count());
   for (int64_t core = 0; core < std::ssize(module.cores); ++core) {
-    for (const Op& op : module.cores[core].ops) add_op(demands[chip.kind_of(core)], op, module.image, variants.of_core(core));
+    for (const Op& op : module.cores[core].ops)
+      add_op(demands[chip.kind_of(core)], op, module.image, variants.of_core(core));
   }
   std::vector<BoundTerm> terms;
   int64_t loaded_bytes = 0;
@@ -131,7 +134,8 @@ std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
       terms.push_back(std::move(term));
     }
   }
-  terms.push_back({"global memory", Costs(chip).global_load(loaded_bytes / chip.chips),
+  terms.push_back(
+      {"global memory", Costs(chip).global_load(loaded_bytes / chip.chips),
        fmt::format("{} loaded through one port{}", format_bytes(loaded_bytes), chip.chips > 1 ? " a chip" : "")});
   if (chip.chips > 1) {
     const int64_t bytes = busiest_crossing_bytes(module);

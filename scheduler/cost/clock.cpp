@@ -76,7 +76,8 @@ double ChipClock::ready(int64_t id, const Op& op) const {
 
 bool ChipClock::is_free(const Op& op) const {
   if (op.code == Opcode::Mwrite) return chip_.resident.weights;
-  return image_ != nullptr && (op.code == Opcode::Ld || op.code == Opcode::St) && image_->is_resident(op.address(), chip_);
+  return image_ != nullptr && (op.code == Opcode::Ld || op.code == Opcode::St) &&
+         image_->is_resident(op.address(), chip_);
 }
 
 ByteRange ChipClock::slots_of(int64_t id, const Op& op) const {
@@ -114,8 +115,10 @@ double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
   double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;
   time = std::max(time, unit_free + cycle);
-  if (op.a.used() && !op.pipes.first) time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
-  if (op.b.used() && !op.pipes.second) time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
+  if (op.a.used() && !op.pipes.first)
+    time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
+  if (op.b.used() && !op.pipes.second)
+    time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
   core.issue = time + cycle;
   return time;
 }
@@ -169,7 +172,8 @@ double ChipClock::run_loop(int64_t id, const Op& op) {
   const double port_ns = local.read_ns(bytes(work.first_read + work.later_read, op.in_bits)) +
                          (op.pipes.result ? 0 : local.write_ns(bytes(nest.results(), op.out_bits)));
   const double drained = book_early(core.port_free, started, core.stage_free, port_ns);
-  const double computed = core.stage_free + local.read_ns(bytes(work.first_read, op.in_bits)) + work.first_ns + work.later_ns;
+  const double computed =
+      core.stage_free + local.read_ns(bytes(work.first_read, op.in_bits)) + work.first_ns + work.later_ns;
   group_free = std::max(drained, computed);
   take_slots(id, op, group_free);
   return group_free;
@@ -251,7 +255,8 @@ void ChipClock::transmit(const steps::Step& step, Trip& trip) {
   const double path_ns = is_reply ? trip.flit_back : trip.flit_out;
   const double hold_ns = steps::step_ns(step, trip.sizes, chip_, path_ns);
   const bool is_one_flit = step.amount == steps::Amount::One;
-  const bool passes_switch = is_one_flit && (step.action == Action::ToGlobal || (step.action == Action::Grant && chip_.duplex));
+  const bool passes_switch =
+      is_one_flit && (step.action == Action::ToGlobal || (step.action == Action::Grant && chip_.duplex));
   const double sent = passes_switch ? trip.now + hold_ns : book_step(resource, trip, hold_ns);
   const int64_t bytes = steps::count_of(step.amount, trip.sizes, chip_);
   trip.now = sent + chip_.flight_ns(path_ns);
@@ -269,7 +274,8 @@ void ChipClock::serve_listeners(const Trip& sender, double sent) {
   const int64_t bytes = steps::count_of(steps::Amount::Length, sender.sizes, chip_);
   for (const auto& [id, receive] : std::exchange(sender.core.listeners, {})) {
     Core& core = cores_[id];
-    const double arrival = sent + chip_.flit_ns(sender.id, id) + real(chip_.crossings(sender.id, id)) * chip_.crossing_ns(bytes);
+    const double arrival =
+        sent + chip_.flit_ns(sender.id, id) + real(chip_.crossings(sender.id, id)) * chip_.crossing_ns(bytes);
     const double end = book_early(core.port_free, sender.start, arrival, chip_.local_memory.write_ns(bytes));
     (chip_.duplex ? core.receiver_free : core.transfer_free) = end;
     finish(core, receive, end);

@@ -23,7 +23,9 @@ inline steps::Sizes computation_sizes(const Op& op) {
           .pipes = op.pipes};
 }
 
-inline steps::Sizes transfer_sizes(const Op& op) { return {.length = op.len, .input_bits = op.in_bits, .repeats = op.repeat.count}; }
+inline steps::Sizes transfer_sizes(const Op& op) {
+  return {.length = op.len, .input_bits = op.in_bits, .repeats = op.repeat.count};
+}
 
 /// For placement: the latency of a path, with each link between chips counted as a long stretch of mesh.
 double distance_ns(const Chip& chip, int64_t from, int64_t to);

@@ -71,8 +71,8 @@ class LayerEstimator {
   int64_t weights_per_row_;
   double array_ns_;
   double interval_ns_;  // of the products of a loop
-  double flit_ns_;     // between cores that the placement keeps close
-  double message_ns_;  // lost to each message, whatever its size
+  double flit_ns_;      // between cores that the placement keeps close
+  double message_ns_;   // lost to each message, whatever its size
 };
 
 }  // namespace pimcc

@@ -18,7 +18,12 @@ bool uses_global_memory(const Op& op) {
 class Player {
  public:
   explicit Player(const CoreModule& module)
-      : module_(module), clock_(module.image), next_(module.cores.size()), parked_(module.cores.size()), is_listening_(module.cores.size()), listeners_(module.cores.size()) {}
+      : module_(module),
+        clock_(module.image),
+        next_(module.cores.size()),
+        parked_(module.cores.size()),
+        is_listening_(module.cores.size()),
+        listeners_(module.cores.size()) {}
 
   /// Returns the last finish.
   double play() {

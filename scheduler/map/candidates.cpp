@@ -172,7 +172,8 @@ class Enumerator {
 
   /// The most steps along a box, up to `most`, whose inputs a loop has room for.
   int64_t columns_of_sheet(Lowering lowering, const StepCost& step, int64_t most) const {
-    const int64_t room = std::min(guess::kBuffersPerSheet * budget_, chip_.local_memory.bytes / guess::kSheetsPerMemory);
+    const int64_t room =
+        std::min(guess::kBuffersPerSheet * budget_, chip_.local_memory.bytes / guess::kSheetsPerMemory);
     for (; most > 0; most = most * 3 / 4) {
       lowering.box[1] = most * lowering.form.pack[1];
       if (estimator_.sheet_bytes(lowering, step) <= room) break;
@@ -191,7 +192,8 @@ class Enumerator {
     for (int64_t box_rows = 1; box_rows < 2 * lane_rows; box_rows *= 2) {
       lowering.box[0] = std::min(even_piece(lane_rows, box_rows) * form.pack[0], shape_.out[0]);
       int64_t fitting_columns = budget_ / ((lowering.box[0] + carried) * pixel_bytes * form.pack[1]);
-      if (layer_.loops_under(lowering, chip_)) fitting_columns = columns_of_sheet(lowering, step, std::min(fitting_columns, lane_columns + 1));
+      if (layer_.loops_under(lowering, chip_))
+        fitting_columns = columns_of_sheet(lowering, step, std::min(fitting_columns, lane_columns + 1));
       // A single pixel is offered even if it is over the budget: there is nothing smaller.
       const bool single_pixel = box_rows == 1 && carried == 0 && form.packed_pixels() == 1;
       if (fitting_columns == 0 && !single_pixel) return;

@@ -4,7 +4,8 @@
 
 namespace pimcc {
 
-Draft make_draft(const WeightLayers& layers, const std::vector<Family>& families, const Choices& choices, const Chip& chip) {
+Draft make_draft(const WeightLayers& layers, const std::vector<Family>& families, const Choices& choices,
+                 const Chip& chip) {
   Draft draft;
   draft.layers.resize(layers.list.size());
   for (size_t family = 0; family < families.size(); ++family) {

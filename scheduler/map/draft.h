@@ -34,6 +34,7 @@ struct Draft {
 };
 
 /// With no part placed yet.
-Draft make_draft(const WeightLayers& layers, const std::vector<Family>& families, const Choices& choices, const Chip& chip);
+Draft make_draft(const WeightLayers& layers, const std::vector<Family>& families, const Choices& choices,
+                 const Chip& chip);
 
 }  // namespace pimcc

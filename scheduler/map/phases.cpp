@@ -64,7 +64,8 @@ class PhaseMapper {
     for (const Family& family : families) {
       Family written = family;
       written.members.resize(1);
-      for (Candidate& candidate : written.candidates) add_writes(candidate, layers.list[family.members[0]], chip, costs);
+      for (Candidate& candidate : written.candidates)
+        add_writes(candidate, layers.list[family.members[0]], chip, costs);
       for (const size_t member : family.members) families_[member] = written;
     }
   }
@@ -203,8 +204,8 @@ class PhaseMapper {
 
 }  // namespace
 
-Draft map_in_phases(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families, const Chip& chip,
-                    const CompileOptions& options, const Recipe& recipe) {
+Draft map_in_phases(const Graph& graph, const WeightLayers& layers, const std::vector<Family>& families,
+                    const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
   return PhaseMapper(graph, layers, families, chip, options, recipe).map();
 }
 

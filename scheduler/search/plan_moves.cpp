@@ -74,7 +74,7 @@ class Mover {
       change(index, lowering);
       fit_box(context_.layers.list[index], plan, lowering);
       const Chip own = chip_of_layer(index);
-    const LayerEstimator estimator(context_.layers.list[index], own);
+      const LayerEstimator estimator(context_.layers.list[index], own);
       set_lowering(plan, index, estimator.on_crossbars(lowering, estimator.step_cost(lowering)).lowering);
     }
   }

@@ -16,8 +16,8 @@ namespace {
 constexpr uint64_t kSampledMvmuls = 48;  // of a tile, whose every column sum is counted
 
 std::string array_conditions(const Program& program, const Chip& chip) {
-  std::string conditions = fmt::format("{}-bit cells, {} {}-bit DACs, {}", chip.crossbar.cell_bits,
-                                       chip.dac.count, chip.dac.bits, program.differential ? "differential" : "offset");
+  std::string conditions = fmt::format("{}-bit cells, {} {}-bit DACs, {}", chip.crossbar.cell_bits, chip.dac.count,
+                                       chip.dac.bits, program.differential ? "differential" : "offset");
   if (chip.crossbar.signed_cells) conditions += ", signed cells";
   if (chip.adc.integrated_bits > 0) conditions += fmt::format(", {} bits integrated", chip.adc.integrated_bits);
   if (chip.device.on_off_ratio > 0) conditions += fmt::format(", on to off {}", chip.device.on_off_ratio);
@@ -25,8 +25,10 @@ std::string array_conditions(const Program& program, const Chip& chip) {
 }
 
 std::string conditions_of(const Program& program, const Chip& chip) {
-  std::string conditions = fmt::format("{} instructions, {} weights", program.instruction_count(), program.weights.size());
-  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) conditions += ", " + array_conditions(program, chip.of_kind(kind));
+  std::string conditions =
+      fmt::format("{} instructions, {} weights", program.instruction_count(), program.weights.size());
+  for (int32_t kind = 0; kind < chip.kind_count(); ++kind)
+    conditions += ", " + array_conditions(program, chip.of_kind(kind));
   return conditions;
 }
 

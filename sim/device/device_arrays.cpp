@@ -124,8 +124,8 @@ class DeviceArrays : public ArrayModel {
   const device::AnalogArray& kept_array(const MvmulBatch& batch, size_t index) {
     Lazy& lazy = *by_group_[batch.core][batch.group];
     std::call_once(lazy.programmed, [&] {
-      lazy.array =
-          program(index, tiles_.list[index], variants_.of_core(batch.core), device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+      lazy.array = program(index, tiles_.list[index], variants_.of_core(batch.core),
+                           device::NoiseSource{chip_.device.seed, batch.core, batch.group});
     });
     return *lazy.array;
   }
@@ -157,7 +157,7 @@ class DeviceArrays : public ArrayModel {
   const device::Tiles tiles_;
   const std::vector<float> constants_;
   std::map<std::pair<int32_t, double>, Chip> chips_by_age_;  // by kind of core, and seconds
-  std::vector<std::vector<const Chip*>> aged_chips_;  // by core and slot
+  std::vector<std::vector<const Chip*>> aged_chips_;         // by core and slot
   std::atomic<int64_t> saturated_ = 0;
   std::deque<Lazy> arrays_;
   std::vector<std::vector<Lazy*>> by_group_;

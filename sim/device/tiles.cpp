@@ -16,7 +16,8 @@ Tiles::Tiles(const Program& program) {
       const int64_t matrix = group.is_slot() ? -1 - int64_t{group.tile} : group.offset;
       const float* weights = group.is_slot() ? nullptr : &program.weights.values()[group.offset / 4];
       const auto [entry, is_new] = known.try_emplace(
-          {group.layer, matrix, group.rows, group.cols, group.setup.code_format, group.setup.sum_format, kind}, list.size());
+          {group.layer, matrix, group.rows, group.cols, group.setup.code_format, group.setup.sum_format, kind},
+          list.size());
       if (is_new) list.push_back({weights, group.rows, group.cols, group.setup, group.layer, kind});
       tiles.push_back(entry->second);
     }

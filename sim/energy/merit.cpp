@@ -20,13 +20,14 @@ std::optional<double> ratio(std::optional<double> dividend, double divisor) {
 }
 
 /// By group: the width at which it is multiplied. One that never is has its layer's.
-std::vector<int64_t> weight_bits(const Program& program, const CoreProgram& core, const std::map<int32_t, int64_t>& by_layer,
-                                 const Chip& chip) {
+std::vector<int64_t> weight_bits(const Program& program, const CoreProgram& core,
+                                 const std::map<int32_t, int64_t>& by_layer, const Chip& chip) {
   std::vector<int64_t> bits;
   for (const ArrayGroup& group : core.groups)
     bits.push_back(by_layer.contains(group.layer) ? by_layer.at(group.layer) : chip.precision.weight);
   for (const Instruction& instruction : core.code) {
-    if (instruction.info().multiplies()) std::fill_n(&bits[instruction.c], program.groups_multiplied(instruction), instruction.a);
+    if (instruction.info().multiplies())
+      std::fill_n(&bits[instruction.c], program.groups_multiplied(instruction), instruction.a);
   }
   return bits;
 }
@@ -56,7 +57,8 @@ std::optional<double> cell_occupancy(const Program& program, const CoreVariants&
   double cells = 0;                              // each slot counts, though it shares them
   for (int64_t id = 0; id < std::ssize(program.cores); ++id) {
     const Crossbar& array = variants.of_core(id).crossbar;
-    for (const ArrayGroup& group : program.cores[id].groups) cells += real(group.crossbars * array.rows * array.columns);
+    for (const ArrayGroup& group : program.cores[id].groups)
+      cells += real(group.crossbars * array.rows * array.columns);
   }
   return ratio(filled_cells(program, variants), cells).value_or(0);
 }

@@ -127,7 +127,9 @@ struct Core {
   Flight& flight(int64_t serial) { return flights[serial & (flights.size() - 2)]; }
   int32_t entry_of(int64_t serial) const { return static_cast<int32_t>(serial & (flights.size() - 2)); }
   TransferUnit& receiver() { return transfers[is_duplex ? 1 : 0]; }
-  TransferUnit& unit_for(const Instruction& transfer) { return transfer.code == Opcode::Recv ? receiver() : transfers[0]; }
+  TransferUnit& unit_for(const Instruction& transfer) {
+    return transfer.code == Opcode::Recv ? receiver() : transfers[0];
+  }
   bool awaits_others() const {
     return transfers[0].awaits_peer || transfers[0].awaits_data || transfers[1].awaits_peer || transfers[1].awaits_data;
   }

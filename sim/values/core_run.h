@@ -68,7 +68,8 @@ class CoreRun {
   void multiply(const Instruction& mvmul, const Operands& operands);
   // In product_loop.cpp.
   void run_loop(const Instruction& mloop, const Operands& operands);
-  void add_products(const Instruction& mloop, const Elements& source, int64_t tile, int64_t copy, int64_t copies, float* sums);
+  void add_products(const Instruction& mloop, const Elements& source, int64_t tile, int64_t copy, int64_t copies,
+                    float* sums);
   void write_rows(const Instruction& mwrite, const Elements& source);
   const WrittenMatrix* written_matrix(const Instruction& mvmul) const;
   void compute_batch(const Instruction& mvmul, const Elements& input);

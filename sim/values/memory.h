@@ -60,7 +60,8 @@ class CoreMemory {
   Planes at(const Elements& elements) {
     if (elements.count == 0) return {nullptr, 0, 0};
     if (elements.is_packed()) return packed(elements);
-    if (elements.is_piped()) return {pipes_.at(elements.moved(-PipeAddress::kFirst)), elements.count, pipes_.plane_stride()};
+    if (elements.is_piped())
+      return {pipes_.at(elements.moved(-PipeAddress::kFirst)), elements.count, pipes_.plane_stride()};
     return {views_[0].at(elements), elements.count, views_[0].plane_stride()};
   }
   /// What the other views had in the same bits is lost.

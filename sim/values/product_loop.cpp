@@ -41,13 +41,19 @@ void CoreRun::add_products(const Instruction& mloop, const Elements& source, int
                        static_cast<int32_t>(1 + step * std::ssize(nest.tiles) + tile)});
       }
     }
-    around_.arrays.multiply({core_, mvmul.c, state_.input_bits, mloop.a, state_.output_bits, ids, inputs, products.data(), written});
+    around_.arrays.multiply(
+        {core_, mvmul.c, state_.input_bits, mloop.a, state_.output_bits, ids, inputs, products.data(), written});
     const float* product = products.data();
     for (int64_t step = first; step < end; step += copies) {
       for (int64_t sample = 0; sample < samples_; ++sample, product += own.results) {
         float* const home = sums + (step * samples_ + sample) * nest.step_results + own.first_result;
-        around_.arrays.compute({.code = Opcode::Vvsum, .first = home, .second = product, .result = home, .count = own.results,
-                                .input_bits = state_.output_bits, .output_bits = state_.output_bits});
+        around_.arrays.compute({.code = Opcode::Vvsum,
+                                .first = home,
+                                .second = product,
+                                .result = home,
+                                .count = own.results,
+                                .input_bits = state_.output_bits,
+                                .output_bits = state_.output_bits});
       }
     }
   }
@@ -60,7 +66,8 @@ void CoreRun::run_loop(const Instruction& mloop, const Operands& operands) {
   for (int64_t tile = 0; tile < std::ssize(nest.tiles); ++tile) {
     const auto own = std::span(groups).subspan(mloop.c + tile * nest.copies, nest.copies);
     const auto is_twin = [&](const ArrayGroup& group) {
-      return !group.is_slot() && group.offset == own[0].offset && group.setup == own[0].setup && group.layer == own[0].layer;
+      return !group.is_slot() && group.offset == own[0].offset && group.setup == own[0].setup &&
+             group.layer == own[0].layer;
     };
     const int64_t copies = around_.arrays.tells_copies_apart() || !std::ranges::all_of(own, is_twin) ? nest.copies : 1;
     for (int64_t copy = 0; copy < std::min(copies, nest.step_count()); ++copy)

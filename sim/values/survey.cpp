@@ -118,13 +118,15 @@ class Surveyor {
     constexpr int64_t kMostRepeatedElements = 1 << 28;
     const Repeat repeat = state_.repeat(instruction);
     if (repeat.count > 1 && state_.extent(instruction) > kMostRepeatedElements / repeat.count)
-      fail("{}: its {} repeats have over {} elements", program_.locate(core_, index), repeat.count, kMostRepeatedElements);
+      fail("{}: its {} repeats have over {} elements", program_.locate(core_, index), repeat.count,
+           kMostRepeatedElements);
     const Operands operands = state_.operands(instruction).spanned(repeat);
     check_local_range(program_, chip_, core_, index, operands);
     if (instruction.code == Opcode::Mloop || operands.pipes().any())
       check_stream(program_, chip_, core_, index, state_, operands);
     for (const Elements& elements : {operands.first, operands.second, operands.result}) {
-      if (elements.is_piped()) survey_.pipe_addresses = std::max(survey_.pipe_addresses, elements.end() - PipeAddress::kFirst);
+      if (elements.is_piped())
+        survey_.pipe_addresses = std::max(survey_.pipe_addresses, elements.end() - PipeAddress::kFirst);
     }
     survey_.local_bytes =
         std::max({survey_.local_bytes, operands.first.end(), operands.second.end(), operands.result.end()});

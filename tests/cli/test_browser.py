@@ -218,7 +218,8 @@ class Sweep(InBrowser):
                     self.panel("Pareto plot"))
         self.assertEqual([set(models) for models in self.plotted()], [{"b"}, {"b"}])
         self.assertNotIn("<b>a: quickest", self.texts(".figure span"))
-        self.browser.find_element("name", "area_mm2").send_keys(str(self.rows[1]["area_mm2"] * 1.01))
+        between = (self.rows[1]["area_mm2"] + self.rows[2]["area_mm2"]) / 2
+        self.browser.find_element("name", "area_mm2").send_keys(str(between))
         self.assertEqual([(row["model"], row["crossbar-count"]) for row in self.saved(self.panel("Points"), "CSV")],
                          [("b", "2"), ("b", "1")])
 

@@ -71,7 +71,8 @@ void check_every_group_multiplies(const Program& program) {
   for (const CoreProgram& core : program.cores) {
     std::vector<bool> multiplies(core.groups.size());
     for (const Instruction& instruction : core.code) {
-      if (instruction.info().multiplies()) std::fill_n(multiplies.begin() + instruction.c, program.groups_multiplied(instruction), true);
+      if (instruction.info().multiplies())
+        std::fill_n(multiplies.begin() + instruction.c, program.groups_multiplied(instruction), true);
     }
     if (std::ranges::count(multiplies, false) > 0) bug("a mapped crossbar never multiplies");
   }

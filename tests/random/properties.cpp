@@ -204,7 +204,8 @@ class Checker {
     const bool moves_weights = program_.has_slots() || !program_.vector_weights.empty();
     int64_t narrowest = std::min<int64_t>(
         {precision.activation, precision.partial_sum, moves_weights ? precision.weight : kByteBits, kByteBits});
-    for (const CoreKind& kind : subject_.chip.other_kinds) narrowest = std::min(narrowest, kind.parts.precision.partial_sum);
+    for (const CoreKind& kind : subject_.chip.other_kinds)
+      narrowest = std::min(narrowest, kind.parts.precision.partial_sum);
     for (const LayerRule& rule : subject_.options.layers) {
       for (const int64_t bits : {rule.settings.weight, rule.settings.activation, rule.settings.partial_sum})
         narrowest = bits > 0 ? std::min(narrowest, bits) : narrowest;

@@ -28,9 +28,11 @@ std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
 /// Each part is there or not, whatever the preset has.
 void draw_streams(Chip& chip, Dice& dice) {
   std::vector<ChipSetting> settings;
-  for (const char* key : {"core.loops", "core.duplex", "stages.scale", "stages.add", "stages.activate", "stages.pool", "network.multicast"})
+  for (const char* key : {"core.loops", "core.duplex", "stages.scale", "stages.add", "stages.activate", "stages.pool",
+                          "network.multicast"})
     settings.push_back({key, dice.one_in(4) ? "false" : "true"});
-  for (const char* key : {"resident.io", "resident.weights"}) settings.push_back({key, dice.one_in(8) ? "true" : "false"});
+  for (const char* key : {"resident.io", "resident.weights"})
+    settings.push_back({key, dice.one_in(8) ? "true" : "false"});
   const int64_t window_bytes = chip.crossbar.rows * bytes_for_bits(chip.precision.activation);
   const int64_t sum_bytes = chip.weights_per_row() * bytes_for_bits(chip.precision.partial_sum);
   const int64_t cluster_cores = dice.pick({0, 1, 3, 16});
@@ -61,9 +63,13 @@ void add_kind_of_core(Chip& chip, const std::string& name, Dice& dice) {
       {"crossbar.rewritable", chip.crossbar.second_set || dice.one_in(2) ? "true" : "false"},
       {"vector.width", dice.pick({"1", "16", "256"})}};
   if (dice.one_in(2)) settings.push_back({"accumulator.bytes", "0"});
-  if (dice.one_in(2)) settings.push_back({"precision.partial_sum", std::to_string(dice.between(1, chip.precision.partial_sum))});
+  if (dice.one_in(2))
+    settings.push_back({"precision.partial_sum", std::to_string(dice.between(1, chip.precision.partial_sum))});
   if (dice.one_in(2)) {
-    settings.insert(settings.end(), {{"crossbar.digital", "true"}, {"dac.pulse_width", "false"}, {"adc.integrated_bits", "0"}, {"adc.shared_by", "1"}});
+    settings.insert(settings.end(), {{"crossbar.digital", "true"},
+                                     {"dac.pulse_width", "false"},
+                                     {"adc.integrated_bits", "0"},
+                                     {"adc.shared_by", "1"}});
   }
   for (ChipSetting& setting : settings) setting.key = kind_key(name, setting.key);
   apply_settings(chip, settings);

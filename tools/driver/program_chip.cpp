@@ -41,7 +41,9 @@ std::vector<Difference> differences_by_kind(const Chip& compiled, const Chip& ch
 }
 
 bool has_same_kinds(const Chip& compiled, const Chip& chosen) {
-  const auto is_same = [](const CoreKind& one, const CoreKind& other) { return one.name == other.name && one.count == other.count; };
+  const auto is_same = [](const CoreKind& one, const CoreKind& other) {
+    return one.name == other.name && one.count == other.count;
+  };
   return std::ranges::equal(compiled.other_kinds, chosen.other_kinds, is_same) &&
          (compiled.kind_count() == 1 || compiled.cores_per_chip() == chosen.cores_per_chip());
 }
@@ -50,7 +52,8 @@ bool has_same_kinds(const Chip& compiled, const Chip& chosen) {
 Chip chip_for_foreign(const Program& program, const ChipChoice& choice, Reporter& reporter) {
   Chip chip = choice.resolve(reporter);
   if (chip.kind_count() > 1)
-    fail("the program names no chip, and so no kinds of cores, but '{}' has several; choose a chip of one kind", chip.name);
+    fail("the program names no chip, and so no kinds of cores, but '{}' has several; choose a chip of one kind",
+         chip.name);
   if (choice.target.empty()) {
     reporter.note(
         fmt::format("the program names no chip, so {} is used; choose one with {}", chip.name, option_ref("target")));
@@ -85,8 +88,10 @@ Chip chip_for_program(const Program& program, const ChipChoice& choice, Reporter
         program.chip->chips, program.chip->cores_per_chip(), chip.cores_per_chip());
   }
   if (!has_same_kinds(*program.chip, chip)) {
-    fail("the program is for other kinds of cores, or other numbers of them ({}); give the model instead, or compile it "
-         "again for this chip", describe_chip(*program.chip));
+    fail(
+        "the program is for other kinds of cores, or other numbers of them ({}); give the model instead, or compile it "
+        "again for this chip",
+        describe_chip(*program.chip));
   }
   if (!program.differential) chip.device.sign_in_slices = program.chip->device.sign_in_slices;  // it has no effect
   std::vector<std::string> refused;

@@ -71,8 +71,7 @@ Verdict best_mapping(const Compilation& start, Mapping first, const Judge& judge
   Verdict best = search_plans(std::move(first), graph, chip, start.options, judge);
   if (!chip.has_rewritable_kind() || best.plan.rewrites() || start.options.effort == 0) return best;
   // A model that only just fits has no room for replicas, and may be faster in phases.
-  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.crossbar_total())
-    return best;
+  if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.crossbar_total()) return best;
   try {
     Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
     return std::move(rewriting.cost < best.cost ? rewriting : best);

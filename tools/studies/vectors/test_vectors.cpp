@@ -83,7 +83,8 @@ void refuse_too_many(const Program& program, int64_t limit) {
       if (instruction.code == Opcode::Mwrite) products[instruction.c] = 0;
       for (int64_t group = instruction.c; group < instruction.c + program.groups_multiplied(instruction); ++group) {
         const LoopNest* nest = instruction.code == Opcode::Mloop ? &program.nests[instruction.b] : nullptr;
-        const int64_t added = std::min(nest != nullptr ? ceil_div(nest->step_count(), nest->copies) : 1, limit - products[group]);
+        const int64_t added =
+            std::min(nest != nullptr ? ceil_div(nest->step_count(), nest->copies) : 1, limit - products[group]);
         products[group] += added;
         numbers += added * (core.groups[group].rows + core.groups[group].cols);
       }
