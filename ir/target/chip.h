@@ -99,6 +99,8 @@ struct Chip : CoreParts {
   const CoreParts& parts_of_core(int64_t core) const { return parts_of_kind(kind_of(core)); }
   /// The same chips with only the cores of that kind.
   Chip of_kind(int32_t kind) const;
+  /// of_kind() for each.
+  std::vector<Chip> by_kind() const;
   /// Of all chips and kinds.
   int64_t crossbar_total() const;
   bool has_rewritable_kind() const;
@@ -183,7 +185,8 @@ struct Chip : CoreParts {
   int64_t vector_steps(int64_t elements) const { return (elements + vector.width - 1) / vector.width; }
   /// For which so many elements keep a stage, the line buffer or the accumulator busy.
   double stage_ns(int64_t elements) const {
-    return static_cast<double>((elements + stages.width - 1) / stages.width) * period_ns;
+    const int64_t cycles = (elements + stages.width - 1) / stages.width;
+    return static_cast<double>(cycles) * period_ns;
   }
   /// The arithmetic of a vector instruction, without its memory accesses.
   double vector_ns(int64_t elements) const;

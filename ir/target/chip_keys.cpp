@@ -40,18 +40,6 @@ constexpr KeyRange kExponent{Plain, 0, 4};
 #define GLOBAL "global_memory_config."
 
 // clang-format off
-#define NEAR_MEMORY(name)                                                        \
-    {#name ".bytes",        AT(name.bytes),        kRoom, kCapacity | kCharged}, \
-    {#name ".width",        AT(name.width),        kWidth},                      \
-    {#name ".banks",        AT(name.banks),        kCount},                      \
-    {#name ".period",       AT(name.period_ns),    kPeriod},                     \
-    {#name ".read_cycles",  AT(name.read_cycles),  kCycles},                     \
-    {#name ".write_cycles", AT(name.write_cycles), kCycles},                     \
-    {#name ".latency",      AT(name.latency_ns),   kTime},                       \
-    {#name ".read_energy",  AT(name.read_pj),      kEnergy},                     \
-    {#name ".write_energy", AT(name.write_pj),     kEnergy},                     \
-    {#name ".static_power", AT(name.static_mw),    kPower}
-
 constexpr ChipKey kKeys[] = {
     {"core.count",                      AT(cores),                             kCoreCount, kCapacity | kCharged, {}, "core_cnt"},
     {"core.period",                     AT(period_ns),                         kPeriod, kFree, {}, CORE "period"},
@@ -155,8 +143,26 @@ constexpr ChipKey kKeys[] = {
     {"local_memory.latency",            AT(local_memory.latency_ns),           kTime},
 
     {"cluster.cores",                   AT(cluster_cores),                     {Plain, 0, limits::kCores}, kCapacity | kCharged},
-    NEAR_MEMORY(cluster_memory),
-    NEAR_MEMORY(shared_memory),
+    {"cluster_memory.bytes",            AT(cluster_memory.bytes),              kRoom, kCapacity | kCharged},
+    {"cluster_memory.width",            AT(cluster_memory.width),              kWidth},
+    {"cluster_memory.banks",            AT(cluster_memory.banks),              kCount},
+    {"cluster_memory.period",           AT(cluster_memory.period_ns),          kPeriod},
+    {"cluster_memory.read_cycles",      AT(cluster_memory.read_cycles),        kCycles},
+    {"cluster_memory.write_cycles",     AT(cluster_memory.write_cycles),       kCycles},
+    {"cluster_memory.latency",          AT(cluster_memory.latency_ns),         kTime},
+    {"cluster_memory.read_energy",      AT(cluster_memory.read_pj),            kEnergy},
+    {"cluster_memory.write_energy",     AT(cluster_memory.write_pj),           kEnergy},
+    {"cluster_memory.static_power",     AT(cluster_memory.static_mw),          kPower},
+    {"shared_memory.bytes",             AT(shared_memory.bytes),               kRoom, kCapacity | kCharged},
+    {"shared_memory.width",             AT(shared_memory.width),               kWidth},
+    {"shared_memory.banks",             AT(shared_memory.banks),               kCount},
+    {"shared_memory.period",            AT(shared_memory.period_ns),           kPeriod},
+    {"shared_memory.read_cycles",       AT(shared_memory.read_cycles),         kCycles},
+    {"shared_memory.write_cycles",      AT(shared_memory.write_cycles),        kCycles},
+    {"shared_memory.latency",           AT(shared_memory.latency_ns),          kTime},
+    {"shared_memory.read_energy",       AT(shared_memory.read_pj),             kEnergy},
+    {"shared_memory.write_energy",      AT(shared_memory.write_pj),            kEnergy},
+    {"shared_memory.static_power",      AT(shared_memory.static_mw),           kPower},
 
     {"global_memory.bytes",             AT(global_memory.bytes),               {Bytes, 0, 0x1p50}, kFree, {}, GLOBAL "memory_size"},
     {"global_memory.width",             AT(global_memory.width),               kWidth, kFree, {}, GLOBAL "data_width"},
@@ -271,7 +277,6 @@ constexpr ChipKey kKeys[] = {
 #undef ARRAY
 #undef LOCAL
 #undef GLOBAL
-#undef NEAR_MEMORY
 
 Json field_to_json(CellModel model) { return kCellModelNames[static_cast<size_t>(model)]; }
 Json field_to_json(FloatFormat format) { return kFloatFormatNames[static_cast<size_t>(format)]; }

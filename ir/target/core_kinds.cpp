@@ -45,6 +45,13 @@ Chip Chip::of_kind(int32_t kind) const {
   return only.with_chips(chips);
 }
 
+std::vector<Chip> Chip::by_kind() const {
+  std::vector<Chip> kinds;
+  kinds.reserve(kind_count());
+  for (int32_t kind = 0; kind < kind_count(); ++kind) kinds.push_back(of_kind(kind));
+  return kinds;
+}
+
 int64_t Chip::crossbar_total() const {
   int64_t total = 0;
   for (int32_t kind = 0; kind < kind_count(); ++kind) total += cores_of_kind(kind) * parts_of_kind(kind).crossbar.count;

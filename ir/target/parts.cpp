@@ -92,7 +92,7 @@ double cores_mm2(const Chip& chip, Filter of) {
 
 double area_mm2_of(const Chip& chip, Filter of) {
   double cores = 0;
-  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) cores += cores_mm2(chip.of_kind(kind), of);
+  for (const Chip& kind : chip.by_kind()) cores += cores_mm2(kind, of);
   const double near_kib = real(chip.clusters_per_chip() * chip.cluster_memory.bytes + chip.shared_memory.bytes) / 1024;
   return cores + real(chip.chips) * (of(Other, chip.area.other) + of(SharedMemory, near_kib * chip.area.memory_kib));
 }

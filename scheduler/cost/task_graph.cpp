@@ -57,8 +57,7 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   graph.keep_stages = module.staged;
   graph.overlaps_samples = module.image.overlaps_samples();
 
-  std::vector<Chip> kinds;
-  for (int32_t kind = 0; kind < chip.kind_count(); ++kind) kinds.push_back(chip.of_kind(kind));
+  const std::vector<Chip> kinds = chip.by_kind();
   // A task that may run anywhere is taken to run on the first kind of core.
   std::vector<double> body_costs(module.bodies.size() * kinds.size());
   const auto task_ns = [&](const Task& task) {

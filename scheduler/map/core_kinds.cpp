@@ -45,10 +45,10 @@ class KindChooser {
   KindChooser(const Graph& graph, const LayerRules& rules, const Chip& chip)
       : layers_(find_weight_layers(graph, chip).list),
         chip_(chip),
+        kinds_(chip.by_kind()),
         taken_(chip.kind_count()),
         wanted_(chip.kind_count()),
         busy_ns_(chip.kind_count()) {
-    for (int32_t kind = 0; kind < chip.kind_count(); ++kind) kinds_.push_back(chip.of_kind(kind));
     for (const WeightLayer& layer : layers_) {
       const LayerSettings& settings = settings_.emplace_back(settings_for(rules, layer.name));
       const int64_t own_bits =
@@ -85,7 +85,8 @@ class KindChooser {
     const bool is_from_ir_text = layer.bits.weight != 0 || layer.setup.core_kind != 0;
     if (name.empty()) return is_from_ir_text ? std::optional(layer.setup.core_kind) : std::nullopt;
     std::vector<std::string> names;
-    for (int32_t kind = 0; kind < chip_.kind_count(); ++kind) names.emplace_back(chip_.kind_name(kind));
+    names.reserve(kinds_.size());
+    for (const Chip& own : kinds_) names.emplace_back(own.kind_name(0));
     const auto kind = static_cast<int32_t>(std::ranges::find(names, name) - names.begin());
     if (kind == chip_.kind_count())
       fail("layer '{}': chip '{}' has no 'core' of the kind '{}'; choose among {}", layer.name, chip_.name, name,

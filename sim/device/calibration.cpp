@@ -56,7 +56,7 @@ class Watcher : public ArrayModel {
         formats_(program.formats),
         seen_(program.formats.size()) {
     chip.device.differential = program.differential;
-    for (int32_t kind = 0; kind < chip.kind_count(); ++kind) kinds_.push_back(chip.of_kind(kind));
+    kinds_ = chip.by_kind();
   }
 
   void multiply(const MvmulBatch& batch) override {

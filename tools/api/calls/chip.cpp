@@ -40,10 +40,8 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   result.chip = request.chip.resolve(reporter);
   const Chip& chosen = result.chip;
   note_idle_settings(given_settings(request), {.call = Call::Chip, .chip = &chosen}, reporter);
-  for (int32_t kind = 0; kind < chosen.kind_count(); ++kind) {
-    const Chip own = chosen.of_kind(kind);
-    result.weights += own.crossbar_total() * own.crossbar.rows * own.weights_per_row();
-  }
+  for (const Chip& kind : chosen.by_kind())
+    result.weights += kind.crossbar_total() * kind.crossbar.rows * kind.weights_per_row();
   if (request.peak) result.peak = peak_of(chosen);
   if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())
     reporter.warn(

@@ -215,7 +215,7 @@ class Runner {
 }  // namespace
 
 SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run) {
-  Json roster = roster_of(sweep);
+  const Json roster = roster_of(sweep);
   if (const std::optional<Json> earlier = SweepFolder::roster_in(run.folder); earlier && run.note) {
     for (const Json& model : roster.at("models").members()) {
       const Json* before = earlier->at("models").find(model.key());
@@ -225,7 +225,7 @@ SweepOutcome run_sweep(const Sweep& sweep, const SweepRun& run) {
       }
     }
   }
-  return Runner(sweep, run, std::move(roster)).run();
+  return Runner(sweep, run, roster).run();
 }
 
 }  // namespace pimcc
