@@ -117,7 +117,8 @@ TaskId merge_blocks(const Tiler& tiler, const std::vector<TaskId>& blocks, int64
   TaskBuilder builder = tiler.begin_task();
   const Ref result = builder.result(queries * value_size);
   const int64_t count = std::ssize(blocks);
-  const int64_t batch = std::clamp<int64_t>(tiler.chip().local_memory.bytes / 2 / builder.bytes(value_size), 1, count);
+  const int64_t room = tiler.chip().local_memory.bytes / 2 - builder.bytes(count);
+  const int64_t batch = std::clamp<int64_t>(room / builder.bytes(value_size), 1, count);
   for (int64_t row = 0; row < queries; ++row) {
     const Ref output = result + builder.bytes(row * value_size);
     const Ref weights = builder.scratch(count);

@@ -99,7 +99,8 @@ TEST_CASE("the parts add up, and every preset reads back exactly") {
     CAPTURE(name);
     const Chip chip = load_chip(name);
     CHECK(sum(area_mm2_by_part(chip)) == Approx(chip.area_mm2()));
-    CHECK(sum(static_mw_by_part(chip, {{5, 3}})) == Approx(chip.static_mw({{5, 3}})));
+    const std::vector<Chip::CoreUse> use(chip.kind_count(), {5, 3});
+    CHECK(sum(static_mw_by_part(chip, use)) == Approx(chip.static_mw(use)));
     CHECK(chip_to_line(parse_chip(chip_to_line(chip))) == chip_to_line(chip));
   }
 }

@@ -157,6 +157,8 @@ CompileOptions random_options(Dice& dice) {
   options.dcp_window = dice.pick({0, 7, 4000});
   while (dice.one_in(4)) options.disabled.set(dice.index(options.disabled.size()));
   options.effort = dice.one_in(kCasesPerSearch) ? 1 : 0;
+  // Without a window, DCP's time grows with the square of the tasks, which a search cannot afford.
+  if (options.scheduler == SchedulerKind::Dcp && options.dcp_window == 0) options.effort = 0;
   return options;
 }
 
