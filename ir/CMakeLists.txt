@@ -2,7 +2,8 @@ pimcc_library(ir PUBLIC fmt::fmt PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_j
 
 # The first holds what all begin from. The others are listed to the user in this order.
 set(presets "")
-foreach(name published_parts mesh64 isaac168 mesh256 reference systolic isaac diana hermes64 neurram48 princeton16)
+foreach(name published_parts mesh64 isaac168 mesh256 reference systolic isaac diana hermes64 neurram48 princeton65
+             princeton16 metis)
   pimcc_read(text target/presets/${name}.json)
   string(APPEND presets ",\"${name}\": ${text}")
 endforeach()

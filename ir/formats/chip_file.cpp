@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kRulePrefix = "rules.";
 
 std::vector<ChipSetting> settings_of_file(Json file) {
-  return settings_in(
-      file.erase({"preset", "name", version_key(Format::Chip), "strict_without", "network_table", "cell_table"}));
+  return settings_in(file.erase(
+      {"preset", "name", version_key(Format::Chip), "strict_without", "network_table", "cell_table", "sources"}));
 }
 
 std::vector<double> read_network_table(const Json& json, int64_t cores) {
@@ -70,7 +70,7 @@ Chip preset_of(const Json& file) {
   return *preset;
 }
 
-Chip chip_from_native(const Json& file) {
+ChipStep step_of(const Json& file) {
   Chip base = preset_of(file);
   read_strict_rules(file, base);
   if (const Json* name = file.find("name")) base.name = name->as_string();
@@ -78,7 +78,11 @@ Chip chip_from_native(const Json& file) {
     base.device.table = std::make_shared<const CellTable>(cell_table_from_json(*table));
     base.device.model = CellModel::Table;
   }
-  Chip chip = ChipDescription(base, settings_of_file(file)).chip();
+  return {base.name, ChipDescription(base, settings_of_file(file)), sources_in(file)};
+}
+
+Chip chip_from_native(const Json& file) {
+  Chip chip = step_of(file).description.chip();
   if (const Json* table = file.find("network_table")) {
     chip.network.table =
         std::make_shared<NetworkTable>(NetworkTable{read_network_table(table->at("latency"), chip.cores_per_chip()),
@@ -104,6 +108,23 @@ Chip load_chip(const std::string& name_or_file) {
   } catch (const UserError& error) {
     fail("{}: {}", name_or_file, error.what());
   }
+}
+
+ChipHistory chip_history(const std::string& name_or_file) {
+  if (find_preset(name_or_file) != nullptr) return preset_history(name_or_file);
+  const Chip chip = load_chip(name_or_file);
+  const Json file = upgraded(Json::read(name_or_file), Format::Chip);
+  if (file.find("chip_config") != nullptr) return {{name_or_file, ChipDescription(chip), {}}};
+  const Json* preset = file.find("preset");
+  ChipHistory history;
+  if (preset == nullptr || preset->is_string()) {
+    history = preset_history(preset != nullptr ? std::string_view(preset->as_string()) : kChipOfFiles);
+  } else {
+    history.push_back({"the preset of " + name_or_file, ChipDescription(preset_of(file)), sources_in(*preset)});
+  }
+  history.push_back(step_of(file));
+  history.back().name = name_or_file;
+  return history;
 }
 
 TargetFacts target_facts(const std::string& name_or_file) {

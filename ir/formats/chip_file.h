@@ -10,6 +10,8 @@ namespace pimcc {
 
 /// A preset's name, or a chip file in either format.
 Chip load_chip(const std::string& name_or_file);
+/// The steps that lead to that chip.
+ChipHistory chip_history(const std::string& name_or_file);
 
 /// What a chip's file says that the chip does not show. A preset has none of it.
 struct TargetFacts {

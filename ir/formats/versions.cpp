@@ -73,8 +73,25 @@ void upgrade_chip_1(Json& chip) {
   leave_out_of_strict(chip, {"pipelined_links", "link_contention", "packed_elements", "skip_unused_lines"});
 }
 
+/// The costs of the fabricated chips' arrays were those of their own process, and all others' were for 32 nm.
+Technology technology_of_version_2(const Json& chip) {
+  const Json* preset = chip.find("preset");
+  const auto is_named = [&](std::string_view name) {
+    return std::ranges::any_of(std::array{&chip, preset}, [&](const Json* object) {
+      const Json* own = object != nullptr && object->is_object() ? object->find("name") : nullptr;
+      return own != nullptr && own->is_string() && own->as_string() == name;
+    });
+  };
+  if (is_named("hermes64")) return {14, 0.85};
+  if (is_named("neurram48")) return {130, 1.8};
+  return is_named("princeton16") ? Technology{16, 0.8} : Technology{};
+}
+
 void upgrade_chip_2(Json& chip) {
   freeze_preset(chip, 2);
+  const Technology technology = technology_of_version_2(chip);
+  add_to_preset(chip, "technology.node", technology.node_nm);
+  add_to_preset(chip, "technology.voltage", technology.volts);
   leave_out_of_strict(chip, {"fractional_cycles", "number_formats"});
   add_to_preset(chip, "rules.number_formats", false);
   add_to_preset(chip, "scaler.time", 0);
@@ -106,7 +123,23 @@ void upgrade_chip_2(Json& chip) {
                                   "area.stage_lane",
                                   "area.duplex",
                                   "area.multicast",
-                                  "area.bank"};
+                                  "area.bank",
+                                  "area.rob_entry",
+                                  "area.loops",
+                                  "crossbar.phases",
+                                  "crossbar.input_share",
+                                  "crossbar.weight_share",
+                                  "dac.data_share",
+                                  "adc.data_share",
+                                  "network.data_share",
+                                  "local_memory.port_area",
+                                  "global_memory.port_area",
+                                  "link.area",
+                                  "scaling.width_area_",
+                                  "scaling.speed_",
+                                  "scaling.cell_",
+                                  "scaling.adc_rate_",
+                                  "scaling.threshold"};
   const Chip plain;
   for (const ChipKey& key : chip_keys()) {
     if (std::ranges::any_of(kAbsent, [&](std::string_view start) { return key.name.starts_with(start); }))

@@ -36,7 +36,7 @@ double reads_of_digit(const Chip& chip, int64_t bits) {
   return chip.dac.pulse_width ? std::exp2(real(std::min(bits, chip.dac.bits))) - 1 : 1;
 }
 
-Drive drive_of(const Chip& chip, int64_t input_bits) {
+Drive drive_of_phase(const Chip& chip, int64_t input_bits) {
   const int64_t bits = std::max<int64_t>(input_bits - (chip.dac.signed_inputs ? 1 : 0), 1);
   Drive drive;
   if (chip.adc.integrated_bits == 0) {
@@ -56,6 +56,10 @@ Drive drive_of(const Chip& chip, int64_t input_bits) {
   }
   drive.conversions = real(conversions);
   return drive;
+}
+
+Drive drive_of(const Chip& chip, int64_t input_bits) {
+  return drive_of_phase(chip, input_bits).times(real(chip.crossbar.phases));
 }
 
 /// The two stages that lead to each conversion, in cycles. The front's is a mean.

@@ -25,7 +25,7 @@ struct CoreParts {
   ArrayBuffer line_buffer;
   ArrayBuffer accumulator;
   Stage input_buffer{0};
-  Dac dac{{{}, 1, 128}};
+  Dac dac{{{}, 1, 128, 0}};
   Stage sample_hold;
   Adc adc;
   AdderTree adder_tree;
@@ -51,6 +51,7 @@ struct CoreKind {
 /// Its own CoreParts are those of its first kind of core. The defaults are those of pimsim-nn's chip file.
 struct Chip : CoreParts {
   std::string name = "chip";
+  Technology technology;
   int64_t cores = 1;  // of all chips together, numbered chip by chip
   int64_t chips = 1;
   bool chips_as_needed = false;  // the compiler is to set `chips` to the fewest that hold the weights

@@ -6,11 +6,13 @@
 #include "ir/base/error.h"
 #include "ir/base/limits.h"
 #include "ir/base/text.h"
+#include "ir/target/technology.h"
 
 namespace pimcc {
 namespace {
 
 using enum Quantity;
+using namespace law;  // NOLINT(google-build-using-namespace): the table's rows name them
 
 constexpr KeyRange kSwitch{};
 constexpr KeyRange kBits{Bits, 1, 32};
@@ -40,29 +42,33 @@ constexpr KeyRange kExponent{Plain, 0, 4};
 #define GLOBAL "global_memory_config."
 
 // clang-format off
+// A key comes after those that its laws read.
 constexpr ChipKey kKeys[] = {
+    {"technology.node",                 AT(technology.node_nm),                {Nanometres, kSmallestNodeNm, kLargestNodeNm}},
+    {"technology.voltage",              AT(technology.volts),                  {Volts, -1e9, 1e9}, kCharged, {&kSupply}},
+
     {"core.count",                      AT(cores),                             kCoreCount, kCapacity | kCharged, {}, "core_cnt"},
-    {"core.period",                     AT(period_ns),                         kPeriod, kFree, {}, CORE "period"},
+    {"core.period",                     AT(period_ns),                         kPeriod, kOfLogic, {}, CORE "period"},
     {"core.rob_size",                   AT(rob_size),                          {Plain, 1, 65536}, kFree, {}, CORE "rob_size"},
-    {"core.controller_static_power",    AT(controller_static_mw),              kPower, kFree, {}, CORE "controller_static_power"},
-    {"core.other_static_power",         AT(other_static_mw),                   kPower, kFree, {}, CORE "scalar_static_power"},
+    {"core.controller_static_power",    AT(controller_static_mw),              kPower, kOfLogic, {}, CORE "controller_static_power"},
+    {"core.other_static_power",         AT(other_static_mw),                   kPower, kOfLogic, {}, CORE "scalar_static_power"},
     {"core.power_gating",               AT(power_gating),                      kSwitch},
     {"core.loops",                      AT(loops),                             kSwitch, kCapacity},
     {"core.duplex",                     AT(duplex),                            kSwitch, kCharged},
     {"core.instruction_bytes",          AT(instruction_bytes),                 kRoom, kCharged},
-    {"core.instruction_energy",         AT(instruction_pj),                    kEnergy},
+    {"core.instruction_energy",         AT(instruction_pj),                    kEnergy, kOfMemory},
 
     {"crossbar.count",                  AT(crossbar.count),                    {Plain, 1, 1 << 24}, kCapacity | kCharged, {}, ARRAY "xbar_array_count"},
-    {"crossbar.rows",                   AT(crossbar.rows),                     kLines, kTiling | kChargedByScaling},
-    {"crossbar.columns",                AT(crossbar.columns),                  kLines, kTiling | kChargedByScaling},
+    {"crossbar.rows",                   AT(crossbar.rows),                     kLines, kTiling},
+    {"crossbar.columns",                AT(crossbar.columns),                  kLines, kTiling},
     {"crossbar.cell_bits",              AT(crossbar.cell_bits),                kBits, kTiling, {}, ARRAY "cell_precision"},
-    {"crossbar.period",                 AT(crossbar.period_ns),                kPeriod, kFree, {}, ARRAY "period"},
+    {"crossbar.period",                 AT(crossbar.period_ns),                kPeriod, kOfLogic, {}, ARRAY "period"},
     {"crossbar.pipelined",              AT(crossbar.pipelined),                kSwitch, kFree, {}, ARRAY "pipeline_mode"},
-    {"crossbar.read_time",              AT(crossbar.read_ns),                  kTime, kFree, {law::read_time}, ARRAY "xbar_latency"},
-    {"crossbar.read_power",             AT(crossbar.read_mw),                  kPower, kArrayWork, {law::read_power}, ARRAY "xbar_read_power"},
-    {"crossbar.read_energy",            AT(crossbar.read_pj),                  kEnergy, kArrayWork, {law::read_energy}},
-    {"crossbar.product_energy",         AT(crossbar.product_pj),               kEnergy, kFree, {law::read_energy}},
-    {"crossbar.static_power",           AT(crossbar.static_mw),                kPower, kFree, {law::cells}},
+    {"crossbar.read_time",              AT(crossbar.read_ns),                  kTime, kOfCells, {&kReadTime}, ARRAY "xbar_latency"},
+    {"crossbar.read_power",             AT(crossbar.read_mw),                  kPower, kArrayWork | kOfCells, {&kReadPower, &kCellBits}, ARRAY "xbar_read_power"},
+    {"crossbar.read_energy",            AT(crossbar.read_pj),                  kEnergy, kArrayWork | kOfCells, {&kReadEnergy, &kCellBits}},
+    {"crossbar.product_energy",         AT(crossbar.product_pj),               kEnergy, kOfCells, {&kReadEnergy, &kCellBits}},
+    {"crossbar.static_power",           AT(crossbar.static_mw),                kPower, kOfCells, {&kCells}},
     {"crossbar.digital",                AT(crossbar.digital),                  kSwitch, kCharged},
     {"crossbar.signed_cells",           AT(crossbar.signed_cells),             kSwitch},
     {"crossbar.rewritable",             AT(crossbar.rewritable),               kSwitch},
@@ -70,58 +76,63 @@ constexpr ChipKey kKeys[] = {
     {"crossbar.second_set",             AT(crossbar.second_set),               kSwitch, kCharged},
     {"crossbar.bank_rows",              AT(crossbar.bank_rows),                kBankLines, kCharged},
     {"crossbar.bank_columns",           AT(crossbar.bank_columns),             kBankLines, kCharged},
-    {"crossbar.write_time",             AT(crossbar.write_ns),                 kTime},
-    {"crossbar.write_energy",           AT(crossbar.write_pj),                 kEnergy},
+    {"crossbar.write_time",             AT(crossbar.write_ns),                 kTime, kOfCells},
+    {"crossbar.write_energy",           AT(crossbar.write_pj),                 kEnergy, kOfCells, {&kCellBits, &kWriteSpeed}},
     {"crossbar.endurance",              AT(crossbar.endurance),                {Plain, 1, 1e30}},
+    {"crossbar.phases",                 AT(crossbar.phases),                   {Plain, -1e9, 1e9}, kCharged},
+    {"crossbar.input_share",            AT(crossbar.input_share),              kShare},
+    {"crossbar.weight_share",           AT(crossbar.weight_share),             kShare},
 
     {"input_buffer.cycles",             AT(input_buffer.cycles),               kCycles, kFree, {}, ARRAY "input_buffer_latency_cycle"},
-    {"input_buffer.static_power",       AT(input_buffer.static_mw),            kStagePower, kFree, {}, ARRAY "input_buffer_static_power"},
-    {"input_buffer.dynamic_power",      AT(input_buffer.dynamic_mw),           kStagePower, kArrayWork, {}, ARRAY "input_buffer_dynamic_power"},
-    {"input_buffer.energy",             AT(input_buffer.use_pj),               kStageEnergy, kArrayWork},
+    {"input_buffer.static_power",       AT(input_buffer.static_mw),            kStagePower, kOfLogic, {}, ARRAY "input_buffer_static_power"},
+    {"input_buffer.dynamic_power",      AT(input_buffer.dynamic_mw),           kStagePower, kArrayWork | kOfLogic, {}, ARRAY "input_buffer_dynamic_power"},
+    {"input_buffer.energy",             AT(input_buffer.use_pj),               kStageEnergy, kArrayWork | kOfLogic},
 
-    {"dac.bits",                        AT(dac.bits),                          kBits, kChargedByScaling, {}, ARRAY "dac_resolution"},
-    {"dac.count",                       AT(dac.count),                         kCount, kCharged, {law::dac_count}, ARRAY "dac_count"},
+    {"dac.bits",                        AT(dac.bits),                          kBits, kFree, {}, ARRAY "dac_resolution"},
+    {"dac.count",                       AT(dac.count),                         kCount, kCharged, {&kDacCount}, ARRAY "dac_count"},
     {"dac.cycles",                      AT(dac.cycles),                        kCycles, kFree, {}, ARRAY "dac_latency_cycle"},
-    {"dac.static_power",                AT(dac.static_mw),                     kStagePower, kFree, {law::dac_energy}, ARRAY "dac_static_power"},
-    {"dac.dynamic_power",               AT(dac.dynamic_mw),                    kStagePower, kArrayWork, {law::dac_energy}, ARRAY "dac_dynamic_power"},
-    {"dac.energy",                      AT(dac.use_pj),                        kStageEnergy, kArrayWork, {law::dac_energy}},
+    {"dac.static_power",                AT(dac.static_mw),                     kStagePower, kOfConverter, {&kDacEnergy}, ARRAY "dac_static_power"},
+    {"dac.dynamic_power",               AT(dac.dynamic_mw),                    kStagePower, kArrayWork | kOfConverter, {&kDacEnergy}, ARRAY "dac_dynamic_power"},
+    {"dac.energy",                      AT(dac.use_pj),                        kStageEnergy, kArrayWork | kOfConverter, {&kDacEnergy}},
     {"dac.pulse_width",                 AT(dac.pulse_width),                   kSwitch, kCharged},
     {"dac.signed_inputs",               AT(dac.signed_inputs),                 kSwitch},
+    {"dac.data_share",                  AT(dac.data_share),                    kShare},
 
     {"sample_hold.cycles",              AT(sample_hold.cycles),                kCycles, kFree, {}, ARRAY "sample_hold_latency_cycle"},
-    {"sample_hold.static_power",        AT(sample_hold.static_mw),             kStagePower, kFree, {}, ARRAY "sample_hold_static_power"},
-    {"sample_hold.dynamic_power",       AT(sample_hold.dynamic_mw),            kStagePower, kArrayWork, {}, ARRAY "sample_hold_dynamic_power"},
-    {"sample_hold.energy",              AT(sample_hold.use_pj),                kStageEnergy, kArrayWork},
+    {"sample_hold.static_power",        AT(sample_hold.static_mw),             kStagePower, kOfConverter, {}, ARRAY "sample_hold_static_power"},
+    {"sample_hold.dynamic_power",       AT(sample_hold.dynamic_mw),            kStagePower, kArrayWork | kOfConverter, {}, ARRAY "sample_hold_dynamic_power"},
+    {"sample_hold.energy",              AT(sample_hold.use_pj),                kStageEnergy, kArrayWork | kOfConverter},
 
-    {"adc.bits",                        AT(adc.bits),                          kBits, kChargedByScaling, {}, ARRAY "adc_resolution"},
-    {"adc.count",                       AT(adc.count),                         kCount, kCharged, {law::adc_count}, ARRAY "adc_count"},
-    {"adc.cycles",                      AT(adc.cycles),                        kCycles, kFree, {law::adc_time}, ARRAY "adc_latency_cycle"},
-    {"adc.static_power",                AT(adc.static_mw),                     kStagePower, kFree, {law::adc_power}, ARRAY "adc_static_power"},
-    {"adc.dynamic_power",               AT(adc.dynamic_mw),                    kStagePower, kArrayWork, {law::adc_power}, ARRAY "adc_dynamic_power"},
-    {"adc.energy",                      AT(adc.use_pj),                        kStageEnergy, kArrayWork, {law::adc_energy}},
+    {"adc.bits",                        AT(adc.bits),                          kBits, kFree, {}, ARRAY "adc_resolution"},
+    {"adc.count",                       AT(adc.count),                         kCount, kCharged, {&kAdcCount}, ARRAY "adc_count"},
+    {"adc.cycles",                      AT(adc.cycles),                        kCycles, kFree, {&kAdcTime}, ARRAY "adc_latency_cycle"},
+    {"adc.static_power",                AT(adc.static_mw),                     kStagePower, kOfConverter, {&kAdcPower}, ARRAY "adc_static_power"},
+    {"adc.dynamic_power",               AT(adc.dynamic_mw),                    kStagePower, kArrayWork | kOfConverter, {&kAdcPower}, ARRAY "adc_dynamic_power"},
+    {"adc.energy",                      AT(adc.use_pj),                        kStageEnergy, kArrayWork | kOfConverter, {&kAdcEnergy, &kAdcRateEnergy}},
     {"adc.shared_by",                   AT(adc.shared_by),                     {Plain, 1, 65536}, kCharged},
     {"adc.integrated_bits",             AT(adc.integrated_bits),               {Bits, 0, 16}, kCharged},
+    {"adc.data_share",                  AT(adc.data_share),                    kShare},
 
-    {"adder_tree.level_time",           AT(adder_tree.level_ns),               kTime},
-    {"adder_tree.energy",               AT(adder_tree.adder_pj),               kEnergy, kArrayWork},
+    {"adder_tree.level_time",           AT(adder_tree.level_ns),               kTime, kOfLogic},
+    {"adder_tree.energy",               AT(adder_tree.adder_pj),               kEnergy, kArrayWork | kOfLogic},
 
     {"shift_adder.cycles",              AT(shift_adder.cycles),                kCycles, kFree, {}, ARRAY "shift_adder_latency_cycle"},
-    {"shift_adder.static_power",        AT(shift_adder.static_mw),             kStagePower, kFree, {}, ARRAY "shift_adder_static_power"},
-    {"shift_adder.dynamic_power",       AT(shift_adder.dynamic_mw),            kStagePower, kArrayWork, {}, ARRAY "shift_adder_dynamic_power"},
-    {"shift_adder.energy",              AT(shift_adder.use_pj),                kStageEnergy, kArrayWork},
+    {"shift_adder.static_power",        AT(shift_adder.static_mw),             kStagePower, kOfLogic, {}, ARRAY "shift_adder_static_power"},
+    {"shift_adder.dynamic_power",       AT(shift_adder.dynamic_mw),            kStagePower, kArrayWork | kOfLogic, {}, ARRAY "shift_adder_dynamic_power"},
+    {"shift_adder.energy",              AT(shift_adder.use_pj),                kStageEnergy, kArrayWork | kOfLogic},
 
     {"output_buffer.cycles",            AT(output_buffer.cycles),              kCycles, kFree, {}, ARRAY "output_buffer_latency_cycle"},
-    {"output_buffer.static_power",      AT(output_buffer.static_mw),           kStagePower, kFree, {}, ARRAY "output_buffer_static_power"},
-    {"output_buffer.dynamic_power",     AT(output_buffer.dynamic_mw),          kStagePower, kArrayWork, {}, ARRAY "output_buffer_dynamic_power"},
-    {"output_buffer.energy",            AT(output_buffer.use_pj),              kStageEnergy, kArrayWork},
+    {"output_buffer.static_power",      AT(output_buffer.static_mw),           kStagePower, kOfLogic, {}, ARRAY "output_buffer_static_power"},
+    {"output_buffer.dynamic_power",     AT(output_buffer.dynamic_mw),          kStagePower, kArrayWork | kOfLogic, {}, ARRAY "output_buffer_dynamic_power"},
+    {"output_buffer.energy",            AT(output_buffer.use_pj),              kStageEnergy, kArrayWork | kOfLogic},
 
-    {"scaler.time",                     AT(scaler.time_ns),                    kTime},
-    {"scaler.energy",                   AT(scaler.result_pj),                  kEnergy},
+    {"scaler.time",                     AT(scaler.time_ns),                    kTime, kOfLogic},
+    {"scaler.energy",                   AT(scaler.result_pj),                  kEnergy, kOfLogic},
 
     {"line_buffer.bytes",               AT(line_buffer.bytes),                 kRoom, kCharged},
-    {"line_buffer.energy",              AT(line_buffer.use_pj),                kEnergy},
+    {"line_buffer.energy",              AT(line_buffer.use_pj),                kEnergy, kOfLogic},
     {"accumulator.bytes",               AT(accumulator.bytes),                 kRoom, kCapacity | kCharged},
-    {"accumulator.energy",              AT(accumulator.use_pj),                kEnergy},
+    {"accumulator.energy",              AT(accumulator.use_pj),                kEnergy, kOfLogic},
 
     {"stages.scale",                    AT(stages.has[0]),                     kSwitch, kCapacity | kCharged},
     {"stages.add",                      AT(stages.has[1]),                     kSwitch, kCapacity | kCharged},
@@ -129,48 +140,51 @@ constexpr ChipKey kKeys[] = {
     {"stages.pool",                     AT(stages.has[3]),                     kSwitch, kCapacity | kCharged},
     {"stages.width",                    AT(stages.width),                      kCount, kCharged},
     {"stages.cycles",                   AT(stages.cycles),                     kCycles},
-    {"stages.energy",                   AT(stages.element_pj),                 kEnergy},
+    {"stages.energy",                   AT(stages.element_pj),                 kEnergy, kOfLogic},
 
     {"local_memory.bytes",              AT(local_memory.bytes),                {Bytes, 1, 0x1p31}, kCapacity | kCharged, {}, LOCAL "memory_size"},
     {"local_memory.width",              AT(local_memory.width),                kWidth, kFree, {}, LOCAL "data_width"},
-    {"local_memory.period",             AT(local_memory.period_ns),            kPeriod, kFree, {}, LOCAL "period"},
+    {"local_memory.period",             AT(local_memory.period_ns),            kPeriod, kOfMemory, {}, LOCAL "period"},
     {"local_memory.read_cycles",        AT(local_memory.read_cycles),          kCycles, kFree, {}, LOCAL "read_latency_cycle"},
     {"local_memory.write_cycles",       AT(local_memory.write_cycles),         kCycles, kFree, {}, LOCAL "write_latency_cycle"},
-    {"local_memory.read_energy",        AT(local_memory.read_pj),              kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "read_dynamic_energy"},
-    {"local_memory.write_energy",       AT(local_memory.write_pj),             kEnergy, kFree, {law::local_words, law::local_width}, LOCAL "write_dynamic_energy"},
-    {"local_memory.static_power",       AT(local_memory.static_mw),            kPower, kFree, {law::local_leakage}, LOCAL "static_power"},
+    {"local_memory.read_energy",        AT(local_memory.read_pj),              kEnergy, kOfMemory, {&kLocal.words, &kLocal.width}, LOCAL "read_dynamic_energy"},
+    {"local_memory.write_energy",       AT(local_memory.write_pj),             kEnergy, kOfMemory, {&kLocal.words, &kLocal.width}, LOCAL "write_dynamic_energy"},
+    {"local_memory.static_power",       AT(local_memory.static_mw),            kPower, kOfMemory, {&kLocal.leakage}, LOCAL "static_power"},
     {"local_memory.banks",              AT(local_memory.banks),                kCount},
-    {"local_memory.latency",            AT(local_memory.latency_ns),           kTime},
+    {"local_memory.latency",            AT(local_memory.latency_ns),           kTime, kOfMemory},
+    {"local_memory.port_area",          AT(local_memory.port_mm2),             kArea, kOfMemory, {&kLocal.bandwidth, &kLocal.latency}},
 
     {"cluster.cores",                   AT(cluster_cores),                     {Plain, 0, limits::kCores}, kCapacity | kCharged},
     {"cluster_memory.bytes",            AT(cluster_memory.bytes),              kRoom, kCapacity | kCharged},
     {"cluster_memory.width",            AT(cluster_memory.width),              kWidth},
     {"cluster_memory.banks",            AT(cluster_memory.banks),              kCount},
-    {"cluster_memory.period",           AT(cluster_memory.period_ns),          kPeriod},
+    {"cluster_memory.period",           AT(cluster_memory.period_ns),          kPeriod, kOfMemory},
     {"cluster_memory.read_cycles",      AT(cluster_memory.read_cycles),        kCycles},
     {"cluster_memory.write_cycles",     AT(cluster_memory.write_cycles),       kCycles},
-    {"cluster_memory.latency",          AT(cluster_memory.latency_ns),         kTime},
-    {"cluster_memory.read_energy",      AT(cluster_memory.read_pj),            kEnergy},
-    {"cluster_memory.write_energy",     AT(cluster_memory.write_pj),           kEnergy},
-    {"cluster_memory.static_power",     AT(cluster_memory.static_mw),          kPower},
+    {"cluster_memory.latency",          AT(cluster_memory.latency_ns),         kTime, kOfMemory},
+    {"cluster_memory.read_energy",      AT(cluster_memory.read_pj),            kEnergy, kOfMemory, {&kCluster.words, &kCluster.width}},
+    {"cluster_memory.write_energy",     AT(cluster_memory.write_pj),           kEnergy, kOfMemory, {&kCluster.words, &kCluster.width}},
+    {"cluster_memory.static_power",     AT(cluster_memory.static_mw),          kPower, kOfMemory, {&kCluster.leakage}},
+    {"cluster_memory.port_area",        AT(cluster_memory.port_mm2),           kArea, kOfMemory, {&kCluster.bandwidth, &kCluster.latency}},
     {"shared_memory.bytes",             AT(shared_memory.bytes),               kRoom, kCapacity | kCharged},
     {"shared_memory.width",             AT(shared_memory.width),               kWidth},
     {"shared_memory.banks",             AT(shared_memory.banks),               kCount},
-    {"shared_memory.period",            AT(shared_memory.period_ns),           kPeriod},
+    {"shared_memory.period",            AT(shared_memory.period_ns),           kPeriod, kOfMemory},
     {"shared_memory.read_cycles",       AT(shared_memory.read_cycles),         kCycles},
     {"shared_memory.write_cycles",      AT(shared_memory.write_cycles),        kCycles},
-    {"shared_memory.latency",           AT(shared_memory.latency_ns),          kTime},
-    {"shared_memory.read_energy",       AT(shared_memory.read_pj),             kEnergy},
-    {"shared_memory.write_energy",      AT(shared_memory.write_pj),            kEnergy},
-    {"shared_memory.static_power",      AT(shared_memory.static_mw),           kPower},
+    {"shared_memory.latency",           AT(shared_memory.latency_ns),          kTime, kOfMemory},
+    {"shared_memory.read_energy",       AT(shared_memory.read_pj),             kEnergy, kOfMemory, {&kShared.words, &kShared.width}},
+    {"shared_memory.write_energy",      AT(shared_memory.write_pj),            kEnergy, kOfMemory, {&kShared.words, &kShared.width}},
+    {"shared_memory.static_power",      AT(shared_memory.static_mw),           kPower, kOfMemory, {&kShared.leakage}},
+    {"shared_memory.port_area",         AT(shared_memory.port_mm2),            kArea, kOfMemory, {&kShared.bandwidth, &kShared.latency}},
 
     {"global_memory.bytes",             AT(global_memory.bytes),               {Bytes, 0, 0x1p50}, kFree, {}, GLOBAL "memory_size"},
     {"global_memory.width",             AT(global_memory.width),               kWidth, kFree, {}, GLOBAL "data_width"},
     {"global_memory.period",            AT(global_memory.period_ns),           kPeriod, kFree, {}, GLOBAL "period"},
     {"global_memory.read_cycles",       AT(global_memory.read_cycles),         kCycles, kFree, {}, GLOBAL "read_latency_cycle"},
     {"global_memory.write_cycles",      AT(global_memory.write_cycles),        kCycles, kFree, {}, GLOBAL "write_latency_cycle"},
-    {"global_memory.read_energy",       AT(global_memory.read_pj),             kEnergy, kFree, {law::global_width}, GLOBAL "read_dynamic_energy"},
-    {"global_memory.write_energy",      AT(global_memory.write_pj),            kEnergy, kFree, {law::global_width}, GLOBAL "write_dynamic_energy"},
+    {"global_memory.read_energy",       AT(global_memory.read_pj),             kEnergy, kFree, {&kGlobal.width}, GLOBAL "read_dynamic_energy"},
+    {"global_memory.write_energy",      AT(global_memory.write_pj),            kEnergy, kFree, {&kGlobal.width}, GLOBAL "write_dynamic_energy"},
     {"global_memory.static_power",      AT(global_memory.static_mw),           kPower, kFree, {}, GLOBAL "static_power"},
     {"global_memory.banks",             AT(global_memory.banks),               kCount},
     {"global_memory.latency",           AT(global_memory.latency_ns),          kTime},
@@ -182,26 +196,29 @@ constexpr ChipKey kKeys[] = {
     {"vector.cycles",                   AT(vector.cycles),                     kCycles, kFree, {}, CORE "vector_latency_cycle"},
     {"vector.format",                   AT(vector.format),                     {}, kEncoding | kCharged},
     {"vector.function_steps",           AT(vector.function_steps),             {Plain, 1, 1024}},
-    {"vector.alu_energy",               AT(vector.alu_pj),                     kEnergy, kFree, {law::vector_width}, CORE "vector_alu_dynamic_energy"},
-    {"vector.read_energy",              AT(vector.register_read_pj),           kEnergy, kFree, {law::vector_width}, CORE "vector_reg_read_dynamic_energy"},
-    {"vector.write_energy",             AT(vector.register_write_pj),          kEnergy, kFree, {law::vector_width}, CORE "vector_reg_write_dynamic_energy"},
-    {"vector.static_power",             AT(vector.static_mw),                  kPower, kFree, {law::vector_width}, CORE "vector_alu_static_power"},
+    {"vector.alu_energy",               AT(vector.alu_pj),                     kEnergy, kOfLogic, {&kVectorWidth}, CORE "vector_alu_dynamic_energy"},
+    {"vector.read_energy",              AT(vector.register_read_pj),           kEnergy, kOfLogic, {&kVectorWidth}, CORE "vector_reg_read_dynamic_energy"},
+    {"vector.write_energy",             AT(vector.register_write_pj),          kEnergy, kOfLogic, {&kVectorWidth}, CORE "vector_reg_write_dynamic_energy"},
+    {"vector.static_power",             AT(vector.static_mw),                  kPower, kOfLogic, {&kVectorWidth}, CORE "vector_alu_static_power"},
 
     {"network.rows",                    AT(network.rows),                      kCoreCount, kCharged},
     {"network.columns",                 AT(network.columns),                   kCoreCount, kCharged},
     {"network.bus_width",               AT(network.bus_width),                 kWidth, kFree, {}, "network_config.bus_width"},
-    {"network.base_time",               AT(network.base_ns),                   kTime},
-    {"network.hop_time",                AT(network.hop_ns),                    kTime},
-    {"network.global_time",             AT(network.global_ns),                 kTime},
-    {"network.flit_energy",             AT(network.flit_pj),                   kEnergy, kFree, {law::bus_width}},
-    {"network.hop_energy",              AT(network.hop_pj),                    kEnergy, kFree, {law::bus_width}},
+    {"network.base_time",               AT(network.base_ns),                   kTime, kOfLogic},
+    {"network.hop_time",                AT(network.hop_ns),                    kTime, kOfLogic},
+    {"network.global_time",             AT(network.global_ns),                 kTime, kOfLogic},
+    {"network.flit_energy",             AT(network.flit_pj),                   kEnergy, kOfMemory, {&kBusWidth}},
+    {"network.hop_energy",              AT(network.hop_pj),                    kEnergy, kOfMemory, {&kBusWidth}},
     {"network.global_core",             AT(network.global_core),               {Plain, Network::kMiddleOfFirstRow, limits::kCores - 1}},
     {"network.multicast",               AT(network.multicast),                 kSwitch, kCapacity | kCharged},
-    {"network.router_static_power",     AT(network.router_static_mw),          kPower, kFree, {law::bus_width}},
+    {"network.router_static_power",     AT(network.router_static_mw),          kPower, kOfLogic, {&kBusWidth}},
+    {"network.data_share",              AT(network.data_share),                kShare},
 
     {"link.bandwidth",                  AT(link.bytes_per_ns),                 {Bandwidth, 1e-3, 1e9}},
     {"link.latency",                    AT(link.latency_ns),                   kTime},
     {"link.energy",                     AT(link.bit_pj),                       kEnergy},
+    {"link.area",                       AT(link.mm2),                          kArea, kFree, {&kLinkBandwidth, &kLinkLatency}},
+    {"global_memory.port_area",         AT(global_memory.port_mm2),            kArea, kFree, {&kGlobal.bandwidth, &kGlobal.latency}},
 
     {"rules.exact_mvmul_read",          AT(rules.exact_mvmul_read),            kSwitch, kCharged},
     {"rules.load_reply",                AT(rules.load_reply),                  kSwitch, kCharged},
@@ -240,21 +257,23 @@ constexpr ChipKey kKeys[] = {
     {"device.drift_compensation",       AT(device.drift_compensation),         kSwitch},
     {"device.seed",                     AT(device.seed),                       {Plain, 0, 1e15}, kCharged},
 
-    {"area.crossbar",                   AT(area.crossbar),                     kArea, kCharged, {law::crossbar_area}},
-    {"area.adc",                        AT(area.adc),                          kArea, kCharged, {law::adc_area}},
-    {"area.dac",                        AT(area.dac),                          kArea, kCharged, {law::dac_area}},
-    {"area.sample_hold",                AT(area.sample_hold),                  kArea, kCharged},
-    {"area.shift_adder",                AT(area.shift_adder),                  kArea, kCharged},
-    {"area.vector_lane",                AT(area.vector_lane),                  kArea, kCharged},
-    {"area.memory_kib",                 AT(area.memory_kib),                   kArea, kCharged},
-    {"area.router",                     AT(area.router),                       kArea, kCharged},
-    {"area.adder",                      AT(area.adder),                        kArea, kCharged},
-    {"area.buffer_kib",                 AT(area.buffer_kib),                   kArea, kCharged},
-    {"area.stage_lane",                 AT(area.stage_lane),                   kArea, kCharged},
-    {"area.duplex",                     AT(area.duplex),                       kArea, kCharged},
-    {"area.multicast",                  AT(area.multicast),                    kArea, kCharged},
-    {"area.bank",                       AT(area.bank),                         kArea, kCharged},
-    {"area.other",                      AT(area.other),                        kArea, kCharged},
+    {"area.crossbar",                   AT(area.crossbar),                     kArea, kCharged | kOfCells, {&kCrossbarArea, &kCellBits, &kCellDevices, &kReadSpeed}},
+    {"area.adc",                        AT(area.adc),                          kArea, kCharged | kOfConverter, {&kAdcArea, &kAdcRateArea}},
+    {"area.dac",                        AT(area.dac),                          kArea, kCharged | kOfConverter, {&kDacArea, &kDacSpeed, &kDacLevels, &kReadSpeed}},
+    {"area.sample_hold",                AT(area.sample_hold),                  kArea, kCharged | kOfConverter, {&kHoldSpeed, &kHeldValues}},
+    {"area.shift_adder",                AT(area.shift_adder),                  kArea, kCharged | kOfLogic, {&kShiftAdders, &kCollectSpeed}},
+    {"area.vector_lane",                AT(area.vector_lane),                  kArea, kCharged | kOfLogic, {&kVectorSpeed, &kFunctionUnits}},
+    {"area.memory_kib",                 AT(area.memory_kib),                   kArea, kCharged | kOfMemory},
+    {"area.router",                     AT(area.router),                       kArea, kCharged | kOfLogic, {&kRouterWidth, &kRouterSpeed}},
+    {"area.adder",                      AT(area.adder),                        kArea, kCharged | kOfLogic, {&kTreeSpeed}},
+    {"area.buffer_kib",                 AT(area.buffer_kib),                   kArea, kCharged | kOfMemory},
+    {"area.stage_lane",                 AT(area.stage_lane),                   kArea, kCharged | kOfLogic, {&kStageSpeed}},
+    {"area.duplex",                     AT(area.duplex),                       kArea, kCharged | kOfLogic, {&kRouterWidth}},
+    {"area.multicast",                  AT(area.multicast),                    kArea, kCharged | kOfLogic, {&kRouterWidth}},
+    {"area.bank",                       AT(area.bank),                         kArea, kCharged | kOfLogic},
+    {"area.rob_entry",                  AT(area.rob_entry),                    kArea, kCharged | kOfLogic, {&kClock}},
+    {"area.loops",                      AT(area.loops),                        kArea, kCharged | kOfLogic},
+    {"area.other",                      AT(area.other),                        kArea, kCharged | kOfLogic},
 
     {"scaling.enabled",                 AT(scaling.enabled),                   kSwitch, kCharged},
     {"scaling.converters_follow_size",  AT(scaling.converters_follow_size),    kSwitch, kCharged},
@@ -269,6 +288,12 @@ constexpr ChipKey kKeys[] = {
     {"scaling.crossbar_time_exponent",  AT(scaling.crossbar_time_exponent),    kExponent, kCharged},
     {"scaling.crossbar_energy_exponent", AT(scaling.crossbar_energy_exponent),  kExponent, kCharged},
     {"scaling.crossbar_area_exponent",  AT(scaling.crossbar_area_exponent),    kExponent, kCharged},
+    {"scaling.width_area_exponent",     AT(scaling.width_area_exponent),       kExponent, kCharged},
+    {"scaling.speed_exponent",          AT(scaling.speed_exponent),            kExponent, kCharged},
+    {"scaling.cell_exponent",           AT(scaling.cell_exponent),             kExponent, kCharged},
+    {"scaling.adc_rate_area_exponent",  AT(scaling.adc_rate_area_exponent),    kExponent, kCharged},
+    {"scaling.adc_rate_energy_exponent",AT(scaling.adc_rate_energy_exponent),  kExponent, kCharged},
+    {"scaling.threshold",               AT(scaling.threshold),                 {Plain, 0, 0.7}, kCharged},
 };
 // clang-format on
 
@@ -334,10 +359,28 @@ Json ChipKey::value(const Chip& chip) const {
   return std::visit([](const auto* stored) { return field_to_json(*stored); }, field(const_cast<Chip&>(chip)));
 }
 
+bool ChipKey::is_cost() const {
+  return range.quantity == Picojoules || range.quantity == Milliwatts || range.quantity == Area;
+}
+
+std::vector<const Law*> ChipKey::laws() const {
+  std::vector<const Law*> all(own_laws.begin(), std::ranges::find(own_laws, nullptr));
+  if (!has(kOfLogic | kOfMemory | kOfConverter | kOfCells)) return all;
+  const Fabric& fabric = has(kOfLogic) ? kLogic : has(kOfMemory) ? kMemory : has(kOfConverter) ? kConverter : kCell;
+  if (range.quantity == Picojoules) {
+    all.push_back(&fabric.energy);
+  } else if (range.quantity == Milliwatts) {
+    all.push_back(name.ends_with("static_power") ? &kLeakage : &fabric.power);
+  } else {
+    all.push_back(range.quantity == Area ? &fabric.area : &kDelay);
+  }
+  return all;
+}
+
 void ChipKey::scale(Chip& chip, const Chip& base) const {
   const ChipField place = field(chip);
-  for (const law::Factor factor : laws) {
-    if (factor == nullptr) return;
+  for (const Law* obeyed : laws()) {
+    const auto factor = obeyed->factor;
     if (double* const* cost = std::get_if<double*>(&place)) {
       **cost *= factor(chip, base);
     } else {
@@ -355,14 +398,17 @@ const ChipKey* find_chip_key(std::string_view name) {
 }
 
 std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) {
-  Chip larger = chip;
-  const ChipField field = size.field(larger);
-  if (!std::holds_alternative<int64_t*>(field)) return {};
-  *std::get<int64_t*>(field) += 1;
+  Chip other = chip;
+  const ChipField field = size.field(other);
+  constexpr double kSlightlyMore = 1.01;
+  if (int64_t* const* count = std::get_if<int64_t*>(&field)) **count += 1;
+  if (double* const* amount = std::get_if<double*>(&field)) **amount = **amount > 0 ? **amount * kSlightlyMore : 1;
+  if (bool* const* flag = std::get_if<bool*>(&field)) **flag = !**flag;
   std::vector<std::string> costs;
   for (const ChipKey& key : kKeys) {
-    const auto follows = [&](law::Factor factor) { return factor != nullptr && factor(larger, chip) != 1; };
-    if (std::holds_alternative<double*>(key.field(larger)) && std::ranges::any_of(key.laws, follows))
+    const auto follows = [&](const Law* obeyed) { return obeyed->factor(other, chip) != 1; };
+    const bool is_real = std::holds_alternative<double*>(key.field(other));
+    if (is_real && key.value(chip).as_double() != 0 && std::ranges::any_of(key.laws(), follows))
       costs.emplace_back(key.name);
   }
   return costs;
@@ -370,8 +416,9 @@ std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) 
 
 bool ChipKey::is_by_kind() const {
   // These lie in CoreParts beside their like, but describe what all kinds share.
-  constexpr std::array kShared = {"vector.format",  "area.memory_kib", "area.router", "area.stage_lane",
-                                  "area.multicast", "area.duplex",     "area.other"};
+  constexpr std::array kOfAllKinds = {"vector.format",   "area.memory_kib", "area.router",
+                                      "area.stage_lane", "area.multicast",  "area.duplex",
+                                      "area.other",      "area.rob_entry",  "area.loops"};
   constexpr std::array kOwn = {"core.count",
                                "core.controller_static_power",
                                "core.other_static_power",
@@ -390,7 +437,7 @@ bool ChipKey::is_by_kind() const {
                                "precision.",
                                "area."};
   const auto begins_name = [&](std::string_view start) { return name.starts_with(start); };
-  return std::ranges::any_of(kOwn, begins_name) && std::ranges::none_of(kShared, begins_name);
+  return std::ranges::any_of(kOwn, begins_name) && std::ranges::none_of(kOfAllKinds, begins_name);
 }
 
 Chip Chip::with_adc_bits(int64_t bits) const {

@@ -28,24 +28,32 @@ struct KeyRange {
 void assign_field(ChipField field, const KeyRange& range, const Json& value, std::string_view label);
 
 // A key's traits.
-constexpr uint8_t kFree = 0;              // a better value costs nothing in the model
-constexpr uint8_t kCharged = 1;           // it costs time, energy or area, as on a real chip
-constexpr uint8_t kChargedByScaling = 2;  // it does so only through the costs that follow it
-constexpr uint8_t kEncoding = 4;          // how numbers are stored, which a compiled program says for itself
-constexpr uint8_t kTiling = 8;            // a compiled program's weights were cut for it
-constexpr uint8_t kCapacity = 16;         // a compiled program runs with more of it, but does not use that
-constexpr uint8_t kArrayWork = 32;        // a dynamic cost that `crossbar.product_energy` stands for
+constexpr uint16_t kFree = 0;        // a better value costs only through the laws of other keys, if at all
+constexpr uint16_t kCharged = 1;     // it costs time, energy or area, as on a real chip
+constexpr uint16_t kEncoding = 2;    // how numbers are stored, which a compiled program says for itself
+constexpr uint16_t kTiling = 4;      // a compiled program's weights were cut for it
+constexpr uint16_t kCapacity = 8;    // a compiled program runs with more of it, but does not use that
+constexpr uint16_t kArrayWork = 16;  // a dynamic cost that `crossbar.product_energy` stands for
+// What the part is made of, so that its cost follows the technology. What lies off the chip has none of these.
+constexpr uint16_t kOfLogic = 32;
+constexpr uint16_t kOfMemory = 64;  // or of long wires
+constexpr uint16_t kOfConverter = 128;
+constexpr uint16_t kOfCells = 256;
 
 /// The keys describe one chip: see Chip::with_chips().
 struct ChipKey {
   std::string_view name;
   ChipField (*field)(Chip&);
   KeyRange range;
-  uint8_t traits = kFree;
-  std::array<law::Factor, 2> laws{};  // by which it follows the sizes, unless it is stated
-  std::string_view pimsim;            // the dotted path below chip_config, if that format has the key
+  uint16_t traits = kFree;
+  std::array<const law::Law*, 4> own_laws{};  // by which it follows sizes and speeds, unless it is stated
+  std::string_view pimsim;                    // the dotted path below chip_config, if that format has the key
 
-  bool has(uint8_t any_of_traits) const { return (traits & any_of_traits) != 0; }
+  bool has(uint16_t any_of_traits) const { return (traits & any_of_traits) != 0; }
+  /// Its own, and that of its technology.
+  std::vector<const law::Law*> laws() const;
+  /// An energy, a power or an area.
+  bool is_cost() const;
   /// Whether each kind of core has a value of its own.
   bool is_by_kind() const;
   Json value(const Chip& chip) const;

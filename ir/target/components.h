@@ -9,6 +9,13 @@
 
 namespace pimcc {
 
+/// The process, and the supply at which the chip's costs hold.
+struct Technology {
+  double node_nm = 32;
+  double volts = 0.9;
+  bool operator==(const Technology&) const = default;
+};
+
 /// A memory, which serves one transfer at a time.
 struct Memory {
   int64_t bytes = 1 << 20;  // 0: the global memory is unbounded, and a cluster's or the shared one is absent
@@ -21,6 +28,7 @@ struct Memory {
   double static_mw = 1;
   int64_t banks = 1;      // that a transfer spreads over, so that so many accesses take the time of one
   double latency_ns = 0;  // that a transfer takes besides, without holding the port
+  double port_mm2 = 0;    // of its drivers and its bus; of the global memory, what lies on the chip
 
   int64_t accesses(int64_t count) const { return (count + width - 1) / width; }
   int64_t turns(int64_t count) const { return (count + width * banks - 1) / (width * banks); }
@@ -72,6 +80,7 @@ struct Stage {
 struct Converter : Stage {
   int64_t bits = 1;
   int64_t count = 1;
+  double data_share = 0;  // of its energy, that follows the values which it converts
   bool operator==(const Converter&) const = default;
 };
 
@@ -116,6 +125,9 @@ struct Crossbar {
   double write_ns = 86;    // of one row
   double write_pj = 1.3;   // of one cell
   double endurance = 1e8;  // the writes that a cell survives
+  int64_t phases = 1;      // the reads that the signs of inputs and weights take
+  double input_share = 0;  // of a product's energy, that follows its inputs
+  double weight_share = 0;
   bool operator==(const Crossbar&) const = default;
 };
 
@@ -166,6 +178,7 @@ struct Network {
   int64_t global_core = kMiddleOfFirstRow;    // at whose router the global memory sits
   double router_static_mw = 0;
   bool multicast = false;
+  double data_share = 0;  // of a message's energy, that follows its bits
   bool operator==(const Network&) const = default;
 };
 
@@ -174,6 +187,7 @@ struct ChipLink {
   double bytes_per_ns = 6.4;
   double latency_ns = 20;
   double bit_pj = 6.6;
+  double mm2 = 0;  // of a chip's ends of its links
   bool operator==(const ChipLink&) const = default;
 };
 
@@ -261,6 +275,8 @@ struct Areas {
   double duplex = 0.005;     // in each core
   double multicast = 0.004;  // in each router
   double bank = 0.00002;     // of an array
+  double rob_entry = 0;
+  double loops = 0;  // in each core
   bool operator==(const Areas&) const = default;
 };
 
@@ -281,6 +297,12 @@ struct Scaling {
   double memory_energy_exponent = 0;  // a local access ~ words ^ exponent
   double memory_static_exponent = 0;  // its leakage ~ bytes ^ exponent
   double width_exponent = 0;          // an access, a flit or a vector step ~ its width ^ exponent
+  double width_area_exponent = 0;     // a port or a router ~ what it carries ^ exponent
+  double speed_exponent = 0;          // a circuit's area ~ (1 / its time) ^ exponent
+  double cell_exponent = 0;           // a cell's costs ~ its bits ^ exponent
+  double adc_rate_area_exponent = 0;
+  double adc_rate_energy_exponent = 0;  // above the rate at which the energy begins to rise
+  double threshold = 0.4;               // of the transistors, as a share of the node's usual supply
   bool operator==(const Scaling&) const = default;
 };
 

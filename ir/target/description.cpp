@@ -55,7 +55,7 @@ constexpr std::array<std::pair<const char*, Memory Chip::*>, 4> kBandwidths = {{
 }};
 
 /// A bandwidth stands for the time of an access, in either direction.
-void apply_bandwidths(Chip& chip, const Stated& stated) {
+void apply_bandwidths(Chip& chip, const Stated& stated, std::vector<const ChipKey*>& unstated) {
   for (const auto& [key, member] : kBandwidths) {
     if (!stated.contains(key)) continue;
     double bytes_per_ns = 0;
@@ -64,6 +64,7 @@ void apply_bandwidths(Chip& chip, const Stated& stated) {
     for (const char* timing : {"period", "read_cycles", "write_cycles"}) {
       if (stated.contains(std::string(memory_name) + timing))
         fail("'{}' sets the time of an access, and so does '{}{}'; leave out one", key, memory_name, timing);
+      std::erase(unstated, find_chip_key(std::string(memory_name) + timing));
     }
     Memory& memory = chip.*member;
     memory.read_cycles = memory.write_cycles = 1;
@@ -179,6 +180,8 @@ Chip ChipDescription::chip() const {
   Chip chip = base;
   chip.cores = base.cores_of_kind(0);
   chip.other_kinds.clear();
+  // The supply follows the node even where no cost does, so that it stays in the node's range.
+  const ChipKey* const supply = find_chip_key("technology.voltage");
   std::vector<const ChipKey*> unstated;
   for (const ChipKey& key : chip_keys()) {
     if (const auto found = stated.find(std::string(key.name)); found != stated.end()) {
@@ -187,12 +190,14 @@ Chip ChipDescription::chip() const {
       unstated.push_back(&key);
     }
   }
-  if (chip.scaling.enabled) std::ranges::for_each(unstated, [&](const ChipKey* key) { key->scale(chip, base); });
+  apply_bandwidths(chip, stated, unstated);
+  for (const ChipKey* key : unstated) {
+    if (chip.scaling.enabled || key == supply) key->scale(chip, base);
+  }
   apply_bit_costs(chip, stated);
-  apply_bandwidths(chip, stated);
   clear_other_forms(chip, stated);
   validate_cores(chip);  // or a further kind would get the blame for what all share
-  add_other_kinds(chip, base.other_kinds, stated);
+  add_other_kinds(chip, base, stated);
   lay_out_network(chip, base, stated);
 
   if (stated.contains("chips")) {
@@ -209,6 +214,13 @@ std::vector<ChipSetting> settings_in(const Json& object) {
   std::vector<ChipSetting> settings;
   flatten(object, "", settings);
   return settings;
+}
+
+std::vector<ChipSetting> sources_in(const Json& file) {
+  const Json* sources = file.find("sources");
+  if (sources == nullptr) return {};
+  if (!sources->is_object()) fail(R"('sources' must be an object, such as {{"adc.*": "table 2 of our paper"}})");
+  return settings_in(*sources);
 }
 
 std::vector<std::string> chip_key_names() {

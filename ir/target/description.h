@@ -29,6 +29,7 @@ class ChipDescription {
 
   /// What is stated is taken as it is. All else is the base's, scaled to the stated sizes.
   Chip chip() const;
+  const Chip& base() const { return base_; }
 
  private:
   std::map<std::string, std::string> spelt_out() const;
@@ -36,6 +37,18 @@ class ChipDescription {
   Chip base_;
   std::map<std::string, std::string> stated_;
 };
+
+/// A chip is described in steps, each from the chip of the one before: a preset, a file, the command line.
+struct ChipStep {
+  std::string name;
+  ChipDescription description;
+  /// Where its figures come from. Each key is a list of patterns, such as "adc.* area.adc", and the first match counts.
+  std::vector<ChipSetting> sources;
+};
+using ChipHistory = std::vector<ChipStep>;
+
+/// The `sources` of a chip file or a preset.
+std::vector<ChipSetting> sources_in(const Json& file);
 
 /// The settings in an object whose keys are nested or dotted.
 std::vector<ChipSetting> settings_in(const Json& object);

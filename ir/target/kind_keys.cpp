@@ -33,14 +33,25 @@ bool states(const std::vector<ChipSetting>& settings, std::string_view key) {
   return std::ranges::find(settings, key, &ChipSetting::key) != settings.end();
 }
 
-CoreKind described_kind(const Chip& first, CoreKind kind, std::vector<ChipSetting> settings) try {
+/// The kind's costs hold in `before`, and follow what all kinds share from there to `first`.
+Chip in_place_of_first(const Chip& first, const Chip& before, const CoreParts& parts) {
+  Chip was = before;
+  static_cast<CoreParts&>(was) = parts;
+  Chip is = first;
+  static_cast<CoreParts&>(is) = parts;
+  for (const ChipKey& key : chip_keys()) {
+    if (!key.is_by_kind()) key.assign(is, key.value(first));
+  }
+  for (const ChipKey& key : chip_keys()) {
+    if (key.is_by_kind() && is.scaling.enabled) key.scale(is, was);
+  }
+  return is;
+}
+
+CoreKind described_kind(const Chip& first, const Chip& before, CoreKind kind, std::vector<ChipSetting> settings) try {
   const bool had_no_arrays = kind.parts.crossbar.count == 0 && !states(settings, "crossbar.count");
   const bool has_no_arrays = take_zero(settings, "crossbar.count") || had_no_arrays;
-  Chip base = first;
-  static_cast<CoreParts&>(base) = kind.parts;
-  for (const ChipKey& key : chip_keys()) {
-    if (!key.is_by_kind()) key.assign(base, key.value(first));
-  }
+  Chip base = in_place_of_first(first, before, kind.parts);
   base.crossbar.count = std::max<int64_t>(base.crossbar.count, 1);
   base.cores = kind.count;
   base.network.global_core = Network::kMiddleOfFirstRow;
@@ -75,8 +86,8 @@ std::string kind_key(std::string_view kind, std::string_view key) {
   return fmt::format("{}{}.{}", kKindPrefix, kind, key);
 }
 
-void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before,
-                     const std::map<std::string, std::string>& stated) {
+void add_other_kinds(Chip& chip, const Chip& base, const std::map<std::string, std::string>& stated) {
+  const std::vector<CoreKind>& before = base.other_kinds;
   if (const auto named = stated.find(kFirstKindKey); named != stated.end()) {
     check_kind_name(named->second);
     chip.first_kind = named->second;
@@ -96,7 +107,7 @@ void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before,
     if (take_zero(own, "core.count")) continue;
     const auto known = std::ranges::find(before, name, &CoreKind::name);
     const CoreKind begun = known != before.end() ? *known : CoreKind{name, 1, static_cast<const CoreParts&>(first)};
-    chip.other_kinds.push_back(described_kind(first, begun, own));
+    chip.other_kinds.push_back(described_kind(first, known != before.end() ? base : first, begun, own));
     chip.cores += chip.other_kinds.back().count;
   }
   if (chip.cores > limits::kCores && chip.kind_count() > 1)

@@ -21,7 +21,7 @@ struct KindKey {
 std::optional<KindKey> split_kind_key(const std::string& key);
 std::string kind_key(std::string_view kind, std::string_view key);
 
-/// Adds the other kinds, and their cores, to a chip of its first kind. One that `before` lacks begins as the first.
-void add_other_kinds(Chip& chip, const std::vector<CoreKind>& before, const std::map<std::string, std::string>& stated);
+/// Adds the other kinds, and their cores, to a chip of its first kind. One that `base` lacks begins as the first.
+void add_other_kinds(Chip& chip, const Chip& base, const std::map<std::string, std::string>& stated);
 
 }  // namespace pimcc

@@ -87,14 +87,20 @@ double cores_mm2(const Chip& chip, Filter of) {
   const double core =
       real(chip.crossbar.count) * array_mm2(chip, of) + real(chip.vector.width) * of(Vector, area.vector_lane) +
       real(chip.local_memory.bytes) * of(LocalMemory, area.memory_kib / 1024) + of(Network, area.router);
-  return real(chip.cores) * (core + optional_mm2(chip, of));
+  const double control = real(chip.rob_size) * area.rob_entry + (chip.loops ? area.loops : 0);
+  const double port = of(LocalMemory, chip.local_memory.port_mm2);
+  return real(chip.cores) * (core + port + of(Other, control) + optional_mm2(chip, of));
 }
 
 double area_mm2_of(const Chip& chip, Filter of) {
   double cores = 0;
   for (const Chip& kind : chip.by_kind()) cores += cores_mm2(kind, of);
-  const double near_kib = real(chip.clusters_per_chip() * chip.cluster_memory.bytes + chip.shared_memory.bytes) / 1024;
-  return cores + real(chip.chips) * (of(Other, chip.area.other) + of(SharedMemory, near_kib * chip.area.memory_kib));
+  const auto near_mm2 = [&](const Memory& memory) {
+    return memory.bytes > 0 ? real(memory.bytes) / 1024 * chip.area.memory_kib + memory.port_mm2 : 0;
+  };
+  const double near = real(chip.clusters_per_chip()) * near_mm2(chip.cluster_memory) + near_mm2(chip.shared_memory);
+  const double edge = of(GlobalMemory, chip.global_memory.port_mm2) + of(Network, chip.link.mm2);
+  return cores + real(chip.chips) * (of(Other, chip.area.other) + of(SharedMemory, near) + edge);
 }
 
 template <typename Cost>

@@ -1,8 +1,7 @@
 #include "ir/target/presets.h"
 
-#include <algorithm>
-
-#include "ir/target/description.h"
+#include <map>
+#include <mutex>
 
 namespace pimcc {
 
@@ -12,33 +11,40 @@ extern const char* const kPresetFiles;
 namespace {
 
 /// The first file is no chip of its own: all others begin from it, or from an earlier one that they name.
-const std::vector<Chip>& presets() {
-  static const std::vector<Chip> kPresets = [] {
-    const Json files = Json::parse(kPresetFiles, "the presets");
-    const Chip parts = ChipDescription({}, settings_in(files.members().front())).chip();
-    std::vector<Chip> chips;
-    for (const Json& file : std::span(files.members()).subspan(1)) {
-      const Json* named = file.find("preset");
-      const Chip base = named != nullptr ? *std::ranges::find(chips, named->as_string(), &Chip::name) : parts;
-      chips.push_back(ChipDescription(base, settings_in(Json(file).erase({"preset"}))).chip());
-      chips.back().name = file.key();
-    }
-    return chips;
-  }();
-  return kPresets;
+const Json& preset_files() {
+  static const Json kFiles = Json::parse(kPresetFiles, "the presets");
+  return kFiles;
 }
 
 }  // namespace
 
 std::vector<std::string> chip_preset_names() {
   std::vector<std::string> names;
-  for (const Chip& chip : presets()) names.push_back(chip.name);
+  for (const Json& file : std::span(preset_files().members()).subspan(1)) names.push_back(file.key());
   return names;
 }
 
+ChipHistory preset_history(std::string_view name) {
+  const std::string& first = preset_files().members().front().key();
+  const Json& file = preset_files().at(name);
+  const Json* named = file.find("preset");
+  ChipHistory history = name == first ? ChipHistory{} : preset_history(named != nullptr ? named->as_string() : first);
+  Chip base = history.empty() ? Chip{} : history.back().description.chip();
+  base.name = name;
+  const std::vector<ChipSetting> settings = settings_in(Json(file).erase({"preset", "sources"}));
+  history.push_back({std::string(name), ChipDescription(std::move(base), settings), sources_in(file)});
+  return history;
+}
+
 const Chip* find_preset(std::string_view name) {
-  const auto found = std::ranges::find(presets(), name, &Chip::name);
-  return found == presets().end() ? nullptr : &*found;
+  static std::mutex mutex;
+  static std::map<std::string, Chip, std::less<>> made;
+  const Json* file = preset_files().find(name);
+  if (file == nullptr || file->key() == preset_files().members().front().key()) return nullptr;
+  const std::scoped_lock lock(mutex);
+  const auto found = made.find(name);
+  if (found != made.end()) return &found->second;
+  return &made.emplace(name, preset_history(name).back().description.chip()).first->second;
 }
 
 }  // namespace pimcc

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/target/chip.h"
+#include "ir/target/description.h"
 
 namespace pimcc {
 
@@ -15,5 +15,8 @@ constexpr std::string_view kChipOfFiles = "mesh256";
 std::vector<std::string> chip_preset_names();
 /// Null if there is none.
 const Chip* find_preset(std::string_view name);
+
+/// Of a preset that exists.
+ChipHistory preset_history(std::string_view name);
 
 }  // namespace pimcc

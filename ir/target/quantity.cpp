@@ -65,6 +65,9 @@ constexpr UnitName kUnits[] = {
     {Microsiemens, "nS", 1e-3},
     {Microsiemens, "uS", 1},
     {Microsiemens, "mS", 1e3},
+    {Nanometres, "nm", 1},
+    {Volts, "mV", 1e-3},
+    {Volts, "V", 1},
     {Plain, "%", 0.01},
 };
 

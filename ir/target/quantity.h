@@ -20,7 +20,9 @@ enum class Quantity : uint8_t {
   Area,
   Bandwidth,
   Ohms,
-  Microsiemens
+  Microsiemens,
+  Nanometres,
+  Volts
 };
 
 struct Amount {

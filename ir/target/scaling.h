@@ -1,35 +1,30 @@
-// How the costs of a part follow its size. The table of keys says which law each key obeys.
+// How the costs of a part follow its size and its speed. The table of keys says which laws each key obeys.
 #pragma once
+
+#include <string_view>
 
 #include "ir/target/chip.h"
 
 namespace pimcc::law {
 
-/// From the value at the sizes of `base` to that at the sizes of `chip`, by chip.scaling.
-using Factor = double (*)(const Chip& chip, const Chip& base);
+struct Law {
+  /// From the value in `base` to that in `chip`, by chip.scaling. Two steps give what one would.
+  double (*factor)(const Chip& chip, const Chip& base);
+  std::string_view formula;  // what the cost is in proportion to
+  std::string_view source;
+};
 
-double adc_time(const Chip& chip, const Chip& base);
-double adc_energy(const Chip& chip, const Chip& base);
-double adc_power(const Chip& chip, const Chip& base);
-double adc_area(const Chip& chip, const Chip& base);
-double adc_count(const Chip& chip, const Chip& base);
+extern const Law kAdcTime, kAdcEnergy, kAdcPower, kAdcArea, kAdcCount, kAdcRateEnergy, kAdcRateArea;
+extern const Law kDacEnergy, kDacArea, kDacCount, kDacSpeed, kDacLevels;
+extern const Law kHoldSpeed, kHeldValues, kCollectSpeed, kShiftAdders, kTreeSpeed;
+extern const Law kCells, kReadTime, kReadEnergy, kReadPower, kCrossbarArea, kCellBits, kCellDevices, kReadSpeed,
+    kWriteSpeed;
+extern const Law kBusWidth, kRouterWidth, kRouterSpeed, kLinkBandwidth, kLinkLatency;
+extern const Law kVectorWidth, kVectorSpeed, kFunctionUnits, kStageSpeed, kClock;
 
-double dac_energy(const Chip& chip, const Chip& base);
-double dac_area(const Chip& chip, const Chip& base);
-double dac_count(const Chip& chip, const Chip& base);
-
-double cells(const Chip& chip, const Chip& base);
-double read_time(const Chip& chip, const Chip& base);
-double read_energy(const Chip& chip, const Chip& base);
-double read_power(const Chip& chip, const Chip& base);
-double crossbar_area(const Chip& chip, const Chip& base);
-
-double local_words(const Chip& chip, const Chip& base);
-double local_leakage(const Chip& chip, const Chip& base);
-
-double local_width(const Chip& chip, const Chip& base);
-double global_width(const Chip& chip, const Chip& base);
-double bus_width(const Chip& chip, const Chip& base);
-double vector_width(const Chip& chip, const Chip& base);
+struct MemoryLaws {
+  Law words, leakage, width, bandwidth, latency;
+};
+extern const MemoryLaws kLocal, kCluster, kShared, kGlobal;
 
 }  // namespace pimcc::law

@@ -3,6 +3,7 @@
 #include "ir/base/limits.h"
 #include "ir/target/chip_keys.h"
 #include "ir/target/description.h"
+#include "ir/target/technology.h"
 
 namespace pimcc {
 namespace {
@@ -20,6 +21,10 @@ void validate_arrays(const Chip& chip) {
         "a 'crossbar.digital' array has no converters; set 'dac.pulse_width' to false, 'adc.integrated_bits' to 0 and "
         "'adc.shared_by' to 1");
   }
+  if (chip.crossbar.phases != 1 && chip.crossbar.phases != 4)
+    fail("'crossbar.phases' is {}, but must be 1, or 4 to read each pair of signs by itself", chip.crossbar.phases);
+  if (chip.crossbar.digital && chip.crossbar.phases != 1)
+    fail("a 'crossbar.digital' array needs no read for each sign; set 'crossbar.phases' to 1");
   for (const auto& [key, factor] : {std::pair{"scaling.adc_energy_per_bit", chip.scaling.adc_energy_per_bit},
                                     {"scaling.adc_area_per_bit", chip.scaling.adc_area_per_bit}}) {
     if (factor != Scaling::kByTable && factor < 1)
@@ -63,6 +68,7 @@ void validate_device(const Device& device) {
 }  // namespace
 
 void validate_cores(const Chip& chip) {
+  law::validate_supply(chip);
   for (const ChipKey& key : chip_keys()) {
     if (const Json value = key.value(chip); value.is_number()) key.range.check(value.as_double(), key.name);
   }

@@ -32,8 +32,7 @@ std::vector<const ChipKey*> rows_of(const std::string& key) {
 bool has_modelled_cost(const std::string& key, const Chip& chip) {
   if (key == "timing_rules" || key == "chips") return true;
   return std::ranges::any_of(rows_of(key), [&](const ChipKey* row) {
-    return row->has(kCharged) ||
-           (row->has(kChargedByScaling) && chip.scaling.enabled && !costs_scaled_by(*row, chip).empty());
+    return row->has(kCharged) || (chip.scaling.enabled && !costs_scaled_by(*row, chip).empty());
   });
 }
 
