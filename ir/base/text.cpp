@@ -1,6 +1,7 @@
 #include "ir/base/text.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -84,6 +85,15 @@ std::vector<std::string> split_extents(std::string_view text) {
   std::vector<std::string> parts = split(replaced(replaced(text, "X", "x"), "\u00d7", "x"), 'x');
   for (std::string& part : parts) part = std::string(trim(part));
   return parts;
+}
+
+bool matches_globs(std::string_view globs, const std::string& name) {
+  bool is_match = false;
+  for (const std::string& glob : split(globs, ' ')) {
+    const bool excludes = glob.starts_with('!');
+    if (::fnmatch(glob.c_str() + (excludes ? 1 : 0), name.c_str(), 0) == 0) is_match = !excludes;
+  }
+  return is_match;
 }
 
 std::string format_time(double ns) { return with_unit(ns, 1000, {"ns", "us", "ms", "s"}); }

@@ -19,6 +19,8 @@ std::string lower_case(std::string_view text);
 std::string replaced(std::string_view text, std::string_view part, std::string_view by);
 /// The parts of "256x64", with x, X or a multiplication sign between them.
 std::vector<std::string> split_extents(std::string_view text);
+/// `globs` is such as "adc.* !adc.count". The last one that matches decides, and one with a ! excludes.
+bool matches_globs(std::string_view globs, const std::string& name);
 
 std::string format_time(double ns);        // "1.25 ms"
 std::string format_energy(double pj);      // "3.1 uJ"

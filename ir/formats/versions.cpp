@@ -175,7 +175,7 @@ void upgrade_program_1(Json& manifest) {
 void upgrade_program_2(Json& manifest) {
   date_chip(manifest, 2);
   manifest.erase({"batch", "vector_weights", "formats", "nests", "homes"});
-  erase_from_groups(manifest, {"code_format", "sum_format"});
+  erase_from_groups(manifest, {"code_format", "sum_format", "unsigned_inputs"});
 }
 
 /// Each takes a file to the next version. A version that only added optional keys needs none.

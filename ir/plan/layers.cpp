@@ -28,6 +28,7 @@ std::vector<int64_t> WeightLayer::signature() const {
                            setup.arrays.adc_bits,
                            setup.arrays.whole_weights,
                            setup.arrays.input_zero,
+                           setup.arrays.unsigned_inputs,
                            static_cast<int64_t>(setup.unit)};
   for (const Extent& pair :
        {shape.in, shape.out, window.kernel, window.strides, window.dilations, window.pads_before}) {

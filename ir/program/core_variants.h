@@ -8,6 +8,10 @@
 
 namespace pimcc {
 
+/// A chip of one kind, with the converters that a layer uses.
+Chip as_set_up(const Chip& chip, const ArraySetup& setup);
+inline bool changes_converters(const ArraySetup& setup) { return setup.adc_bits != 0 || setup.unsigned_inputs != 0; }
+
 class CoreVariants {
  public:
   /// It refers to the chip.
@@ -16,18 +20,23 @@ class CoreVariants {
   const Chip& of_core(int64_t core) const { return kinds_[chip_.kind_of(core)].own; }
   const Chip& of(int64_t core, const ArrayGroup& group) const {
     const Variants& kind = kinds_[chip_.kind_of(core)];
-    return group.setup.adc_bits == 0 ? kind.own : kind.by_adc_bits.at(group.setup.adc_bits);
+    return changes_converters(group.setup) ? kind.by_converters.at(converters_of(group.setup, kind.own)) : kind.own;
   }
   /// The one that converts soonest.
-  const Chip& coarsest(int32_t kind) const;
+  Chip coarsest(int32_t kind) const;
   /// The chip as it has to be built, with the widest ADCs that a layer needs. Area and leakage are this one's.
   Chip as_built() const;
 
  private:
+  using Converters = std::pair<int64_t, int32_t>;  // the ADCs' bits, and whether the inputs are unsigned
   struct Variants {
     Chip own;
-    std::map<int32_t, Chip> by_adc_bits;
+    std::map<Converters, Chip> by_converters;
   };
+
+  static Converters converters_of(const ArraySetup& setup, const Chip& own) {
+    return {setup.adc_bits != 0 ? setup.adc_bits : own.adc.bits, setup.unsigned_inputs};
+  }
 
   const Chip& chip_;
   std::vector<Variants> kinds_;

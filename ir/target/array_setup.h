@@ -18,6 +18,8 @@ struct ArraySetup {
   int32_t code_format = kNoFormat;  // of the inputs
   int32_t sum_format = kNoFormat;   // of the results
 
+  int32_t unsigned_inputs = 0;  // 1: every bit of a code is magnitude, so `dac.signed_inputs` saves none
+
   bool reads_codes() const { return code_format != kNoFormat; }
   auto operator<=>(const ArraySetup&) const = default;
 };
@@ -33,12 +35,13 @@ struct NumberField {
   bool is_set(const Struct& owner) const { return owner.*member != Struct{}.*member; }
 };
 
-constexpr std::array<NumberField<ArraySetup>, 5> kArraySetupFields = {{
+constexpr std::array<NumberField<ArraySetup>, 6> kArraySetupFields = {{
     {"adc_bits", &ArraySetup::adc_bits, 1, 32},
     {"whole_weights", &ArraySetup::whole_weights, 0, 1},
     {"input_zero", &ArraySetup::input_zero, 0, 1 << 24},
     {"code_format", &ArraySetup::code_format, 0, 1 << 24},
     {"sum_format", &ArraySetup::sum_format, 0, 1 << 24},
+    {"unsigned_inputs", &ArraySetup::unsigned_inputs, 0, 1},
 }};
 
 }  // namespace pimcc

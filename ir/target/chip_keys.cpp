@@ -323,6 +323,15 @@ Choice parse_choice(const std::string& text, std::span<const std::string_view> w
   return static_cast<Choice>(found - names.begin());
 }
 
+Chip with_other_value(const ChipKey& key, Chip chip) {
+  constexpr double kSlightlyMore = 1.01;
+  const ChipField field = key.field(chip);
+  if (int64_t* const* count = std::get_if<int64_t*>(&field)) **count += 1;
+  if (double* const* amount = std::get_if<double*>(&field)) **amount = **amount > 0 ? **amount * kSlightlyMore : 1;
+  if (bool* const* flag = std::get_if<bool*>(&field)) **flag = !**flag;
+  return chip;
+}
+
 }  // namespace
 
 void KeyRange::check(double number, std::string_view label) const {
@@ -398,12 +407,7 @@ const ChipKey* find_chip_key(std::string_view name) {
 }
 
 std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) {
-  Chip other = chip;
-  const ChipField field = size.field(other);
-  constexpr double kSlightlyMore = 1.01;
-  if (int64_t* const* count = std::get_if<int64_t*>(&field)) **count += 1;
-  if (double* const* amount = std::get_if<double*>(&field)) **amount = **amount > 0 ? **amount * kSlightlyMore : 1;
-  if (bool* const* flag = std::get_if<bool*>(&field)) **flag = !**flag;
+  Chip other = with_other_value(size, chip);
   std::vector<std::string> costs;
   for (const ChipKey& key : kKeys) {
     const auto follows = [&](const Law* obeyed) { return obeyed->factor(other, chip) != 1; };
@@ -412,6 +416,15 @@ std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) 
       costs.emplace_back(key.name);
   }
   return costs;
+}
+
+bool costs_area(const ChipKey& size, const Chip& chip) {
+  Chip other = with_other_value(size, chip);
+  const double unscaled_mm2 = other.area_mm2();
+  for (const ChipKey& key : kKeys) {
+    if (key.range.quantity == Area) key.scale(other, chip);
+  }
+  return chip.scaling.enabled && other.area_mm2() != unscaled_mm2;
 }
 
 bool ChipKey::is_by_kind() const {

@@ -44,6 +44,7 @@ struct ChipStep {
   ChipDescription description;
   /// Where its figures come from. Each key is a list of patterns, such as "adc.* area.adc", and the first match counts.
   std::vector<ChipSetting> sources;
+  bool is_preset = false;
 };
 using ChipHistory = std::vector<ChipStep>;
 

@@ -32,7 +32,7 @@ ChipHistory preset_history(std::string_view name) {
   Chip base = history.empty() ? Chip{} : history.back().description.chip();
   base.name = name;
   const std::vector<ChipSetting> settings = settings_in(Json(file).erase({"preset", "sources"}));
-  history.push_back({std::string(name), ChipDescription(std::move(base), settings), sources_in(file)});
+  history.push_back({std::string(name), ChipDescription(std::move(base), settings), sources_in(file), true});
   return history;
 }
 

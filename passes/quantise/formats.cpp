@@ -11,6 +11,7 @@
 
 #include "ir/base/error.h"
 #include "ir/graph/shapes.h"
+#include "passes/quantise/signs.h"
 
 namespace pimcc {
 namespace {
@@ -54,7 +55,11 @@ std::vector<bool> find_exact_values(const Graph& graph, const Chip& chip) {
 class FormatAssigner {
  public:
   FormatAssigner(const Graph& graph, const Chip& chip)
-      : graph_(graph), chip_(chip), is_exact_(find_exact_values(graph, chip)), values_(graph.nodes.size()) {}
+      : graph_(graph),
+        chip_(chip),
+        is_exact_(find_exact_values(graph, chip)),
+        is_unsigned_(find_unsigned_values(graph)),
+        values_(graph.nodes.size()) {}
 
   Graph run() {
     for (const Port& port : graph_.outputs) values_[port.value].needs_floats = true;
@@ -184,6 +189,13 @@ class FormatAssigner {
     return convert(Prim::Encode, values_[value].floats, codes, codes_[codes].bits, graph_[value].layer);
   }
 
+  /// Whether the codes need all their bits for the magnitude. A quantised model's do, unless its zero is in the middle.
+  bool lacks_sign_bit(ValueId input, const Codes& codes) const {
+    if (codes.input_zero == ArraySetup::kRealInputs) return is_unsigned_[input];
+    const int64_t middle = int64_t{1} << (codes.bits - 1);
+    return codes.input_zero != middle && codes.input_zero != middle - 1;
+  }
+
   void read_codes(Node& product, ValueId value) {
     const int32_t codes = values_[value].reads;
     const ValueId input = graph_[value].operands[0];
@@ -197,6 +209,9 @@ class FormatAssigner {
       const auto [sums, is_new] = sums_.try_emplace({graph_[value].operands[1], root(codes), product.setup.sum_bits});
       if (is_new) sums->second = formats_++;
       product.setup.arrays.sum_format = sums->second;
+      const int32_t kind = std::min(product.setup.core_kind, chip_.kind_count() - 1);
+      if (chip_.parts_of_kind(kind).dac.signed_inputs && lacks_sign_bit(input, codes_[codes]))
+        product.setup.arrays.unsigned_inputs = 1;
     }
     product.setup.arrays.code_format = number_of(codes);
   }
@@ -235,6 +250,7 @@ class FormatAssigner {
   const Graph& graph_;
   const Chip& chip_;
   const std::vector<bool> is_exact_;
+  const std::vector<bool> is_unsigned_;
   std::vector<State> values_;
   std::vector<Codes> codes_;
   std::map<std::array<int32_t, 3>, int32_t> by_weights_;  // into codes_
@@ -293,6 +309,7 @@ void strip_formats(Graph& graph, const Chip& chip) {
       while (is_conversion(formatted[operand].prim)) operand = formatted[operand].operands[0];
     }
     node.setup.arrays.code_format = node.setup.arrays.sum_format = kNone;
+    node.setup.arrays.unsigned_inputs = 0;
     if (multiplies_weights(node)) keeps_width[node.operands[1]] = true;
   }
   for (ValueId value = 0; value < graph.size(); ++value) {

@@ -2,6 +2,8 @@
 // that runs its boxes one after another.
 #include "scheduler/cost/layer_estimate.h"
 
+#include "ir/program/core_variants.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -42,10 +44,16 @@ Chip::ArrayUse usual_use(const WeightLayer& layer, const Chip& chip) {
 
 double mvmul_ns(const WeightLayer& layer, const Chip& chip) {
   const int64_t sharers = adc_sharers(layer, chip);
-  const int64_t adc_bits = layer.setup.arrays.adc_bits;
   const Chip::ArrayUse use = usual_use(layer, chip);
-  if (adc_bits == 0) return chip.array_ns(layer.bits.driven, sharers, use);
-  return chip.with_adc_bits(adc_bits).array_ns(layer.bits.driven, sharers, use);
+  if (!changes_converters(layer.setup.arrays)) return chip.array_ns(layer.bits.driven, sharers, use);
+  return as_set_up(chip, layer.setup.arrays).array_ns(layer.bits.driven, sharers, use);
+}
+
+double interval_ns(const WeightLayer& layer, const Chip& chip) {
+  const int64_t sharers = adc_sharers(layer, chip);
+  const Chip::ArrayUse use = usual_use(layer, chip);
+  if (!changes_converters(layer.setup.arrays)) return chip.array_interval_ns(layer.bits.driven, sharers, use);
+  return as_set_up(chip, layer.setup.arrays).array_interval_ns(layer.bits.driven, sharers, use);
 }
 
 /// What goes with one mvmul, on average.
@@ -127,7 +135,7 @@ LayerEstimator::LayerEstimator(const WeightLayer& layer, const Chip& chip, const
       costs_(chip),
       weights_per_row_(layer.weights_per_row(chip)),
       array_ns_(mvmul_ns(layer, chip)),
-      interval_ns_(chip.array_interval_ns(layer.bits.driven, adc_sharers(layer, chip), usual_use(layer, chip))),
+      interval_ns_(interval_ns(layer, chip)),
       flit_ns_(chip.cores_per_chip() > 1 ? std::lerp(chip.flit_ns(0, 1), costs_.mean_flit(), guesses.far_share) : 0),
       message_ns_(costs_.transfer(1, flit_ns_) +
                   array_ns_ * (chip.rob_size == 1 ? guesses.serial_wait : guesses.overlapped_wait)) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "ir/base/error.h"
+#include "ir/base/wording.h"
 #include "scheduler/cost/guesses.h"
 #include "scheduler/order/core_choice.h"
 #include "scheduler/order/schedulers.h"
@@ -294,6 +295,14 @@ class Dcp {
 
 }  // namespace
 
-Schedule schedule_dcp(const TaskGraph& graph, int64_t window) { return Dcp(graph).run(window); }
+Schedule schedule_dcp(const TaskGraph& graph, int64_t window) {
+  constexpr int64_t kMostAtOnce = 1 << 16;  // about a minute
+  if (graph.size() > kMostAtOnce && (window == 0 || window > kMostAtOnce)) {
+    does_not_fit(
+        "DCP's time grows with the square of the tasks that it takes at once, and {} are over its limit; give {}",
+        graph.size(), option_ref("dcp-window", std::to_string(kMostAtOnce)) + " or less");
+  }
+  return Dcp(graph).run(window);
+}
 
 }  // namespace pimcc

@@ -19,6 +19,7 @@ std::string array_conditions(const Program& program, const Chip& chip) {
   std::string conditions = fmt::format("{}-bit cells, {} {}-bit DACs, {}", chip.crossbar.cell_bits, chip.dac.count,
                                        chip.dac.bits, program.differential ? "differential" : "offset");
   if (chip.crossbar.signed_cells) conditions += ", signed cells";
+  if (chip.dac.signed_inputs && program.has_formats()) conditions += ", signed inputs";
   if (chip.adc.integrated_bits > 0) conditions += fmt::format(", {} bits integrated", chip.adc.integrated_bits);
   if (chip.device.on_off_ratio > 0) conditions += fmt::format(", on to off {}", chip.device.on_off_ratio);
   return conditions;
@@ -98,6 +99,7 @@ class Watcher : public ArrayModel {
   /// A tile that reads codes has the ranges of its formats, which other tiles share.
   void begin_columns() {
     watches_columns = true;
+    leave_room_for_signs();
     for (size_t index = 0; index < tiles_.list.size(); ++index) {
       const ArraySetup& setup = tiles_.list[index].setup;
       if (!setup.reads_codes()) continue;
@@ -154,6 +156,25 @@ class Watcher : public ArrayModel {
 
     double largest() const { return std::max(most, -least); }
   };
+
+  /// Where the DACs take one bit as a sign, the samples' largest magnitude must fit in the others.
+  void leave_room_for_signs() {
+    std::vector<bool> has_sign(formats_.size());
+    for (const device::Tile& tile : tiles_.list) {
+      const ArraySetup& setup = tile.setup;
+      const bool is_calibrated = setup.reads_codes() && setup.input_zero == ArraySetup::kRealInputs;
+      if (is_calibrated && kinds_[tile.core_kind].dac.signed_inputs && setup.unsigned_inputs == 0)
+        has_sign[setup.code_format] = formats_[setup.code_format].bits > 1;
+    }
+    for (size_t format = 0; format < formats_.size(); ++format) {
+      if (!has_sign[format]) continue;
+      Seen& seen = seen_[format];
+      const double half = std::ldexp(1, static_cast<int>(std::min<int64_t>(formats_[format].bits, kFloatBits)) - 1);
+      const double step = seen.largest() / (half - 1);
+      seen.least = seen.least < 0 ? -half * step : 0;
+      seen.most = seen.least + (2 * half - 1) * step;
+    }
+  }
 
   void see(int32_t format, std::span<const float> values) {
     double least = 0;

@@ -50,8 +50,9 @@ KEY_SCENARIOS = {
     "sim overwriting.json": "rules.write_after_write",
     f"{RUN} --set dac.bits=4": "dac.pulse_width",
     f"{RUN} --set input_buffer.cycles=1": "input_buffer.",
-    f"{RUN} --set adc.bits=6 --set dac.bits=2 --crossbar-size 64 --set local_memory.bytes=65536 --set vector.width=8":
-        "scaling.",
+    f"{RUN} --set adc.bits=6 --set dac.bits=2 --crossbar-size 64 --set local_memory.bytes=65536 --set vector.width=8 "
+    "--set technology.voltage=0.7 --set adc.cycles=0.25 --set crossbar.cell_bits=2": "scaling.",
+    f"{RUN} --set scaling.enabled=false": "technology.",
     DEVICE: ("device.", "crossbar.signed_cells"),
     f"{DEVICE} --set device.wire_resistance=2": "device.max_conductance",
     f"{DEVICE} --set device.drift_time=10 --set device.drift_exponent=0.001": "device.drift_",
@@ -86,7 +87,9 @@ KEY_VALUES = {
     "device.drift_spread": [0.05], "adc.integrated_bits": [4], "scaling.adc_energy_per_bit": [3],
     "cluster_memory.bytes": [1 << 16], "shared_memory.bytes": [1 << 16], "line_buffer.bytes": [1 << 12],
     "accumulator.bytes": [1 << 12], "cluster.cores": [2],
-    "scaling.adc_area_per_bit": [3], "vector.format": ["float32", "float16"],
+    "scaling.adc_area_per_bit": [3], "vector.format": ["float32", "float16"], "technology.voltage": [0.7],
+    "crossbar.phases": [4], "scaling.threshold": [0.3], "crossbar.input_share": [0.25], "crossbar.weight_share": [0.25],
+    "dac.data_share": [0.25], "adc.data_share": [0.25], "network.data_share": [0.25],
 }
 
 SMALL = "--effort 0 --core-count 6 --json"

@@ -22,6 +22,11 @@ std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
   if (dice.one_in(4)) settings.push_back({"adc.shared_by", dice.pick({"2", "3", "8", "1000"})});
   if (dice.one_in(4)) settings.push_back({"adc.cycles", dice.pick({"0.3", "1.125", "2.5"})});
   if (dice.one_in(8)) settings.push_back({"crossbar.product_energy", "1nJ"});
+  if (dice.one_in(8)) settings.push_back({"crossbar.phases", "4"});
+  if (dice.one_in(4)) {
+    settings.push_back({"technology.node", dice.pick({"14", "22", "45"})});
+    settings.push_back({"technology.voltage", dice.pick({"0.7", "0.9", "1.15"})});
+  }
   return settings;
 }
 
@@ -68,6 +73,7 @@ void add_kind_of_core(Chip& chip, const std::string& name, Dice& dice) {
   if (dice.one_in(2)) {
     settings.insert(settings.end(), {{"crossbar.digital", "true"},
                                      {"dac.pulse_width", "false"},
+                                     {"crossbar.phases", "1"},
                                      {"adc.integrated_bits", "0"},
                                      {"adc.shared_by", "1"}});
   }

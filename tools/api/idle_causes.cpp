@@ -2,7 +2,6 @@
 #include "tools/api/idle_causes.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <algorithm>
 #include <cmath>
 
@@ -18,7 +17,6 @@ namespace {
 
 constexpr Verdict kNoCost{"can have no effect on this program's figures"};
 constexpr Verdict kMaybeNoEffect{.words = "may have no effect here", .is_certain = false};
-constexpr Verdict kOnlyArea{"can change only the area here"};
 constexpr Verdict kIgnored{"can have no effect here", true};
 constexpr Verdict kBeyondModel{"is beyond what the cells' model knows", true, true};
 constexpr Verdict kKeptCellsOnly{"holds only for the layers that stay in place"};
@@ -57,7 +55,7 @@ class Table {
 
  private:
   bool gives(std::string_view globs) const {
-    return std::ranges::any_of(given_, [&](const std::string& name) { return matches(globs, name); });
+    return std::ranges::any_of(given_, [&](const std::string& name) { return matches_globs(globs, name); });
   }
   bool is(Call call) const { return here_.call == call; }
   bool shows_peak_only() const { return gives("--peak") && !gives("--output"); }
@@ -92,13 +90,13 @@ class Table {
         {"--format device.* !device.differential !device.sign_in_slices link.* network.* !network.multicast core.* "
          "!core.count !core.loops !core.duplex !core.instruction_bytes *static_power *_memory.* !*_memory.bytes "
          "global_memory.bytes vector.* !vector.width precision.partial_sum scaler.* line_buffer.energy "
-         "accumulator.energy stages.cycles stages.energy resident.*",
+         "accumulator.energy stages.cycles stages.energy resident.* *_share !*_area !link.area",
          shows_peak_only(), excluded_by("peak", "prints only the arrays' peak and the area")},
         {"*.* !core.count !crossbar.* !precision.* !device.differential !device.sign_in_slices !local_memory.bytes "
          "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules",
          is(Call::Inspect), fmt::format("only the room for weights is counted; use {}", command_ref("run"))},
         {"core.* chips timing_rules rules.* network.* link.* scaler.* area.* *_power *energy *cycles *period "
-         "*_memory.* cluster.cores line_buffer.bytes stages.width crossbar.second_set vector.width "
+         "technology.* *_memory.* cluster.cores line_buffer.bytes stages.width crossbar.second_set vector.width "
          "vector.function_steps",
          is(Call::Vectors), fmt::format("the vectors hold only values; {} gives time and energy", command_ref("sim"))},
         {"--trace-cores", !gives("--trace --text-trace"), needs("nothing is traced", option_ref("trace", "FILE"))},
@@ -185,6 +183,7 @@ class Table {
          "a digital array has no converters, and its cells are perfect; drop " + setting("crossbar.digital", "true")},
         {"adder_tree.* area.adder", !is_digital,
          needs("only digital arrays have adder trees", setting("crossbar.digital", "true"))},
+        {"area.loops", !chip.loops, needs("the cores have no loops", setting("core.loops", "true"))},
         {"adc.shared_by", chip.crossbar.count == 1, "a core has only one crossbar; raise 'crossbar.count'"},
         {"adder_tree.level_time", chip.crossbar.systolic,
          "a systolic array has no tree; drop " + setting("crossbar.systolic", "true")},
@@ -214,9 +213,9 @@ class Table {
         instant("adc.dynamic_power", chip.adc),
         instant("shift_adder.dynamic_power", chip.shift_adder),
         instant("output_buffer.dynamic_power", chip.output_buffer),
-        {"link.*", chip.chips == 1 && !here_.chip->chips_as_needed,
+        {"link.* !link.area", chip.chips == 1 && !here_.chip->chips_as_needed,
          needs("there is one chip", option_ref("chips", "N"))},
-        {"link.*", program != nullptr && keeps_to_first_chip(*program, *here_.chip),
+        {"link.* !link.area", program != nullptr && keeps_to_first_chip(*program, *here_.chip),
          "it keeps to one chip; a model that needs several uses the links", kNoCost},
         {"crossbar.write_* crossbar.endurance", !chip.crossbar.rewritable,
          needs("no crossbar is written during a run", setting("crossbar.rewritable", "true"))},
@@ -282,7 +281,7 @@ class Table {
     const std::string costs = fmt::format("{0}.* !{0}.bytes", name);
     add({
         {costs, is_absent, absent},
-        {fmt::format("{} !{}.static_power", costs, name), lacks_home(program, level, 0),
+        {fmt::format("{0} !{1}.static_power !{1}.port_area", costs, name), lacks_home(program, level, 0),
          "it keeps nothing there, since no constant or spill needs it, or none fits; leave it out", kNoCost},
         {name + ".write_*", program != nullptr && lacks_home(program, level, program->constants_end()),
          "it only reads constants there, and spills nothing; leave it out", kNoCost},
@@ -349,21 +348,29 @@ class Table {
   }
 
   void add_scaling(const Chip& chip) {
+    static const std::string kSpeeds = "*period *cycles *time *latency *bandwidth vector.function_steps";
     const auto unless_sized = [&](std::string_view rules, std::string_view sizes, const char* example) {
       return Row{std::string(rules), !gives(sizes),
                  fmt::format("no size that it scales is changed; set '{}' beside it", example)};
     };
-    add({{"scaling.* !scaling.enabled", !chip.scaling.enabled,
+    add({{"scaling.* !scaling.enabled technology.*", !chip.scaling.enabled,
           needs("scaling is off", setting("scaling.enabled", "true"))},
          unless_sized("scaling.dac_*", "dac.bits dac.pulse_width", "dac.bits"),
          unless_sized("scaling.crossbar_* scaling.converters_*", "crossbar.size crossbar.rows crossbar.columns",
                       "crossbar.size"),
-         unless_sized("scaling.memory_*", "local_memory.bytes local_memory.width", "local_memory.bytes"),
-         unless_sized("scaling.width_*", "*width !dac.* !link.*", "vector.width")});
+         unless_sized("scaling.memory_*", "*_memory.bytes *_memory.width", "local_memory.bytes"),
+         unless_sized("scaling.width_exponent", "*width !dac.* !link.*", "vector.width"),
+         unless_sized("scaling.width_area_*", kSpeeds + " *width *.banks adc.* crossbar.* dac.signed_inputs",
+                      "network.bus_width"),
+         unless_sized("scaling.speed_*", kSpeeds, "core.period"),
+         unless_sized("scaling.cell_*", "crossbar.cell_bits crossbar.signed_cells crossbar.rewritable",
+                      "crossbar.cell_bits"),
+         unless_sized("scaling.adc_rate_*", "adc.cycles crossbar.period", "adc.cycles"),
+         unless_sized("scaling.threshold", "technology.voltage", "technology.voltage")});
     if (has_adc_bits_by_layer()) return;
-    add({unless_sized("scaling.adc_*", "adc.bits", "adc.bits"),
-         unless_sized("scaling.enabled",
-                      "*.bits *width crossbar.size crossbar.rows crossbar.columns local_memory.bytes", "adc.bits")});
+    add({unless_sized("scaling.adc_* !scaling.adc_rate_*", "adc.bits", "adc.bits"),
+         unless_sized("scaling.enabled", kSpeeds + " *bits *width *.banks crossbar.* *_memory.bytes technology.*",
+                      "adc.bits")});
   }
 
   void add_weights(const Chip& chip, const LayerRules& rules) {
@@ -437,15 +444,6 @@ class Table {
 };
 
 }  // namespace
-
-bool matches(std::string_view globs, const std::string& name) {
-  bool is_match = false;
-  for (const std::string& glob : split(globs, ' ')) {
-    const bool excludes = glob.starts_with('!');
-    if (::fnmatch(glob.c_str() + (excludes ? 1 : 0), name.c_str(), 0) == 0) is_match = !excludes;
-  }
-  return is_match;
-}
 
 std::vector<Row> rows_for(const Names& given, const Situation& situation, int32_t kind) {
   return Table(given, situation, kind).rows();

@@ -20,6 +20,7 @@ struct Verdict {
 };
 
 inline constexpr Verdict kNoEffect{"can have no effect here"};
+inline constexpr Verdict kOnlyArea{"can change only the area here"};
 
 struct Row {
   std::string names;  // globs; one that begins with `!` takes names out again
@@ -27,8 +28,6 @@ struct Row {
   std::string reason;  // the cause, and the remedy
   Verdict verdict = kNoEffect;
 };
-
-bool matches(std::string_view globs, const std::string& name);
 
 /// For one kind of core, whose own keys are in `given` without their `kinds.NAME.`. Earlier rows come first.
 std::vector<Row> rows_for(const Names& given, const Situation& situation, int32_t kind);

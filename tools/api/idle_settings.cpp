@@ -34,7 +34,7 @@ std::optional<std::string> name_on_kind(const std::string& name, const Names& gi
   if (chip == nullptr) return name;
   const std::string prefix = kind_key(chip->kind_name(kind), "");
   if (name.starts_with(prefix)) return name.substr(prefix.size());
-  if (matches("kinds.*", name)) return std::nullopt;
+  if (matches_globs("kinds.*", name)) return std::nullopt;
   const ChipKey* key = find_chip_key(name == "crossbar.size" ? "crossbar.rows" : name);
   if (kind == 0 || key == nullptr || !key->is_by_kind()) return name;
   // A kind that these settings add begins as a copy of the first.
@@ -54,10 +54,17 @@ struct Cause {
 
 std::optional<Cause> first_cause(const std::vector<Row>& rows, const std::string& name, bool is_given) {
   const auto found = std::ranges::find_if(rows, [&](const Row& row) {
-    return row.holds && (is_given || row.verdict.is_warning) && matches(row.names, name);
+    return row.holds && (is_given || row.verdict.is_warning) && matches_globs(row.names, name);
   });
   if (found == rows.end()) return std::nullopt;
   return Cause{*found, found - rows.begin()};
+}
+
+/// What makes a part quicker costs area, even where the part does no work.
+bool changes_area(const std::string& name, const Situation& point, int32_t kind) {
+  if (point.chip == nullptr || point.call == Call::Inspect || point.call == Call::Vectors) return false;
+  const ChipKey* key = find_chip_key(replaced(name, "_memory.bandwidth", "_memory.period"));
+  return key != nullptr && costs_area(*key, point.chip->of_kind(kind));
 }
 
 /// For each setting that is idle on all the kinds of cores that it reaches, or that earns a warning on any.
@@ -76,7 +83,12 @@ std::map<std::string, Row> causes_at(const Names& given, const Situation& point)
     for (const std::string& name : in_use) {
       const auto own = name_on_kind(name, given, point.chip, kind);
       if (!own) continue;
-      if (const auto cause = first_cause(rows, *own, given.contains(name))) {
+      std::optional<Cause> cause = first_cause(rows, *own, given.contains(name));
+      if (cause && cause->row.verdict.is_certain && changes_area(*own, point, kind)) {
+        cause->row.verdict = kOnlyArea;
+        if (point.call == Call::Chip) cause.reset();  // the area is what it prints
+      }
+      if (cause) {
         found[name].push_back(*cause);
       } else {
         effective.insert(name);

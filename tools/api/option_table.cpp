@@ -106,6 +106,7 @@ void add_options(OptionTable& table, ChipRequest& request) {
   table.choice("format", request.format, {{"native", ChipFormat::Native}, {"pimsim", ChipFormat::Pimsim}},
                "The format to print");
   table.flag("peak", request.peak, "Print what the chip can do at most, and its area");
+  table.flag("explain", request.explain, "Print each cost with its formula and its source");
   add_output(table, FileKind::Chip, request.output, "Write a file instead; pimsim-nn's network file goes beside it")
       .outputs = [&request] {
     return std::vector<OutputPlace>{{request.output, FileKind::Chip},

@@ -10,9 +10,17 @@ std::string format_peak(std::optional<double> figure, std::string_view unit) {
   return figure ? fmt::format("{:.4g} {}", *figure, unit) : fmt::format("unbounded {}", unit);
 }
 
+void print_account(const Account& account, const Console& console) {
+  const std::string total = account.total_mm2 ? fmt::format(", {:.4g} mm2 in all", *account.total_mm2) : "";
+  console.print("\n{} = {:.4g} {}{}", account.key, account.value, account.unit, total);
+  console.print("    {:<10.4g} in {}; source: {}", account.stated, account.stated_in, account.source);
+  for (const Account::Factor& by : account.factors)
+    console.print("  x {:<10.4g} by {}; source: {}", by.factor, by.formula, by.source);
+}
+
 int chip_and_print(const api::ChipRequest& request, Console& console) {
   const api::ChipResult result = console.call(api::chip, request);
-  if (request.output.empty() && !result.peak) {
+  if (request.output.empty() && !result.peak && !request.explain) {
     console.write(result.file.pretty());
     return kExitSuccess;
   }
@@ -22,7 +30,9 @@ int chip_and_print(const api::ChipRequest& request, Console& console) {
   } else {
     console.print("Wrote {} ({})", request.output, api::describe_chip(chip));
   }
-  std::vector<Row> rows = {{"weights", format_count(result.weights)},
+  const Technology& technology = chip.technology;
+  std::vector<Row> rows = {{"technology", fmt::format("{} nm at {:.3g} V", technology.node_nm, technology.volts)},
+                           {"weights", format_count(result.weights)},
                            {"one mvmul", format_time(chip.array_ns(chip.precision.activation))},
                            {"area", fmt::format("{:.4g} mm2", chip.area_mm2())}};
   if (result.peak) {
@@ -34,6 +44,7 @@ int chip_and_print(const api::ChipRequest& request, Console& console) {
         {"peak efficiency", format_peak(result.peak->tops_per_w, "TOPS/W") + ", of arrays and converters only"});
   }
   console.table({}, rows);
+  for (const Account& account : result.costs) print_account(account, console);
   return kExitSuccess;
 }
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "ir/base/text.h"
+#include "ir/base/wording.h"
+#include "ir/target/explain.h"
 
 namespace pimcc::api {
 
@@ -26,12 +28,30 @@ Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
   return ChipDescription(base, settings).chip();
 }
 
+ChipHistory ChipChoice::history(const std::optional<Chip>& stored) const {
+  ChipHistory steps = target.empty() && stored ? ChipHistory{{"the stored chip", ChipDescription(*stored), {}}}
+                                               : chip_history(target.empty() ? std::string(kDefaultChip) : target);
+  if (!settings.empty())
+    steps.push_back({"the settings", ChipDescription(ChipChoice{target}.resolve(stored), settings), {}});
+  return steps;
+}
+
 Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) const {
   Chip chip = resolve(stored);
   const std::vector<std::string> unread = target_facts(target).unread_costs;
   if (!unread.empty())
     reporter.warn(fmt::format("{}: these costs are not modelled, and the energy leaves them out: {}", target,
                               join(unread, ", ")));
+  if (!given()) return chip;
+  if (!settings.empty() || find_preset(target) == nullptr) {
+    for (const std::string& doubt : doubtful_costs(history(stored))) reporter.note(doubt);
+  }
+  if (const double mm2 = chip.with_chips(1).area_mm2(); mm2 > kReticleMm2) {
+    reporter.note(fmt::format(
+        "the chip's {:.0f} mm2 are beyond a reticle, the {} mm2 that one die can have; split it with {}, or choose a "
+        "smaller 'technology.node'",
+        mm2, kReticleMm2, option_ref("chips", "N")));
+  }
   return chip;
 }
 

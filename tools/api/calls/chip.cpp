@@ -19,18 +19,21 @@ std::filesystem::path ChipRequest::network_file() const {
 }
 
 Json ChipResult::to_json() const {
-  if (!peak) return file;
+  if (!peak && costs.empty()) return file;
+  Json json = Json::object().set("name", chip.name);
+  if (!costs.empty()) {
+    Json accounts = Json::array();
+    for (const Account& account : costs) accounts.push(account.to_json());
+    json.set("node_nm", chip.technology.node_nm)
+        .set("voltage", chip.technology.volts)
+        .set("costs", std::move(accounts));
+  }
   const auto or_null = [](std::optional<double> figure) { return figure ? Json(*figure) : Json(); };
   Json areas = Json::object();
   const ByChipPart by_part = area_mm2_by_part(chip);
   for (size_t part = 0; part < by_part.size(); ++part) areas.set(kChipPartNames[part], by_part[part]);
-  return Json::object()
-      .set("name", chip.name)
-      .set("peak_tops", or_null(peak->tops))
-      .set("peak_tops_per_w", or_null(peak->tops_per_w))
-      .set("area_mm2", chip.area_mm2())
-      .set("area_by_component_mm2", std::move(areas))
-      .set("weights", weights);
+  if (peak) json.set("peak_tops", or_null(peak->tops)).set("peak_tops_per_w", or_null(peak->tops_per_w));
+  return json.set("area_mm2", chip.area_mm2()).set("area_by_component_mm2", std::move(areas)).set("weights", weights);
 }
 
 ChipResult chip(const ChipRequest& request, const Listener& listener) {
@@ -43,6 +46,7 @@ ChipResult chip(const ChipRequest& request, const Listener& listener) {
   for (const Chip& kind : chosen.by_kind())
     result.weights += kind.crossbar_total() * kind.crossbar.rows * kind.weights_per_row();
   if (request.peak) result.peak = peak_of(chosen);
+  if (request.explain) result.costs = explain_costs(request.chip.history());
   if (const auto lost = keys_lost_in_pimsim(chosen); request.format == ChipFormat::Pimsim && !lost.empty())
     reporter.warn(
         fmt::format("pimsim-nn's format has no place for {}, so the file describes another chip", join(lost, ", ")));

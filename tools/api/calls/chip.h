@@ -1,6 +1,7 @@
 // A chip in full, in either format.
 #pragma once
 
+#include "ir/target/explain.h"
 #include "ir/target/peak.h"
 #include "tools/driver/chip_choice.h"
 #include "tools/driver/reporter.h"
@@ -14,6 +15,7 @@ struct ChipRequest {
   ChipFormat format = ChipFormat::Native;
   std::string output;  // pimsim-nn's network file goes beside it
   bool peak = false;
+  bool explain = false;
 
   /// Empty if none is written.
   std::filesystem::path network_file() const;
@@ -25,7 +27,9 @@ struct ChipResult : Remarks {
   int64_t weights = 0;       // that its crossbars hold
   std::optional<Peak> peak;  // if it was asked for
 
-  /// The peak if there is one, else the file.
+  std::vector<Account> costs;  // likewise
+
+  /// The peak and the costs if there are any, else the file.
   Json to_json() const;
 };
 

@@ -51,6 +51,10 @@ class Chip:
         """`peak_tops`, `peak_tops_per_w`, `area_mm2`, and the `weights` that it holds."""
         return Result(call("chip", self._options, {"peak": True}))
 
+    def explain(self) -> Result:
+        """`costs`: each with its `value`, the figure that was `stated` for it, its `source` and the laws' `factors`."""
+        return Result(call("chip", self._options, {"explain": True}))
+
     def save(self, file: Path, format: str = "native") -> None:
         """Writes a chip file; `format` may be "pimsim"."""
         call("chip", self._options, {"output": file, "format": format})

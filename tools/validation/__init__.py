@@ -1,0 +1,1 @@
+"""The comparisons of docs/validation.md, a module for each family of chips."""
