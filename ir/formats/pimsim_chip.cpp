@@ -176,7 +176,9 @@ std::vector<std::string> keys_lost_in_pimsim(const Chip& chip) {
                               key.name.starts_with("adc.") || key.name.ends_with(".energy");
     const bool is_written = !key.pimsim.empty() || key.name == "crossbar.rows" || key.name == "crossbar.columns";
     if (key.name.starts_with("scaler.")) continue;  // the rules of such a file make every conversion free
+    if (key.name.ends_with("_share")) continue;     // that simulator's energy is for any data
     if (is_cost_of_added_part(key.name)) continue;
+    if (key.name.starts_with("crossbar.write_") && !chip.crossbar.rewritable) continue;
     const bool is_lost = (is_of_arrays && !is_written) || adds_part(key.name);
     if (is_lost && key.value(written) != key.value({})) lost.emplace_back(key.name);
   }

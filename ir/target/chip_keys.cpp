@@ -65,9 +65,9 @@ constexpr ChipKey kKeys[] = {
     {"crossbar.period",                 AT(crossbar.period_ns),                kPeriod, kOfLogic, {}, ARRAY "period"},
     {"crossbar.pipelined",              AT(crossbar.pipelined),                kSwitch, kFree, {}, ARRAY "pipeline_mode"},
     {"crossbar.read_time",              AT(crossbar.read_ns),                  kTime, kOfCells, {&kReadTime}, ARRAY "xbar_latency"},
-    {"crossbar.read_power",             AT(crossbar.read_mw),                  kPower, kArrayWork | kOfCells, {&kReadPower, &kCellBits}, ARRAY "xbar_read_power"},
-    {"crossbar.read_energy",            AT(crossbar.read_pj),                  kEnergy, kArrayWork | kOfCells, {&kReadEnergy, &kCellBits}},
-    {"crossbar.product_energy",         AT(crossbar.product_pj),               kEnergy, kOfCells, {&kReadEnergy, &kCellBits}},
+    {"crossbar.read_power",             AT(crossbar.read_mw),                  kPower, kArrayWork | kOfCells, {&kReadPower}, ARRAY "xbar_read_power"},
+    {"crossbar.read_energy",            AT(crossbar.read_pj),                  kEnergy, kArrayWork | kOfCells, {&kReadEnergy}},
+    {"crossbar.product_energy",         AT(crossbar.product_pj),               kEnergy, kOfCells, {&kReadEnergy}},
     {"crossbar.static_power",           AT(crossbar.static_mw),                kPower, kOfCells, {&kCells}},
     {"crossbar.digital",                AT(crossbar.digital),                  kSwitch, kCharged},
     {"crossbar.signed_cells",           AT(crossbar.signed_cells),             kSwitch},
@@ -420,11 +420,10 @@ std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip) 
 
 bool costs_area(const ChipKey& size, const Chip& chip) {
   Chip other = with_other_value(size, chip);
-  const double unscaled_mm2 = other.area_mm2();
   for (const ChipKey& key : kKeys) {
-    if (key.range.quantity == Area) key.scale(other, chip);
+    if (key.range.quantity == Area && chip.scaling.enabled) key.scale(other, chip);
   }
-  return chip.scaling.enabled && other.area_mm2() != unscaled_mm2;
+  return other.area_mm2() != chip.area_mm2();
 }
 
 bool ChipKey::is_by_kind() const {

@@ -69,7 +69,7 @@ const ChipKey* find_chip_key(std::string_view name);
 /// The costs that follow this key, under the chip's laws.
 std::vector<std::string> costs_scaled_by(const ChipKey& size, const Chip& chip);
 
-/// Whether the chip's area follows this key through those.
+/// Whether the chip's area follows this key, by itself or through those.
 bool costs_area(const ChipKey& size, const Chip& chip);
 
 }  // namespace pimcc

@@ -140,8 +140,9 @@ double collect_speed(const Chip& chip, const Chip& base) {
 }
 double shift_adders(const Chip& chip, const Chip& base) {
   return by_count(chip, base, [](const Chip& of) {
-    const double lanes = of.crossbar.digital ? real(of.crossbar.columns) : ratio(of.adc.count, of.adc.shared_by);
-    return of.crossbar.digital && of.crossbar.pipelined ? 2 * lanes : lanes;
+    if (of.crossbar.digital) return real(of.crossbar.columns * (of.crossbar.pipelined ? 2 : 1));
+    const int64_t crossbars = std::max<int64_t>(of.crossbar.count, 1);
+    return real(of.adc.count) * ratio(ceil_div(crossbars, of.adc.shared_by), crossbars);
   });
 }
 double tree_speed(const Chip& chip, const Chip& base) {

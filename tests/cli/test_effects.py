@@ -51,7 +51,8 @@ KEY_SCENARIOS = {
     f"{RUN} --set dac.bits=4": "dac.pulse_width",
     f"{RUN} --set input_buffer.cycles=1": "input_buffer.",
     f"{RUN} --set adc.bits=6 --set dac.bits=2 --crossbar-size 64 --set local_memory.bytes=65536 --set vector.width=8 "
-    "--set technology.voltage=0.7 --set adc.cycles=0.25 --set crossbar.cell_bits=2": "scaling.",
+    "--set technology.voltage=0.7 --set adc.cycles=0.25 --set crossbar.cell_bits=2 --set vector.cycles=2":
+        "scaling.",
     f"{RUN} --set scaling.enabled=false": "technology.",
     DEVICE: ("device.", "crossbar.signed_cells"),
     f"{DEVICE} --set device.wire_resistance=2": "device.max_conductance",

@@ -255,7 +255,8 @@ class Choices(Formats):
             return result, set(re.findall("vencode|vdecode|vvsum", self.pimcc("disasm", "p").stdout))
         self.assertEqual(compiled("--target", "mesh256")[1], {"vencode", "vdecode", "vvsum"})
         for chip, figures in PIMSIM_FIGURES.items():
-            result, conversions = compiled("--target", chip, "--timing-rules", "pimsim")
+            released = self.write("released.json", {"format_version": 2, "preset": chip})
+            result, conversions = compiled("--target", released, "--timing-rules", "pimsim")
             self.assertEqual(conversions, set())
             self.assertEqual([round(result[key]) for key in ("instructions", "latency_ns", "energy_pj")], figures)
 

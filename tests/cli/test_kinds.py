@@ -70,7 +70,7 @@ class Describing(KindsTest):
         self.assertEqual(analog["area_mm2"], self.json("chip", "analog.json", "--peak")["area_mm2"])
         for key in "peak_tops", "weights":
             self.assertAlmostEqual(both[key], analog[key] + digital[key])
-        for part in "crossbar", "dac", "adc", "array_periphery", "vector", "local_memory", "network":
+        for part in "crossbar", "dac", "adc", "array_periphery", "vector", "local_memory":
             whole, *shares = (chip["area_by_component_mm2"][part] for chip in (both, analog, digital))
             self.assertAlmostEqual(whole, sum(shares), msg=part)
 

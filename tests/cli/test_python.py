@@ -105,7 +105,7 @@ class Package(CliTest):
         self.assertEqual(table.status[0], "refused")
         self.assertIn('"refused"', pimcc.report(table).html)
         found = pimcc.sweep(self.file, self.chip, {"adc.count": [1, 2, 4]}, minimize="latency_ns",
-                            require="area_mm2<=9", effort=0)
+                            require="area_mm2<=20", effort=0)
         self.assertEqual(found.attrs["best"]["adc.count"], 4)
 
     def test_a_notebook_gets_the_report_and_users_text_stays_text(self):

@@ -23,7 +23,7 @@ double sum(const ByChipPart& parts) { return std::accumulate(parts.begin(), part
 TEST_CASE("a full product costs the published energies") {
   const Chip::ArrayEnergy pj = with({}).array_pj(8);
   CHECK(pj.crossbar == Approx(8 * 30));
-  CHECK(pj.dac == Approx(8 * 128 * 0.41667));
+  CHECK(pj.dac == Approx(8 * 128 * 0.04));
   CHECK(pj.adc == Approx(8 * 128 * 1.67));
   CHECK(pj.periphery == Approx(8 * 128 * (0.00097 + 0.021)));
 }
@@ -49,11 +49,11 @@ TEST_CASE("costs follow sizes in version 2, and as they did in version 1") {
   CHECK(small.local_memory.read_pj == Approx(20.45));
   CHECK(small.local_memory.static_mw == Approx(0.46));
   CHECK(with({{"adc.bits", "4"}}).adc.use_pj == Approx(0.79));
-  CHECK(with({{"adc.bits", "4"}}).area.adc * 1e6 == Approx(361.04));
+  CHECK(with({{"adc.bits", "4"}}).area.adc / with({}).area.adc == Approx(361.04 / 1200));
   CHECK(with({{"adc.bits", "12"}}).adc.use_pj == Approx(4 * 2.379));
   CHECK(with({{"adc.bits", "7"}, {"scaling.adc_energy_per_bit", "2"}}).adc.use_pj == Approx(1.67 / 2));
-  CHECK(with({{"dac.bits", "3"}}).dac.use_pj == Approx(4 * 0.41667));
-  CHECK(with({{"dac.bits", "8"}, {"dac.pulse_width", "true"}}).dac.use_pj == Approx(0.41667));
+  CHECK(with({{"dac.bits", "3"}}).dac.use_pj == Approx(4 * 0.04));
+  CHECK(with({{"dac.bits", "8"}, {"dac.pulse_width", "true"}}).dac.use_pj == Approx(0.04));
   CHECK(with({{"network.bus_width", "64"}}).network.hop_pj == Approx(2 * 20.74));
 
   const Chip old =
@@ -91,7 +91,7 @@ TEST_CASE("shared ADCs trade the peak for area") {
   const Chip shared = with({{"adc.shared_by", "4"}});
   CHECK(*peak_of(own).tops == Approx(2.0 * 256 * 128 * 128 * 128 / 688 / 1000));
   CHECK(*peak_of(shared).tops == Approx(2.0 * 256 * 32 * 128 * 128 / (8 * 82) / 1000));
-  CHECK(own.area_mm2() - shared.area_mm2() == Approx(256 * 96 * 16 * 0.0012));
+  CHECK(own.area_mm2() - shared.area_mm2() == Approx(256 * 96 * (16 * own.area.adc + own.area.shift_adder)));
 }
 
 TEST_CASE("the parts add up, and every preset reads back exactly") {

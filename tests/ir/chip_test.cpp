@@ -53,7 +53,7 @@ TEST_CASE("better ADCs and larger crossbars cost more") {
   const Chip finer = changed("mesh64", {{"adc.bits", "10"}});
   CHECK(finer.adc.cycles == 12.5);
   CHECK(finer.array_pj(8).adc == Approx(2.379 / 1.67 * base.array_pj(8).adc));
-  CHECK(finer.area.adc == Approx(0.00300201));
+  CHECK(finer.area.adc == Approx(0.00300201 * std::pow(12, -0.18)));
   const Chip larger = changed("mesh64", {{"crossbar.size", "256"}, {"dac.count", "256"}});
   CHECK(larger.crossbar.read_ns == 60);
   CHECK(larger.array_pj(8).crossbar == Approx(4 * base.array_pj(8).crossbar));

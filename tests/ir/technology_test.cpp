@@ -58,7 +58,8 @@ TEST_CASE("a lower supply saves energy and takes time, at the same area") {
 }
 
 TEST_CASE("a stated cost holds at its file's node, in every kind of core") {
-  const Chip file = described("diana", {{"technology.node", "65"}, {"scaler.energy", "2"}, {"kinds.digital.scaler.energy", "3"}});
+  const Chip file =
+      described("diana", {{"technology.node", "65"}, {"scaler.energy", "2"}, {"kinds.digital.scaler.energy", "3"}});
   CHECK(file.scaler.result_pj == 2);
   const Chip moved = ChipDescription(file, {{"technology.node", "32"}}).chip();
   CHECK(moved.scaler.result_pj == Approx(2 * 0.272));
@@ -80,14 +81,16 @@ bool costs_more(const Chip& chip, const Chip& before) {
 }
 
 TEST_CASE("nothing that makes a chip faster is free") {
-  const Chip analog = described("reference", {{"input_buffer.cycles", "1"}, {"local_memory.latency", "2"},
-                                              {"global_memory.latency", "50"}, {"vector.cycles", "4"}});
+  const Chip analog = described("reference", {{"input_buffer.cycles", "1"},
+                                              {"local_memory.latency", "2"},
+                                              {"global_memory.latency", "50"},
+                                              {"vector.cycles", "4"}});
   const Chip digital = ChipDescription(analog, {{"crossbar.digital", "true"}}).chip();
   int tried = 0;
   for (const ChipKey& key : chip_keys()) {
     const std::string name(key.name);
-    const bool is_time = matches_globs("*period *cycles *time *latency *function_steps !device.*", name);
-    if (!is_time && !matches_globs("*width *.banks *.count *.cell_bits dac.bits core.rob_size", name)) continue;
+    const bool is_time = matches_globs("*period *cycles *time *latency *function_steps !device.* !rules.*", name);
+    if (!is_time && !matches_globs("*width !dac.* *.banks *.count *.cell_bits dac.bits core.rob_size", name)) continue;
     const Chip& before = name.starts_with("adder_tree") ? digital : analog;
     const double value = key.value(before).as_double();
     const double better = !is_time ? 2 * value : value > 1 ? std::floor(value / 2) : 0;

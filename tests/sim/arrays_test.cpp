@@ -41,7 +41,7 @@ TEST_CASE("skip_unused_lines") {
   code.mvmul(0, 0, 1024, 0);
   const TimingResult used = run_timing(code.program, mesh64());
   CHECK(energy_of(used, Component::Adc) == Approx(8 * 10 * 1.67));
-  CHECK(energy_of(used, Component::Dac) == Approx(8 * 32 * 0.41667));
+  CHECK(energy_of(used, Component::Dac) == Approx(8 * 32 * 0.04));
   CHECK(energy_of(used, Component::Crossbar) == Approx(8 * 30.0 * 32 * 10 / (128 * 128)));
   const TimingResult all = run_timing(code.program, mesh64({{"rules.skip_unused_lines", "false"}}));
   CHECK(energy_of(all, Component::Adc) == Approx(8 * 128 * 1.67));
