@@ -18,6 +18,7 @@ set_source_files_properties(values/matrix_product.cpp values/vector_unit.cpp
 # These pick their instructions at run time. Nothing is fused, so that a seed gives one result on every processor.
 set(same_everywhere $<$<CONFIG:Release>:-O3> -ffp-contract=off -fno-math-errno -fno-trapping-math -Wno-psabi)
 set_source_files_properties(device/column_loops.cpp device/digit_product.cpp device/vector_arithmetic.cpp device/wires.cpp
+                            device/activity.cpp
                             PROPERTIES COMPILE_OPTIONS "${same_everywhere}" SKIP_PRECOMPILE_HEADERS ON)
 # The engine reads what it has just written. A vector load of two fields that were stored one by one stalls.
 set_source_files_properties(timing/front_end.cpp timing/path_log.cpp timing/units.cpp

@@ -172,6 +172,13 @@ void subtract_pairs(Cells& cells) {
 
 }  // namespace
 
+std::vector<int32_t> column_codes(const Tile& tile, int64_t col, bool by_offset) {
+  std::vector<float> weights(tile.rows);
+  for (int64_t row = 0; row < tile.rows; ++row) weights[row] = tile.weights[row * tile.cols + col];
+  const int64_t bits = std::min<int64_t>(tile.weight_bits, kFloatBits);
+  return round_column(weights, bits, by_offset, tile.setup.whole_weights != 0).codes;
+}
+
 void round_weights(const VectorWeights& weights, std::span<float> constants) {
   const int64_t bits = std::min<int64_t>(weights.weight_bits, kFloatBits);
   const int64_t element_bytes = bytes_for_bits(weights.weight_bits);

@@ -37,6 +37,9 @@ struct Cells {
   int64_t width() const { return planes() * cols; }
 };
 
+/// One column of a tile as the signed integers that its cells stand for.
+std::vector<int32_t> column_codes(const Tile& tile, int64_t col, bool by_offset);
+
 /// Rounds weights that the vector unit multiplies, where they lie among the constants, as cells would hold them.
 void round_weights(const VectorWeights& weights, std::span<float> constants);
 

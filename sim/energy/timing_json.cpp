@@ -42,17 +42,19 @@ Json core_to_json(const TimingResult& timing, const Program& program, const Chip
 
 Json layer_to_json(const TimingResult& timing, const Program& program, int32_t id) {
   const LayerTiming& layer = timing.layers[id];
-  return Json::object()
-      .set("name", program.layer_name(id))
-      .set("op", id < std::ssize(program.layers) ? program.layers[id].op : "")
-      .set("instructions", layer.instructions)
-      .set("mvmuls", layer.mvmuls)
-      .set("busy_ns", layer.busy_ns)
-      .set("first_ns", layer.first_ns)
-      .set("last_ns", layer.last_ns)
-      .set("energy_pj", timing.per_sample(layer.energy_pj))
-      .set("critical_ns", std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0))
-      .set("critical_by_cause_ns", by_name(kCauseNames, layer.critical_ns));
+  Json json = Json::object()
+                  .set("name", program.layer_name(id))
+                  .set("op", id < std::ssize(program.layers) ? program.layers[id].op : "")
+                  .set("instructions", layer.instructions)
+                  .set("mvmuls", layer.mvmuls)
+                  .set("busy_ns", layer.busy_ns)
+                  .set("first_ns", layer.first_ns)
+                  .set("last_ns", layer.last_ns)
+                  .set("energy_pj", timing.per_sample(layer.energy_pj))
+                  .set("critical_ns", std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0))
+                  .set("critical_by_cause_ns", by_name(kCauseNames, layer.critical_ns));
+  if (timing.on_data) json.set("energy_on_data_pj", timing.on_data->layer_pj[id]);
+  return json;
 }
 
 Json links_to_json(const TimingResult& timing) {
@@ -99,6 +101,10 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
         .set("throughput_per_s", 1e9 / timing.interval_ns)
         .set("total_ns", timing.total_ns)
         .set("total_energy_pj", timing.total_energy_pj);
+  }
+  if (timing.on_data) {
+    json.set("energy_on_data_pj", timing.on_data->total_pj)
+        .set("energy_on_data_by_component_pj", by_name(kComponentNames, timing.on_data->component_pj));
   }
   json.merge(merit_of(timing, program, chip).to_json());
   Json cores = Json::array();

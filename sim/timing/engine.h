@@ -285,6 +285,7 @@ class Engine {
                   Channel channel);
   Moment cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes, Channel channel);
   void spend(Flight& flight, Component component, double pj);
+  void spend_on_wires(const Core& core, Flight& flight, Component component, Channel channel, double pj);
 
   int64_t samples_ended() const;
   void measure_interval();

@@ -144,6 +144,23 @@ struct TimingOptions {
   std::function<void(double)> progress;
   /// Of a language model: the tokens before the run's. By default, the run fills the cache.
   std::optional<int64_t> position;
+  bool lists_wire_costs = false;
+};
+
+/// What the data of one send, ld or st costs on its way, in one sample.
+struct WireCost {
+  int32_t core = 0;
+  int32_t instruction = 0;
+  int32_t layer = kNoLayer;
+  Component component = Component::Network;
+  double pj = 0;
+};
+
+/// The energy of one sample on the values that ran: see sim/device/data_energy.h.
+struct EnergyOnData {
+  double total_pj = 0;
+  std::array<double, kComponentNames.size()> component_pj{};
+  std::vector<double> layer_pj;  // as TimingResult::layers
 };
 
 /// With several samples, latency_ns is the first one's, and energy_pj is that of one in the steady state. The rest
@@ -166,6 +183,8 @@ struct TimingResult {
   double crossbar_utilisation = 0;  // the share of the run in which the average mapped crossbar computes
   std::array<double, kCauseNames.size()> critical_ns{};  // adds up to total_ns
   std::vector<CriticalStretch> critical_path;
+  std::vector<WireCost> wire_costs;     // if they were asked for
+  std::optional<EnergyOnData> on_data;  // for a caller that ran values to fill in
 
   /// The time that a sample has the chip for.
   double sample_ns() const { return samples > 1 ? interval_ns : latency_ns; }

@@ -197,9 +197,16 @@ template <Action kAction>
   return now;
 }
 
+void Engine::spend_on_wires(const Core& core, Flight& flight, Component component, Channel channel, double pj) {
+  spend(flight, component, pj);
+  if (!options_.lists_wire_costs || channel != Channel::Data || flight.sample != 0 || pj == 0) return;
+  const auto index = static_cast<int32_t>(flight.instruction - core.program->code.data());
+  result_.wire_costs.push_back({core.id, index, flight.layer, component, pj});
+}
+
 Moment Engine::cross_chips(const Core& core, Flight& flight, Moment from, int64_t crossings, int64_t bytes,
                            Channel channel) {
-  spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
+  spend_on_wires(core, flight, Component::ChipLink, channel, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
   if (channel == Channel::Data) result_.traffic.link_bytes += crossings * bytes;
   return work(core, flight, from, to_time(real(crossings) * chip_.crossing_ns(bytes)), Cause::ChipLink);
 }
@@ -207,7 +214,7 @@ Moment Engine::cross_chips(const Core& core, Flight& flight, Moment from, int64_
 Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source, int64_t target, int64_t bytes,
                         Channel channel) {
   const double flits = flits_(bytes);
-  spend(flight, Component::Network, flits * chip_.flit_pj(source, target));
+  spend_on_wires(core, flight, Component::Network, channel, flits * chip_.flit_pj(source, target));
   const double path_ns = chip_.flit_ns(source, target);
   const Time hold = flits * to_time(chip_.flit_hold_ns(path_ns));
   // A duplex core's grants do not wait for what it sends.
@@ -329,9 +336,10 @@ void Engine::multicast(Core& sender, Flight& flight, Moment from, int64_t bytes)
   std::ranges::sort(tree);
   tree.erase(std::unique(tree.begin(), tree.end()), tree.end());
   const int64_t crossings = std::ranges::count_if(tree, [&](LinkId link) { return mesh.joins_chips(link); });
-  spend(flight, Component::Network,
-        flits * (chip_.network.flit_pj + chip_.network.hop_pj * real(std::ssize(tree) - crossings)));
-  spend(flight, Component::ChipLink, real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
+  spend_on_wires(sender, flight, Component::Network, Channel::Data,
+                 flits * (chip_.network.flit_pj + chip_.network.hop_pj * real(std::ssize(tree) - crossings)));
+  spend_on_wires(sender, flight, Component::ChipLink, Channel::Data,
+                 real(crossings * bytes * kByteBits) * chip_.link.bit_pj);
   result_.traffic.link_bytes += crossings * bytes;
 }
 

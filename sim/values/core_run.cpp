@@ -102,6 +102,7 @@ bool CoreRun::communicate(const Instruction& instruction) {
   }
   if (instruction.code == Opcode::Wait && !neighbours.wait(core_, instruction.b, instruction.c)) return false;
   if (instruction.code == Opcode::Sync) neighbours.signal(instruction.a, instruction.b);
+  if (instruction.code == Opcode::Send) show_moved(operands.first);
   if (traces()) {
     trace_sources(instruction);
     trace_result(instruction);
@@ -169,7 +170,8 @@ void CoreRun::access_global(const Instruction& instruction, const Operands& oper
     if (instruction.code == Opcode::Ld)
       global.read(state_.sample(), address, operands.result.count, planes(operands.result)[sample]);
   }
-  if (instruction.code != Opcode::Sld) return;
+  if (instruction.code == Opcode::St) return show_moved(operands.first);
+  if (instruction.code == Opcode::Ld) return show_moved(operands.result);
   float value = 0;
   around_.globals.front().read(state_.sample(), address, 1,
                                &value);  // where the value matters, there is only one sample
@@ -199,6 +201,17 @@ void CoreRun::hand_over(VectorWork work, const Instruction& instruction) const {
   if (instruction.info().has(kConverts) && (work.scalar < 0 || work.scalar >= formats))
     fail("{}: names format {}, but the program has {}", around_.program.locate(core_, next_), work.scalar, formats);
   around_.arrays.compute(work);
+}
+
+void CoreRun::hand_over(const MvmulBatch& batch) const {
+  if (around_.observer != nullptr) around_.observer->multiplies(batch);
+  around_.arrays.multiply(batch);
+}
+
+void CoreRun::show_moved(const Elements& elements) {
+  if (around_.observer == nullptr) return;
+  const Planes moved = planes(elements);
+  around_.observer->moves(core_, next_, {moved[0], static_cast<size_t>(moved.length)});
 }
 
 void CoreRun::compute(const Instruction& instruction, const Operands& operands) {
@@ -292,8 +305,8 @@ void CoreRun::compute_batch(const Instruction& mvmul, const Elements& input) {
   PendingResults& pending = pending_[mvmul.c];
   pending.values.reset(new float[inputs.size() * around_.program.cores[core_].groups[mvmul.c].cols]);
   pending.taken = 0;
-  around_.arrays.multiply({core_, mvmul.c, state_.input_bits, mvmul.a, state_.output_bits, ids, inputs,
-                           pending.values.get(), written_matrix(mvmul)});
+  hand_over({core_, mvmul.c, state_.input_bits, mvmul.a, state_.output_bits, ids, inputs, pending.values.get(),
+             written_matrix(mvmul)});
 }
 
 void CoreRun::multiply(const Instruction& mvmul, const Operands& operands) {

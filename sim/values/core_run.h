@@ -6,6 +6,7 @@
 
 #include "sim/values/array_model.h"
 #include "sim/values/memory.h"
+#include "sim/values/observer.h"
 #include "sim/values/slots.h"
 #include "sim/values/stream_memory.h"
 #include "sim/values/survey.h"
@@ -31,6 +32,7 @@ struct Surroundings {
   Neighbours& neighbours;
   int64_t first_sample;
   int64_t position;
+  DataObserver* observer;  // may be null
 };
 
 class CoreRun {
@@ -75,6 +77,8 @@ class CoreRun {
   void compute_batch(const Instruction& mvmul, const Elements& input);
   /// Has the arithmetic done, once `work` has its operands.
   void hand_over(VectorWork work, const Instruction& instruction) const;
+  void hand_over(const MvmulBatch& batch) const;
+  void show_moved(const Elements& elements);
   void compute(const Instruction& instruction, const Operands& operands);
   void multiply_rows(const Instruction& instruction, const Operands& operands);
   Planes planes(const Elements& elements) { return local_.at(elements); }

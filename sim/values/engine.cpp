@@ -25,7 +25,7 @@ class ChipRun : public Neighbours {
  public:
   ChipRun(const Program& program, const Chip& chip, const std::vector<CoreSurvey>& surveys, ArrayModel& arrays,
           std::deque<StreamMemory>& globals, const ValueOptions& options, int64_t run_ahead)
-      : around_{program, chip, globals, arrays, *this, options.sample, options.position},
+      : around_{program, chip, globals, arrays, *this, options.sample, options.position, options.observer},
         options_(options),
         run_ahead_(run_ahead),
         mailboxes_(surveys.size()) {
@@ -252,6 +252,7 @@ struct ValueEngine::Prepared {
     const bool may_run_ahead = !survey.ordering.shares_global_memory && !survey.has_computed_addresses;
     values::ChipRun run(program, chip, survey.cores, arrays, globals, options, may_run_ahead ? values::kRunAhead : 0);
     values::load_state(run, globals, program, options.state);
+    if (options.observer != nullptr) options.observer->begin(std::ssize(samples));
     try {
       run.run(one_thread);
       if (survey.has_computed_addresses) {
@@ -288,6 +289,7 @@ ValueResult ValueEngine::run(const std::vector<Tensor>& inputs, const ValueOptio
 std::vector<ValueResult> ValueEngine::run_batch(std::span<const std::vector<Tensor>> samples,
                                                 const ValueOptions& options) const {
   if (samples.size() > 1 && options.state != nullptr) fail("separate runs cannot share a state; run them as a stream");
+  if (samples.size() > 1 && options.observer != nullptr) bug("an observer sees one run or one stream");
   if (!samples.empty() && !prepared_->first_survey.has_computed_addresses && !prepared_->program.has_slots())
     return prepared_->run(samples, 1, options);
   // Samples whose addresses, or matrices, depend on their data cannot keep in step.

@@ -11,6 +11,7 @@
 namespace pimcc {
 
 class ArrayModel;
+class DataObserver;
 
 /// `bytes` addresses from `address`, in a core's local memory or in kGlobalMemory.
 struct MemoryRange {
@@ -44,6 +45,7 @@ struct ValueOptions {
   ChipState* state = nullptr;
   /// Of a language model: the tokens before the run's.
   int64_t position = 0;
+  DataObserver* observer = nullptr;
 };
 
 struct ValueResult {

@@ -41,8 +41,7 @@ void CoreRun::add_products(const Instruction& mloop, const Elements& source, int
                        static_cast<int32_t>(1 + step * std::ssize(nest.tiles) + tile)});
       }
     }
-    around_.arrays.multiply(
-        {core_, mvmul.c, state_.input_bits, mloop.a, state_.output_bits, ids, inputs, products.data(), written});
+    hand_over({core_, mvmul.c, state_.input_bits, mloop.a, state_.output_bits, ids, inputs, products.data(), written});
     const float* product = products.data();
     for (int64_t step = first; step < end; step += copies) {
       for (int64_t sample = 0; sample < samples_; ++sample, product += own.results) {

@@ -88,4 +88,37 @@ void check_figures(const TimingResult& timing, const Program& program, const Chi
   check_every_group_multiplies(program);
 }
 
+double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Chip& chip) {
+  using enum Component;
+  const EnergyOnData energy = meter.energy(timing);
+  require_equal(sum_of(energy.component_pj), energy.total_pj, "the components' energy on data");
+  require_equal(sum_of(energy.layer_pj) + timing.component_pj[static_cast<size_t>(Static)], energy.total_pj,
+                "the layers' energy on data");
+  // No activity is above 2, and a wire's is not above 1.
+  std::array<double, kComponentNames.size()> least{};
+  std::array<double, kComponentNames.size()> most{};
+  const auto widen = [&](Component component, double lowest, double highest) {
+    const auto index = static_cast<size_t>(component);
+    least[index] = std::min(least[index], lowest - 1);
+    most[index] = std::max(most[index], highest - 1);
+  };
+  for (const Chip& kind : chip.by_kind()) {
+    const double inputs = kind.crossbar.input_share;
+    const double weights = kind.crossbar.weight_share;
+    for (const Component part : {Crossbar, kind.crossbar.digital ? Periphery : Crossbar})
+      widen(part, (1 - inputs) * (1 - weights), (1 + inputs) * (1 + weights));
+    widen(Dac, 1 - kind.dac.data_share, 1 + kind.dac.data_share);
+    widen(Adc, 1 - kind.adc.data_share, 1 + kind.adc.data_share);
+  }
+  for (const Component part : {Network, ChipLink}) widen(part, 1 - chip.network.data_share, 1);
+  constexpr double kFixedPointError = 1e-6;
+  for (size_t i = 0; i < kComponentNames.size(); ++i) {
+    const double stated = timing.component_pj[i];
+    const double change = energy.component_pj[i] - stated;
+    if (!(change >= least[i] * stated * (1 + kFixedPointError) && change <= most[i] * stated * (1 + kFixedPointError)))
+      bug("{}: {} on data is further from {} than its shares allow", kComponentNames[i], stated + change, stated);
+  }
+  return energy.total_pj;
+}
+
 }  // namespace pimcc::testing

@@ -141,15 +141,22 @@ class Checker {
     const ValueEngine engine(program_, subject_.chip);
     const Calibration calibration = calibrate(program_, subject_.chip, engine, {subject_.model.inputs});
     require(calibration_from_json(calibration_to_json(calibration)) == calibration, "the scales do not round-trip");
+    const std::unique_ptr<DataMeter> meter = make_data_meter(program_, subject_.chip, &calibration);
+    const TimingResult timing = time_wires(program_, 1);
+    std::vector<double> energies;
     const auto outputs = [&](bool one_thread) {
       const std::unique_ptr<ArrayModel> device = make_device_arrays(program_, subject_.chip, calibration);
-      return engine.run(subject_.model.inputs, {.arrays = device.get(), .one_thread = one_thread}).outputs;
+      const ValueOptions options{.arrays = device.get(), .one_thread = one_thread, .observer = meter.get()};
+      ValueResult result = engine.run(subject_.model.inputs, options);
+      energies.push_back(check_energy_on_data(*meter, timing, subject_.chip));
+      return std::move(result.outputs);
     };
     Refusals& count = refusals_["runs in the chip's arithmetic"];
     ++count.requests;
     try {
       const std::vector<Tensor> alone = outputs(true);
       const std::vector<Tensor> together = outputs(false);
+      require(energies[0] == energies[1], "the energy on data depends on the threads");
       for (size_t i = 0; i < alone.size(); ++i)
         require(same_bits(alone[i].floats, together[i].floats) && alone[i].ints == together[i].ints, "they differ");
     } catch (const UserError& error) {
@@ -174,7 +181,9 @@ class Checker {
     } catch (const UserError&) {
       samples.pop_back();  // random values do not suit it, as where it computes indices from them
     }
-    const std::vector<ValueResult> streamed = engine.run_stream(samples);
+    const std::unique_ptr<DataMeter> meter = make_data_meter(program, subject_.chip);
+    const std::vector<ValueResult> streamed = engine.run_stream(samples, {.observer = meter.get()});
+    check_energy_on_data(*meter, time_wires(program, std::ssize(samples)), subject_.chip);
     for (size_t sample = 0; sample < samples.size(); ++sample) {
       const std::vector<Tensor> alone = engine.run(samples[sample]).outputs;
       for (size_t i = 0; i < alone.size(); ++i) {
@@ -182,6 +191,10 @@ class Checker {
         require(same_bits(output.floats, alone[i].floats) && output.ints == alone[i].ints, "a sample's output differs");
       }
     }
+  }
+
+  TimingResult time_wires(const Program& program, int64_t samples) const {
+    return run_timing(program, subject_.chip, {.samples = samples, .critical_path = false, .lists_wire_costs = true});
   }
 
   double time(const Program& program) const {

@@ -211,6 +211,9 @@ Case random_case(uint64_t seed, bool beyond_one_chip) {
   }
   if (dice.one_in(2)) override_some_layers(subject.options, subject.model.graph, subject.chip, dice);
   subject.model.graph.batch = dice.pick({1, 1, 3});
+  for (const char* key :
+       {"crossbar.input_share", "crossbar.weight_share", "dac.data_share", "adc.data_share", "network.data_share"})
+    set_chip_key(subject.chip, key, dice.pick({"0", "0.3", "1"}));
   return subject;
 }
 

@@ -46,11 +46,14 @@ void print_layers(const TimingResult& timing, const Program& program, const Cons
                     format_time(layer.first_ns), format_time(layer.last_ns),
                     format_energy(timing.per_sample(layer.energy_pj)), share(sum(layer.critical_ns), timing.total_ns),
                     largest_shares(kCauseNames, layer.critical_ns)});
+    if (timing.on_data) rows.back().insert(rows.back().end() - 2, format_energy(timing.on_data->layer_pj[id]));
   }
   console.print("\nLayers{}", timing.samples > 1
                                   ? fmt::format(": energy for one sample; counts and times for all {}", timing.samples)
                                   : "");
-  console.table({"layer", "mvmuls", "busy", "first", "last", "energy", "critical path", "causes"}, rows);
+  Row header = {"layer", "mvmuls", "busy", "first", "last", "energy", "critical path", "causes"};
+  if (timing.on_data) header.insert(header.end() - 2, "on this data");
+  console.table(header, rows);
 }
 
 void print_cores(const TimingResult& timing, const Program& program, const Console& console) {
@@ -99,6 +102,10 @@ std::vector<Row> timing_summary(const TimingResult& timing, const Program& progr
   const std::string_view of_what = batch > 1 ? " a batch" : timing.samples > 1 ? " a sample" : "";
   rows.push_back({"energy", fmt::format("{}{} ({})", format_energy(timing.energy_pj), of_what,
                                         largest_shares(kComponentNames, timing.component_pj))});
+  if (timing.on_data) {
+    rows.push_back({"on this data", fmt::format("{}{}, {} of that", format_energy(timing.on_data->total_pj), of_what,
+                                                share(timing.on_data->total_pj, timing.energy_pj))});
+  }
   if (batch > 1) {
     rows.push_back({"one input", fmt::format("{} and {}, in a batch of {}", format_time(timing.sample_ns() / batch),
                                              format_energy(timing.energy_pj / batch), batch)});
@@ -157,9 +164,12 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
   for (size_t i = 0; i < kComponentNames.size(); ++i) {
     energy.push_back({spaced(kComponentNames[i]), format_energy(timing.component_pj[i]),
                       share(timing.component_pj[i], timing.energy_pj)});
+    if (timing.on_data) energy.back().push_back(format_energy(timing.on_data->component_pj[i]));
   }
   console.print("\nEnergy{}", timing.samples > 1 ? " for one sample" : "");
-  console.table({"component", "energy", "share"}, energy);
+  Row header = {"component", "energy", "share"};
+  if (timing.on_data) header.emplace_back("on this data");
+  console.table(header, energy);
   print_parts(timing, console);
   print_layers(timing, program, console);
   print_cores(timing, program, console);

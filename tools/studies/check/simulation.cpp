@@ -13,10 +13,12 @@
 #include "ir/formats/program_file.h"
 #include "ir/graph/shapes.h"
 #include "ir/target/chip_keys.h"
+#include "sim/device/data_energy.h"
 #include "sim/trace/perfetto.h"
 #include "sim/values/engine.h"
 #include "tools/driver/parsing.h"
 #include "tools/studies/accuracy/calibrating.h"
+#include "tools/studies/check/checking.h"
 #include "tools/studies/check/rounding.h"
 
 namespace pimcc::api {
@@ -78,6 +80,13 @@ void note_doubtful_integers(const std::string& name, const Tensor& output, Repor
   }
 }
 
+/// Whether there are real inputs, and all of them are 0.
+bool is_blank(const std::vector<Tensor>& inputs) {
+  const auto is_zero = [](float value) { return value == 0; };
+  return std::ranges::any_of(inputs, [](const Tensor& input) { return !input.floats.empty(); }) &&
+         std::ranges::all_of(inputs, [&](const Tensor& input) { return std::ranges::all_of(input.floats, is_zero); });
+}
+
 class Simulator {
  public:
   Simulator(const Program& program, const Chip& chip, const SimulationSettings& settings, const SimulationInputs& given,
@@ -104,13 +113,17 @@ class Simulator {
     std::vector<ValueResult> values;
     parallel_for(2, [&](int64_t engine) {
       if (engine == 0 && with_values) values = compute_values(outcome.chip_check);
-      if (engine == 1 && !settings_.no_timing) outcome.timing = compute_timing(!with_values);
+      if (engine == 1 && !settings_.no_timing) outcome.timing = compute_timing(with_values);
     });
+    if (meter_ && outcome.timing) {
+      outcome.timing->on_data = meter_->energy(*outcome.timing);
+      outcome.timing->wire_costs = std::vector<WireCost>();
+    }
     if (with_values) keep_values(std::move(values), outcome);
   }
 
  private:
-  std::vector<ValueResult> compute_values(std::optional<ChipCheck>& chip_check) const {
+  std::vector<ValueResult> compute_values(std::optional<ChipCheck>& chip_check) {
     ValueOptions options;
     options.dumps = dumps_;
     options.progress = reporter_.progress();
@@ -127,6 +140,8 @@ class Simulator {
     const bool is_on_chip = settings_.numerics == Numerics::Device;
     const std::unique_ptr<ArrayModel> arrays = is_on_chip ? make_device(engine) : nullptr;
     options.arrays = arrays.get();
+    if (settings_.numerics == Numerics::Ideal) start_meter(nullptr);
+    options.observer = meter_.get();
     std::vector<ValueResult> values;
     std::vector<std::vector<Tensor>> samples = {given_.inputs};
     for (const SimulationInputs& sample : given_.later) samples.push_back(sample.inputs);
@@ -140,21 +155,43 @@ class Simulator {
     const std::vector<Tensor>& first = values.front().outputs;
     if (settings_.numerics == Numerics::Both) {
       chip_check = check_chip_beside(engine, first);
+      if (!chip_check) first_outputs(engine, nullptr, start_meter(nullptr));
     } else if (is_on_chip) {
       chip_check = compare_with_ideal(program_, first, first_outputs(engine, nullptr), arrays->saturated());
       warn_if_useless(*chip_check, engine, *arrays);
     }
+    const bool has_own_ranges = settings_.numerics == Numerics::Ideal ? given_.later.empty() : is_self_calibrated_;
+    if (meter_ && has_own_ranges && is_blank(given_.inputs)) meter_blank_input(engine);
     return values;
   }
 
-  std::vector<Tensor> first_outputs(const ValueEngine& engine, ArrayModel* arrays) const {
-    return engine.run_stream({&given_.inputs, 1}, {.arrays = arrays}).front().outputs;
+  std::vector<Tensor> first_outputs(const ValueEngine& engine, ArrayModel* arrays,
+                                    DataObserver* observer = nullptr) const {
+    return engine.run_stream({&given_.inputs, 1}, {.arrays = arrays, .observer = observer}).front().outputs;
+  }
+
+  /// Its own ranges would stretch what the biases leave to the largest codes, so a random input sets them too.
+  void meter_blank_input(const ValueEngine& engine) try {
+    std::vector<Tensor> drawn = given_.inputs;
+    for (Tensor& input : drawn) {
+      if (!input.floats.empty()) input = random_tensor({input.dtype, input.shape}, 1);
+    }
+    const Calibration calibration = calibrate(program_, chip_, engine, {given_.inputs, drawn});
+    first_outputs(engine, make_device_arrays(program_, chip_, calibration).get(), start_meter(&calibration));
+  } catch (const UserError&) {
+    first_outputs(engine, nullptr, start_meter(nullptr));  // random values do not suit the program
+  }
+
+  /// Null if there is no energy to correct.
+  DataMeter* start_meter(const Calibration* calibration) {
+    if (!settings_.no_timing) meter_ = make_data_meter(program_, chip_, calibration);
+    return meter_.get();
   }
 
   /// What only the chip's arithmetic gets wrong, such as an index, must not take the ideal results with it.
-  std::optional<ChipCheck> check_chip_beside(const ValueEngine& engine, const std::vector<Tensor>& ideal) const try {
+  std::optional<ChipCheck> check_chip_beside(const ValueEngine& engine, const std::vector<Tensor>& ideal) try {
     const std::unique_ptr<ArrayModel> arrays = make_device(engine);
-    const std::vector<Tensor> outputs = first_outputs(engine, arrays.get());
+    const std::vector<Tensor> outputs = first_outputs(engine, arrays.get(), meter_.get());
     const ChipCheck check = compare_with_ideal(program_, outputs, ideal, arrays->saturated());
     warn_if_useless(check, engine, *arrays);
     return check;
@@ -176,18 +213,25 @@ class Simulator {
     if (!given_.program_folder.empty() && program_.chip) store_calibration(given_.program_folder, *asked_, reporter_);
   }
 
-  std::unique_ptr<ArrayModel> make_device(const ValueEngine& engine) const {
-    if (asked_) return make_device_arrays(program_, chip_, *asked_);
-    const auto on_own_input = [&] { return calibrate(program_, chip_, engine, {given_.inputs}); };
-    return make_device_arrays(
-        program_, chip_,
-        stored_or_own(given_.program_folder, program_, chip_, "this input alone", on_own_input, reporter_));
+  /// With a meter for its codes.
+  std::unique_ptr<ArrayModel> make_device(const ValueEngine& engine) {
+    const auto on_own_input = [&] {
+      is_self_calibrated_ = true;
+      return calibrate(program_, chip_, engine, {given_.inputs});
+    };
+    const Calibration calibration =
+        asked_ ? *asked_
+               : stored_or_own(given_.program_folder, program_, chip_, "this input alone", on_own_input, reporter_);
+    std::unique_ptr<ArrayModel> arrays = make_device_arrays(program_, chip_, calibration);
+    start_meter(&calibration);
+    return arrays;
   }
 
-  TimingResult compute_timing(bool reports_progress) const {
+  TimingResult compute_timing(bool with_values) const {
     TimingOptions options;
     options.samples = settings_.samples;
-    if (reports_progress) options.progress = reporter_.progress();
+    options.lists_wire_costs = with_values && chip_.network.data_share > 0;
+    if (!with_values) options.progress = reporter_.progress();
     if (settings_.trace.empty()) return run_timing(program_, chip_, options);
     PerfettoTrace trace(program_, limits_);
     options.observer = [&](const TimedInstruction& timed) { trace.record(timed); };
@@ -227,6 +271,8 @@ class Simulator {
   const TraceLimits limits_;
   std::vector<MemoryRange> dumps_;
   std::optional<Calibration> asked_;
+  bool is_self_calibrated_ = false;
+  std::unique_ptr<DataMeter> meter_;
 };
 
 }  // namespace
