@@ -23,6 +23,8 @@ struct KindNeed {
 KindNeed need_of(WeightLayer layer, int64_t weight_bits, const Chip& chip) {
   layer.bits = Widths::of(chip);
   layer.bits.weight = weight_bits;
+  // Formats come later. In a small memory, wide results cut a layer into narrower blocks, which take more crossbars.
+  if (chip.rules.number_formats) layer.bits.output = kFullFloatBits;
   const int64_t per_row = chip.weights_per_row(weight_bits, chip.device.differential);
   if (chip.crossbar.count == 0 || per_row == 0) return {};
   const ConvShape& shape = layer.shape;

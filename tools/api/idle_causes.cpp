@@ -161,6 +161,7 @@ class Table {
   void add_parts(const Chip& chip) {
     const Program* program = here_.program;
     const bool is_digital = chip.crossbar.digital;
+    const bool follows_data = (is(Call::Run) || is(Call::Sim)) && !gives("--timing-only --no-timing");
     const bool lacks_device = !here_.has_device_numerics && !is(Call::Compile) && !is(Call::Opt);
     const std::string ideal_numerics = "the numerics are not the device's; " + way_to_device_numerics();
     // Stating a power also clears the part's energy, and that may show.
@@ -177,12 +178,19 @@ class Table {
         {"crossbar.* !crossbar.count *_buffer.* accumulator.* dac.* sample_hold.* adc.* adder_tree.* shift_adder.* "
          "scaler.* device.* area.crossbar area.adc area.dac area.sample_hold area.*adder area.buffer_kib area.bank",
          chip.crossbar.count == 0, needs("these cores have no crossbars", setting("crossbar.count", "N"))},
-        {"adc.* dac.cycles dac.*_power dac.energy sample_hold.* area.adc area.dac area.sample_hold scaling.adc_* "
+        {"adc.* dac.cycles dac.*_power dac.energy dac.data_share sample_hold.* area.adc area.dac area.sample_hold "
+         "scaling.adc_* "
          "scaling.dac_* device.* !device.differential !device.sign_in_slices",
          is_digital,
          "a digital array has no converters, and its cells are perfect; drop " + setting("crossbar.digital", "true")},
         {"adder_tree.* area.adder", !is_digital,
          needs("only digital arrays have adder trees", setting("crossbar.digital", "true"))},
+        {"*_share", !follows_data && !is(Call::Compile) && !is(Call::Opt),
+         fmt::format("only the energy on data follows it; use {} with values and timing", command_ref("run"))},
+        {"dac.data_share", chip.dac.use_pj == 0 && chip.dac.dynamic_mw == 0,
+         needs("the DACs cost no energy", setting("dac.energy", "N"))},
+        {"adc.data_share", chip.adc.use_pj == 0 && chip.adc.dynamic_mw == 0,
+         needs("the ADCs cost no energy", setting("adc.energy", "N"))},
         {"area.loops", !chip.loops, needs("the cores have no loops", setting("core.loops", "true"))},
         {"adc.shared_by", chip.crossbar.count == 1, "a core has only one crossbar; raise 'crossbar.count'"},
         {"adder_tree.level_time", chip.crossbar.systolic,
@@ -204,6 +212,8 @@ class Table {
          "pairs of columns hold the signs; drop " + setting("device.differential", "true")},
         {"device.sign_in_slices", !chip.device.differential,
          needs("there are no pairs of columns", setting("device.differential", "true"))},
+        {"crossbar.*_share dac.data_share adc.data_share", work_.lacks_crossbars(), "it uses no crossbar; leave it out",
+         kNoCost},
         {"precision.partial_sum scaler.*", program != nullptr && program->crossbars_used() == 0,
          "it uses no crossbar, and so has no partial sums; leave it out", kNoCost},
         {"dac.pulse_width", chip.dac.bits == 1, "a digit of one bit is one pulse anyway; raise 'dac.bits'"},
