@@ -157,7 +157,7 @@ bool adds_part(std::string_view key) {
       "line_buffer.bytes",  "accumulator.bytes",    "stages.scale",           "stages.add",
       "stages.activate",    "stages.pool",          "cluster_memory.bytes",   "shared_memory.bytes",
       "local_memory.banks", "local_memory.latency", "global_memory.banks",    "global_memory.latency",
-      "network.multicast",  "resident.io",          "resident.weights"};
+      "network.multicast",  "resident.io",          "resident.weights",       "stages.chaining"};
   return std::ranges::any_of(kKeys, [&](std::string_view name) { return name == key; });
 }
 

@@ -96,11 +96,12 @@ LoopWork::LoopWork(const LoopNest& nest, const NestReads& reads, LoopWidths widt
   const Chip::ArrayUse use =
       chip.array_use(reads.tallest, std::min(reads.widest, per_row), 1, widths.weight, chip.device.differential);
   array_ns = chip.array_interval_ns(widths.input, 1, use);
-  const double feed_ns = real(at_once) * chip.stage_ns(reads.driven);
+  const double feed_ns = real(at_once) * chip.feed_ns(reads.driven);
   const double drain_ns = real(at_once) * chip.stage_ns(reads.products);
   first_ns = feed_ns + chip.array_ns(widths.input, sharers, use) + chip.scaler.time_ns + drain_ns;
   const double round_ns = std::max({chip.array_interval_ns(widths.input, sharers, use), feed_ns, drain_ns});
   later_ns = real(ceil_div(steps, at_once) - 1) * round_ns;
+  flow_ns = drain_ns + later_ns;
 
   const int64_t buffered = chip.line_buffer.bytes / bytes_for_bits(widths.input);
   int64_t read = steps * reads.driven;

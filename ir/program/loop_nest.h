@@ -71,6 +71,7 @@ struct LoopWork {
 
   double first_ns = 0;
   double later_ns = 0;     // all together
+  double flow_ns = 0;      // from its first sum to its last
   double array_ns = 0;     // for which each product keeps its crossbars busy
   int64_t first_read = 0;  // elements of the local memory, before the first product
   int64_t later_read = 0;

@@ -122,6 +122,7 @@ struct Chip : CoreParts {
   bool has_loops() const { return loops && rules.number_formats; }
   bool has_product_loops(int32_t kind = 0) const { return has_loops() && parts_of_kind(kind).accumulator.bytes > 0; }
   bool has_stage(StageKind kind) const { return has_loops() && stages.has[static_cast<size_t>(kind)]; }
+  bool has_chaining() const { return has_loops() && stages.chaining && rules.pipelined_links; }
   bool has_multicast() const {
     return network.multicast && rules.pipelined_links && rules.number_formats && !network.table;
   }
@@ -184,7 +185,12 @@ struct Chip : CoreParts {
   int64_t mvmul_read_bytes(int64_t input_bits) const;
 
   int64_t vector_steps(int64_t elements) const { return (elements + vector.width - 1) / vector.width; }
-  /// For which so many elements keep a stage, the line buffer or the accumulator busy.
+  /// For a loop to give its arrays so many inputs.
+  double feed_ns(int64_t inputs) const {
+    const int64_t cycles = (inputs + stages.fed_a_cycle() - 1) / stages.fed_a_cycle();
+    return static_cast<double>(cycles) * period_ns;
+  }
+  /// For which so many elements keep a stage or the accumulator busy.
   double stage_ns(int64_t elements) const {
     const int64_t cycles = (elements + stages.width - 1) / stages.width;
     return static_cast<double>(cycles) * period_ns;

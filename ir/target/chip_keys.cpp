@@ -139,6 +139,8 @@ constexpr ChipKey kKeys[] = {
     {"stages.activate",                 AT(stages.has[2]),                     kSwitch, kCapacity | kCharged},
     {"stages.pool",                     AT(stages.has[3]),                     kSwitch, kCapacity | kCharged},
     {"stages.width",                    AT(stages.width),                      kCount, kCharged},
+    {"stages.feed_width",               AT(stages.feed_width),                 {Plain, 0, 1 << 20}, kCharged},
+    {"stages.chaining",                 AT(stages.chaining),                   kSwitch, kCharged},
     {"stages.cycles",                   AT(stages.cycles),                     kCycles},
     {"stages.energy",                   AT(stages.element_pj),                 kEnergy, kOfLogic},
 

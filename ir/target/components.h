@@ -54,9 +54,13 @@ constexpr size_t kStageKinds = 4;
 /// Units that values stream through, from one to the next, without being stored.
 struct Stages {
   std::array<bool, kStageKinds> has{};
-  int64_t width = 64;  // elements a cycle, also of the line buffer and the accumulator
+  int64_t width = 64;  // elements a cycle, also of the accumulator
   int64_t cycles = 4;  // from an element's entry to its exit
   double element_pj = 0;
+  int64_t feed_width = 0;  // the inputs that a loop gives its arrays in a cycle; 0: `width`
+  bool chaining = false;   // stages and sends read values in the local memory as soon as each is written
+
+  int64_t fed_a_cycle() const { return feed_width > 0 ? feed_width : width; }
   bool operator==(const Stages&) const = default;
 };
 

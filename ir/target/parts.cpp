@@ -75,7 +75,12 @@ double optional_mm2(const Chip& chip, Filter of) {
   const double in_array = (array.second_set ? area.crossbar : 0) + (banks > 1 ? real(banks) * area.bank : 0);
   const int64_t buffer_bytes = array.count > 0 ? chip.line_buffer.bytes + chip.accumulator.bytes : 0;
   const double buffers = real(buffer_bytes) / 1024 * area.buffer_kib;
-  const double lanes = real(std::ranges::count(chip.stages.has, true) * chip.stages.width);
+  // Chaining has an adder, as large as a stage. The lanes that feed the arrays are the line buffer's, up to a stage's
+  // width.
+  const Stages& stages = chip.stages;
+  const int64_t stage_count = std::ranges::count(stages.has, true) + (stages.chaining ? 1 : 0);
+  const int64_t feed_lanes = array.count > 0 ? std::max<int64_t>(stages.feed_width - stages.width, 0) : 0;
+  const double lanes = real(stage_count * stages.width + feed_lanes);
   return of(Crossbar, real(array.count) * in_array) + of(Periphery, buffers) + of(Vector, lanes * area.stage_lane) +
          of(Network, (chip.duplex ? area.duplex : 0) + (chip.network.multicast ? area.multicast : 0)) +
          of(Other, real(chip.instruction_bytes) / 1024 * area.memory_kib);

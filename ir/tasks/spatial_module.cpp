@@ -114,6 +114,17 @@ int64_t selected_bytes(const Selection& selection) {
   return bytes;
 }
 
+bool SpatialModule::is_resident(TaskId task) const {
+  if (chip().resident == Residence{} || !tasks[task].operands.empty()) return false;
+  const Body& body = bodies[tasks[task].body];
+  const std::vector<Op>& ops = body.ops;
+  if (ops.empty() || ops[0].code != Opcode::Ld || !image.is_resident(ops[0].address(), chip())) return false;
+  const Op& last = ops.back();
+  const bool encodes = ops.size() == 2 && last.code == Opcode::Vencode && last.a == ops[0].dst &&
+                       last.len * bytes_for_bits(last.in_bits) == ops[0].len && !last.pipes.any();
+  return (ops.size() == 1 || encodes) && last.dst == Ref{body.result(), 0} && written_bytes(last) == result_bytes(task);
+}
+
 void verify_spatial(const SpatialModule& module) {
   verify_image(module.image);
   const CoreRegion region(module.chip(), module.region_cores);

@@ -70,6 +70,9 @@ struct SpatialModule {
 
   const Chip& chip() const { return *image.chip; }
   int32_t required_core(const Task& task) const { return task.part == kNoPart ? kAnyCore : parts[task.part].core; }
+  /// Whether the task only loads what is resident, and perhaps encodes it. Its result begins in each core that reads
+  /// it.
+  bool is_resident(TaskId task) const;
   int64_t result_bytes(TaskId task) const {
     const Body& body = bodies[tasks[task].body];
     return body.buffers[body.result()].bytes;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <span>
 
+#include "ir/code/streams.h"
 #include "ir/target/steps.h"
 #include "scheduler/cost/costs.h"
 #include "scheduler/cost/guesses.h"
@@ -116,7 +117,7 @@ bool Courier::send_one(int32_t core, bool has_work) {
 /// Whether the parcel is there and its receiver free. If not, the sender is woken when they are.
 bool Courier::is_due(int32_t sender, const Mail& mail, const Delivery& delivery) {
   const double receiver_ready = timeline_.next_receive(delivery.core) - guess::kPatience * chip_.period_ns;
-  const double due = std::max(timeline_.written({sender, mail.ref}), receiver_ready);
+  const double due = std::max(timeline_.flowing({sender, mail.ref}), receiver_ready);
   if (due > timeline_.now(sender)) timeline_.wake_at(sender, due);
   return due <= timeline_.now(sender);
 }
@@ -161,6 +162,7 @@ Ref Courier::collect(int32_t delivery) {
 void Courier::load_constant(int32_t index, int64_t address) {
   const Delivery& delivery = traffic_.deliveries[index];
   const Parcel& parcel = traffic_.parcels[delivery.parcel];
+  if (parcel.encoding) return load_codes(index, address, *parcel.encoding);
   Ref place = timeline_.add_buffer(delivery.core, parcel.bytes);
   arrivals_[index].ref = place;
   for (const ByteRange& range : parcel.selection) {
@@ -168,6 +170,37 @@ void Courier::load_constant(int32_t index, int64_t address) {
                      {parcel.layer, parcel.lag});
     place = place + range.size();
   }
+}
+
+/// Makes the codes of all that the parcel spans, and then packs it.
+void Courier::load_codes(int32_t index, int64_t address, Op encode) {
+  const int32_t core = traffic_.deliveries[index].core;
+  const Parcel& parcel = traffic_.parcels[traffic_.deliveries[index].parcel];
+  const ByteRange hull{parcel.selection.front().begin, parcel.selection.back().end};
+  const int64_t code_bytes = bytes_for_bits(encode.out_bits);
+  const int64_t float_bytes = bytes_for_bits(encode.in_bits);
+  encode.len = static_cast<int32_t>(hull.size() / code_bytes);
+  encode.a = timeline_.add_buffer(core, encode.len * float_bytes);
+  encode.dst = timeline_.add_buffer(core, hull.size());
+  const int64_t first = address + hull.begin / code_bytes * float_bytes;
+  const Owner owner{parcel.layer, parcel.lag};
+  timeline_.append(core, load_op(encode.a, first, encode.len * float_bytes, encode.in_bits), owner);
+  timeline_.append(core, encode, owner);
+  arrivals_[index].ref = pack(core, parcel, encode.dst + -hull.begin);
+}
+
+Ref Courier::pack(int32_t core, const Parcel& parcel, Ref result) {
+  if (parcel.selection.size() == 1) return result + parcel.selection[0].begin;
+  const Ref packed = timeline_.add_buffer(core, parcel.bytes);
+  Ref place = packed;
+  std::vector<Op> copies;
+  for (const ByteRange& range : parcel.selection) {
+    copies.push_back(copy_op(place, result + range.begin, range.size(), parcel.bits));
+    place = place + range.size();
+  }
+  if (chip_.has_loops()) roll_repeats(copies);
+  for (const Op& copy : copies) timeline_.append(core, copy, {parcel.layer, parcel.lag});
+  return packed;
 }
 
 bool Courier::fetch(int32_t index) {

@@ -19,6 +19,8 @@ class Courier {
   /// With `relays`, a core that has received a parcel passes it on.
   Courier(const Chip& chip, const Parcels& traffic, Timeline& timeline, bool relays);
 
+  /// The parcel in one piece: where it lies in its task's result, or else copied together.
+  Ref pack(int32_t core, const Parcel& parcel, Ref result);
   /// The parcel now exists, at its producer.
   void post(int32_t parcel, Location origin);
 
@@ -51,6 +53,7 @@ class Courier {
   double patience_ns(const Delivery& delivery) const;
   void drop_declined(std::vector<int32_t>& to_push) const;
   void load_constant(int32_t index, int64_t address);
+  void load_codes(int32_t index, int64_t address, Op encode);
   bool fetch(int32_t index);
   Location nearest_holder(const Delivery& delivery) const;
   bool is_due(int32_t sender, const Mail& mail, const Delivery& delivery);

@@ -35,7 +35,7 @@ std::vector<std::vector<Use>> uses_by_producer(const SpatialModule& module, cons
   return uses;
 }
 
-/// Where the task's result lies in global memory, if all that the task does is load a constant, or what is resident.
+/// Where the task's result lies in global memory, if all that the task does is load a constant.
 std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) {
   const Task& task = module.tasks[id];
   const std::vector<Op>& ops = module.bodies[task.body].ops;
@@ -43,23 +43,23 @@ std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) 
       task.operands.empty() && ops.size() == 1 && ops[0].code == Opcode::Ld && ops[0].len == module.result_bytes(id);
   if (!is_load) return std::nullopt;
   const int64_t address = ops[0].address();
-  if (address + ops[0].len > module.image.constants.size() && !module.image.is_resident(address, module.chip()))
-    return std::nullopt;
+  if (address + ops[0].len > module.image.constants.size()) return std::nullopt;
   return address;
 }
 
 /// What is resident begins in each core that reads it.
-void load_resident_in_place(Parcels& traffic, const SpatialModule& module) {
+void load_resident_in_place(Parcels& traffic, const SpatialModule& module, const std::vector<std::vector<Use>>& uses) {
   for (int32_t id = 0; id < std::ssize(traffic.parcels); ++id) {
     Parcel& parcel = traffic.parcels[id];
     const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
-    const std::optional<int64_t> address = constant_address(module, parcel.task);
-    if (!address || !module.image.is_resident(*address, module.chip()) ||
-        std::ranges::any_of(parcel.deliveries, is_for_later))
-      continue;
-    parcel.address = address;
+    if (!module.is_resident(parcel.task) || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
+    const std::vector<Op>& ops = module.bodies[module.tasks[parcel.task].body].ops;
+    parcel.address = ops.front().address();
+    if (ops.size() > 1) parcel.encoding = ops.back();
     std::erase(traffic.made_by[parcel.task], id);
   }
+  for (TaskId id = 0; id < std::ssize(module.tasks); ++id)
+    traffic.is_left_out.push_back(module.is_resident(id) && std::ranges::none_of(uses[id], &Use::is_for_later));
 }
 
 /// Cores of different stages must not wait for each other. So each loads its own constants, and data for a later layer
@@ -71,7 +71,7 @@ void keep_stages_apart(Parcels& traffic, const SpatialModule& module) {
   const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
   for (int32_t id = 0; id < std::ssize(traffic.parcels); ++id) {
     Parcel& parcel = traffic.parcels[id];
-    if (std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
+    if (parcel.address || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
     parcel.address = constant_address(module, parcel.task);
     if (parcel.address) {
       std::erase(traffic.made_by[parcel.task], id);
@@ -103,7 +103,8 @@ Parcels find_parcels(const SpatialModule& module, const std::vector<Booking>& bo
     for (size_t first = 0, end = 0; first < uses.size(); first = end) {
       Use joint = uses[first];
       end = first + 1;
-      if (joint.core == bookings[producer].core && joint.scattered < 0) {
+      const bool is_made_anew = !joint.is_for_later && module.is_resident(producer);
+      if (joint.core == bookings[producer].core && joint.scattered < 0 && !is_made_anew) {
         traffic.sources[joint.reader][joint.operand].offset = static_cast<int32_t>(joint.hull.begin);
         continue;
       }
@@ -142,7 +143,7 @@ Parcels find_parcels(const SpatialModule& module, const std::vector<Booking>& bo
       return std::tie(one.due_ns, one.first_reader) < std::tie(other.due_ns, other.first_reader);
     });
   }
-  load_resident_in_place(traffic, module);
+  load_resident_in_place(traffic, module, all_uses);
   if (module.staged) keep_stages_apart(traffic, module);
   return traffic;
 }

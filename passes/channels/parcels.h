@@ -30,6 +30,7 @@ struct Parcel {
   std::optional<int64_t> address;   // of its task's result in global memory, if each reader loads it for itself
   int32_t lag = 0;                  // of its task
   int32_t bits = 0;                 // of its widest element, up to 8
+  std::optional<Op> encoding{};     // that makes it from what lies at the address
 };
 
 /// Where an operand is found on its reader's core.
@@ -44,6 +45,7 @@ struct Parcels {
   std::vector<Delivery> deliveries;
   std::vector<std::vector<int32_t>> made_by;  // by task: the parcels that it has to send
   std::vector<std::vector<Source>> sources;   // by task and operand
+  std::vector<bool> is_left_out;              // by task: each of its readers makes what it needs of the result
 };
 
 /// Overlapping operands of one core, such as halos, share a parcel; so do equal operands of different cores.

@@ -1,5 +1,4 @@
 #include "passes/channels/task_runner.h"
-#include "ir/code/streams.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc::channels {
@@ -45,6 +44,11 @@ bool TaskRunner::run_one_op(int32_t core) {
   const TaskId id = timeline_.current_task(core);
   if (id == kNoTask) return false;
   Progress& progress = progress_[core];
+  if (traffic_.is_left_out[id] && !was_prefetched_[id]) {
+    if (!progress.fetches.empty() && progress.fetches.front() == id) progress.fetches.pop_front();
+    timeline_.finish_task(core);
+    return true;
+  }
   if (was_prefetched_[id]) {
     progress.bytes_ahead -= spatial_.result_bytes(id);
     timeline_.finish_task(core);
@@ -75,7 +79,7 @@ bool TaskRunner::run_one_op(int32_t core) {
 bool TaskRunner::post_finished(int32_t core) {
   std::vector<TaskId>& unposted = progress_[core].unposted;
   for (const TaskId id : unposted) {
-    const double end = timeline_.written({core, results_[id]});
+    const double end = timeline_.flowing({core, results_[id]});
     if (end > timeline_.now(core)) {
       timeline_.wake_at(core, end);
       continue;
@@ -139,7 +143,7 @@ Ref TaskRunner::result_of(int32_t core, TaskId id) {
 
 void TaskRunner::post_parcels(int32_t core, TaskId id) {
   for (const int32_t parcel : traffic_.made_by[id]) {
-    const Ref packed = pack(core, traffic_.parcels[parcel]);
+    const Ref packed = courier_.pack(core, traffic_.parcels[parcel], results_[id]);
     courier_.post(parcel, {core, packed});
   }
 }
@@ -158,22 +162,6 @@ void TaskRunner::end_task(int32_t core, TaskId id) {
   progress.operands_seen = 0;
   progress.ops_run = 0;
   progress.buffers.clear();
-}
-
-/// The parcel in one piece: where it lies in its task's result, or else copied together.
-Ref TaskRunner::pack(int32_t core, const Parcel& parcel) {
-  const Ref result = results_[parcel.task];
-  if (parcel.selection.size() == 1) return result + parcel.selection[0].begin;
-  const Ref packed = timeline_.add_buffer(core, parcel.bytes);
-  Ref place = packed;
-  std::vector<Op> copies;
-  for (const ByteRange& range : parcel.selection) {
-    copies.push_back(copy_op(place, result + range.begin, range.size(), parcel.bits));
-    place = place + range.size();
-  }
-  if (spatial_.chip().has_loops()) roll_repeats(copies);
-  for (const Op& copy : copies) timeline_.append(core, copy, {parcel.layer, parcel.lag});
-  return packed;
 }
 
 }  // namespace pimcc::channels

@@ -38,7 +38,6 @@ class TaskRunner {
   Ref result_of(int32_t core, TaskId id);
   void post_parcels(int32_t core, TaskId id);
   void end_task(int32_t core, TaskId id);
-  Ref pack(int32_t core, const Parcel& parcel);
 
   const SpatialModule& spatial_;
   const Parcels& traffic_;

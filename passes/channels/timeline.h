@@ -39,7 +39,8 @@ class Timeline {
   /// Of the turn that is being taken.
   double now(int32_t core) const { return std::max(now_, clock_.next_issue(core)); }
   double ready(int32_t core, const Op& op) const { return clock_.ready(core, op); }
-  double written(Location place) const { return clock_.written(place.core, place.ref.buffer); }
+  /// From when a send could take what lies there.
+  double flowing(Location place) const { return clock_.flowing(place.core, place.ref.buffer); }
 
   /// The task that the core is running, or is to run next; kNoTask after its last.
   TaskId current_task(int32_t core) const {

@@ -8,6 +8,9 @@
 // To multiply is to make the partial sums of the part's tiles (box_multiplier.h). To finish is to add up the splits,
 // bring the sums to the output's width, and apply the tail. With a single split, one task does both.
 //
+// On a chip with chaining, the splits form a chain instead: each adds the sums of the one before to its own as they
+// leave its arrays, and the last finishes every box.
+//
 // If the parts are in several phases, all boxes go through one phase before the next is written.
 #include <map>
 #include <set>
@@ -145,9 +148,11 @@ class CrossbarLayer {
     std::vector<TaskId>& partials = progress.partials;
     progress.splits += std::ssize(splits);
     const bool is_last = progress.splits == lowering_.splits;
-    // A split that is alone in its phase adds the sums so far as its own leave the arrays.
-    if (lowering_.splits == 1 || (splits.size() == 1 && tiler_.chip().has_stage(StageKind::Add))) {
-      partials = {multiply(work, splits[0], partials.empty() ? kNoTask : partials[0], is_last)};
+    // A split that is alone in its phase is a chain of one.
+    const Chip& chip = tiler_.chip();
+    if (lowering_.splits == 1 || (chip.has_stage(StageKind::Add) && (splits.size() == 1 || chip.has_chaining()))) {
+      for (const int64_t split : splits)
+        partials = {multiply(work, split, partials.empty() ? kNoTask : partials[0], is_last && split == splits.back())};
     } else {
       for (const int64_t split : splits) partials.push_back(multiply(work, split, kNoTask, false));
       if (is_last) partials = {add_up_splits(work, partials, splits)};

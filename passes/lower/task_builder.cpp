@@ -226,7 +226,10 @@ TaskId TaskBuilder::finish(Task task) {
     const TaskId source = reads[index].task;
     Selection ranges;
     for (; index < reads.size() && reads[index].task == source; ++index) ranges.push_back(reads[index].range);
-    const bool same_core = task.part != kNoPart && store_.module().tasks[source].part == task.part;
+    const SpatialModule& module = store_.module();
+    const bool is_resident_input = chip().resident.io && module.is_resident(source) &&
+                                   module.bodies[module.tasks[source].body].ops.back().code == Opcode::Vencode;
+    const bool same_core = is_resident_input || (task.part != kNoPart && module.tasks[source].part == task.part);
     for (const Selection& selection : choose_selections(ranges, same_core)) {
       Ref place{body.operands++, 0};
       for (const ByteRange& range : selection) {

@@ -54,7 +54,9 @@ class GraphTiler {
     for (ValueId value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
       const bool only_strides = node.prim == Prim::Transpose && users_[value].empty() && tiling_.plan.states.empty();
-      if (loaded[value] || only_strides || node.prim == Prim::Input || node.prim == Prim::Constant) continue;
+      if (loaded[value] || encoded_inputs_.contains(value) || only_strides || node.prim == Prim::Input ||
+          node.prim == Prim::Constant)
+        continue;
       // A fused group is lowered at its last node, when all that it reads exists.
       const ValueId head = node.fused_into == kNoValue ? value : node.fused_into;
       if (value != (tails_[head].empty() ? head : tails_[head].back())) continue;
@@ -142,9 +144,19 @@ class GraphTiler {
       const int64_t unit = rows_are_few ? std::min(row, guess::kLongRowElements) : row;
       const int64_t piece = std::min(tiler.grain(elements / guess::kInputPiecesPerGrain, unit), tiler.capacity());
       tiling_.views[value] = tiler.load(place.address, elements, piece, tiling_.loaders);
+      if (tiling_.region.resident.io) load_codes(tiler, place.address, value);
     }
     image().inputs.push_back(std::move(place));
     return value;
+  }
+
+  /// A resident input begins as codes, if that is how products read it.
+  void load_codes(const Tiler& tiler, int64_t address, ValueId input) {
+    for (const ValueId user : users_[input]) {
+      if (graph_[user].prim != Prim::Encode || graph_[user].fused_into != kNoValue || !tails_[user].empty()) continue;
+      tiling_.views[user] = tiler.load_codes(address, tiler.capacity(), user);
+      encoded_inputs_.insert(user);
+    }
   }
 
   /// A final transpose becomes the output's strides.
@@ -158,7 +170,11 @@ class GraphTiler {
       const Shape strides = address_strides(tiler, graph_.shape(value));
       for (size_t axis = 0; axis < order.size(); ++axis) place.strides[axis] = strides[order[axis]];
     }
-    if (element_count(place.shape) > 0) tiler.store_at(place.address, tiler.view(value));
+    if (element_count(place.shape) > 0 && tiling_.region.resident.io) {
+      tiler.store_in_place(place.address, tiler.view(value));
+    } else if (element_count(place.shape) > 0) {
+      tiler.store_at(place.address, tiler.view(value));
+    }
     image().outputs.push_back(std::move(place));
   }
 
@@ -244,6 +260,7 @@ class GraphTiler {
   Tiling tiling_;
   std::vector<std::vector<ValueId>> users_;
   std::vector<std::vector<ValueId>> tails_;  // by head
+  std::set<ValueId> encoded_inputs_;
   std::vector<PlacedLayer> placed_;
   std::optional<Rewriter> rewriter_;
   std::optional<StateKeeper> state_;

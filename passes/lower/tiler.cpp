@@ -1,6 +1,7 @@
 #include "passes/lower/tiler.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/graph/missing.h"
 #include "ir/target/region.h"
@@ -131,6 +132,40 @@ View Tiler::load(int64_t address, int64_t elements, int64_t piece, const std::ve
     pieces.push_back({builder.finish(std::move(task)), {{begin, count}}});
   }
   return View(pieces);
+}
+
+View Tiler::load_codes(int64_t address, int64_t piece, ValueId encode) const {
+  const Node& node = graph()[encode];
+  const Tiler codes(*tiling_, encode);
+  return codes.produce(element_count(node.type.shape), piece, [&](TaskBuilder& builder, Span span, Ref result) {
+    const int64_t bytes = span.count * element_bytes();
+    const Ref loaded = builder.scratch_bytes(bytes);
+    builder.emit(load_op(loaded, address + span.begin * element_bytes(), bytes, bits_));
+    builder.emit(vector_op(Opcode::Vencode, result, loaded, {}, span.count, {bits_, node.type.bits},
+                           node.setup.arrays.code_format));
+  });
+}
+
+void Tiler::store_in_place(int64_t address, const View& view) const {
+  const Segments& segments = view.segments();
+  std::map<TaskId, std::vector<size_t>> by_maker;
+  for (size_t index = 0; index < segments.size(); ++index) by_maker[segments[index].task].push_back(index);
+  if (segments.size() > guess::kSegmentsReadInPlace * by_maker.size()) {
+    store_at(address, view);  // repeated copies gather them with far fewer instructions than a store for each
+    return;
+  }
+  for (const auto& [maker, indices] : by_maker) {
+    TaskBuilder builder = begin_task();
+    for (const size_t index : indices) {
+      for (int64_t done = 0; done < segments[index].count; done += capacity()) {
+        const Segment piece = segments[index].part(done, std::min(capacity(), segments[index].count - done));
+        const int64_t place = address + builder.bytes(view.start(index) + done);
+        builder.emit(store_op(place, builder.contiguous({piece}), builder.bytes(piece.count), bits_));
+      }
+    }
+    builder.emit(fill_op(builder.result_bytes(1), 0, 1));
+    builder.finish({.part = maker == kNoTask ? kNoPart : tiling_->store.module().tasks[maker].part});
+  }
 }
 
 std::vector<TaskId> Tiler::store_at(int64_t address, const View& view, PartId part) const {

@@ -52,8 +52,12 @@ class Tiler {
   PartId even_part(int64_t index, int64_t count) const;
   /// Tasks that load consecutive elements, `piece` at a time. `parts` take turns; with none, any core will do.
   View load(int64_t address, int64_t elements, int64_t piece, const std::vector<PartId>& parts = {}) const;
+  /// The same for the codes that `encode` makes of them.
+  View load_codes(int64_t address, int64_t piece, ValueId encode) const;
   /// Returns the tasks, whose results are tokens to await.
   std::vector<TaskId> store_at(int64_t address, const View& view, PartId part = kNoPart) const;
+  /// Each piece is stored by the core that made it, unless the pieces are finely interleaved.
+  void store_in_place(int64_t address, const View& view) const;
   /// A tensor of `total` elements, made `piece` at a time by write(builder, span, result), in `part` if any.
   View produce(int64_t total, int64_t piece, const std::function<void(TaskBuilder&, Span, Ref)>& write,
                PartId part = kNoPart) const;

@@ -37,6 +37,7 @@ void add_steps(Demand& demand, const Op& op, const Chip& chip) {
 void add_op(Demand& demand, const Op& op, const Program& image, const Chip& chip) {
   if (op.window != kNoWindow) return;  // at some position it may have nothing to do
   if (op.code == Opcode::Mwrite && chip.resident.weights) return;
+  if (op.code == Opcode::Vencode && chip.resident.io && !op.pipes.any()) return;  // it may be an input's
   if (op.code == Opcode::Ld && image.home_of(op.address()) == nullptr && !image.is_resident(op.address(), chip))
     demand.loaded_bytes += steps::moved_bytes(op.len, op.in_bits, chip);
   if (op.code == Opcode::Mwrite) {

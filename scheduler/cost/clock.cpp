@@ -1,6 +1,7 @@
 #include "scheduler/cost/clock.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
@@ -60,21 +61,41 @@ double ChipClock::arrival(int64_t core, const Op& op) const {
 
 double ChipClock::written(int64_t core, BufferId buffer) const { return known(cores_[core].written, buffer); }
 
+double ChipClock::flowing(int64_t core, BufferId buffer) const {
+  return known(chip_.has_chaining() ? cores_[core].flowing : cores_[core].written, buffer);
+}
+
+double ChipClock::source_ready(const Core& core, const Op& op, OpSource which,
+                               const std::vector<double>& chained) const {
+  const bool is_first = which == &Op::a;
+  if (!(op.*which).used() || (is_first ? op.pipes.first : op.pipes.second)) return -HUGE_VAL;
+  const bool moves = op.repeat.count == 1 || (is_first ? op.repeat.first : op.repeat.second) != 0;
+  const bool streams = (op.code == Opcode::Send && !op.joins) || (op.unit() == Unit::Vector && op.pipes.any());
+  return known(chip_.has_chaining() && streams && moves ? chained : core.written, (op.*which).buffer);
+}
+
+double ChipClock::catch_up(Core& core, Ref source, double own_flow) const {
+  const double first = known(core.flowing, source.buffer);
+  const double last = known(core.written, source.buffer);
+  core.flow = std::max({core.flow, own_flow, last - first});
+  return std::max(last, first + own_flow);
+}
+
 double ChipClock::ready(int64_t id, const Op& op) const {
   const Core& core = cores_[id];
-  if (is_free(op)) return 0;
+  if (is_free(core, op)) return 0;
   double time = op.unit() == Unit::Matrix ? core.stage_free : op.computes() ? core.vector_free : core.transfer_free;
   if (op.unit() == Unit::Vector && op.pipes.any()) time = 0;
   // A write holds up the front end until its cells are free, and a product until they are written.
   if (op.code == Opcode::Mwrite) time = std::max(time, slots_free(id, op));
   if (const ByteRange slots = slots_of(id, op); op.multiplies() && slots.size() > 0)
     time = std::max(time, known(core.group_free, op.group()));
-  if (op.a.used() && !op.pipes.first) time = std::max(time, written(id, op.a.buffer));
-  if (op.b.used() && !op.pipes.second) time = std::max(time, written(id, op.b.buffer));
+  for (const OpSource which : kOpSources) time = std::max(time, source_ready(core, op, which, core.flowing));
   return time;
 }
 
-bool ChipClock::is_free(const Op& op) const {
+bool ChipClock::is_free(const Core& core, const Op& op) const {
+  if (op.code == Opcode::Vencode) return op.a.buffer == core.resident_input && !op.pipes.any();
   if (op.code == Opcode::Mwrite) return chip_.resident.weights;
   return image_ != nullptr && (op.code == Opcode::Ld || op.code == Opcode::St) &&
          image_->is_resident(op.address(), chip_);
@@ -115,18 +136,24 @@ double ChipClock::start(Core& core, const Op& op, double unit_free) const {
   const double cycle = chip_.period_ns;
   double time = earliest_issue(core) + (guess::kCyclesToIssue - 1) * cycle;
   time = std::max(time, unit_free + cycle);
-  if (op.a.used() && !op.pipes.first)
-    time = std::max(time, entry(core.written, op.a.buffer) + steps::kRetireCycles * cycle);
-  if (op.b.used() && !op.pipes.second)
-    time = std::max(time, entry(core.written, op.b.buffer) + steps::kRetireCycles * cycle);
+  time = std::max(time, source_ready(core, op, &Op::a, core.settled) + steps::kRetireCycles * cycle);
+  time = std::max(time, source_ready(core, op, &Op::b, core.settled) + steps::kRetireCycles * cycle);
   core.issue = time + cycle;
+  core.resident_input = kNoBuffer;
+  core.flow = 0;
   return time;
 }
 
-void ChipClock::finish(Core& core, const Op& op, double time) {
+void ChipClock::finish(Core& core, const Op& op, double time) const {
   if (op.dst.used()) {
     double& written = entry(core.written, op.dst.buffer);
     written = std::max(written, time);
+  }
+  if (op.dst.used() && chip_.has_chaining()) {
+    double& flowing = entry(core.flowing, op.dst.buffer);
+    flowing = std::max(flowing, time - core.flow);
+    double& settled = entry(core.settled, op.dst.buffer);
+    if (core.flow == 0) settled = std::max(settled, time);
   }
   core.last_finish = std::max(core.last_finish, time);
   core.retired[core.oldest] = core.last_finish;
@@ -174,6 +201,7 @@ double ChipClock::run_loop(int64_t id, const Op& op) {
   const double drained = book_early(core.port_free, started, core.stage_free, port_ns);
   const double computed =
       core.stage_free + local.read_ns(bytes(work.first_read, op.in_bits)) + work.first_ns + work.later_ns;
+  core.flow = work.flow_ns;
   group_free = std::max(drained, computed);
   take_slots(id, op, group_free);
   return group_free;
@@ -210,8 +238,14 @@ double ChipClock::run_stage(Core& core, const Op& op) const {
   const double started = start(core, op, 0);
   const double port_ns = held_ns<kForm, Holds::LocalPort>(sizes, chip_);
   const double accessed = port_ns > 0 ? book(core.port_free, started, port_ns) : started;
-  double& stage_free = core.stage_units_free[static_cast<size_t>(stage_for(op.code).value_or(StageKind::Scale))];
-  double end = book_early(stage_free, started, accessed, held_ns<kForm, Holds::VectorUnit>(sizes, chip_));
+  const auto kind = static_cast<size_t>(stage_for(op.code).value_or(StageKind::Scale));
+  double& stage_free =
+      chip_.has_chaining() && op.code == Opcode::Vvsum ? core.chain_adder_free : core.stage_units_free[kind];
+  const double own_flow = held_ns<kForm, Holds::VectorUnit>(sizes, chip_);
+  double end = book_early(stage_free, started, accessed, own_flow);
+  for (const Ref source : {op.a, op.b}) {
+    if (source.used() && chip_.has_chaining()) end = std::max(end, catch_up(core, source, own_flow));
+  }
   if (op.pipes.first) end = std::max(end, entry(core.written, op.a.buffer));
   if (op.pipes.second) end = std::max(end, entry(core.written, op.b.buffer));
   return end + real(chip_.stages.cycles) * chip_.period_ns;
@@ -380,7 +414,10 @@ double ChipClock::run_form(int64_t id, const Op& op) {
 
 void ChipClock::run(int64_t core, const Op& op) {
   static constexpr auto kRunners = steps::table_by_form([]<Form kForm>() { return &ChipClock::run_form<kForm>; });
-  if (is_free(op)) return hold(core, next_issue(core) + guess::kCyclesToIssue * chip_.period_ns);
+  if (is_free(cores_[core], op)) {
+    if (op.code == Opcode::Ld && op.address() >= image_->constants_end()) cores_[core].resident_input = op.dst.buffer;
+    return hold(core, next_issue(core) + guess::kCyclesToIssue * chip_.period_ns);
+  }
   const auto runner = kRunners[static_cast<size_t>(opcode_info(op.code).form)];
   finish(cores_[core], op, (this->*runner)(core, op));
 }
@@ -407,6 +444,15 @@ void ChipClock::exchange(int64_t from, const Op& send, int64_t to, const Op& rec
   follow<Form::Send, kAwaitGrant + 1, kSendData>(sender);
   sender.core.transfer_free = sender.now;
   follow<Form::Send, kSendData>(sender);
+  if (chip_.has_chaining()) {
+    const int64_t bytes = steps::count_of(steps::Amount::Length, sender.sizes, chip_);
+    const double sent = catch_up(sender.core, send.a, real(chip_.flits(bytes)) * chip_.period_ns);
+    const double way_ns = sender.flit_out + real(chip_.crossings(from, to)) * chip_.crossing_ns(bytes);
+    sender.core.transfer_free = std::max(sender.core.transfer_free, written(from, send.a.buffer));
+    sender.core.switch_free = std::max(sender.core.switch_free, sent);
+    sender.now = std::max(sender.now, sent + way_ns);
+    receiver.core.flow = sender.core.flow;
+  }
 
   receiver.now = sender.now;
   follow<Form::Receive, kAwaitData + 1>(receiver);

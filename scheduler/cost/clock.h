@@ -40,6 +40,8 @@ class ChipClock {
   double global_port_free(int64_t core) const { return memories_[chip_.chip_of(core)].port_free; }
   /// When the last op so far that writes the buffer ends.
   double written(int64_t core, BufferId buffer) const;
+  /// From when a send could take the buffer: with chaining, as its first element is written.
+  double flowing(int64_t core, BufferId buffer) const;
   /// From when the op could start without holding up the front end.
   double ready(int64_t core, const Op& op) const;
   /// When the op's first request could reach the global memory, if it came next.
@@ -60,6 +62,7 @@ class ChipClock {
   struct Core {
     double receiver_free = 0;
     std::array<double, kStageKinds> stage_units_free{};
+    double chain_adder_free = 0;
     std::vector<double> crossbar_free;  // of slots: the end of the last product
     std::vector<double> set_free;       // and of the last one on the other set of cells
     std::vector<Listener> listeners;    // of the multicast that it is gathering
@@ -75,7 +78,12 @@ class ChipClock {
     size_t oldest = 0;
     std::vector<double> group_free;
     std::vector<double> bank_free;  // of shared ADCs
-    std::vector<double> written;    // by buffer
+    // By buffer: its last element. With chaining also its first, and the end of the writers that nothing can follow.
+    std::vector<double> written;
+    std::vector<double> flowing;
+    std::vector<double> settled;
+    double flow = 0;                      // of the op at hand, from its first element to its last
+    BufferId resident_input = kNoBuffer;  // that the op before it loaded
   };
 
   struct GlobalMemory {
@@ -104,7 +112,11 @@ class ChipClock {
   /// A load of an address needs no transfer unit, and so overlaps the load before it.
   double address_load_start(const Core& core) const { return std::max(earliest_issue(core), core.stored); }
   double start(Core& core, const Op& op, double unit_free) const;
-  static void finish(Core& core, const Op& op, double time);
+  /// From when the op may read that source. If it is chained to its writers, that is the buffer's entry in `chained`.
+  double source_ready(const Core& core, const Op& op, OpSource which, const std::vector<double>& chained) const;
+  /// When the op's last element is through, if it follows those of that source at its own pace.
+  double catch_up(Core& core, Ref source, double own_flow) const;
+  void finish(Core& core, const Op& op, double time) const;
 
   // Each returns the op's finish.
   template <Form kForm>
@@ -130,7 +142,7 @@ class ChipClock {
   const Chip& converter_of(int64_t id, const Op& op) const {
     return variants_ ? variants_->of(id, image_->cores[id].groups[op.group()]) : chip_;
   }
-  bool is_free(const Op& op) const;
+  bool is_free(const Core& core, const Op& op) const;
   /// The crossbars of the op's groups, if those are slots of a core with loops.
   ByteRange slots_of(int64_t id, const Op& op) const;
   double slots_free(int64_t id, const Op& op) const;

@@ -221,8 +221,8 @@ LayerEstimator::TaskCost LayerEstimator::loop_cost(const Lowering& lowering, con
 
   const double steps = input.steps[0] * input.steps[1];
   const double at_once = std::min(real(lowering.copies), steps);
-  const int64_t widest = std::max(step.rows, step.products * lowering.block_filters) / lowering.splits;
-  const double feed_ns = at_once * chip_.stage_ns(widest);
+  const double feed_ns = at_once * std::max(chip_.feed_ns(step.rows / lowering.splits),
+                                            chip_.stage_ns(step.products * lowering.block_filters / lowering.splits));
   const double multiply_ns = array_ns_ + feed_ns + (std::ceil(steps / at_once) - 1) * std::max(interval_ns_, feed_ns);
 
   const double sums_ns = costs_.transfer(outputs * bits_.sum_bytes(), flit_ns_);
@@ -230,8 +230,14 @@ LayerEstimator::TaskCost LayerEstimator::loop_cost(const Lowering& lowering, con
                              ? 2 * chip_.stage_ns(outputs)
                              : guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2);
   const double send_ns = costs_.transfer(outputs * bits_.input_bytes(), flit_ns_) + input.neighbours * hop_ns;
-  const double finish_ns = real(lowering.splits - 1) * sums_ns + tail_ns + send_ns;
-  const double core_ns = receive_ns + gather_ns + finish_ns / real(lowering.splits);
+  double finish_ns = real(lowering.splits - 1) * sums_ns + tail_ns + send_ns;
+  double core_ns = receive_ns + gather_ns + finish_ns / real(lowering.splits);
+  if (chip_.has_chaining() && chip_.has_stage(StageKind::Add)) {
+    // The sums flow through all splits at once. Each of those but the first receives them, and the last finishes them.
+    const double link_ns = hop_ns + real(chip_.stages.cycles) * chip_.period_ns;
+    finish_ns = real(lowering.splits - 1) * link_ns + std::max(tail_ns, send_ns);
+    core_ns = std::max({receive_ns + gather_ns + (lowering.splits > 1 ? sums_ns : 0), tail_ns, send_ns});
+  }
   const double total_ns = std::max(multiply_ns, core_ns) + guess::kUnhiddenShare * std::min(multiply_ns, core_ns);
   return {.total_ns = total_ns,
           .finish_ns = finish_ns + receive_ns,

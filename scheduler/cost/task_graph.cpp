@@ -58,32 +58,48 @@ TaskGraph build_task_graph(const SpatialModule& module) {
   graph.overlaps_samples = module.image.overlaps_samples();
 
   const std::vector<Chip> kinds = chip.by_kind();
-  // A task that may run anywhere is taken to run on the first kind of core.
+  for (int32_t core = 0; core < graph.cores && kinds.size() > 1; ++core) graph.kinds.push_back(chip.kind_of(core));
   std::vector<double> body_costs(module.bodies.size() * kinds.size());
-  const auto task_ns = [&](const Task& task) {
-    const int32_t core = module.required_core(task);
-    const int32_t kind = core == kAnyCore ? 0 : chip.kind_of(core);
+  const auto task_ns = [&](const Task& task, int32_t kind) {
     double& cost = body_costs[task.body * kinds.size() + kind];
     if (cost == 0) cost = body_ns(module.bodies[task.body], module.image, kinds[kind]);
     return cost;
   };
 
+  const auto is_resident_input = [&](TaskId id) {
+    return module.is_resident(id) &&
+           module.bodies[module.tasks[id].body].ops[0].address() >= module.image.constants_end();
+  };
   const auto is_loader = [](const Part& part) { return part.groups == 0 && !part.is_fixed; };
   const auto loaders = static_cast<double>(std::ranges::count_if(module.parts, is_loader));
   graph.tasks.resize(module.tasks.size());
   for (TaskId id = 0; id < graph.size(); ++id) {
     const Task& task = module.tasks[id];
-    graph.tasks[id].cost_ns = task_ns(task);
-    graph.tasks[id].core = module.required_core(task);
-    if (task.part != kNoPart && is_loader(module.parts[task.part])) {
+    TaskGraph::Vertex& vertex = graph.tasks[id];
+    vertex.core = module.required_core(task);
+    vertex.cost_ns = task_ns(task, vertex.core == kAnyCore ? 0 : chip.kind_of(vertex.core));
+    if (is_resident_input(id)) {
+      vertex.cost_ns = chip.period_ns;
+    } else if (task.part != kNoPart && is_loader(module.parts[task.part])) {
       // The cores that load the inputs share one port.
-      graph.tasks[id].cost_ns = std::max(task_ns(task), loaders * costs.global_load(module.result_bytes(id)));
+      vertex.cost_ns = std::max(vertex.cost_ns, loaders * costs.global_load(module.result_bytes(id)));
+    } else if (vertex.core == kAnyCore && kinds.size() > 1) {
+      std::vector<double> by_kind(kinds.size());
+      for (int32_t kind = 0; kind < chip.kind_count(); ++kind)
+        by_kind[kind] = chip.cores_of_kind(kind) > 0 ? task_ns(task, kind) : vertex.cost_ns;
+      const auto [least, most] = std::ranges::minmax(by_kind);
+      vertex.cost_ns = least;
+      if (least < most) vertex.kind_costs_ns = std::move(by_kind);
     }
     for (size_t index = 0; index < task.operands.size(); ++index) {
       const int64_t bytes = module.bodies[task.body].buffers[index].bytes;
       const TaskId producer = task.operands[index].task;
       const bool spans_rounds = module.tasks[producer].lag < task.lag;
-      graph.add_edge(producer, id, bytes, costs.transfer(bytes, costs.mean_flit()), spans_rounds);
+      if (is_resident_input(producer) && !spans_rounds) {
+        graph.add_edge(producer, id, 0, 0);
+      } else {
+        graph.add_edge(producer, id, bytes, costs.transfer(bytes, costs.mean_flit()), spans_rounds);
+      }
     }
     for (const TaskId earlier : task.after) graph.add_edge(earlier, id, 0, 0);
   }
@@ -113,7 +129,7 @@ std::vector<Booking> verify_schedule(const TaskGraph& graph, const Schedule& sch
         receiving += graph.receiver_share * delay;
       }
       bookings[task].start_ns = std::max(start, core_free[core] + receiving);
-      core_free[core] = bookings[task].finish_ns = bookings[task].start_ns + graph.tasks[task].cost_ns;
+      core_free[core] = bookings[task].finish_ns = bookings[task].start_ns + graph.cost_on(task, core);
       for (const Edge& edge : graph.tasks[task].successors) {
         if (!edge.spans_rounds && --missing[edge.task] == 0) awake.push_back(bookings[edge.task].core);
       }

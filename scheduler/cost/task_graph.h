@@ -16,17 +16,19 @@ struct Edge {
   bool spans_rounds = false;  // what it carries was made in an earlier round, so nothing waits for it
 };
 
-/// Tasks are in a topological order, and cost the same on every core.
+/// Tasks are in a topological order.
 struct TaskGraph {
   struct Vertex {
-    double cost_ns = 0;
+    double cost_ns = 0;       // on the quickest core that may run it
     int32_t core = kAnyCore;  // the one that holds its crossbars
     std::vector<Edge> predecessors;
     std::vector<Edge> successors;
+    std::vector<double> kind_costs_ns{};  // of a task that may run anywhere, if the kinds of cores differ in it
   };
 
   std::vector<Vertex> tasks;
   int32_t cores = 1;
+  std::vector<int32_t> kinds;   // by core, if there are several
   std::vector<int32_t> region;  // the cores for tasks that may run anywhere, row by row; empty is all
   int32_t cores_per_chip = INT32_MAX;
   int32_t mesh_columns = 1;  // of the region
@@ -42,6 +44,10 @@ struct TaskGraph {
 
   int32_t region_cores() const { return region.empty() ? cores : static_cast<int32_t>(region.size()); }
   TaskId size() const { return static_cast<TaskId>(tasks.size()); }
+  double cost_on(TaskId task, int32_t core) const {
+    const Vertex& vertex = tasks[task];
+    return core == kAnyCore || vertex.kind_costs_ns.empty() ? vertex.cost_ns : vertex.kind_costs_ns[kinds[core]];
+  }
   void add_edge(TaskId from, TaskId to, int64_t bytes, double mean_ns, bool spans_rounds = false);
   double delay(const Edge& edge, int32_t from, int32_t to) const {
     return from == to || edge.bytes == 0 ? 0 : transfer_ns(from, to, edge.bytes);

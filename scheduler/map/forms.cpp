@@ -95,7 +95,9 @@ class CutFinder {
 
   std::set<int64_t> block_sizes() const {
     std::vector<int64_t> wanted{weights_per_row_, weights_per_row_ * limits_.part_crossbars};
-    const int64_t smallest = std::min(weights_per_row_, guess::kSmallestBlock);
+    // Narrow blocks shorten a chain's flow by spreading its inputs over more cores, which resident ones do for free.
+    const bool keeps_whole_rows = chip_.has_chaining() && chip_.resident.io;
+    const int64_t smallest = keeps_whole_rows ? weights_per_row_ : std::min(weights_per_row_, guess::kSmallestBlock);
     for (const int64_t blocks : ladder(std::min(guess::kMostBlocks, ceil_div(shape_.filters, smallest)))) {
       const int64_t filters = ceil_div(shape_.filters, blocks);
       wanted.push_back(filters > weights_per_row_ ? round_up(filters, weights_per_row_) : filters);

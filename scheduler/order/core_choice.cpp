@@ -21,6 +21,20 @@ CoreChoice::CoreChoice(const TaskGraph& graph)
     std::iota(region_.begin(), region_.end(), 0);
   }
   for (int32_t place = 0; place < std::ssize(region_); ++place) places_[region_[place]] = place;
+  if (graph.kinds.empty()) return;
+  kind_cores_.resize(std::ranges::max(graph.kinds) + 1);
+  for (const int32_t core : region_) kind_cores_[graph.kinds[core]].push_back(core);
+}
+
+/// A few of its cores, on the chip of the largest operand. They rotate if there are more.
+void CoreChoice::offer_quickest_kind(const TaskGraph::Vertex& vertex) {
+  if (vertex.kind_costs_ns.empty()) return;
+  const auto kind = std::ranges::min_element(vertex.kind_costs_ns) - vertex.kind_costs_ns.begin();
+  if (kind == 0) return;  // the other offers are mostly of that kind
+  const auto chip_of = [&](int32_t core) { return core / graph_.cores_per_chip; };
+  const auto cores = std::ranges::equal_range(kind_cores_[kind], home_ == kAnyCore ? 0 : chip_of(home_), {}, chip_of);
+  const int64_t step = std::max<int64_t>(ceil_div(std::ssize(cores), guess::kRotatingCores), 1);
+  for (int64_t index = calls_ % step; index < std::ssize(cores); index += step) offer(cores[index]);
 }
 
 void CoreChoice::offer_place(int32_t place) {
@@ -72,6 +86,7 @@ const std::vector<int32_t>& CoreChoice::candidates(TaskId task, const std::vecto
       offer(core_of[(*edges)[index].task]);
   }
   if (graph_.keep_stages && !candidates_.empty()) return candidates_;
+  offer_quickest_kind(vertex);
   if (graph_.region_cores() > kReach * kReach && largest != nullptr) {
     offer_around(places_[home_]);
     return candidates_;

@@ -21,10 +21,12 @@ class CoreChoice {
   /// Places count the cores of the region.
   void offer_place(int32_t place);
   void offer_around(int32_t home_place);
+  void offer_quickest_kind(const TaskGraph::Vertex& vertex);
 
   const TaskGraph& graph_;
-  std::vector<int32_t> region_;  // by place
-  std::vector<int32_t> places_;  // by core; one outside the region counts as the first
+  std::vector<int32_t> region_;                   // by place
+  std::vector<int32_t> places_;                   // by core; one outside the region counts as the first
+  std::vector<std::vector<int32_t>> kind_cores_;  // by kind
   std::vector<int32_t> candidates_;
   std::vector<int64_t> tried_;  // the call that last offered each core
   int64_t calls_ = 0;

@@ -86,7 +86,7 @@ class Dcp {
   /// Brings a node's edges up to date with the cores that are known.
   void refresh(Node& node) const {
     node.inputs.clear();
-    node.cost = graph_.tasks[node.task].cost_ns;
+    node.cost = graph_.cost_on(node.task, core_of_[node.task]);
     node.release = node.beyond = node.receiving = 0;
     for (const Edge& edge : graph_.tasks[node.task].predecessors) {
       const double time = delay(edge, edge.task, node.task);
@@ -190,14 +190,15 @@ class Dcp {
     size_t position = std::partition_point(order.begin(), order.end(),
                                            [&](int32_t other) { return may_precede(nodes_[other], node); }) -
                       order.begin();
+    const double slower = graph_.cost_on(node.task, core) - node.cost;
     Place best;
     double least_delay = std::numeric_limits<double>::infinity();
     for (;; ++position) {
       const double free = position > 0 ? nodes_[order[position - 1]].finish() : core_free_[core];
       const double start = std::max(ready, free + receiving);
       const Node* next = position < order.size() ? &nodes_[order[position]] : nullptr;
-      const double pushed = next == nullptr ? 0 : start + node.cost + next->receiving - latest(*next);
-      const double late = std::max({0.0, pushed, start - latest(node)});
+      const double pushed = next == nullptr ? 0 : start + node.cost + slower + next->receiving - latest(*next);
+      const double late = std::max({0.0, pushed, start + slower - latest(node)});
       if (late < least_delay) std::tie(best, least_delay) = std::pair(Place{position, start, receiving, late}, late);
       if (pushed <= 0 || may_precede(node, *next)) return best;
     }
@@ -238,8 +239,10 @@ class Dcp {
     double best_score = std::numeric_limits<double>::infinity();
     for (const int32_t core : choice_.candidates(node.task, core_of_)) {
       const Place place = find_place(node, core);
-      const double score = place.start + guess::kReceivingWeight * place.receiving + guess::kLateWeight * place.late +
-                           (child != nullptr ? child_start(*child, node, core, place.start) : place.start);
+      // A slower kind of core counts as a later start.
+      const double start = place.start + (graph_.cost_on(node.task, core) - node.cost);
+      const double score = start + guess::kReceivingWeight * place.receiving + guess::kLateWeight * place.late +
+                           (child != nullptr ? child_start(*child, node, core, start) : start);
       if (score < best_score) std::tie(best_core, best, best_score) = std::tuple(core, place, score);
     }
     std::vector<int32_t>& order = orders_[best_core];

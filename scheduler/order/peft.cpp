@@ -10,8 +10,8 @@
 namespace pimcc {
 namespace {
 
-/// A task's row of the optimistic cost table. Cores are identical, so a row can dip on one core only: the one
-/// that its critical successor prefers. Three numbers hold it exactly, whatever the core count.
+/// A task's row of the optimistic cost table. It takes each task at its least cost, so a row can dip on one core only:
+/// the one that its critical successor prefers. Three numbers hold it exactly, whatever the core count.
 struct OptimisticCost {
   int32_t best_core = kAnyCore;
   double best = 0;
@@ -143,9 +143,10 @@ Schedule schedule_peft(const TaskGraph& graph) {
         if (!edge.spans_rounds) arrival = std::max(arrival, finish[edge.task] + delay);
         lead += graph.receiver_share * delay;
       }
-      const double start = timelines[core].earliest_start(arrival, lead, vertex.cost_ns);
+      const double cost = graph.cost_on(task, core);
+      const double start = timelines[core].earliest_start(arrival, lead, cost);
       // Transfers also take the senders' time, which no timeline shows.
-      const double score = start + vertex.cost_ns + table[task].on(core) + lead + tied_ns[core];
+      const double score = start + cost + table[task].on(core) + lead + tied_ns[core];
       if (score < best.score) best = {score, start, lead, core};
     };
     const bool led = graph.keep_stages && vertex.predecessors.empty() && table[task].best_core != kAnyCore;
@@ -155,10 +156,10 @@ Schedule schedule_peft(const TaskGraph& graph) {
     if (led || (vertex.core == kAnyCore && !graph.keep_stages && table[task].best_core != kAnyCore))
       consider(table[task].best_core);
 
-    timelines[best.core].book(task, best.start, best.lead, vertex.cost_ns);
+    timelines[best.core].book(task, best.start, best.lead, graph.cost_on(task, best.core));
     if (graph.overlaps_samples && vertex.core != kAnyCore) tied_ns[best.core] -= work_of(graph, vertex);
     core_of[task] = best.core;
-    finish[task] = best.start + vertex.cost_ns;
+    finish[task] = best.start + graph.cost_on(task, best.core);
     for (const Edge& edge : vertex.successors) {
       if (--missing[edge.task] == 0) release(edge.task);
     }

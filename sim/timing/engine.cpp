@@ -180,9 +180,10 @@ void Engine::compact_path_log() {
     live.insert(live.end(), {&memory.port.free, &memory.link.free, &memory.shared_port.free});
   for (Resource& port : cluster_ports_) live.push_back(&port.free);
   for (Core& core : cores_) {
-    live.insert(live.end(), {&core.clock, &core.vector.free, &core.transfers[0].free, &core.transfers[1].free,
-                             &core.stage_free, &core.last_store, &core.port.free, &core.link.free});
-    for (Flight& flight : core.flights) live.insert(live.end(), {&flight.now, &flight.fed});
+    live.insert(live.end(),
+                {&core.clock, &core.vector.free, &core.transfers[0].free, &core.transfers[1].free, &core.stage_free,
+                 &core.last_store, &core.port.free, &core.link.free, &core.chain_adder.free});
+    for (Flight& flight : core.flights) live.insert(live.end(), {&flight.now, &flight.fed, &flight.arrival});
     for (Resource& stage : core.stages) live.push_back(&stage.free);
     for (Moment& free : core.crossbar_free) live.push_back(&free);
     for (Occupancy& group : core.groups) live.push_back(&group.free);

@@ -64,12 +64,25 @@ struct Flight {
   MemoryLevel level = MemoryLevel::Global;  // of a ld or a st
   bool joins = false;                       // a send whose data travels with that of the next
 
-  // An instruction that reads a pipe ends just after those that feed it.
+  // An instruction that reads a pipe, or is chained to the writer of its source, ends just after those that feed it.
   Range pipe;                      // that it writes
   std::vector<int32_t> followers;  // the entries of those that read it
   int32_t feeders = 0;             // that have not finished
   Moment fed;                      // the last finish of the others
   bool awaits_feeders = false;     // with all its own steps done
+  Time flow = 0;                   // from its first element to its last
+  Time first_fed = 0;              // when the first element of each finished feeder had come
+  bool holds_data = false;         // a send whose data lands only once its feeders have finished
+  Moment arrival;                  // of that data, if it had not waited for them
+
+  /// With chaining, whether others may read what it writes before it has finished.
+  bool leads() const {
+    return is_on_stage() || instruction->code == Opcode::Mloop || instruction->code == Opcode::Recv;
+  }
+  void take_feed_of(const Flight& feeder) {
+    fed = later(fed, feeder.now);
+    first_fed = std::max(first_fed, feeder.now.time - feeder.flow);
+  }
 
   bool is_on_stage() const { return sizes.pipes.any() && instruction->code != Opcode::Mloop; }
 };
@@ -157,6 +170,7 @@ struct Core {
   const Chip* kind;  // for its arrays and its vector unit
   Divider vector_steps;
   std::array<Resource, kStageKinds> stages;
+  Resource chain_adder;
   std::vector<int32_t> listeners;  // the cores that have granted the multicast that it is gathering
   /// By crossbar, where slots may overlap in time: the end of its last product, and the set that it took last.
   std::vector<Moment> crossbar_free;
@@ -167,6 +181,7 @@ struct Core {
   int32_t staged = kNone;         // an mvmul whose group is taken
   Moment stage_free;
   Moment last_store;
+  Range resident_input;  // that was loaded since the last instruction that took time
 
   std::vector<Event> agenda;  // the earliest last
   uint64_t turn = 0;          // its valid entry in Engine::turns_
@@ -224,10 +239,12 @@ class Engine {
   void advance(Core& core);
   bool make_room(Core& core) const;
   bool issue(Core& core, const Instruction& instruction);
-  bool is_free(const Core& core, const Instruction& instruction) const;
+  bool passes_for_free(Core& core, const Instruction& instruction) const;
   void add_slots(Core& core, const Instruction& instruction, Footprint& footprint) const;
   void take_other_set(Core& core, const Instruction& mwrite) const;
   void follow_pipes(Core& core, Flight& flight, const Operands& operands) const;
+  void follow_writers(Core& core, Flight& flight, const Footprint& chained) const;
+  Moment catch_up(const Core& core, Flight& flight, Cause cause);
   MemoryLevel level_for(const Core& core, const Instruction& transfer) const;
   std::span<Occupancy> groups_of(Core& core, const Instruction& instruction) const;
   bool issue_scalar_load(Core& core, const Instruction& instruction);
@@ -273,7 +290,8 @@ class Engine {
   Moment grant(Core& receiver, Flight& flight, Moment from, int64_t bytes);
   void send_data(Core& sender, Flight& flight, Moment from, int64_t bytes);
   void multicast(Core& sender, Flight& flight, Moment from, int64_t bytes);
-  void land_data(int64_t receiver, Moment arrival, int64_t bytes);
+  void land_data(int64_t receiver, Moment arrival, int64_t bytes, Time flow);
+  Moment end_chained_send(Core& sender, Flight& flight);
   void signal(Core& core, Flight& flight, Moment from, int64_t bytes);
   void land_signal(Core& core);
   void try_to_end_wait(Core& core, Moment now);
@@ -303,6 +321,7 @@ class Engine {
   TimingOptions options_;
   const int64_t position_;
   const Time cycle_;
+  const bool chains_ = chip_.has_chaining();
   const Port local_read_, local_write_;
   std::vector<Port> far_ports_;  // by level, to read and to write
   /// The instructions that a core's memory holds. Each later one takes so much longer, as it comes from the global one.

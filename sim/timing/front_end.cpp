@@ -22,6 +22,21 @@ int32_t moved_bits(const Instruction& transfer) {
   return transfer.element_bits != 0 ? transfer.element_bits : kByteBits;
 }
 
+/// Moves the sources that may flow in as they are written out of the footprint. One that every repeat reads must be
+/// whole from the start.
+Footprint take_chained_sources(Footprint& footprint, const Repeat& repeat) {
+  Footprint chained;
+  if (repeat.count == 1 || repeat.first != 0) std::swap(chained.first, footprint.first);
+  if (repeat.count == 1 || repeat.second != 0) std::swap(chained.second, footprint.second);
+  return chained;
+}
+
+void follow(Flight& flight, int32_t entry, Flight& feeder) {
+  if (feeder.finished) return flight.take_feed_of(feeder);
+  feeder.followers.push_back(entry);
+  ++flight.feeders;
+}
+
 void add_layer_time(Core& core, int32_t layer, Time busy) {
   auto& times = core.layer_busy;
   auto found = std::ranges::lower_bound(times, layer, {}, &std::pair<int32_t, Time>::first);
@@ -63,7 +78,7 @@ void Engine::advance(Core& core) {
     __builtin_prefetch(&code[std::min(core.next + kPrefetchDistance, code.size() - 1)]);
     if (instruction.code == Opcode::Sldi) {  // half of a typical program
       core.state.registers[instruction.rd] = instruction.a;
-    } else if (core.state.skips(instruction) || is_free(core, instruction)) {
+    } else if (core.state.skips(instruction) || passes_for_free(core, instruction)) {
       // It still takes its cycle in the front end.
     } else if (instruction.info().unit() != Unit::Scalar) {
       if (!issue(core, instruction)) return;
@@ -78,11 +93,24 @@ void Engine::advance(Core& core) {
   }
 }
 
-[[gnu::always_inline]] inline bool Engine::is_free(const Core& core, const Instruction& instruction) const {
+[[gnu::always_inline]] inline bool Engine::passes_for_free(Core& core, const Instruction& instruction) const {
   if (!chip_.resident.io && !chip_.resident.weights) return false;
   if (instruction.code == Opcode::Mwrite) return chip_.resident.weights;
-  const bool transfers = instruction.code == Opcode::Ld || instruction.code == Opcode::St;
-  return transfers && program_.is_resident(core.state.global_address(instruction), chip_);
+  const auto spanned = [&] { return core.state.operands(instruction).spanned(core.state.repeat(instruction)); };
+  Range& input = core.resident_input;
+  if (instruction.code == Opcode::Vencode) {
+    // A resident input begins as the codes that its core reads.
+    const Operands operands = spanned();
+    return !operands.pipes().any() && input.begin <= operands.first.begin() && operands.first.end() <= input.end;
+  }
+  if (instruction.code != Opcode::Ld && instruction.code != Opcode::St) return false;
+  const int64_t address = core.state.global_address(instruction);
+  if (!program_.is_resident(address, chip_)) return false;
+  if (instruction.code == Opcode::Ld && address >= program_.constants_end()) {
+    const Elements loaded = spanned().result;
+    input = {loaded.begin() == input.end ? input.begin : loaded.begin(), loaded.end()};
+  }
+  return true;
 }
 
 MemoryLevel Engine::level_for(const Core& core, const Instruction& transfer) const {
@@ -136,14 +164,27 @@ void Engine::follow_pipes(Core& core, Flight& flight, const Operands& operands) 
       Flight& earlier = core.flight(serial);
       if (earlier.pipe.overlaps({source.begin(), source.end()}) == 0) continue;
       missing -= std::min(earlier.pipe.end, source.end()) - std::max(earlier.pipe.begin, source.begin());
-      if (earlier.finished) {
-        flight.fed = later(flight.fed, earlier.now);
-      } else {
-        earlier.followers.push_back(entry);
-        ++flight.feeders;
-      }
+      follow(flight, entry, earlier);
     }
   }
+}
+
+void Engine::follow_writers(Core& core, Flight& flight, const Footprint& chained) const {
+  const auto entry = static_cast<int32_t>(&flight - core.flights.data());
+  for (int64_t serial = core.issued - 1; serial-- > core.retired;) {
+    Flight& earlier = core.flight(serial);
+    if (earlier.leads() && chained.conflicts(earlier.footprint, false)) follow(flight, entry, earlier);
+  }
+}
+
+/// When its last element is through, if it begins with the first that it is fed, and keeps its own pace.
+Moment Engine::catch_up(const Core& core, Flight& flight, Cause cause) {
+  if (!chains_ || flight.fed.time == 0) return flight.fed;
+  const Time fed_flow = flight.fed.time - flight.first_fed;
+  const Time behind = flight.flow - fed_flow;
+  flight.flow = std::max(flight.flow, fed_flow);
+  if (path_.is_crowded()) path_.make_room();
+  return behind > 0 ? path_.add(flight.fed, behind, cause, core.id, flight.layer) : flight.fed;
 }
 
 [[gnu::always_inline]] inline bool Engine::make_room(Core& core) const {
@@ -175,9 +216,14 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
                     ? exact_footprint(operands)
                     : pimsim_footprint(instruction, operands, core.state, *core.kind);
   if (unit == Unit::Matrix) add_slots(core, instruction, footprint);
+  const bool sends_alone = instruction.code == Opcode::Send && !core.state.joins && core.listeners.empty();
+  const bool is_chained = chains_ && (sends_alone || (unit == Unit::Vector && pipes.any()));
+  Footprint unchained = footprint;
+  const Footprint chained = is_chained ? take_chained_sources(unchained, repeat) : Footprint{};
   for (int64_t serial = core.issued; serial-- > core.retired;) {
     const Flight& earlier = core.flight(serial);
-    if (!footprint.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
+    const Footprint& awaited = is_chained && earlier.leads() ? unchained : footprint;
+    if (!awaited.conflicts(earlier.footprint, chip_.rules.write_after_write)) continue;
     if (earlier.finished && earlier.now.time + steps::kRetireCycles * cycle_ <= moment.time) continue;
     if (!earlier.finished) {
       core.blocker = core.entry_of(serial);
@@ -232,7 +278,10 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.joins = instruction.code == Opcode::Send && core.state.joins;
   flight.pipe = pipes.result ? Range{operands.result.begin(), operands.result.end()} : Range{};
   flight.fed = {};
+  flight.flow = flight.first_fed = 0;
   if (pipes.any()) follow_pipes(core, flight, operands);
+  if (is_chained) follow_writers(core, flight, chained);
+  core.resident_input = {};
   core.clock = moment;
   if (unit == Unit::Matrix) {
     core.staged = entry;
@@ -280,7 +329,9 @@ void Engine::finish(Core& core, Flight& flight, Moment moment) {
 }
 
 void Engine::retire(Core& core, Flight& flight, Moment moment) {
-  if (flight.is_on_stage()) moment = later(moment, flight.fed) + real(chip_.stages.cycles) * cycle_;
+  if (flight.is_on_stage())
+    moment = later(moment, catch_up(core, flight, Cause::Vector)) + real(chip_.stages.cycles) * cycle_;
+  if (std::exchange(flight.holds_data, false)) moment = later(moment, end_chained_send(core, flight));
   moment.time = std::ceil(moment.time / cycle_) * cycle_;
   flight.now = moment;
   flight.finished = true;
@@ -336,7 +387,7 @@ void Engine::retire(Core& core, Flight& flight, Moment moment) {
   }
   for (const int32_t entry : flight.followers) {
     Flight& follower = core.flights[entry];
-    follower.fed = later(follower.fed, moment);
+    follower.take_feed_of(flight);
     if (--follower.feeders == 0 && std::exchange(follower.awaits_feeders, false)) retire(core, follower, follower.now);
   }
   flight.followers.clear();

@@ -92,6 +92,7 @@ Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
   const auto moved = [&](int64_t elements, int64_t bits) {
     return steps::moved_bytes(elements * bytes_for_bits(bits), bits, chip_);
   };
+  flight.flow = to_time(loop.flow_ns);
   const Time busy = flight.busy;
   Moment accessed = from;
   if (loop.later_read > 0)

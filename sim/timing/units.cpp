@@ -249,9 +249,12 @@ Moment Engine::transmit(Core& core, Flight& flight, Moment from, int64_t source,
 
 [[gnu::always_inline]] inline Moment Engine::compute(Core& core, Flight& flight, Moment from, int64_t elements) {
   if (flight.is_on_stage()) {
-    Resource& stage = core.stages[static_cast<size_t>(stage_for(flight.instruction->code).value_or(StageKind::Scale))];
+    const Opcode code = flight.instruction->code;
+    const auto kind = static_cast<size_t>(stage_for(code).value_or(StageKind::Scale));
+    Resource& stage = chains_ && code == Opcode::Vvsum ? core.chain_adder : core.stages[kind];
     spend(flight, Component::Vector, real(elements) * chip_.stages.element_pj);
-    return use(core, flight, stage, from, to_time(chip_.stage_ns(elements)), Cause::Vector);
+    flight.flow = to_time(chip_.stage_ns(elements));
+    return use(core, flight, stage, from, flight.flow, Cause::Vector);
   }
   const VectorUnit& unit = core.kind->vector;
   const double rounds = core.vector_steps(elements);
@@ -292,8 +295,9 @@ Moment Engine::grant(Core& receiver, Flight& flight, Moment from, int64_t bytes)
   return arrival;
 }
 
-void Engine::land_data(int64_t id, Moment arrival, int64_t bytes) {
+void Engine::land_data(int64_t id, Moment arrival, int64_t bytes, Time flow) {
   Core& receiver = cores_[id];
+  receiver.flights[receiver.receiver().entry].flow = flow;
   receiver.receiver().awaits_data = false;
   pause<Form::Receive, kStepAfter<Form::Receive, Action::AwaitData>>(receiver, receiver.receiver().entry, arrival);
   ++result_.traffic.messages;
@@ -304,12 +308,28 @@ void Engine::send_data(Core& sender, Flight& flight, Moment from, int64_t bytes)
   const Time busy = flight.busy;
   if (sender.listeners.empty()) {
     const int64_t receiver = flight.instruction->a;
-    land_data(receiver, transmit(sender, flight, from, sender.id, receiver, bytes, Channel::Data), bytes);
+    flight.flow = flits_(bytes) * cycle_;
+    flight.arrival = transmit(sender, flight, from, sender.id, receiver, bytes, Channel::Data);
+    flight.holds_data = flight.feeders > 0 || flight.fed.time > from.time;
+    if (!flight.holds_data) land_data(receiver, flight.arrival, bytes, flight.flow);
   } else {
     multicast(sender, flight, from, bytes);
   }
   flight.busy = busy;  // the switch carries on without the transfer unit
   result_.cores[sender.id].sent_bytes += bytes;
+}
+
+/// Its feeders have finished. Returns when the last of them did.
+Moment Engine::end_chained_send(Core& sender, Flight& flight) {
+  const int64_t receiver = flight.instruction->a;
+  const int64_t bytes = steps::count_of(steps::Amount::Length, flight.sizes, chip_);
+  const Moment sent = catch_up(sender, flight, Cause::Network);
+  sender.link.free = later(sender.link.free, sent);
+  const double way_ns =
+      chip_.flit_ns(sender.id, receiver) + real(chip_.crossings(sender.id, receiver)) * chip_.crossing_ns(bytes);
+  const Moment arrival = path_.add(sent, to_time(way_ns), Cause::Network, sender.id, flight.layer);
+  land_data(receiver, later(flight.arrival, arrival), bytes, flight.flow);
+  return flight.fed;
 }
 
 /// The flits leave once, and routers copy them where the routes part. So each link of the tree carries them once.
@@ -331,7 +351,7 @@ void Engine::multicast(Core& sender, Flight& flight, Moment from, int64_t bytes)
     const double crossing_ns = real(chip_.crossings(sender.id, receiver)) * chip_.crossing_ns(bytes);
     if (path_.is_crowded()) path_.make_room();
     const Time way = queued + to_time(chip_.flit_ns(sender.id, receiver) + crossing_ns);
-    land_data(receiver, path_.add(sent, way, Cause::Network, sender.id, flight.layer), bytes);
+    land_data(receiver, path_.add(sent, way, Cause::Network, sender.id, flight.layer), bytes, hold);
   }
   std::ranges::sort(tree);
   tree.erase(std::unique(tree.begin(), tree.end()), tree.end());

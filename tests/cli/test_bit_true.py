@@ -40,7 +40,8 @@ def random_streams(dice):
     def room(*small):
         return dice.choice([0, *small, 32768, 32768])
 
-    switches = ["core.loops", "core.duplex", "network.multicast", *(f"stages.{stage}" for stage in STAGES)]
+    switches = ["core.loops", "core.duplex", "network.multicast", "stages.chaining",
+                *(f"stages.{stage}" for stage in STAGES)]
     return {**{key: dice.random() < 0.8 for key in switches}, "stages.width": dice.choice([1, 5, 64]),
             "line_buffer.bytes": room(512, 2048), "accumulator.bytes": room(256, 2048),
             "cluster.cores": dice.choice([1, 2, 3, 16]), "cluster_memory.bytes": room(0, 256),

@@ -53,7 +53,8 @@ class Chip(ModelTest):
         self.assertEqual(warning("mesh64", "--set", "stages.energy=3", "--set", "shared_memory.latency=3"), "")
         for setting in ("core.loops=1 core.duplex=1 core.instruction_bytes=64 core.instruction_energy=1 "
                         "line_buffer.bytes=4096 accumulator.bytes=4096 stages.scale=1 stages.add=1 stages.activate=1 "
-                        "stages.pool=1 shared_memory.bytes=4096 local_memory.banks=2 local_memory.latency=2 "
+                        "stages.pool=1 stages.chaining=1 shared_memory.bytes=4096 local_memory.banks=2 "
+                        "local_memory.latency=2 "
                         "global_memory.banks=2 global_memory.latency=2 network.multicast=1 resident.io=1 "
                         "resident.weights=1 crossbar.bank_rows=16 crossbar.bank_columns=16").split():
             self.assertIn(f"no place for {setting.split('=')[0]},", warning("mesh64", "--set", setting))

@@ -34,7 +34,7 @@ std::vector<ChipSetting> random_kind_of_array(Dice& dice) {
 void draw_streams(Chip& chip, Dice& dice) {
   std::vector<ChipSetting> settings;
   for (const char* key : {"core.loops", "core.duplex", "stages.scale", "stages.add", "stages.activate", "stages.pool",
-                          "network.multicast"})
+                          "stages.chaining", "network.multicast"})
     settings.push_back({key, dice.one_in(4) ? "false" : "true"});
   for (const char* key : {"resident.io", "resident.weights"})
     settings.push_back({key, dice.one_in(8) ? "true" : "false"});
@@ -45,6 +45,7 @@ void draw_streams(Chip& chip, Dice& dice) {
            {"line_buffer.bytes", window_bytes * dice.pick({0, 1, 4, 100})},
            {"accumulator.bytes", sum_bytes * dice.pick({0, 1, 4, 100, 100})},
            {"stages.width", dice.pick({1, 16, 64})},
+           {"stages.feed_width", dice.pick({0, 0, 3, 256})},
            {"core.instruction_bytes", dice.pick({0, 256, 1 << 17})},
            {"cluster.cores", cluster_cores},
            {"cluster_memory.bytes", cluster_cores == 0 ? 0 : dice.pick({0, 300, 1 << 20})},
