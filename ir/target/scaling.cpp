@@ -166,7 +166,7 @@ double cell_bits(const Chip& chip, const Chip& base) {
 }
 double cell_devices(const Chip& chip, const Chip& base) {
   constexpr double kWithWriteDrivers = 1.25;
-  const auto devices = [](const Crossbar& array) {
+  const auto devices = [](const pimcc::Crossbar& array) {
     return (array.signed_cells ? 2 : 1) * (array.rewritable ? kWithWriteDrivers : 1);
   };
   return std::pow(devices(chip.crossbar) / devices(base.crossbar), chip.scaling.cell_exponent);
