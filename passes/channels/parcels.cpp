@@ -47,19 +47,26 @@ std::optional<int64_t> constant_address(const SpatialModule& module, TaskId id) 
   return address;
 }
 
-/// What is resident begins in each core that reads it.
-void load_resident_in_place(Parcels& traffic, const SpatialModule& module, const std::vector<std::vector<Use>>& uses) {
+/// What is resident begins in each core that reads it. So does a constant, where each core has a memory for its own.
+bool is_loaded_by_readers(const SpatialModule& module, TaskId id) {
+  const Chip& chip = module.chip();
+  const bool has_own_memory = chip.cluster_cores == 1 && chip.cluster_memory.bytes > 0;
+  return module.is_resident(id) || (has_own_memory && module.tasks[id].part == kNoPart && constant_address(module, id));
+}
+
+void load_in_place(Parcels& traffic, const SpatialModule& module, const std::vector<std::vector<Use>>& uses) {
   for (int32_t id = 0; id < std::ssize(traffic.parcels); ++id) {
     Parcel& parcel = traffic.parcels[id];
     const auto is_for_later = [&](int32_t delivery) { return traffic.deliveries[delivery].is_for_later; };
-    if (!module.is_resident(parcel.task) || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
+    if (!is_loaded_by_readers(module, parcel.task) || std::ranges::any_of(parcel.deliveries, is_for_later)) continue;
     const std::vector<Op>& ops = module.bodies[module.tasks[parcel.task].body].ops;
     parcel.address = ops.front().address();
     if (ops.size() > 1) parcel.encoding = ops.back();
     std::erase(traffic.made_by[parcel.task], id);
   }
   for (TaskId id = 0; id < std::ssize(module.tasks); ++id)
-    traffic.is_left_out.push_back(module.is_resident(id) && std::ranges::none_of(uses[id], &Use::is_for_later));
+    traffic.is_left_out.push_back(is_loaded_by_readers(module, id) &&
+                                  std::ranges::none_of(uses[id], &Use::is_for_later));
 }
 
 /// Cores of different stages must not wait for each other. So each loads its own constants, and data for a later layer
@@ -103,7 +110,7 @@ Parcels find_parcels(const SpatialModule& module, const std::vector<Booking>& bo
     for (size_t first = 0, end = 0; first < uses.size(); first = end) {
       Use joint = uses[first];
       end = first + 1;
-      const bool is_made_anew = !joint.is_for_later && module.is_resident(producer);
+      const bool is_made_anew = !joint.is_for_later && is_loaded_by_readers(module, producer);
       if (joint.core == bookings[producer].core && joint.scattered < 0 && !is_made_anew) {
         traffic.sources[joint.reader][joint.operand].offset = static_cast<int32_t>(joint.hull.begin);
         continue;
@@ -143,7 +150,7 @@ Parcels find_parcels(const SpatialModule& module, const std::vector<Booking>& bo
       return std::tie(one.due_ns, one.first_reader) < std::tie(other.due_ns, other.first_reader);
     });
   }
-  load_resident_in_place(traffic, module, all_uses);
+  load_in_place(traffic, module, all_uses);
   if (module.staged) keep_stages_apart(traffic, module);
   return traffic;
 }
