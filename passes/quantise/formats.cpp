@@ -190,8 +190,9 @@ class FormatAssigner {
   }
 
   /// Whether the codes need all their bits for the magnitude. A quantised model's do, unless its zero is in the middle.
-  bool lacks_sign_bit(ValueId input, const Codes& codes) const {
-    if (codes.input_zero == ArraySetup::kRealInputs) return is_unsigned_[input];
+  /// One more bit would double a pulse, so there calibration leaves the sign's bit unused instead.
+  bool lacks_sign_bit(ValueId input, const Codes& codes, const Dac& dac) const {
+    if (codes.input_zero == ArraySetup::kRealInputs) return is_unsigned_[input] && !dac.pulse_width;
     const int64_t middle = int64_t{1} << (codes.bits - 1);
     return codes.input_zero != middle && codes.input_zero != middle - 1;
   }
@@ -210,8 +211,8 @@ class FormatAssigner {
       if (is_new) sums->second = formats_++;
       product.setup.arrays.sum_format = sums->second;
       const int32_t kind = std::min(product.setup.core_kind, chip_.kind_count() - 1);
-      if (chip_.parts_of_kind(kind).dac.signed_inputs && lacks_sign_bit(input, codes_[codes]))
-        product.setup.arrays.unsigned_inputs = 1;
+      const Dac& dac = chip_.parts_of_kind(kind).dac;
+      if (dac.signed_inputs && lacks_sign_bit(input, codes_[codes], dac)) product.setup.arrays.unsigned_inputs = 1;
     }
     product.setup.arrays.code_format = number_of(codes);
   }
