@@ -22,7 +22,8 @@ def without_search(arguments):
     """The arguments as text. A search compiles many times, so this leaves it out unless they set an effort or plan."""
     words = [str(argument) for argument in arguments]
     has_model = any(word.endswith((".onnx", ".ir")) for word in words)
-    compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy", "generate", "protect")
+    compiles = has_model and words[0] in ("compile", "run", "sweep", "accuracy", "generate", "protect",
+                                          "advise")
     if compiles and not any(word.startswith(("--effort", "effort=", "--plan")) for word in words):
         words[1:1] = ["--effort", "0"]
     return words

@@ -104,6 +104,7 @@ COMMANDS = {
     "sweep": f"net.onnx {SMALL} --vary adc.count=16,32 --output out/results",
     "accuracy": f"net.onnx {SMALL} --images images.npy --output out/program",
     "protect": f"net.onnx {SMALL} --images images.npy --limit 6 --max-loss 0.9",
+    "advise": f"net.onnx {SMALL}",
     "report": "program --output out/page.html",
     "chip": "--output out/chip.json",
     "disasm": "program",

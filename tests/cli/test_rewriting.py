@@ -105,7 +105,7 @@ class RewritingTest(ModelTest):
         self.assertGreater(result["energy_by_component_pj"]["chip_link"], 8 * 6.6 * result["traffic"]["link_bytes"])
         self.assertGreater(result["critical_by_cause_ns"]["chip_link"], 0)
         self.assertTrue(result["busiest_links"][0]["between_chips"])
-        bounds = json.loads((self.folder / "program" / "compile.json").read_text())["lower_bounds"]
+        bounds = json.loads((self.folder / "program" / "compile.json").read_text())["program_loads"]
         self.assertAlmostEqual({term["name"]: term["ns"] for term in bounds}["links between chips"],
                                result["busiest_links"][0]["busy_ns"], delta=1)
         self.assertEqual(self.json("sim", "program")["latency_ns"], result["latency_ns"])

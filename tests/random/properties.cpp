@@ -319,10 +319,22 @@ class Checker {
   }
 
   void respects_bound() {
-    const auto graph =
-        std::get<Graph>(compile_to_level(subject_.model.graph, Level::Graph, subject_.chip, subject_.options));
-    const double latency_ns = run_timing(program_, subject_.chip, {.critical_path = false}).latency_ns;
-    require(crossbar_bound_ns(graph, *program_.chip) <= latency_ns, "the latency is below it");
+    const TimingResult alone = run_timing(program_, subject_.chip, {.critical_path = false});
+    const TimingResult stream = run_timing(program_, subject_.chip, {.samples = 2, .critical_path = false});
+    const auto require_above = [&](double figure, const char* bound, const char* limit) {
+      constexpr double kRounding = 1 + 1e-4;  // the simulator rounds each step's time
+      if (report_.at(bound).as_double() <= figure * kRounding) return;
+      bug("{} is {} ({}), above {}", bound, report_.at(bound).as_double(), report_.at(limit).dump(), figure);
+    };
+    require_above(alone.latency_ns, "lower_bound_ns", "lower_bound_limit");
+    require_above(stream.interval_ns, "interval_bound_ns", "interval_bound_limit");
+    require_above(std::min(alone.energy_pj, stream.energy_pj), "energy_bound_pj", "interval_bound_limit");
+
+    CompileOptions plain{.layers = subject_.options.layers, .states = subject_.options.states};
+    const auto graph = std::get<Graph>(compile_to_level(subject_.model.graph, Level::Graph, subject_.chip, plain));
+    require(
+        model_bounds(graph, *program_.chip, plain).of(Objective::Latency) == report_.at("lower_bound_ns").as_double(),
+        "it moves with the compiler's switches");
   }
 
   void times_without_weights() {

@@ -113,9 +113,10 @@ class Table {
          excluded_by("numerics", "leaves the device out")},
         {"--role", is(Call::Sweep) && !here_.generates, needs("nothing is generated", option_ref("context", "N"))},
         {"--samples", is(Call::Sweep) && here_.generates, "a token waits for the one before; leave it out"},
-        {"--dump-ir --time-passes", is(Call::Protect),
+        {"--dump-ir --time-passes", is(Call::Protect) || is(Call::Advise),
          fmt::format("the search compiles many times; use {}", command_ref("compile"))},
-        {"--explain", is(Call::Opt) || ((is(Call::Accuracy) || is(Call::Generate)) && !gives("--output")),
+        {"--explain",
+         is(Call::Opt) || is(Call::Advise) || ((is(Call::Accuracy) || is(Call::Generate)) && !gives("--output")),
          fmt::format("no report is shown; use {}", command_ref("compile"))},
     });
   }
@@ -153,7 +154,7 @@ class Table {
 
   std::string way_to_device_numerics() const {
     if (is(Call::Sweep)) return "measure accuracy, with " + option_ref("images", "FILE");
-    if (is(Call::Report)) return "use " + command_ref("accuracy");
+    if (is(Call::Report) || is(Call::Advise)) return "use " + command_ref("accuracy");
     const std::string remedy = "give " + option_ref("numerics", "device");
     return gives("--timing-only") ? remedy + " in place of " + option_ref("timing-only") : remedy;
   }

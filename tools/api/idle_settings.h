@@ -12,6 +12,7 @@ namespace pimcc::api {
 
 enum class Call : uint8_t {
   Accuracy,
+  Advise,
   Chip,
   Compile,
   Disasm,

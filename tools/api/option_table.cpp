@@ -9,6 +9,7 @@
 #include "ir/formats/plan_file.h"
 #include "ir/target/chip_keys.h"
 #include "tools/api/calls/accuracy.h"
+#include "tools/api/calls/advise.h"
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/calls/disasm.h"
@@ -98,6 +99,13 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   table.record_uses(first_compiler_row, request.named_compiler_options);
+  add_chip_section(table, request.chip);
+}
+
+void add_options(OptionTable& table, AdviseRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX model, or graph-level IR text").positional().required();
+  add_model_section(table, request.import);
+  add_compiler_section(table, request.compiler);
   add_chip_section(table, request.chip);
 }
 

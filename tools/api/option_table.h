@@ -7,6 +7,7 @@
 namespace pimcc::api {
 
 struct AccuracyRequest;
+struct AdviseRequest;
 struct ChipRequest;
 struct CompileRequest;
 struct DisasmRequest;
@@ -22,6 +23,7 @@ struct VectorsRequest;
 
 /// Adds the rows of the request's command, which set that request's fields.
 void add_options(OptionTable& table, AccuracyRequest& request);
+void add_options(OptionTable& table, AdviseRequest& request);
 void add_options(OptionTable& table, ChipRequest& request);
 void add_options(OptionTable& table, CompileRequest& request);
 void add_options(OptionTable& table, DisasmRequest& request);

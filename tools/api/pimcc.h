@@ -11,6 +11,7 @@
 #include "sim/timing/timing.h"
 #include "sim/values/engine.h"
 #include "tools/api/calls/accuracy.h"
+#include "tools/api/calls/advise.h"
 #include "tools/api/calls/chip.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/calls/disasm.h"

@@ -9,6 +9,7 @@ std::unique_ptr<Command> make_run_command();
 std::unique_ptr<Command> make_inspect_command();
 std::unique_ptr<Command> make_sim_command();
 std::unique_ptr<Command> make_sweep_command();
+std::unique_ptr<Command> make_advise_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_accuracy_command();
 std::unique_ptr<Command> make_protect_command();
@@ -57,6 +58,10 @@ const std::vector<CommandRow>& command_table() {
        "pimcc sweep --file sweep.json --shard 2/3 -o part2\n"
        "pimcc sweep --merge part1 part2 part3 -o results",
        make_sweep_command},
+      {"advise", "Find the changes to the chip that would pay for a model",
+       "pimcc advise model.onnx --target isaac168\n"
+       "pimcc advise model.onnx --objective throughput --effort 0",
+       make_advise_command},
       {"report", "Write one HTML page on a program or a sweep",
        "pimcc report program -o report.html\n"
        "pimcc report results -o sweep.html",

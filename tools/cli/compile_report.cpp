@@ -113,13 +113,16 @@ void print_compile_summary(const Console& console, const api::CompileResult& com
 void print_compile_details(const Console& console, const Json& report) {
   if (const Json* mapping = report.find("mapping")) print_mapping(console, *mapping);
   print_cores(console, report);
-  std::vector<Row> rows;
-  for (const Json& term : report.at("lower_bounds").items()) {
-    rows.push_back(
-        {term.at("name").as_string(), format_time(term.at("ns").as_double()), term.at("derivation").as_string()});
+  for (const auto& [key, title] : {std::pair{"lower_bounds", "The lower bound, for any mapping: the largest of these"},
+                                   {"program_loads", "What this program asks of each resource"}}) {
+    std::vector<Row> rows;
+    for (const Json& term : report.at(key).items()) {
+      rows.push_back(
+          {term.at("name").as_string(), format_time(term.at("ns").as_double()), term.at("derivation").as_string()});
+    }
+    console.print("\n{}", title);
+    console.table({"limit", "time", "derivation"}, rows);
   }
-  console.print("\nThe lower bound: the largest of these");
-  console.table({"resource", "time", "derivation"}, rows);
 }
 
 }  // namespace pimcc::cli

@@ -26,6 +26,7 @@ int run_and_print(const api::RunRequest& given, Console& console) {
   } else if (!result.match() && request.simulation.numerics != api::Numerics::Device) {
     Console::note("--find-wrong-layer names the first layer whose values go wrong");
   }
+  if (result.simulation.timing) console.print("\nLimit: {}. `pimcc advise` tries remedies.", result.limit());
   return result.match() ? kExitSuccess : kExitMismatch;
 }
 

@@ -159,7 +159,29 @@ void print_parts(const TimingResult& timing, const Console& console) {
   console.table({"component", "static", "share", "area", "share"}, rows);
 }
 
+void print_largest_layers(const TimingResult& timing, const Program& program, const Console& console) {
+  constexpr size_t kLargest = 10;
+  std::vector<int32_t> ids;
+  for (int32_t id = 0; id < std::ssize(timing.layers); ++id) {
+    if (timing.layers[id].instructions > 0) ids.push_back(id);
+  }
+  std::ranges::stable_sort(ids, std::greater(), [&](int32_t id) {
+    return std::pair(sum(timing.layers[id].critical_ns), timing.layers[id].energy_pj);
+  });
+  ids.resize(std::min(ids.size(), kLargest));
+  std::vector<Row> rows;
+  for (const int32_t id : ids) {
+    const LayerTiming& layer = timing.layers[id];
+    rows.push_back({program.layer_name(id), share(sum(layer.critical_ns), timing.total_ns),
+                    share(timing.per_sample(layer.energy_pj), timing.energy_pj),
+                    largest_shares(kCauseNames, layer.critical_ns)});
+  }
+  console.print("\nThe layers that hold most of the time");
+  console.table({"layer", "critical path", "energy", "causes"}, rows);
+}
+
 void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
+  print_largest_layers(timing, program, console);
   std::vector<Row> energy;
   for (size_t i = 0; i < kComponentNames.size(); ++i) {
     energy.push_back({spaced(kComponentNames[i]), format_energy(timing.component_pj[i]),

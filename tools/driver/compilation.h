@@ -7,6 +7,7 @@
 #include "ir/formats/module.h"
 #include "ir/plan/layers.h"
 #include "ir/plan/options.h"
+#include "scheduler/bounds/graph_bound.h"
 #include "scheduler/cost/task_graph.h"
 #include "scheduler/map/mapping.h"
 
@@ -42,6 +43,7 @@ struct Compilation {
   std::optional<FirstMapping> first;  // from the pass `map` until `search`, unless the user gives a plan
   std::optional<Plan> plan;           // from the pass `map` on. IR that was read below the graph level has none
   WeightLayers layers;                // that the plan is for
+  std::optional<ModelBounds> bounds;  // from the pass `map` on, like the plan
   TaskAnalyses tasks;
   int64_t macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
 };

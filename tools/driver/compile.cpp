@@ -13,6 +13,16 @@
 namespace pimcc {
 namespace {
 
+/// One switch changes the graph, and the bounds must not follow it.
+std::optional<ModelBounds> bounds_with_row_products(const Module& ir, const Chip& chip, CompileOptions options) {
+  if (options.uses(Optimization::RowProducts) || level_of(ir) != Level::Graph) return std::nullopt;
+  options.disabled.reset();
+  Compilation usual{ir, chip, options};
+  run_passes(usual, remaining_passes(ir, Level::Graph));
+  const auto& graph = std::get<Graph>(usual.ir);
+  return model_bounds(graph, with_needed_chips(graph, chip), options);
+}
+
 /// Runs the graph passes, if the IR is at that level.
 Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions& options,
                               const PassObserver& observer) {
@@ -20,6 +30,7 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
     fail("{} needs the model or its graph, and this IR is already tiled; leave the option out", option_ref("layer"));
   const Chip target = chip_of(ir) != nullptr ? *chip_of(ir) : chip;
   Compilation compilation{std::move(ir), target, options};
+  compilation.bounds = bounds_with_row_products(compilation.ir, target, options);
   run_passes(compilation, remaining_passes(compilation.ir, Level::Graph), observer);
   if (const auto* graph = std::get_if<Graph>(&compilation.ir)) compilation.chip = with_needed_chips(*graph, target);
   return compilation;

@@ -6,7 +6,7 @@
 
 #include "ir/plan/cut.h"
 #include "ir/plan/weights.h"
-#include "scheduler/bounds/lower_bound.h"
+#include "scheduler/bounds/program_loads.h"
 #include "scheduler/cost/predict.h"
 #include "scheduler/map/mapping.h"
 
@@ -125,6 +125,26 @@ int64_t peak_live_bytes(const CoreCode& code) {
   return peak;
 }
 
+Json terms_to_json(const std::vector<BoundTerm>& terms) {
+  Json list = Json::array();
+  for (const BoundTerm& term : terms)
+    list.push(Json::object().set("name", term.name).set("ns", term.ns).set("derivation", term.derivation));
+  return list;
+}
+
+/// IR that was read below the graph level has no model, so its own loads are all that bounds it.
+void report_bounds(Compilation& compilation) {
+  const std::vector<BoundTerm> loads = program_loads(std::get<CoreModule>(compilation.ir));
+  const ModelBounds bounds = compilation.bounds.value_or(ModelBounds{loads, loads});
+  compilation.report.set("lower_bound_ns", binding_term(bounds.latency).ns)
+      .set("lower_bound_limit", binding_term(bounds.latency).name)
+      .set("lower_bounds", terms_to_json(bounds.latency))
+      .set("interval_bound_ns", binding_term(bounds.interval).ns)
+      .set("interval_bound_limit", binding_term(bounds.interval).name)
+      .set("energy_bound_pj", bounds.energy_pj)
+      .set("program_loads", terms_to_json(loads));
+}
+
 }  // namespace
 
 void report_candidates(Compilation& compilation) {
@@ -184,12 +204,6 @@ void report_program(Compilation& compilation, const Program& program) {
   }
   report.child("local_memory").set("after_coalescing", after).set("capacity", module.chip().local_memory.bytes);
 
-  double bound = 0;
-  Json terms = Json::array();
-  for (const BoundTerm& term : latency_bounds(module)) {
-    bound = std::max(bound, term.ns);
-    terms.push(Json::object().set("name", term.name).set("ns", term.ns).set("derivation", term.derivation));
-  }
   report.set("cores_used", program.cores_used())
       .set("crossbars_used", program.crossbars_used())
       .set("instructions", program.instruction_count())
@@ -198,9 +212,8 @@ void report_program(Compilation& compilation, const Program& program) {
       .set("samples_in_flight", program.samples_in_flight)
       .set("global_bytes", program.global_bytes.value_or(0))
       .set("predicted_latency_ns", predict_latency(module))
-      .set("lower_bound_ns", bound)
-      .set("lower_bounds", std::move(terms))
       .set("timing_rules", module.chip().rules_name());
+  report_bounds(compilation);
 }
 
 }  // namespace pimcc

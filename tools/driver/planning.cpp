@@ -79,6 +79,7 @@ void make_plan(Compilation& compilation) {
   prepare_for_chip(graph, compilation.chip);
   const Chip& chip = compilation.chip = with_needed_chips(graph, compilation.chip);
   compilation.layers = find_weight_layers(graph, chip);
+  if (!compilation.bounds) compilation.bounds = model_bounds(graph, chip, options);
   if (options.plan) {
     compilation.plan = complete_plan(*options.plan, graph, chip, options);
     return;

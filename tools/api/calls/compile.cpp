@@ -96,6 +96,10 @@ Json CompileResult::to_json() const {
                           "predicted_latency_ns", "lower_bound_ns", "timing_rules"}) {
     json.set(key, report.at(key));
   }
+  // A report that an earlier release stored has none of these.
+  for (const char* key : {"lower_bound_limit", "interval_bound_ns", "interval_bound_limit", "energy_bound_pj"}) {
+    if (const Json* figure = report.find(key)) json.set(key, *figure);
+  }
   if (program->weights_missing) json.set("weights_missing", true);
   if (const Json* candidates = report.find("candidates")) json.set("candidates", *candidates);
   if (detailed) json.merge(report);

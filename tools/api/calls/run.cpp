@@ -13,6 +13,7 @@
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/studies/accuracy/calibrating.h"
+#include "tools/studies/advise/limits.h"
 #include "tools/studies/check/reference_model.h"
 #include "tools/studies/check/simulation_data.h"
 
@@ -250,10 +251,15 @@ RunResult run(const RunRequest& request, const Listener& listener) {
   return reporter.finish(Runner(request, reporter).run());
 }
 
+std::string RunResult::limit() const {
+  return simulation.timing ? describe_limit(*simulation.timing, *compilation.program, compilation.report) : "";
+}
+
 Json RunResult::to_json() const {
   Json json = compilation.to_json();
   if (simulation.numerics) json.set("checked_against", name_of(checked_against));
   json.merge(simulation.to_json());
+  if (simulation.timing) json.set("limit", limit());
   if (compared_layers) json.set("first_wrong_layer", first_wrong_layer ? Json(first_wrong_layer->layer) : Json());
   return json;
 }

@@ -33,6 +33,8 @@ struct RunResult : Remarks {
   std::optional<WrongLayer> first_wrong_layer;
 
   bool match() const { return simulation.check.match() && !first_wrong_layer; }
+  /// One sentence on what holds the time. Empty without timing.
+  std::string limit() const;
   Json to_json() const;
 };
 

@@ -69,6 +69,10 @@ Outcome load(StorageRequest& request, const Arguments& /*arguments*/, const List
   return outcome;
 }
 
+Outcome advise(api::AdviseRequest& request, const Arguments& /*arguments*/, const Listener& listener) {
+  return outcome_of(api::advise(request, listener));
+}
+
 Outcome protect(api::ProtectRequest& request, const Arguments& /*arguments*/, const Listener& listener) {
   return outcome_of(api::protect(request, listener));
 }
@@ -142,20 +146,15 @@ Command command_of(Outcome (*function)(Request&, const Arguments&, const Listene
 }
 
 const Command& find_command(const std::string& name) {
-  static const std::map<std::string, Command> commands = {{"accuracy", command_of(accuracy)},
-                                                          {"chip", command_of(chip)},
-                                                          {"compile", command_of(compile)},
-                                                          {"generate", command_of(generate)},
-                                                          {"inspect", command_of(inspect)},
-                                                          {"load", command_of(load)},
-                                                          {"protect", command_of(protect)},
-                                                          {"report", command_of(report)},
-                                                          {"run", command_of(run)},
-                                                          {"save", command_of(save)},
-                                                          {"sim", command_of(sim)},
-                                                          {"sweep", command_of(sweep)},
-                                                          {"sweep_point", command_of(sweep_point)},
-                                                          {"vectors", command_of(vectors)}};
+  static const std::map<std::string, Command> commands = {
+      {"accuracy", command_of(accuracy)}, {"advise", command_of(advise)},
+      {"chip", command_of(chip)},         {"compile", command_of(compile)},
+      {"generate", command_of(generate)}, {"inspect", command_of(inspect)},
+      {"load", command_of(load)},         {"protect", command_of(protect)},
+      {"report", command_of(report)},     {"run", command_of(run)},
+      {"save", command_of(save)},         {"sim", command_of(sim)},
+      {"sweep", command_of(sweep)},       {"sweep_point", command_of(sweep_point)},
+      {"vectors", command_of(vectors)}};
   return commands.at(name);
 }
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Model = Union[Path, "onnx.ModelProto"]
 
-COMMANDS = ("accuracy", "compile", "generate", "inspect", "protect", "report", "run", "sim", "sweep", "vectors")
+COMMANDS = ("accuracy", "advise", "compile", "generate", "inspect", "protect", "report", "run", "sim", "sweep",
+            "vectors")
 # In a sweep's DataFrame.attrs: the whole result, as text that pandas can copy cheaply.
 SWEEP_JSON = "json"
 
@@ -87,6 +88,11 @@ def accuracy(model: Union[Model, Program], chip: ChipLike = None, images: Inputs
     with tempfile.TemporaryDirectory(prefix="pimcc-") as folder:
         model.save(folder, "binary")
         return accuracy(folder, chip, images, labels, **options)
+
+
+def advise(model: Model, chip: ChipLike = None, **options: Any) -> Result:
+    """The `changes` to the chip that would pay, the best for their area first, and the `layers` that hold the time."""
+    return Result(call("advise", chip_options(chip), {"model": model, **options}))
 
 
 def protect(model: Model, chip: ChipLike = None, images: Inputs = None, labels: Optional[Array] = None,

@@ -163,8 +163,11 @@ std::optional<Json> foresee_point(const SweepModel& model, const SweepSetting& s
       std::get<Graph>(compile_to_level(model.graphs.at(setting.variant), Level::Graph, setting.chip, options));
   const Chip chip = with_needed_chips(graph, setting.chip);
   if (!chip.has_rewritable_kind() && smallest_footprint(graph, chip).cores > chip.cores) return std::nullopt;
-  const double bound_ns = crossbar_bound_ns(graph, chip);
-  return Json::object().set(kAreaKey, chip.area_mm2()).set("latency_ns", bound_ns).set("interval_ns", bound_ns);
+  const ModelBounds bounds = model_bounds(graph, chip, options);
+  return Json::object()
+      .set(kAreaKey, chip.area_mm2())
+      .set("latency_ns", bounds.of(Objective::Latency))
+      .set("interval_ns", bounds.of(Objective::Throughput));
 } catch (const UserError&) {
   return std::nullopt;
 }

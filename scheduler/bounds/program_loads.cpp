@@ -1,4 +1,4 @@
-#include "scheduler/bounds/lower_bound.h"
+#include "scheduler/bounds/program_loads.h"
 
 #include <algorithm>
 
@@ -118,7 +118,7 @@ std::vector<BoundTerm> bounds_of_cores(const Demand& demand, const Chip& chip) {
 
 }  // namespace
 
-std::vector<BoundTerm> latency_bounds(const CoreModule& module) {
+std::vector<BoundTerm> program_loads(const CoreModule& module) {
   const Chip& chip = module.chip();
   const CoreVariants variants(module.image, chip);
   std::vector<Demand> demands(chip.kind_count());
