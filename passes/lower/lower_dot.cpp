@@ -30,6 +30,30 @@ void dot_all(TaskBuilder& builder, Ref dst, const std::vector<Ref>& left, const 
   }
 }
 
+/// The results of one task.
+struct DotTile {
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+/// Each task reads a share of one operand and much of the other, so it is the larger one that is shared out.
+DotTile choose_tile(const Tiler& tiler, const Shape& shape, int64_t slice) {
+  const auto [batch, rows, columns] = std::tuple(shape[0], shape[1], shape[2]);
+  const auto even = [&](int64_t most) { return ceil_div(columns, ceil_div(columns, most)); };
+  const auto fitting_rows = [&](int64_t width) { return tiler.capacity() / std::max(slice, width); };
+  const int64_t widest = even(tiler.capacity() / slice);
+  // More tasks than this would spend longer on receiving the right operand than on using it.
+  const Costs costs(tiler.chip());
+  const double worth = costs.transfer(slice * widest * tiler.element_bytes(), costs.mean_flit()) /
+                       (static_cast<double>(widest) * costs.vector(slice, tiler.element_bytes(), 2));
+  const int64_t shared = std::max({ceil_div(batch * rows, tiler.chip().cores),
+                                   ceil_div(guess::kFewestDotsPerTask, widest), static_cast<int64_t>(worth)});
+  if (rows <= shared || columns <= rows) return {std::clamp<int64_t>(fitting_rows(widest), 1, shared), widest};
+  const int64_t share = std::max(ceil_div(batch * columns, tiler.chip().cores), guess::kFewestChannels);
+  const int64_t width = even(std::min(widest, share));
+  return {std::clamp<int64_t>(fitting_rows(width), 1, rows), width};
+}
+
 }  // namespace
 
 View lower_dot(const Tiler& tiler, ValueId value) {
@@ -39,14 +63,9 @@ View lower_dot(const Tiler& tiler, ValueId value) {
   const int64_t columns = node.type.shape[2];
   const int64_t depth = tiler.graph().shape(node.operands[0])[2];
   const int64_t slice = std::min(depth, tiler.capacity());
-  const int64_t task_columns = ceil_div(columns, ceil_div(columns, tiler.capacity() / slice));
-  // More tasks than this would spend longer on receiving the right operand than on using it.
-  const Costs costs(tiler.chip());
-  const double worth = costs.transfer(slice * task_columns * tiler.element_bytes(), costs.mean_flit()) /
-                       (static_cast<double>(task_columns) * costs.vector(slice, tiler.element_bytes(), 2));
-  const int64_t shared = std::max({ceil_div(batch * rows, tiler.chip().cores),
-                                   ceil_div(guess::kFewestDotsPerTask, task_columns), static_cast<int64_t>(worth)});
-  const int64_t task_rows = std::clamp<int64_t>(tiler.capacity() / std::max(slice, task_columns), 1, shared);
+  const DotTile tile = choose_tile(tiler, node.type.shape, slice);
+  const int64_t task_rows = tile.rows;
+  const int64_t task_columns = tile.columns;
 
   const bool by_rows = tiler.plan().uses(Optimization::RowProducts) && task_columns > 1 &&
                        batch * rows * columns >= guess::kFewestRowProducts;
