@@ -171,6 +171,35 @@ class Benchmark:
                 f"{peer * 1e6 / latencies[0]:.0f}×" if peer else "", ms(bounds[0]), *map(ms, latencies[2:]),
                 "match" if all(matches) else "DIFFER")
 
+    def bounds(self) -> None:
+        chips = {"reference": [], "isaac168": ["--chips", "auto"]}
+        table("Distance from the bound", "model",
+              *(f"{chip}: {column}" for chip in chips for column in ("latency", "bound", "ratio", "loads / bound")))
+        ratios: dict[str, list[float]] = {chip: [] for chip in chips}
+        for name in self.names:
+            cells = []
+            for chip, options in chips.items():
+                run = self.pimcc("run", self.model(name), "--target", chip, *options, "--timing-only", "--format",
+                                 "binary", "-o", self.program)
+                loads = json.loads((self.program / "compile.json").read_text())["program_loads"]
+                bound = run["lower_bound_ns"]
+                ratios[chip].append(run["latency_ns"] / bound)
+                cells += [ms(run["latency_ns"]), f"{ms(bound)}, by {run['lower_bound_limit']}",
+                          f"{ratios[chip][-1]:.1f}", f"{max(load['ns'] for load in loads) / bound:.1f}"]
+            row(name, *cells)
+        row("geometric mean", *(cell for chip in chips
+                                for cell in ("", "", f"{statistics.geometric_mean(ratios[chip]):.1f}", "")))
+
+    def advice(self) -> None:
+        table("Advice for mobilenet_v2 on isaac168", "change", "gain", "area", "latency / that of a run")
+        arguments = [self.model("mobilenet_v2"), "--target", "isaac168"]
+        advice = self.pimcc("advise", *arguments)
+        for change in advice["changes"]:
+            run = self.pimcc("run", *arguments, "--timing-only", *(f"--set={text}" for text in change["set"]))
+            row(" ".join(change["set"]), f"{change['gain']:.2f}", f"{change['area_growth'] - 1:+.1%}",
+                f"{change['latency_ns'] / run['latency_ns']:.3f}")
+        row(f"{advice.seconds:.0f} s, {advice.megabytes:.0f} MB", "", "", "")
+
     def plans(self) -> None:
         table("Time on mesh256, with one thread", "model", "compile", "time", "`evaluate`", "of compile and time",
               "without the critical path")
@@ -500,7 +529,7 @@ SECTIONS: dict[str, Callable[[Benchmark], None]] = {section.__name__: section fo
     Benchmark.rewriting, Benchmark.agreement, Benchmark.network, Benchmark.compile, Benchmark.plans,
     Benchmark.values, Benchmark.timing, Benchmark.speed, Benchmark.streams, Benchmark.run, Benchmark.formats,
     Benchmark.loops, Benchmark.limits, Benchmark.sweep, Benchmark.grids, Benchmark.accuracy, Benchmark.device,
-    Benchmark.language, Benchmark.attention)}
+    Benchmark.language, Benchmark.attention, Benchmark.bounds, Benchmark.advice)}
 
 
 def main() -> int:

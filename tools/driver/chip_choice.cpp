@@ -28,11 +28,15 @@ Chip ChipChoice::resolve(const std::optional<Chip>& stored) const {
   return ChipDescription(base, settings).chip();
 }
 
-ChipHistory ChipChoice::history(const std::optional<Chip>& stored) const {
-  ChipHistory steps = target.empty() && stored ? ChipHistory{{"the stored chip", ChipDescription(*stored), {}}}
-                                               : chip_history(target.empty() ? std::string(kDefaultChip) : target);
+ChipHistory ChipChoice::history(const Chip* stored) const {
+  ChipHistory steps;
+  if (target.empty() && stored != nullptr) {
+    steps.push_back({"the stored chip", ChipDescription(*stored), {}});
+  } else {
+    steps = chip_history(target.empty() ? std::string(kDefaultChip) : target);
+  }
   if (!settings.empty())
-    steps.push_back({"the settings", ChipDescription(ChipChoice{target}.resolve(stored), settings), {}});
+    steps.push_back({"the settings", ChipDescription(steps.back().description.chip(), settings), {}});
   return steps;
 }
 
@@ -44,7 +48,7 @@ Chip ChipChoice::resolve(Reporter& reporter, const std::optional<Chip>& stored) 
                               join(unread, ", ")));
   if (!given()) return chip;
   if (!settings.empty() || find_preset(target) == nullptr) {
-    for (const std::string& doubt : doubtful_costs(history(stored))) reporter.note(doubt);
+    for (const std::string& doubt : doubtful_costs(history(stored ? &*stored : nullptr))) reporter.note(doubt);
   }
   if (const double mm2 = chip.with_chips(1).area_mm2(); mm2 > kReticleMm2) {
     reporter.note(fmt::format(

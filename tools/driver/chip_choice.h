@@ -18,7 +18,8 @@ struct ChipChoice {
   std::vector<std::string> files() const;
   /// The target, else `stored`, else the default preset; then the settings.
   Chip resolve(const std::optional<Chip>& stored = std::nullopt) const;
-  ChipHistory history(const std::optional<Chip>& stored = std::nullopt) const;
+  /// The steps that lead to that chip.
+  ChipHistory history(const Chip* stored = nullptr) const;
   /// Also tells of costs that are not modelled or not plausible, and of a chip too large to be made.
   Chip resolve(Reporter& reporter, const std::optional<Chip>& stored = std::nullopt) const;
 };
