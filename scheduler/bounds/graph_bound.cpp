@@ -8,6 +8,7 @@
 
 #include "ir/base/text.h"
 #include "ir/graph/shapes.h"
+#include "ir/target/isa.h"
 #include "scheduler/bounds/dependences.h"
 #include "scheduler/bounds/node_demand.h"
 

@@ -27,8 +27,8 @@ struct LayerWork {
   LayerWork(const ConvShape& shape, int64_t rows) {
     const Taps down(shape, 0);
     const Taps across(shape, 1);
-    for (const auto [high, lines] : down.outputs_by_count) {
-      for (const auto [wide, columns] : across.outputs_by_count) {
+    for (const auto& [high, lines] : down.outputs_by_count) {
+      for (const auto& [wide, columns] : across.outputs_by_count) {
         const int64_t inputs = high * wide * shape.group_channels();
         const double alike = inputs > 0 ? real(shape.batch) * real(lines) * real(columns) * real(shape.filters) : 0;
         macs += alike * real(inputs);
