@@ -12,6 +12,41 @@ Widths Widths::of(const Chip& chip) {
   return {precision.activation, precision.weight, precision.partial_sum, precision.activation};
 }
 
+namespace {
+
+bool waits_for_all_pixels(const Graph& graph, ValueId value) {
+  const Node& node = graph[value];
+  if (is_pool(node.prim)) return conv_shape(graph, value).out == Extent{1, 1};
+  const auto* reduced = std::get_if<Axis>(&node.attributes);
+  const bool reduces_pixels =
+      reduced != nullptr && node.prim != Prim::Concat && reduced->axis + 1 < std::ssize(node.type.shape);
+  return reduces_pixels || node.prim == Prim::Attention;
+}
+
+void count_overlapping_layers(const Graph& graph, WeightLayers& layers) {
+  std::vector<int32_t> stretch;
+  for (ValueId value = 0; value <= graph.size(); ++value) {
+    if (value == graph.size() || waits_for_all_pixels(graph, value)) {
+      const int64_t count = 2 * stretch.size() < layers.list.size() ? std::ssize(stretch) : 0;
+      for (const int32_t index : stretch) layers.list[index].overlapping_layers = count;
+      stretch.clear();
+    } else if (layers.index_of[value] != kNoWeights && layers.list[layers.index_of[value]].shape.pixels() > 1) {
+      stretch.push_back(layers.index_of[value]);
+    }
+  }
+}
+
+void add_to_tail(LongTail& tail, Prim prim) {
+  constexpr std::array kFunctions = {Prim::Erf, Prim::Exp, Prim::Log, Prim::Sqrt, Prim::Recip, Prim::Div};
+  if (std::ranges::count(kFunctions, prim) > 0) {
+    ++tail.functions;
+  } else if (prim != Prim::Add && prim != Prim::Relu && !is_conversion(prim)) {
+    ++tail.operations;
+  }
+}
+
+}  // namespace
+
 std::vector<int64_t> WeightLayer::signature() const {
   const Window& window = shape.window;
   std::vector<int64_t> key{shape.batch,
@@ -75,6 +110,12 @@ WeightLayers find_weight_layers(const Graph& graph, const Chip& chip) {
     layer.uses = std::ssize(layer.nodes);
     layers.index_of[value] = entry->second;
   }
+  for (const Node& node : graph.nodes) {
+    if (node.fused_into == kNoValue || layers.index_of[node.fused_into] == kNoWeights) continue;
+    WeightLayer& layer = layers.list[layers.index_of[node.fused_into]];
+    if (layer.nodes.front() == node.fused_into) add_to_tail(layer.tail, node.prim);
+  }
+  count_overlapping_layers(graph, layers);
   return layers;
 }
 

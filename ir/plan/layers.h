@@ -29,6 +29,12 @@ struct Widths {
   int64_t box_bytes() const { return std::max(sum_bytes(), output_bytes()); }
 };
 
+/// The nodes that are fused into a layer, beyond the usual bias, skip connection, ReLU and conversions.
+struct LongTail {
+  int64_t operations = 0;  // that a stage can do
+  int64_t functions = 0;   // that only the vector unit can
+};
+
 /// Convolutions or matrix products with the same weights, shapes and widths. They share their crossbars.
 struct WeightLayer {
   ConvShape shape;
@@ -37,6 +43,10 @@ struct WeightLayer {
   std::string name;  // of the first node's layer. A node of the model with several products gives it to each
   std::vector<ValueId> nodes;
   ProductSetup setup;
+  LongTail tail;  // of the first node
+  /// Attention and a global pool wait for a whole tensor, so only the layers between two of them overlap. This is the
+  /// number of those, or 0 if they are most of the model.
+  int64_t overlapping_layers = 0;
 
   int64_t weights_per_row(const Chip& chip) const {
     return chip.weights_per_row(bits.weight, chip.device.differential, setup.core_kind);

@@ -84,13 +84,8 @@ class Bounder {
         chip_(chip),
         states_(options.states),
         layers_(find_weight_layers(graph, chip)),
-        needed_(wholly_needed(graph, results_of(graph, options))),
-        demands_(node_demands(graph, layers_, chip, needed_)) {
-    std::vector<double> step_ns;
-    step_ns.reserve(demands_.size());
-    for (const NodeDemand& demand : demands_) step_ns.push_back(demand.step_ns);
-    chains_ = find_chains(graph, needed_, step_ns);
-  }
+        values_(find_dependences(graph, results_of(graph, options), node_steps(graph, layers_, chip))),
+        demands_(node_demands(graph, layers_, chip, values_)) {}
 
   ModelBounds run() {
     add_chain();
@@ -108,10 +103,10 @@ class Bounder {
     const bool begins_at_once = graph_[value].operands.empty() || graph_[value].prim == Prim::Attention;
     // Its first element may be under way before the last operand of that element has come.
     const auto first_of = [&](ValueId operand) {
-      return graph_[operand].prim == Prim::Constant ? HUGE_VAL : chains_.first_ns[operand];
+      return graph_[operand].prim == Prim::Constant ? HUGE_VAL : values_[operand].first_ns;
     };
     const double after_ns = begins_at_once ? 0 : first_of(std::ranges::min(graph_[value].operands, {}, first_of));
-    return {ns, std::min(after_ns, chains_.first_ns[value]), chains_.rest_ns[value]};
+    return {ns, std::min(after_ns, values_[value].first_ns), values_[value].rest_ns};
   }
 
   void add(const std::string& name, double latency_ns, double interval_ns, const std::string& work) {
@@ -133,9 +128,8 @@ class Bounder {
     ValueId longest = kNoValue;
     double longest_ns = 0;
     for (ValueId value = 0; value < graph_.size(); ++value) {
-      const double ns = chains_.first_ns[value] + chains_.rest_ns[value];
-      if (needed_[value] && element_count(graph_.shape(value)) > 0 && ns > longest_ns)
-        std::tie(longest, longest_ns) = std::pair(value, ns);
+      const double ns = values_[value].first_ns + values_[value].rest_ns;
+      if (values_[value].needed && ns > longest_ns) std::tie(longest, longest_ns) = std::pair(value, ns);
     }
     const std::string start =
         longest == kNoValue ? "" : fmt::format(", through '{}'", graph_.layers[graph_[longest].layer]);
@@ -169,27 +163,30 @@ class Bounder {
   /// Also counts the weights that the kind cannot keep, and the cores that those which it keeps need.
   std::vector<Holder> holders_of(int32_t kind, const Chip& own) {
     std::vector<Holder> holders;
-    LayerFootprint all;
+    double all_crossbars = 0;
+    double all_bytes = 0;
     for (const WeightLayer& layer : layers_.list) {
       Holder holder{{0, HUGE_VAL, HUGE_VAL}};
+      double bytes = 0;
       for (const ValueId node : layer.nodes) {
         const NodeDemand& demand = demands_[node];
         if (layer.setup.core_kind != kind || demand.crossbar_ns == 0) continue;
         const Job use = job_of(node, demand.crossbar_ns);
+        holder.least_crossbars = std::max(holder.least_crossbars, demand.crossbars);
+        bytes = std::max(bytes, demand.weight_bytes);
         holder.job = {holder.job.ns + use.ns, std::min(holder.job.after_ns, use.after_ns),
                       std::min(holder.job.before_ns, use.before_ns)};
       }
       if (holder.job.ns == 0) continue;
-      const LayerFootprint footprint = least_footprint(layer, own);
-      holder.least_crossbars = footprint.crossbars;
-      all = {all.crossbars + footprint.crossbars, all.bytes + footprint.bytes};
+      all_crossbars += holder.least_crossbars;
+      all_bytes += bytes;
       holders.push_back(holder);
     }
     const Crossbar& array = own.crossbar;
     const double kept_bytes =
         real(own.crossbar_total()) * real(array.rows * array.columns * array.cell_bits) / kByteBits;
-    if (array.rewritable) written_bytes_ += std::max(all.bytes - kept_bytes, 0.0);
-    const int64_t cores = ceil_div(static_cast<int64_t>(all.crossbars), array.count);
+    if (array.rewritable) written_bytes_ += std::max(all_bytes - kept_bytes, 0.0);
+    const int64_t cores = ceil_div(static_cast<int64_t>(all_crossbars), array.count);
     const int64_t working = array.rewritable ? std::min<int64_t>(cores, 1) : std::min(cores, own.cores);
     working_[kind] = {working, working};
     return holders;
@@ -208,30 +205,28 @@ class Bounder {
     });
   }
 
-  /// Inputs and outputs that some node computes on or makes, and that are no state.
+  /// Of inputs or outputs that are no state.
   struct Traffic {
     double bytes = 0;
     double margin_ns = HUGE_VAL;
   };
-  Traffic traffic_of(const std::vector<Port>& ports, const std::vector<double>& margins_ns) const {
+  Traffic traffic_of(const std::vector<Port>& ports, double Dependence::*margin) const {
     Traffic traffic;
     std::vector<bool> is_counted(graph_.size());
     for (const Port& port : ports) {
       const auto names_it = [&](const auto& state) { return state.first == port.name || state.second == port.name; };
-      if (chip_.resident.io || !needed_[port.value] || is_counted[port.value] || std::ranges::any_of(states_, names_it))
-        continue;
+      if (chip_.resident.io || is_counted[port.value] || std::ranges::any_of(states_, names_it)) continue;
       is_counted[port.value] = true;
-      const Type& type = graph_[port.value].type;
-      const double bytes = real(element_count(type.shape)) * real(type.bits) / kByteBits;
-      if (bytes > 0) traffic = {traffic.bytes + bytes, std::min(traffic.margin_ns, margins_ns[port.value])};
+      const double bytes = values_[port.value].elements() * real(graph_[port.value].type.bits) / kByteBits;
+      if (bytes > 0) traffic = {traffic.bytes + bytes, std::min(traffic.margin_ns, values_[port.value].*margin)};
     }
     return traffic.bytes > 0 ? traffic : Traffic{0, 0};
   }
 
   void add_global_memory() {
     const Memory& memory = chip_.global_memory;
-    const Traffic inputs = traffic_of(graph_.inputs, chains_.rest_ns);
-    const Traffic outputs = traffic_of(graph_.outputs, chains_.first_ns);
+    const Traffic inputs = traffic_of(graph_.inputs, &Dependence::rest_ns);
+    const Traffic outputs = traffic_of(graph_.outputs, &Dependence::first_ns);
     const double near_bytes =
         real(chip_.chips) * real(chip_.shared_memory.bytes + chip_.clusters_per_chip() * chip_.cluster_memory.bytes);
     const double weight_bytes = chip_.resident.weights ? 0 : std::max(written_bytes_ - near_bytes, 0.0);
@@ -267,9 +262,8 @@ class Bounder {
   const Chip& chip_;
   const StatePorts& states_;
   const WeightLayers layers_;
-  const std::vector<bool> needed_;
+  const std::vector<Dependence> values_;
   const std::vector<NodeDemand> demands_;
-  Chains chains_;
   std::vector<Chip::CoreUse> working_ = std::vector<Chip::CoreUse>(chip_.kind_count());
   double written_bytes_ = 0;
   double global_pj_ = 0;

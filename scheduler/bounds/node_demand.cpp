@@ -6,7 +6,6 @@
 
 #include "ir/graph/shapes.h"
 #include "ir/program/core_variants.h"
-#include "scheduler/bounds/dependences.h"
 #include "scheduler/bounds/taps.h"
 
 namespace pimcc {
@@ -116,31 +115,33 @@ class DemandFinder {
     }
   }
 
-  NodeDemand of(ValueId value) {
+  NodeDemand of(ValueId value, const NeededBox& box) {
     demand_ = {};
     const Node& node = graph_[value];
-    if (elements(value) == 0) return {};
+    const double elements = real(box.volume());
+    if (elements == 0 || node.operands.empty() || is_movement(node.prim)) return {};
+    const std::optional<NeededBox> source = needed_of_operand(graph_, value, 0, box);
+    const double inputs = source ? real(source->volume()) : 0;
     if (node.has_weights()) {
-      add_layer(value, layers_.list[layers_.index_of[value]]);
+      add_layer(layers_.list[layers_.index_of[value]], shape_of_box(graph_, value, box), inputs);
     } else if (is_elementwise(node.prim)) {
-      add_elementwise(value);
+      add_elementwise(node, elements);
     } else if (node.prim == Prim::Dot) {
-      add_dots(elements(value) * real(graph_.shape(node.operands[0]).back()), node);
+      add_dots(node, elements * real(graph_.shape(node.operands[0]).back()));
     } else if (node.prim == Prim::Attention) {
-      add_attention(value);
+      // With a cache its work depends on the position, and rewritable crossbars may take it.
+      if (std::get<Attending>(node.attributes).context == 0 && !chip_.crossbar.rewritable)
+        add_dots(node, real(graph_.shape(node.operands[1])[1]) * (inputs + elements));
     } else if (node.prim == Prim::Softmax) {
-      if (node.type.shape.back() > 1) operate(elements(value), node.type.bits, node.type.bits, false);
-    } else if (!is_movement(node.prim) && !node.operands.empty() && reads_all_of(graph_, value, 0)) {
+      if (node.type.shape.back() > 1) operate(elements, node.type.bits, node.type.bits, false);
+    } else {
       // A pool or a reduction joins its inputs two at a time.
-      const double joins = std::max(elements(node.operands[0]) - elements(value), 0.0);
-      operate(joins, std::min(node.type.bits, graph_[node.operands[0]].type.bits), 0, true);
+      operate(std::max(inputs - elements, 0.0), std::min(node.type.bits, graph_[node.operands[0]].type.bits), 0, true);
     }
     return demand_;
   }
 
  private:
-  double elements(ValueId value) const { return real(element_count(graph_.shape(value))); }
-
   double bytes(double count, int64_t bits) const {
     const bool is_packed = bits < kByteBits && chip_.rules.packed_elements;
     return count * (is_packed ? real(bits) / kByteBits : real(bytes_for_bits(bits)));
@@ -170,44 +171,41 @@ class DemandFinder {
     return chip_.local_memory.read_ns(1) + vector_ns_ + chip_.local_memory.write_ns(1);
   }
 
-  void add_elementwise(ValueId value) {
-    const Node& node = graph_[value];
+  void add_elementwise(const Node& node, double elements) {
     if (node.prim == Prim::Encode && chip_.resident.io) return;  // an input begins as codes
-    const int64_t read_bits = graph_[is_conversion(node.prim) ? node.operands[0] : value].type.bits;
+    const int64_t read_bits = (is_conversion(node.prim) ? graph_[node.operands[0]] : node).type.bits;
     const bool may_stream = suits_a_stage(node.prim);
-    operate(elements(value), read_bits, node.type.bits, may_stream, is_function(node.prim) ? function_steps_ : 1);
+    operate(elements, read_bits, node.type.bits, may_stream, is_function(node.prim) ? function_steps_ : 1);
     if (may_stream && has_stages_) return;
     demand_.step_ns = one_operation_ns();
     // A bound is part of its instruction, and a loop reads an operand that repeats only once.
     const bool is_bounded = node.prim == Prim::Max || node.prim == Prim::Min;
-    if (node.operands.size() > 1 && !is_bounded && !chip_.has_loops()) access(bytes(elements(value), read_bits), 0);
+    if (node.operands.size() > 1 && !is_bounded && !chip_.has_loops()) access(bytes(elements, read_bits), 0);
   }
 
-  void add_dots(double macs, const Node& node) {
+  void add_dots(const Node& node, double macs) {
     const int64_t bits = std::min(node.type.bits, graph_[node.operands[1]].type.bits);
     operate(macs, bits, 0, false);
     if (macs > 0) demand_.step_ns = one_operation_ns();
   }
 
-  /// With a cache its work depends on the position, and rewritable crossbars may take it.
-  void add_attention(ValueId value) {
-    const Node& node = graph_[value];
-    if (std::get<Attending>(node.attributes).context > 0 || chip_.crossbar.rewritable) return;
-    const double keys = real(graph_.shape(node.operands[1])[1]);
-    add_dots(keys * (elements(node.operands[0]) + elements(value)), node);
-  }
-
-  void add_layer(ValueId value, const WeightLayer& layer) {
+  /// `shape` is the part of the layer that is needed.
+  void add_layer(const WeightLayer& layer, const ConvShape& shape, double inputs) {
     const Chip chip = as_set_up(kinds_[layer.setup.core_kind], layer.setup.arrays);
-    const LayerWork work(layer.shape, chip.crossbar.rows);
+    const LayerWork work(shape, chip.crossbar.rows);
     if (work.macs == 0 || layer.weights_per_row(chip) == 0) return;
     const Widths& bits = layer.bits;
-    const double inputs = reads_all_of(graph_, value, 0) ? elements(graph_[value].operands[0]) : 0;
     if (may_leave_crossbars(layer)) {
       access(bytes(inputs, bits.input), has_stages_ ? 0 : bytes(work.outputs, std::min(bits.sum, bits.output)));
       return;
     }
     const double weights_per_row = real(layer.weights_per_row(chip));
+    const double weights = real(work.depth) * real(shape.filters);
+    const bool is_matrix = shape.window.kernel == Extent{1, 1} && layer.shape.window.groups == 1;
+    const double columns =
+        is_matrix ? real(ceil_div(work.depth, chip.crossbar.rows) * shape.filters) : weights / real(chip.crossbar.rows);
+    demand_.crossbars = std::ceil(columns / weights_per_row);
+    demand_.weight_bytes = weights * real(bits.weight) / kByteBits;
     const double scaler_ns = layer.setup.arrays.reads_codes() && chip.rules.number_formats ? chip.scaler.time_ns : 0;
     demand_.step_ns = chip.local_memory.read_ns(1) + chip.array_ns(bits.driven, 1, {1, 1}) + scaler_ns;
     demand_.crossbar_ns = std::max(work.column_reads / weights_per_row * chip.least_array_ns(bits.driven),
@@ -253,29 +251,22 @@ class DemandFinder {
 
 }  // namespace
 
-std::vector<NodeDemand> node_demands(const Graph& graph, const WeightLayers& layers, const Chip& chip,
-                                     const std::vector<bool>& needed) {
+std::vector<double> node_steps(const Graph& graph, const WeightLayers& layers, const Chip& chip) {
   DemandFinder finder(graph, layers, chip);
-  std::vector<NodeDemand> demands;
-  demands.reserve(graph.nodes.size());
-  for (ValueId value = 0; value < graph.size(); ++value) {
-    const NodeDemand whole = finder.of(value);
-    demands.push_back(needed[value] ? whole : NodeDemand{.step_ns = whole.step_ns});
-  }
-  return demands;
+  std::vector<double> step_ns(graph.size());
+  for (ValueId value = 0; value < graph.size(); ++value)
+    step_ns[value] = finder.of(value, NeededBox::whole(graph.shape(value))).step_ns;
+  return step_ns;
 }
 
-LayerFootprint least_footprint(const WeightLayer& layer, const Chip& chip) {
-  const int64_t rows = chip.crossbar.rows;
-  const int64_t weights_per_row = layer.weights_per_row(chip);
-  if (may_leave_crossbars(layer) || weights_per_row == 0) return {};
-  const ConvShape& shape = layer.shape;
-  const int64_t depth = LayerWork(shape, rows).depth;
-  const double weights = real(depth) * real(shape.filters);
-  const bool is_matrix = shape.window.kernel == Extent{1, 1} && shape.window.groups == 1;
-  const double crossbars = is_matrix ? real(ceil_div(depth, rows)) * real(shape.filters) / real(weights_per_row)
-                                     : weights / real(rows * weights_per_row);
-  return {std::ceil(crossbars), weights * real(layer.bits.weight) / kByteBits};
+std::vector<NodeDemand> node_demands(const Graph& graph, const WeightLayers& layers, const Chip& chip,
+                                     const std::vector<Dependence>& values) {
+  DemandFinder finder(graph, layers, chip);
+  std::vector<NodeDemand> demands(graph.size());
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    if (const std::optional<NeededBox>& box = values[value].needed) demands[value] = finder.of(value, *box);
+  }
+  return demands;
 }
 
 }  // namespace pimcc

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/plan/layers.h"
+#include "scheduler/bounds/dependences.h"
 
 namespace pimcc {
 
@@ -17,19 +18,16 @@ struct NodeDemand {
   double vector_operations = 0;  // on one element each, that only a vector unit can do
   double stage_operations = 0;   // that a stage can do too
   double energy_pj = 0;
-};
 
-/// The least that a layer's weights take.
-struct LayerFootprint {
+  // What its weights take, if they must be in crossbars.
   double crossbars = 0;
-  double bytes = 0;
+  double weight_bytes = 0;
 };
 
-/// By value. A node that is not wholly needed has only its step.
+/// By value: the step of each node.
+std::vector<double> node_steps(const Graph& graph, const WeightLayers& layers, const Chip& chip);
+/// By value, for the elements that are needed.
 std::vector<NodeDemand> node_demands(const Graph& graph, const WeightLayers& layers, const Chip& chip,
-                                     const std::vector<bool>& needed);
-
-/// `chip` has the layer's kind of core alone. Nothing for a layer that may run on the vector unit.
-LayerFootprint least_footprint(const WeightLayer& layer, const Chip& chip);
+                                     const std::vector<Dependence>& values);
 
 }  // namespace pimcc

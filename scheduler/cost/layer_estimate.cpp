@@ -210,6 +210,16 @@ int64_t LayerEstimator::sheet_bytes(const Lowering& lowering, const StepCost& st
   return elements * bits_.input_bytes();
 }
 
+double LayerEstimator::long_tail_ns(int64_t outputs) const {
+  const LongTail& tail = layer_.tail;
+  if (tail.operations + tail.functions == 0) return 0;
+  const double operation_ns = costs_.vector(outputs, bits_.output_bytes(), 2);
+  const int64_t steps = chip_.rules.number_formats ? chip_.vector.function_steps : 1;
+  const double function_ns = operation_ns + real(steps - 1) * chip_.vector_ns(outputs);
+  return real(tail.functions) * function_ns +
+         (chip_.has_stage(StageKind::Scale) ? 0 : real(tail.operations) * operation_ns);
+}
+
 /// The arrays work by themselves, so a box takes their time or that of the core's messages, whichever is longer.
 LayerEstimator::TaskCost LayerEstimator::loop_cost(const Lowering& lowering, const StepCost& step,
                                                    const BoxInput& input) const {
@@ -226,9 +236,10 @@ LayerEstimator::TaskCost LayerEstimator::loop_cost(const Lowering& lowering, con
   const double multiply_ns = array_ns_ + feed_ns + (std::ceil(steps / at_once) - 1) * std::max(interval_ns_, feed_ns);
 
   const double sums_ns = costs_.transfer(outputs * bits_.sum_bytes(), flit_ns_);
-  const double tail_ns = chip_.has_stage(StageKind::Scale) && chip_.has_stage(StageKind::Add)
-                             ? 2 * chip_.stage_ns(outputs)
-                             : guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2);
+  const double usual_tail_ns = chip_.has_stage(StageKind::Scale) && chip_.has_stage(StageKind::Add)
+                                   ? 2 * chip_.stage_ns(outputs)
+                                   : guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2);
+  const double tail_ns = usual_tail_ns + long_tail_ns(outputs);
   const double send_ns = costs_.transfer(outputs * bits_.input_bytes(), flit_ns_) + input.neighbours * hop_ns;
   double finish_ns = real(lowering.splits - 1) * sums_ns + tail_ns + send_ns;
   double core_ns = receive_ns + gather_ns + finish_ns / real(lowering.splits);
@@ -278,7 +289,7 @@ LayerEstimator::TaskCost LayerEstimator::task_cost(const Lowering& lowering, con
   const int64_t outputs = box_pixels * lowering.block_filters;
   const double add_split_ns = costs_.transfer(outputs * bits_.sum_bytes(), flit_ns_) + message_ns_ +
                               costs_.vector(outputs, bits_.sum_bytes(), 2);
-  const double tail_ns = guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2);
+  const double tail_ns = guess::kTailOps * costs_.vector(outputs, bits_.output_bytes(), 2) + long_tail_ns(outputs);
   cost.finish_ns = real(lowering.splits - 1) * add_split_ns + tail_ns;
 
   // The splits take turns at finishing and sending.
@@ -312,6 +323,10 @@ Candidate LayerEstimator::on_crossbars(const Lowering& lowering, const StepCost&
   const double later_rows_ns = span_ns - across * task.total_ns * sharing;
   const double waiting_ns = std::min(1.0, rows_awaited / real(shape_.out[0])) * later_rows_ns;
   candidate.delay_ns = real(uses_) * (across * sharing * task.total_ns + task.finish_ns + waiting_ns);
+  // A stretch of layers that overlap takes its longest span, which is taken to be twice their mean.
+  constexpr double kLongestToMean = 2;
+  if (layer_.overlapping_layers > 0)
+    candidate.delay_ns += kLongestToMean * candidate.span_ns / real(layer_.overlapping_layers);
 
   const double size_ns = loops ? guesses_.size_weight * (task.size_ns + guess::kSpanSharePerTask * span_ns) : 0;
   const double all_boxes = real(shape_.batch * boxes[0] * boxes[1] * blocks);

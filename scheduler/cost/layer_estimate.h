@@ -58,6 +58,7 @@ class LayerEstimator {
   struct TaskCost;
 
   BoxInput box_input(const Lowering& lowering) const;
+  double long_tail_ns(int64_t outputs) const;
   TaskCost loop_cost(const Lowering& lowering, const StepCost& step, const BoxInput& input) const;
   TaskCost task_cost(const Lowering& lowering, const StepCost& step, const BoxInput& input) const;
 

@@ -47,6 +47,7 @@ std::vector<Family> group_layers(const Graph& graph, const WeightLayers& layers,
     const CandidateLimits limits = layer_limits(graph, layer, chip, options);
     std::vector<int64_t> key = layer.signature();
     key.insert(key.end(), {layer.uses, limits.replicas, static_cast<int64_t>(vector_ns[index])});
+    key.insert(key.end(), {layer.tail.operations, layer.tail.functions, layer.overlapping_layers});
     const auto [entry, is_new] = known.try_emplace({limits.lowering, key}, families.size());
     if (is_new) families.push_back({.limits = limits});
     families[entry->second].members.push_back(index);

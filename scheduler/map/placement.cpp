@@ -78,8 +78,17 @@ class Placer {
     for (const Activity& activity : activity_) horizon_ = std::max(horizon_, activity.end);
   }
 
-  /// Places the layers that `order` names, around the others.
-  bool place_layers(const std::vector<size_t>& order) {
+  /// Whether the layer's parts have so little work that it does not matter which share a core.
+  bool is_light(size_t index) const {
+    constexpr double kLightShare = 0.1;
+    const auto longest =
+        std::ranges::max_element(draft_.layers, {}, [](const DraftLayer& layer) { return layer.choice.span_ns; });
+    return draft_.layers[index].choice.span_ns < kLightShare * longest->choice.span_ns;
+  }
+
+  /// Places the layers that `order` names, around the others. With `packs`, light ones fill the fullest cores.
+  bool place_layers(const std::vector<size_t>& order, bool packs = false) {
+    packs_ = packs;
     for (const size_t index : order) draft_.layers[index].cores.clear();
     free_.assign(chip_.cores, chip_.crossbar.count);
     load_.assign(chip_.cores, {});
@@ -206,13 +215,23 @@ class Placer {
     return best;
   }
 
+  int32_t fullest_core(int64_t crossbars) const {
+    int32_t best = kNoCore;
+    for (int32_t core = 0; core < chip_.cores; ++core) {
+      if (free_[core] >= crossbars && (best == kNoCore || free_[core] < free_[best])) best = core;
+    }
+    return best;
+  }
+
   bool place_layer(size_t index) {
     DraftLayer& layer = draft_.layers[index];
     std::vector<double> busy = rivalry(activity_[index]);
+    const bool fills = packs_ && is_light(index) && layer.chips.empty();
     for (int64_t part = 0; part < layer.choice.parts; ++part) {
       const int64_t per_chip = chip_.cores_per_chip();
       int32_t core =
           layer.chips.empty() ? kNoCore : cheapest_core(index, part, busy, layer.chips[part] * per_chip, per_chip);
+      if (fills) core = fullest_core(layer.crossbars_of(part));
       if (core == kNoCore) core = cheapest_core(index, part, busy, 0, chip_.cores);
       if (core == kNoCore) return false;
       layer.cores.push_back(core);
@@ -229,6 +248,7 @@ class Placer {
   bool by_distance_;
   double input_ns_;
   std::vector<Activity> activity_;
+  bool packs_ = false;
   double horizon_ = 1;
   std::vector<int64_t> free_;                    // crossbars, by core
   std::vector<std::array<double, kBins>> load_;  // by core and time
@@ -247,7 +267,11 @@ bool place_parts(Draft& draft, const Graph& graph, const WeightLayers& layers, c
     std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
       return draft.layers[a].choice.largest_part > draft.layers[b].choice.largest_part;
     });
-    if (!placer.place_layers(order)) return false;
+    if (!placer.place_layers(order)) {
+      // The busy layers get the choice of cores, and the others fill the gaps.
+      std::ranges::stable_partition(order, [&](size_t index) { return !placer.is_light(index); });
+      if (!placer.place_layers(order, true)) return false;
+    }
   }
   if (draft.loaders.empty()) draft.loaders = placer.choose_loaders();
   return true;

@@ -90,7 +90,9 @@ TEST_CASE("nothing that makes a chip faster is free") {
   for (const ChipKey& key : chip_keys()) {
     const std::string name(key.name);
     const bool is_time = matches_globs("*period *cycles *time *latency *function_steps !device.* !rules.*", name);
-    if (!is_time && !matches_globs("*width !dac.* *.banks *.count *.cell_bits dac.bits core.rob_size", name)) continue;
+    if (!is_time &&
+        !matches_globs("*width !dac.* !stages.feed_width *.banks *.count *.cell_bits dac.bits core.rob_size", name))
+      continue;
     const Chip& before = name.starts_with("adder_tree") ? digital : analog;
     const double value = key.value(before).as_double();
     const double better = !is_time ? 2 * value : value > 1 ? std::floor(value / 2) : 0;
@@ -99,6 +101,8 @@ TEST_CASE("nothing that makes a chip faster is free") {
     ++tried;
   }
   CHECK(tried > 45);
+  for (const ChipSetting& added : {ChipSetting{"stages.feed_width", "128"}, {"stages.chaining", "true"}})
+    CHECK_MESSAGE(costs_more(ChipDescription(analog, {added}).chip(), analog), added.key);
   for (const char* part : {"core.loops", "core.duplex", "crossbar.pipelined", "network.multicast", "stages.add"})
     CHECK_MESSAGE(costs_more(analog, ChipDescription(analog, {{part, "false"}}).chip()), part);
 }

@@ -46,7 +46,7 @@ def sinangil(pimcc: Runner) -> list[Comparison]:
 
 
 def metis_row(figure: str, published: float, ours: float, kind: Kind, is_whole: bool = False) -> Comparison:
-    return Comparison("Metis", figure, published, ours, kind, "measured", is_whole)
+    return Comparison("metis", figure, published, ours, kind, "measured", is_whole)
 
 
 def metis_array(pimcc: Runner) -> list[Comparison]:
