@@ -110,7 +110,7 @@ class Bounder {
   }
 
   void add(const std::string& name, double latency_ns, double interval_ns, const std::string& work) {
-    const std::string waiting = fmt::format(", and {} before and after it", format_time(latency_ns - interval_ns));
+    const std::string waiting = fmt::format("; the chain before and after adds {}", format_time(latency_ns - interval_ns));
     constexpr double kWorthTelling = 1.005;
     bounds_.latency.push_back({name, latency_ns, work + (latency_ns > kWorthTelling * interval_ns ? waiting : "")});
     bounds_.interval.push_back({name, interval_ns, work});
@@ -237,7 +237,7 @@ class Bounder {
     const auto size = [](double bytes) { return format_bytes(static_cast<int64_t>(bytes)); };
     const std::string loaded = weight_bytes > 0 ? "inputs and weights" : "inputs";
     add("the global memory", shared_span_ns(port), total_ns(port),
-        fmt::format("{} for {} of {}, and {} of outputs", format_time(total_ns(port)),
+        fmt::format("{} for {} of {} and {} of outputs", format_time(total_ns(port)),
                     size(inputs.bytes + weight_bytes), loaded, size(outputs.bytes)));
     global_pj_ =
         ((inputs.bytes + weight_bytes) * memory.read_pj + outputs.bytes * memory.write_pj) / real(memory.width);

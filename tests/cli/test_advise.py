@@ -28,9 +28,18 @@ class Bounds(ModelTest):
         self.assertEqual(report["lower_bound_limit"], "crossbars")
         self.assertLess(report["predicted_latency_ns"], 1.5 * report["lower_bound_ns"])
 
+    def test_only_what_the_outputs_need_counts(self):
+        def interval_bound(*pieces):
+            nodes = [node("MatMul", "x w", "a"), node("Split", "a", "p q r s", axis=0), node("Sum", " ".join(pieces))]
+            model = self.model(nodes, [port("x", [4000, 128])], w=reals(128, 64))
+            return self.terms(model, "--core-count", 1, "--crossbar-count", 1)[1]["interval_bound_ns"]
+
+        self.assertAlmostEqual(interval_bound("q", "q"), 1000 * 656, places=2)
+        self.assertAlmostEqual(interval_bound("p", "q", "r"), 3000 * 656, places=2)
+
     def test_no_switch_moves_the_bounds(self):
-        attention = [node("MatMul", "x w", "q"), node("Transpose", "q", "k", perm=[0, 2, 1]), node("MatMul", "q k", "s"),
-                     node("Softmax", "s", "p", axis=-1), node("MatMul", "p q")]
+        attention = [node("MatMul", "x w", "q"), node("Transpose", "q", "k", perm=[0, 2, 1]),
+                     node("MatMul", "q k", "s"), node("Softmax", "s", "p", axis=-1), node("MatMul", "p q")]
         switches = [["--disable", name] for name in ("row-products", "fusion", "replication,packing,kn2row")]
         switches += [["--scheduler", "dcp"], ["--objective", "throughput"], ["--objective", "energy"]]
         for model in FASHION, self.model(attention, [port("x", [2, 24, 16])], w=reals(16, 16)):

@@ -1,6 +1,9 @@
 """What `pimcc chip --explain` says, the notes on doubtful chips, and the bit that signed inputs save."""
 
+import json
+
 import numpy as np
+from harness import DATA
 from onnx_models import ModelTest, node, port, reals
 
 SIGNED = ("--target", "mesh256", "--core-count", 1, "--set", "dac.signed_inputs=true")
@@ -8,6 +11,14 @@ SIGNED = ("--target", "mesh256", "--core-count", 1, "--set", "dac.signed_inputs=
 
 class Costs(ModelTest):
     searches = False
+
+    def test_the_reference_chip_is_frozen(self):
+        """Users publish its figures. A new key may join it, with the value that leaves those as they are."""
+        chip = self.json("chip", "reference")
+        for part, keys in json.loads((DATA / "reference_chip.json").read_text()).items():
+            for key, value in keys.items() if isinstance(keys, dict) else []:
+                now = chip[part][key]
+                self.assertTrue(now == value or np.isclose(now, value, rtol=1e-9, atol=0), f"{part}.{key} is {now}")
 
     def test_a_file_names_its_own_sources(self):
         chip = self.write("own.json", {"technology.node": 22, "adc.energy": "0.9pJ", "sources": {"adc.*": "table 2"}})

@@ -44,6 +44,12 @@ TaskGraph random_graph(std::mt19937& random) {
 
 }  // namespace
 
+TEST_CASE("DCP refuses more tasks at once than it can finish, and takes them in windows") {
+  const TaskGraph graph = graph_of(2, std::vector<double>(70'000, 1), {});
+  CHECK_THROWS_WITH_AS(schedule_dcp(graph, 0), doctest::Contains("dcp-window"), DoesNotFit);
+  CHECK(makespan(graph, schedule_dcp(graph, 10)) == 35'000);
+}
+
 TEST_CASE("both schedulers run the light branch of a diamond beside the heavy one") {
   // Core A: 0 in [0, 2], 1 in [2, 12], 3 in [12, 14]. Core B: 2 in [3, 8], whose result arrives at 9.
   const TaskGraph graph = graph_of(2, {2, 10, 5, 2}, {{0, 1, 4}, {0, 2, 1}, {1, 3, 4}, {2, 3, 1}});

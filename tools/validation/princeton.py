@@ -46,7 +46,8 @@ def network_16(pimcc: Runner) -> list[Comparison]:
                 "--timing-only")
     return [
         Comparison("princeton16", "ResNet-50, images/s", 581, run["inputs_per_s"], "predicted", "measured", True),
-        Comparison("princeton16", "ResNet-50, images/s/W", 3000, 1e12 / run["energy_pj"], "predicted", "measured", True),
+        Comparison("princeton16", "ResNet-50, images/s/W", 3000, 1e12 / run["energy_pj"], "predicted", "measured",
+                   True),
     ]
 
 
