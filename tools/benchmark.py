@@ -172,7 +172,7 @@ class Benchmark:
                 "match" if all(matches) else "DIFFER")
 
     def bounds(self) -> None:
-        chips = {"reference": [], "isaac168": ["--chips", "auto"]}
+        chips: dict[str, list[str]] = {"reference": [], "isaac168": ["--chips", "auto"]}
         table("Distance from the bound", "model",
               *(f"{chip}: {column}" for chip in chips for column in ("latency", "bound", "ratio", "loads / bound")))
         ratios: dict[str, list[float]] = {chip: [] for chip in chips}

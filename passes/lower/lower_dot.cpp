@@ -38,7 +38,9 @@ struct DotTile {
 
 /// Each task reads a share of one operand and much of the other, so it is the larger one that is shared out.
 DotTile choose_tile(const Tiler& tiler, const Shape& shape, int64_t slice) {
-  const auto [batch, rows, columns] = std::tuple(shape[0], shape[1], shape[2]);
+  const int64_t batch = shape[0];
+  const int64_t rows = shape[1];
+  const int64_t columns = shape[2];
   const auto even = [&](int64_t most) { return ceil_div(columns, ceil_div(columns, most)); };
   const auto fitting_rows = [&](int64_t width) { return tiler.capacity() / std::max(slice, width); };
   const int64_t widest = even(tiler.capacity() / slice);

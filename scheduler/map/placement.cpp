@@ -269,7 +269,7 @@ bool place_parts(Draft& draft, const Graph& graph, const WeightLayers& layers, c
     });
     if (!placer.place_layers(order)) {
       // The busy layers get the choice of cores, and the others fill the gaps.
-      std::ranges::stable_partition(order, [&](size_t index) { return !placer.is_light(index); });
+      std::stable_partition(order.begin(), order.end(), [&](size_t index) { return !placer.is_light(index); });
       if (!placer.place_layers(order, true)) return false;
     }
   }

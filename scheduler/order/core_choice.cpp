@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "ir/base/arithmetic.h"
 #include "scheduler/cost/guesses.h"
@@ -32,7 +33,9 @@ void CoreChoice::offer_quickest_kind(const TaskGraph::Vertex& vertex) {
   const auto kind = std::ranges::min_element(vertex.kind_costs_ns) - vertex.kind_costs_ns.begin();
   if (kind == 0) return;  // the other offers are mostly of that kind
   const auto chip_of = [&](int32_t core) { return core / graph_.cores_per_chip; };
-  const auto cores = std::ranges::equal_range(kind_cores_[kind], home_ == kAnyCore ? 0 : chip_of(home_), {}, chip_of);
+  const int32_t chip = home_ == kAnyCore ? 0 : chip_of(home_);
+  const std::span cores(std::ranges::lower_bound(kind_cores_[kind], chip, {}, chip_of),
+                        std::ranges::upper_bound(kind_cores_[kind], chip, {}, chip_of));
   const int64_t step = std::max<int64_t>(ceil_div(std::ssize(cores), guess::kRotatingCores), 1);
   for (int64_t index = calls_ % step; index < std::ssize(cores); index += step) offer(cores[index]);
 }

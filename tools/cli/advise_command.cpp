@@ -9,10 +9,12 @@ namespace {
 void print_suggestions(const Console& console, const std::vector<api::Suggestion>& suggestions,
                        const api::Figures& present, const std::string& before_each) {
   std::vector<Row> rows;
+  rows.reserve(suggestions.size());
+  const std::string between = " " + before_each;
   for (const auto& [settings, figures, gain, area_growth] : suggestions) {
     rows.push_back({fmt::format("{:.2f}x", gain), fmt::format("{:+.1f}%", 100 * (area_growth - 1)),
                     format_time(figures.interval_ns.value_or(figures.latency_ns)), format_energy(figures.energy_pj),
-                    before_each + join(settings, " " + before_each)});
+                    before_each + join(settings, between)});
   }
   console.table({"gain", "area", present.interval_ns ? "interval" : "latency", "energy", "with"}, rows);
 }

@@ -12,7 +12,8 @@ def parts_65(pimcc: Runner) -> list[Comparison]:
         return Comparison("princeton65", figure, published, ours, kind, "measured")
 
     high_supply = settings({"technology.voltage": 1.2})
-    low, high = (pimcc("chip", "princeton65", "--peak", *ONE_BIT, *supply) for supply in ([], high_supply))
+    low = pimcc("chip", "princeton65", "--peak", *ONE_BIT)
+    high = pimcc("chip", "princeton65", "--peak", *ONE_BIT, *high_supply)
     costs = pimcc("chip", "princeton65", *high_supply)
     isaac_moved = pimcc("chip", "mesh256", *settings({"technology.node": 65, "technology.voltage": 1.2}))
     return [

@@ -2,6 +2,7 @@
 // compiled as the user would, and only those figures are reported.
 #include "tools/studies/advise/advice.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <set>
 
@@ -140,7 +141,8 @@ class Advisor {
 
   Suggestion suggestion_of(const Trial& trial, const Figures& before) const {
     Suggestion suggestion{.figures = trial.figures.value_or(before)};
-    for (const auto& [key, value] : trial.change.settings) suggestion.settings.push_back(key + "=" + value);
+    for (const auto& [key, value] : trial.change.settings)
+      suggestion.settings.push_back(fmt::format("{}={}", key, value));
     if (!trial.words.empty()) suggestion.settings.push_back(trial.words);
     suggestion.gain = before.of(options_.objective) / suggestion.figures.of(options_.objective);
     suggestion.area_growth = before.area_mm2 > 0 ? suggestion.figures.area_mm2 / before.area_mm2 : 1;
