@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 #include <random>
 #include <utility>
 
@@ -93,6 +93,19 @@ void add_loads(std::vector<Item>& items, const SpatialModule& module, const Task
   }
 }
 
+/// In several sums that do not wait for each other, which is the same on any machine.
+float dot(const Load& left, const Load& right) {
+  constexpr size_t kSums = 4;
+  std::array<float, kSums> sums{};
+  for (size_t bin = 0; bin < kBins; bin += kSums) {
+    sums[0] += left[bin] * right[bin];
+    sums[1] += left[bin + 1] * right[bin + 1];
+    sums[2] += left[bin + 2] * right[bin + 2];
+    sums[3] += left[bin + 3] * right[bin + 3];
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 class Annealer {
  public:
   Annealer(std::vector<Item>& items, const Chip& chip, int64_t region_cores)
@@ -102,8 +115,13 @@ class Annealer {
         loads_(chip.cores),
         free_(chip.cores),
         residents_(chip.cores),
-        flit_ns_(chip.cores) {
-    for (int64_t core = 0; core < chip.cores; ++core) free_[core] = chip.parts_of_core(core).crossbar.count;
+        flit_ns_(chip.cores),
+        cores_(items.size()) {
+    for (int64_t core = 0; core < chip.cores; ++core) {
+      free_[core] = chip.parts_of_core(core).crossbar.count;
+      zones_.push_back(chip.chip_of(core) * chip.kind_count() + chip.kind_of(core));
+    }
+    for (const Item& item : items) squares_.push_back(dot(item.load, item.load));
     for (PartId part = 0; part < std::ssize(items); ++part) enter(part, items[part].core);
   }
 
@@ -112,7 +130,7 @@ class Annealer {
     double traffic = 0;
     for (const Item& item : items_) {
       links += std::ssize(item.links) + guess::kLinksPerMove;
-      traffic += cost_on(item, item.core);
+      traffic += messages_on(item, item.core) + dot(item.load, loads_[item.core]);
     }
     const int64_t sweeps = std::clamp<int64_t>(guess::kAnnealingWork / links, guess::kFewestSweeps, guess::kMostSweeps);
     for (int64_t sweep = 1; sweep <= sweeps; ++sweep) {
@@ -124,7 +142,8 @@ class Annealer {
   }
 
  private:
-  int64_t below(int64_t bound) { return static_cast<int64_t>(random_() % bound); }
+  /// The engine gives 31 bits.
+  int64_t below(int64_t bound) { return static_cast<int64_t>(random_()) * bound >> 31; }
 
   const std::vector<float>& flits_from(int32_t core) {
     std::vector<float>& row = flit_ns_[core];
@@ -135,7 +154,7 @@ class Annealer {
 
   void enter(PartId part, int32_t core) {
     Item& item = items_[part];
-    item.core = core;
+    item.core = cores_[part] = core;
     free_[core] -= item.crossbars;
     residents_[core].push_back(part);
     for (size_t bin = 0; bin < kBins; ++bin) loads_[core][bin] += item.load[bin];
@@ -148,23 +167,48 @@ class Annealer {
     for (size_t bin = 0; bin < kBins; ++bin) loads_[item.core][bin] -= item.load[bin];
   }
 
-  /// The item has to have left its core.
-  double cost_on(const Item& item, int32_t core) {
+  float messages_on(const Item& item, int32_t core) {
     const std::vector<float>& flit_ns = flits_from(core);
     float messages = 0;
     for (const Link& link : item.links) {
-      const int32_t other = items_[link.other].core;
+      const int32_t other = cores_[link.other];
       messages += other == core ? 0 : link.weight * flit_ns[other] + link.fixed_ns;
     }
-    return messages + std::inner_product(item.load.begin(), item.load.end(), loads_[core].begin(), 0.0F);
+    return messages;
   }
 
-  /// Returns the change in cost.
-  double move(PartId part, int32_t core) {
-    leave(part);
-    const double change = cost_on(items_[part], core) - cost_on(items_[part], items_[part].core);
-    enter(part, core);
+  /// If the part went to `to`. Its messages with `partner`, which comes the other way, stay as they are.
+  float change_in_messages(PartId part, int32_t to, PartId partner) {
+    const int32_t from = cores_[part];
+    const float* const before = flits_from(from).data();
+    const float* const after = flits_from(to).data();
+    float change = 0;
+    for (const Link& link : items_[part].links) {
+      if (link.other == partner) continue;
+      const int32_t other = cores_[link.other];
+      const auto parted = static_cast<float>(int{other == from} - int{other == to});
+      change += link.weight * (after[other] - before[other]) + parted * link.fixed_ns;
+    }
     return change;
+  }
+
+  /// If the part went to `to`, and `partner`, if there is one, took its place.
+  float change_in_cost(PartId part, int32_t to, PartId partner) {
+    const int32_t from = cores_[part];
+    const Load& own = items_[part].load;
+    const auto rivalry = [&](const Load& load) { return dot(load, loads_[to]) - dot(load, loads_[from]); };
+    const float change = change_in_messages(part, to, partner) + rivalry(own) + squares_[part];
+    if (partner == kNoPart) return change;
+    const Load& others = items_[partner].load;
+    return change + change_in_messages(partner, from, part) - rivalry(others) + squares_[partner] -
+           2 * dot(own, others);
+  }
+
+  bool accepts(double change, double temperature) {
+    constexpr int kBits = 20;
+    if (change < 0) return true;
+    if (change >= kBits * std::numbers::ln2 * temperature) return false;  // no draw is so small
+    return change < -temperature * std::log(static_cast<double>(below(1 << kBits) + 1) / (1 << kBits));
   }
 
   /// Moves the part to a core near one that it talks to, or swaps it with a part there.
@@ -173,26 +217,23 @@ class Annealer {
     if (item.links.empty() || item.is_fixed) return;
     const int32_t from = item.core;
     const int32_t near =
-        below(guess::kMovesPerLocalMove) == 0 ? from : items_[item.links[below(std::ssize(item.links))].other].core;
+        below(guess::kMovesPerLocalMove) == 0 ? from : cores_[item.links[below(std::ssize(item.links))].other];
     const int64_t down = below(3) - 1;
     const int64_t place = region_.place_of(near) + down * region_.chip().network.columns + below(3) - 1;
     if (place < 0 || place >= region_.chip().cores) return;
     const int32_t to = region_.cores()[place];
-    if (to == from || chip_.chip_of(to) != chip_.chip_of(from)) return;  // the cut between chips stands
-    if (chip_.kind_of(to) != chip_.kind_of(from)) return;
+    if (to == from || zones_[to] != zones_[from]) return;
     PartId other = kNoPart;
     if (free_[to] < item.crossbars || (!residents_[to].empty() && below(2) == 0)) {
       other = residents_[to][below(std::ssize(residents_[to]))];
       const int64_t gained = item.crossbars - items_[other].crossbars;
       if (items_[other].is_fixed || free_[to] < gained || free_[from] < -gained) return;
     }
-    double change = move(part, to);
-    if (other != kNoPart) change += move(other, from);
-    if (change < -temperature * std::log(static_cast<double>(below(1 << 20) + 1) / (1 << 20))) return;
-    for (const auto& [back, core] : {std::pair(part, from), std::pair(other, to)}) {
-      if (back == kNoPart) continue;
-      leave(back);
-      enter(back, core);
+    if (!accepts(change_in_cost(part, to, other), temperature)) return;
+    for (const auto& [moved, core] : {std::pair(part, to), std::pair(other, from)}) {
+      if (moved == kNoPart) continue;
+      leave(moved);
+      enter(moved, core);
     }
   }
 
@@ -203,6 +244,9 @@ class Annealer {
   std::vector<int64_t> free_;
   std::vector<std::vector<PartId>> residents_;
   std::vector<std::vector<float>> flit_ns_;  // rows are filled when first needed
+  std::vector<int32_t> cores_;               // of the items, close together
+  std::vector<float> squares_;               // of their loads
+  std::vector<int64_t> zones_;               // by core: a part keeps to its chip and its kind of core
   std::minstd_rand random_;
 };
 
