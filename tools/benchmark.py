@@ -241,16 +241,25 @@ class Benchmark:
         ours = self.options.pimcc
         compilers: dict[str, tuple[Path, list[str]]] = {"`--effort 0`": (ours, ["--effort", "0"]),
                                                         "default": (ours, [])}
+        self.efforts_on("reference", [], compilers)
         if self.options.earlier:
             compilers["earlier"] = self.options.earlier, []
-        table("Time to compile for mesh256, and the program's latency", "model", *compilers, *compilers)
+        self.efforts_on("mesh256", [FREE_CONVERSIONS], compilers)
+
+    def efforts_on(self, chip: str, rules: list[str], compilers: dict[str, tuple[Path, list[str]]]) -> None:
+        table(f"Time to compile for {chip}, and the program's latency", "model", *compilers, *compilers)
+        totals = [0.0] * len(compilers)
         for name in self.names:
             seconds, latencies = [], []
             for pimcc, options in compilers.values():
-                command = self.command(pimcc, self.searching(name, "mesh256", *options))
+                command = self.command(pimcc, ["compile", self.model(name), "-o", self.program, "--target", chip,
+                                               "--format", "binary", *rules, *options])
                 seconds.append(statistics.median(measure(command).seconds for _ in range(self.options.repeats)))
-                latencies.append(self.timed("--target", "mesh256")["latency_ns"])
+                latencies.append(self.pimcc("sim", self.program, "--timing-only", "--target", chip,
+                                            *rules)["latency_ns"])
             row(name, *(f"{each:.2f} s" for each in seconds), *map(ms, latencies))
+            totals = [total + each for total, each in zip(totals, seconds)]
+        row("all", *(f"{total:.2f} s" for total in totals), *[""] * len(compilers))
 
     def rewriting(self) -> None:
         chip = self.written("small_sram.json", json.dumps(SMALL_SRAM))

@@ -1,5 +1,5 @@
 // The compiler's guesses: figures that follow from no rule of the chip. They steer choices, so a change makes programs
-// faster or slower, but never wrong.
+// faster or slower, but never wrong. Those of the search are in scheduler/search/guesses.h.
 #pragma once
 
 #include <array>
@@ -66,9 +66,6 @@ constexpr double kCyclesPerNeighbour = 1500;
 constexpr double kSpanSharePerTask = 0.1;
 /// On a chip with such loops, a node without weights is dealt to one core in so many.
 constexpr int64_t kCoresPerVectorTask = 4;
-/// There the search for latency lets a program grow by this factor, or up to so many instructions.
-constexpr double kLoopProgramGrowth = 1.1;
-constexpr int64_t kSmallLoopProgram = 48'000;
 
 // Which lowerings are tried.
 
@@ -100,6 +97,8 @@ constexpr int64_t kMostMvmulsInFlight = 8;
 constexpr int64_t kSplitsTried = 4;
 /// Candidates whose crossbars and spans fall in the same buckets count as alike.
 constexpr double kBucketsPerDoubling = 5;
+/// A layout is kept for other recipes unless another beats it by this factor.
+constexpr double kLayoutMargin = 1.1;
 /// In a stream a layer's delay matters less than its work.
 constexpr double kStreamDelayWeight = 0.125;
 
@@ -173,50 +172,8 @@ constexpr int64_t kFlitsPerCrossing = 10;
 /// The share of the crossbars that replicas may fill. The rest gives a choice of where to cut.
 constexpr double kSeveralChipsShare = 0.85;
 
-// The search. Its work is counted in the time that it takes to lower and time one instruction.
-
-/// An effort allows so many trials like the first, or else so much work, and at most so many trials for each layer.
-struct Effort {
-  int64_t trials;
-  int64_t least_work;
-  int64_t trials_per_layer;
-};
-constexpr std::array<Effort, 3> kEfforts = {{{0, 0, 0}, {5, 6'000'000, 100}, {60, 60'000'000, 300}}};
-/// The instructions of the opening trials together; the first is always made.
-constexpr int64_t kOpeningInstructions = 5'000'000;
-/// Of a trial for throughput, and how many of them take the work of one instruction to time.
-constexpr int64_t kTrialSamples = 3;
-constexpr int64_t kSamplesPerWork = 2;
-/// What else a trial takes: in itself, for each core, for the mapper's estimates, and for annealing.
-constexpr int64_t kWorkPerTrial = 1000;
-constexpr int64_t kWorkPerCore = 10;
-constexpr int64_t kEstimatesPerWork = 2;
-constexpr int64_t kAnnealingWorkPerPart = 300;
-constexpr int64_t kMostAnnealingWork = 300'000;
-/// So many refused trials take as long as one that is timed.
-constexpr int64_t kRefusalsPerTrial = 4;
-/// A trial is given up if its program is so many times larger than the first one's, and no longer small.
-constexpr int64_t kMostTrialGrowth = 2;
-constexpr int64_t kSmallProgram = 100'000;
+/// A program has at least about so many instructions for each op of its tasks.
 constexpr int64_t kInstructionsPerOp = 2;
-/// Trials that run at once. A large batch learns less from each, so it needs a budget of many.
-constexpr int64_t kSmallBatch = 2;
-constexpr int64_t kLargeBatch = 4;
-constexpr int64_t kTrialsForLargeBatches = 50;
-/// Of moves, in search of a batch of recipes that are new.
-constexpr int64_t kMostDrawsForBatch = 1000;
-/// The shares of the budget within which recipes are tried: each move once, and then pairs at random.
-constexpr double kFirstRoundShare = 0.9;
-constexpr double kRecipeShare = 0.45;
-/// For energy, the work of all cores counts so much more than the time.
-constexpr double kEnergyWorkFactor = 30;
-/// What every layer is blamed for in addition, against the mean.
-constexpr double kBlamelessShare = 0.3;
-/// In one move.
-constexpr int64_t kMostLayersMoved = 6;
-constexpr int kCoresDrawn = 3;
-constexpr int kMoveAttempts = 20;
-constexpr int64_t kMostPartsForDcp = 200;
 
 // Placement.
 
@@ -234,10 +191,10 @@ constexpr double kTrafficPerOutput = 2;
 /// On the distance to the layer's previous part, against that to the part's reader.
 constexpr double kSiblingWeight = 0.5;
 /// Annealing looks at about so many links, of which a move's own overhead is worth some, in sweeps over all parts.
-constexpr int64_t kAnnealingWork = 12'000'000;
+constexpr int64_t kAnnealingWork = 40'000'000;
 constexpr int64_t kLinksPerMove = 16;
 constexpr int64_t kFewestSweeps = 2;
-constexpr int64_t kMostSweeps = 300;
+constexpr int64_t kMostSweeps = 1000;
 /// As a share of a part's mean cost.
 constexpr double kFirstTemperature = 0.2;
 /// One in so many moves stays near the part's own core, instead of going to one that it talks to.

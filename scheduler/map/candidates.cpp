@@ -17,39 +17,46 @@
 #include "scheduler/cost/guesses.h"
 #include "scheduler/map/forms.h"
 #include "scheduler/map/ladder.h"
+#include "scheduler/map/layouts.h"
 
 namespace pimcc {
 namespace {
 
+/// A candidate, and the cut that it comes from.
+struct Offer {
+  Candidate candidate;
+  size_t cut = 0;
+  double score = 0;
+};
+
 class Shortlist {
  public:
-  Shortlist(const Chip& chip, const Recipe& recipe)
-      : work_weight_(recipe.estimate.work_weight / real(chip.cores)),
-        delay_weight_(recipe.staged ? guess::kStreamDelayWeight : recipe.estimate.delay_weight) {}
-
-  int64_t offers() const { return offers_; }
-
   /// Keeps the best of those with about the same crossbars and span.
-  void offer(const Candidate& candidate) {
-    ++offers_;
+  void offer(const Offer& offer) {
+    const Candidate& candidate = offer.candidate;
     // The smallest gets a bucket of its own, since it decides whether the model fits.
     fewest_crossbars_ = std::min(fewest_crossbars_, candidate.crossbars);
     const bool smallest = candidate.crossbars == fewest_crossbars_;
     const int64_t size = smallest ? -candidate.crossbars : bucket(real(candidate.crossbars));
-    const auto [entry, is_new] = best_.try_emplace({size, bucket(candidate.span_ns)}, candidate);
-    if (!is_new && score(candidate) < score(entry->second)) entry->second = candidate;
+    const auto [entry, is_new] = best_.try_emplace({size, bucket(candidate.span_ns)}, offer);
+    if (!is_new && offer.score < entry->second.score) entry->second = offer;
   }
 
-  std::vector<Candidate> unbeaten() const {
-    std::vector<Candidate> all;
+  void merge(const Shortlist& other) {
+    for (const auto& entry : other.best_) offer(entry.second);
+  }
+
+  /// Those that no other with as few crossbars beats by the factor `margin`.
+  std::vector<Offer> unbeaten(double margin) const {
+    std::vector<Offer> all;
     for (const auto& entry : best_) all.push_back(entry.second);
-    std::vector<Candidate> kept;
-    for (const Candidate& candidate : all) {
-      const auto beats_it = [&](const Candidate& rival) {
-        return rival.crossbars <= candidate.crossbars && rival.span_ns <= candidate.span_ns &&
-               score(rival) < score(candidate);
+    std::vector<Offer> kept;
+    for (const Offer& one : all) {
+      const auto beats_it = [&](const Offer& rival) {
+        return rival.candidate.crossbars <= one.candidate.crossbars &&
+               margin * rival.candidate.span_ns <= one.candidate.span_ns && margin * rival.score < one.score;
       };
-      if (std::none_of(all.begin(), all.end(), beats_it)) kept.push_back(candidate);
+      if (std::ranges::none_of(all, beats_it)) kept.push_back(one);
     }
     return kept;
   }
@@ -58,16 +65,12 @@ class Shortlist {
   static int64_t bucket(double value) {
     return static_cast<int64_t>(guess::kBucketsPerDoubling * std::log2(value + 1));
   }
-  double score(const Candidate& candidate) const {
-    return delay_weight_ * candidate.delay_ns + work_weight_ * candidate.work_ns;
-  }
 
-  double work_weight_;
-  double delay_weight_;
-  int64_t offers_ = 0;
   int64_t fewest_crossbars_ = std::numeric_limits<int64_t>::max();
-  std::map<std::pair<int64_t, int64_t>, Candidate> best_;
+  std::map<std::pair<int64_t, int64_t>, Offer> best_;
 };
+
+bool scatters(const TileForm& form) { return form.scatter[0] || form.scatter[1]; }
 
 /// The size of the largest piece, when `total` is cut evenly into pieces of at most `most`.
 int64_t even_piece(int64_t total, int64_t most) { return ceil_div(total, ceil_div(total, most)); }
@@ -93,20 +96,63 @@ class Enumerator {
         estimator_(layer, chip, limits.recipe.estimate),
         budget_(buffer_budget(chip, limits.recipe)),
         replicates_(options.uses(Optimization::Replication) || limits.replicas > 0),
-        shortlist_(chip, limits.recipe) {}
+        work_weight_(limits.recipe.estimate.work_weight / real(chip.cores)),
+        delay_weight_(limits.recipe.staged ? guess::kStreamDelayWeight : limits.recipe.estimate.delay_weight) {}
 
-  std::vector<Candidate> run(int64_t* estimates) {
+  int64_t estimates() const { return estimates_; }
+
+  /// Returns the cuts that it tried.
+  std::vector<WeightCut> try_all() {
+    if (layer_.setup.unit == LayerUnit::Digital) return {};
+    std::vector<WeightCut> cuts = promising_cuts(layer_, chip_, options_, limits_);
+    for (cut_ = 0; cut_ < cuts.size(); ++cut_) vary_splits(cuts[cut_].lowering, cuts[cut_].step);
+    return cuts;
+  }
+
+  void try_only(const Layouts& layouts) {
+    for (const auto& [lowering, cut] : layouts.list) {
+      const StepCost& step = layouts.cuts[cut].step;
+      if (scatters(lowering.form) && !options_.uses(Optimization::Kn2row)) continue;
+      if (is_affordable(lowering, step)) vary_boxes(lowering, step);
+    }
+  }
+
+  std::vector<Candidate> candidates() const {
+    Shortlist all;
     const bool vector_allowed = limits_.replicas == 0 && (limits_.lowering.empty() || limits_.lowering == "vector");
-    if (layer_.setup.unit == LayerUnit::Digital)
-      return vector_allowed ? std::vector{estimator_.on_vector()} : std::vector<Candidate>{};
-    if (shape_.depthwise() && vector_allowed && layer_.setup.unit == LayerUnit::Any)
-      shortlist_.offer(estimator_.on_vector());
-    for (const WeightCut& cut : promising_cuts(layer_, chip_, options_, limits_)) vary_splits(cut.lowering, cut.step);
-    if (estimates != nullptr) *estimates += shortlist_.offers();
-    return shortlist_.unbeaten();
+    const LayerUnit unit = layer_.setup.unit;
+    if (vector_allowed && (unit == LayerUnit::Digital || (unit == LayerUnit::Any && shape_.depthwise())))
+      all.offer(scored(estimator_.on_vector()));
+    for (const Shortlist& shortlist : shortlists_) all.merge(shortlist);
+    std::vector<Candidate> candidates;
+    for (const Offer& offer : all.unbeaten(1)) candidates.push_back(offer.candidate);
+    return candidates;
+  }
+
+  std::vector<Layouts::Layout> promising_layouts() const {
+    std::vector<Layouts::Layout> layouts;
+    for (const Shortlist& shortlist : shortlists_) {
+      for (const Offer& offer : shortlist.unbeaten(guess::kLayoutMargin)) {
+        Layouts::Layout layout{offer.candidate.lowering, offer.cut};
+        layout.lowering.box = {1, 1};
+        layout.lowering.pacing = {};
+        if (std::ranges::find(layouts, layout) == layouts.end()) layouts.push_back(layout);
+      }
+    }
+    return layouts;
   }
 
  private:
+  Offer scored(const Candidate& candidate) const {
+    return {candidate, cut_, delay_weight_ * candidate.delay_ns + work_weight_ * candidate.work_ns};
+  }
+
+  void offer(const Lowering& lowering, const StepCost& step, bool is_tallest) {
+    ++estimates_;
+    const size_t sort = (scatters(lowering.form) ? 2 : 0) + (is_tallest ? 1 : 0);
+    shortlists_[sort].offer(scored(estimator_.on_crossbars(lowering, step)));
+  }
+
   /// Of the patch, over one image.
   Extent steps(const TileForm& form) const {
     return {ceil_div(shape_.out[0], form.pack[0]), ceil_div(shape_.out[1], form.pack[1])};
@@ -154,17 +200,26 @@ class Enumerator {
     return grids;
   }
 
-  /// One lane, and the grids whose parts can each have a core and whose crossbars the chip has.
-  std::vector<Extent> affordable_lanes(const Lowering& lowering, const StepCost& step) const {
+  /// So that each part can have a core.
+  int64_t most_lanes(const Lowering& lowering) const {
     const int64_t lane_parts = ceil_div(shape_.filters, lowering.block_filters) * lowering.splits;
-    const int64_t lane_crossbars = step.layer_crossbars * lowering.copies;
-    const int64_t most = replicates_ ? std::max<int64_t>(1, chip_.cores_per_chip() / lane_parts) : 1;
+    return replicates_ ? std::max<int64_t>(1, chip_.cores_per_chip() / lane_parts) : 1;
+  }
+
+  bool is_affordable(const Lowering& lowering, const StepCost& step) const {
+    const int64_t lanes = lowering.lane_count();
+    const bool has_crossbars = lowering.replicas() * step.layer_crossbars <= chip_.cores * chip_.crossbar.count;
+    return lanes == 1 || (lanes <= most_lanes(lowering) && has_crossbars);
+  }
+
+  std::vector<Extent> affordable_lanes(Lowering lowering, const StepCost& step) const {
+    const int64_t most = most_lanes(lowering);
     const auto [rows, columns] = steps(lowering.form);
     std::vector<Extent> grids;
     for (const int64_t across : even_counts(columns, most)) {
       for (const int64_t down : even_counts(shape_.batch * rows, most / across)) {
-        const int64_t lanes = down * across;
-        if (lanes == 1 || lanes * lane_crossbars <= chip_.cores * chip_.crossbar.count) grids.push_back({down, across});
+        lowering.lanes = {down, across};
+        if (is_affordable(lowering, step)) grids.push_back(lowering.lanes);
       }
     }
     return grids;
@@ -203,7 +258,7 @@ class Enumerator {
       const bool wastes_copies = limits_.replicas == 0 && layer_.loops_under(lowering, chip_) &&
                                  lowering.copies > lowering.box[0] * box_columns;
       if (wastes_copies) continue;
-      if (tallest || options_.uses(Optimization::Pipelining)) shortlist_.offer(estimator_.on_crossbars(lowering, step));
+      if (tallest || options_.uses(Optimization::Pipelining)) offer(lowering, step, tallest);
     }
   }
 
@@ -215,7 +270,12 @@ class Enumerator {
   LayerEstimator estimator_;
   int64_t budget_;
   bool replicates_;
-  Shortlist shortlist_;
+  double work_weight_;
+  double delay_weight_;
+  size_t cut_ = 0;  // that is being varied
+  int64_t estimates_ = 0;
+  // A recipe may avoid scattering, or all boxes but the tallest, so each of the four sorts keeps its own best.
+  std::array<Shortlist, 4> shortlists_;
 };
 
 }  // namespace
@@ -226,7 +286,24 @@ int64_t buffer_budget(const Chip& chip, const Recipe& recipe) {
 
 std::vector<Candidate> layer_candidates(const WeightLayer& layer, const Chip& chip, const CompileOptions& options,
                                         const CandidateLimits& limits, int64_t* estimates) {
-  return Enumerator(layer, chip, options, limits).run(estimates);
+  Enumerator enumerator(layer, chip, options, limits);
+  enumerator.try_all();
+  if (estimates != nullptr) *estimates += enumerator.estimates();
+  return enumerator.candidates();
+}
+
+std::vector<Candidate> candidates_among(Layouts& layouts, const WeightLayer& layer, const Chip& chip,
+                                        const CompileOptions& options, const CandidateLimits& limits,
+                                        int64_t& estimates) {
+  Enumerator enumerator(layer, chip, options, limits);
+  if (layouts.list.empty()) {
+    layouts.cuts = enumerator.try_all();
+    layouts.list = enumerator.promising_layouts();
+  } else {
+    enumerator.try_only(layouts);
+  }
+  estimates += enumerator.estimates();
+  return enumerator.candidates();
 }
 
 int64_t fewest_crossbars(const WeightLayer& layer, const Chip& chip) {

@@ -31,6 +31,7 @@ struct Draft {
   std::vector<DraftLayer> layers;
   std::vector<int32_t> loaders;
   bool overlaps_samples = false;  // all layers are busy at once
+  double loader_factor = 1;       // as in the recipe
 };
 
 /// With no part placed yet.

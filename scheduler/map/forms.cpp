@@ -133,7 +133,8 @@ class CutFinder {
 
   bool is_allowed(const TileForm& form) const {
     if (!limits_.lowering.empty()) return limits_.lowering == form.kind() || limits_.lowering == form.name();
-    if (chip_.has_product_loops() && !wants_scales_by_tap()) return form.suits_loop() && !form.in_place;
+    if (chip_.has_product_loops() && limits_.recipe.keeps_to_loops && !wants_scales_by_tap())
+      return form.suits_loop() && !form.in_place;
     for (int axis = 0; axis < 2; ++axis) {
       if (form.scatter[axis] && !holds_zeros_) return false;
       // Without a halo, scattering is the same as gathering.

@@ -4,12 +4,12 @@
 #include <bit>
 #include <map>
 
-#include "ir/base/parallel.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/plan/cut.h"
 #include "ir/plan/verify.h"
 #include "ir/target/region.h"
+#include "scheduler/map/catalog.h"
 #include "scheduler/map/chip_cuts.h"
 #include "scheduler/map/core_kinds.h"
 #include "scheduler/map/phase_dealer.h"
@@ -57,14 +57,12 @@ std::vector<Family> group_layers(const Graph& graph, const WeightLayers& layers,
 
 /// Returns a family that has no candidate, if there is one.
 const Family* enumerate(std::vector<Family>& families, int64_t part_crossbars, const WeightLayers& layers,
-                        const Chip& chip, const CompileOptions& options, const Recipe& recipe) {
-  parallel_for(std::ssize(families), [&](int64_t index) {
-    Family& family = families[index];
+                        const Chip& chip, const CompileOptions& options, const Recipe& recipe, Catalog& catalog) {
+  for (Family& family : families) {
     family.limits.part_crossbars = part_crossbars;
     family.limits.recipe = recipe;
-    family.candidates =
-        layer_candidates(layers.list[family.members[0]], chip, options, family.limits, &family.estimates);
-  });
+  }
+  catalog.fill(families, layers, chip, options);
   const auto empty =
       std::find_if(families.begin(), families.end(), [](const Family& family) { return family.candidates.empty(); });
   return empty == families.end() ? nullptr : &*empty;
@@ -89,6 +87,7 @@ std::optional<Draft> map_for_latency(const Graph& graph, const WeightLayers& lay
     Draft draft = make_draft(layers, families, allotment->choices, chip);
     if (chip.chips > 1) assign_chips(draft, graph, layers, chip);
     draft.overlaps_samples = recipe.samples_in_flight > 1;
+    draft.loader_factor = recipe.loader_factor;
     if (place_parts(draft, graph, layers, chip, options.uses(Optimization::Placement))) return draft;
   }
   return std::nullopt;
@@ -127,9 +126,10 @@ Footprint footprint_of(const Graph& graph, const WeightLayers& layers, const Chi
 
 Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<Family>& families,
                    const std::vector<double>& vector_ns, const Chip& chip, const CompileOptions& options,
-                   const Recipe& recipe) {
+                   const Recipe& recipe, Catalog& catalog) {
   if (recipe.working_crossbars > 0) {
-    if (const Family* impossible = enumerate(families, recipe.working_crossbars, layers, chip, options, recipe))
+    if (const Family* impossible =
+            enumerate(families, recipe.working_crossbars, layers, chip, options, recipe, catalog))
       refuse_overrides(layers.list[impossible->members[0]]);
     return map_in_phases(graph, layers, families, chip, options, recipe);
   }
@@ -140,11 +140,12 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<F
     if (!layer.shape.depthwise()) weights += layer.shape.weights();
     weights_per_row = std::max(weights_per_row, layer.weights_per_row(chip));
   }
-  if (recipe.region_cores != 0 && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
+  const bool is_lesser = recipe.region_cores != 0 || recipe.core_crossbars != 0;
+  if (is_lesser && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
     does_not_fit("the weights do not fit a region of {} cores", chip.cores);
   }
   for (const int64_t part_crossbars : part_limits(chip)) {
-    if (const Family* impossible = enumerate(families, part_crossbars, layers, chip, options, recipe)) {
+    if (const Family* impossible = enumerate(families, part_crossbars, layers, chip, options, recipe, catalog)) {
       if (part_crossbars < chip.crossbar.count) break;
       refuse_overrides(layers.list[impossible->members[0]]);
     }
@@ -282,12 +283,19 @@ void map_share(Mapping& mapping, Shortlists& shortlists, const KindShare& share,
   CompileOptions narrowed = options;
   narrowed.disabled |= recipe.avoided;
   Plan own;
-  adopt(own, choose_draft(graph, layers, families, vector_ns, chip, narrowed, recipe), layers);
+  adopt(own, choose_draft(graph, layers, families, vector_ns, chip, narrowed, recipe, *mapping.catalog), layers);
   merge_share(mapping.plan, std::move(own), share);
   for (const Family& family : families) {
     mapping.estimates += family.estimates;
     for (const size_t member : family.members) shortlists[members[member]] = family.candidates;
   }
+}
+
+/// The chip that the recipe plans for. Its plans hold on the true one too.
+Chip lesser_chip(Chip chip, const Recipe& recipe) {
+  if (recipe.core_crossbars > 0) chip.crossbar.count = std::min(chip.crossbar.count, recipe.core_crossbars);
+  if (recipe.rob_size > 0) chip.rob_size = std::min(chip.rob_size, recipe.rob_size);
+  return chip;
 }
 
 }  // namespace
@@ -306,9 +314,10 @@ CandidateLimits layer_limits(const Graph& graph, const WeightLayer& layer, const
   return limits;
 }
 
-Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOptions& options, const Recipe& recipe) {
+Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOptions& options, const Recipe& recipe,
+                   std::shared_ptr<Catalog> catalog) {
   const CoreRegion region(whole_chip, recipe.region_cores);
-  const Chip& chip = region.chip();
+  const Chip chip = lesser_chip(region.chip(), recipe);
   const WeightLayers layers = find_weight_layers(graph, chip);
   check_layer_names(graph, layers, options);
   Mapping mapping{{.region_cores = recipe.region_cores,
@@ -316,6 +325,7 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
                    .task_elements = std::max<int64_t>(1, static_cast<int64_t>(recipe.estimate.task_elements)),
                    .window_tasks_per_core = recipe.stages.window_tasks_per_core,
                    .samples_in_flight = recipe.samples_in_flight}};
+  mapping.catalog = catalog ? std::move(catalog) : std::make_shared<Catalog>();
   record_method(mapping.plan, options);
   mapping.plan.layers.resize(layers.list.size());
   Shortlists shortlists(layers.list.size());
@@ -328,6 +338,10 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
       refuse_share(share, graph);
     }
   }
+  for (LayerPlan& layer : mapping.plan.layers) {
+    Pacing& pacing = layer.lowering.pacing;
+    if (recipe.batches_mvmuls) pacing.batch = std::max(pacing.batch, pacing.lag);
+  }
   mapping.plan.staged = recipe.staged && !mapping.plan.rewrites();
   mapping.plan.refine_placement = mapping.plan.can_refine_placement() && options.uses(Optimization::Placement);
   mapping.recipe = recipe;
@@ -339,7 +353,8 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
 std::optional<Plan> sketch_plan(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   const WeightLayers layers = find_weight_layers(graph, chip);
   std::vector<Family> families = group_layers(graph, layers, std::vector<double>(layers.list.size()), chip, options);
-  if (enumerate(families, chip.crossbar.count, layers, chip, options, {}) != nullptr) return std::nullopt;
+  Catalog catalog;
+  if (enumerate(families, chip.crossbar.count, layers, chip, options, {}, catalog) != nullptr) return std::nullopt;
   const std::optional<Allotment> allotment = select_for_latency(families, chip.cores * chip.crossbar.count, chip, {});
   if (!allotment) return std::nullopt;
   Plan plan{.buffer_bytes = buffer_budget(chip)};

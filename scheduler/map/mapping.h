@@ -15,15 +15,20 @@ class ChipTooSmall : public DoesNotFit {
 /// For each layer with weights, the candidates that its lowering was chosen from.
 using Shortlists = std::vector<std::vector<Candidate>>;
 
+class Catalog;  // catalog.h
+
 struct Mapping {
   Plan plan;
   std::shared_ptr<const Shortlists> shortlists;
   int64_t estimates = 0;  // that it took
   Recipe recipe;
+  std::shared_ptr<Catalog> catalog;
 };
 
-/// Throws DoesNotFit, which may be a ChipTooSmall, if the weights do not fit.
-Mapping map_layers(const Graph& graph, const Chip& chip, const CompileOptions& options, const Recipe& recipe = {});
+/// Throws DoesNotFit, which may be a ChipTooSmall, if the weights do not fit. The `catalog` of an earlier mapping, for
+/// the same graph, chip and options, saves listing candidates again.
+Mapping map_layers(const Graph& graph, const Chip& chip, const CompileOptions& options, const Recipe& recipe = {},
+                   std::shared_ptr<Catalog> catalog = nullptr);
 
 /// The lowerings that map_layers() tries first for latency, without their cores. Nothing if they cannot fit.
 /// The chip has one kind of core.

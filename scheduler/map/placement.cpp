@@ -3,6 +3,7 @@
 #include "scheduler/map/placement.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "scheduler/cost/guesses.h"
@@ -115,7 +116,8 @@ class Placer {
     std::vector<int32_t> cores(chip_.cores);
     std::iota(cores.begin(), cores.end(), 0);
     std::stable_sort(cores.begin(), cores.end(), [&](int32_t a, int32_t b) { return cost[a] < cost[b]; });
-    cores.resize(std::clamp<int64_t>(chip_.cores_per_chip() / guess::kCoresPerLoader, 1, guess::kMostLoaders));
+    const int64_t usual = std::clamp<int64_t>(chip_.cores_per_chip() / guess::kCoresPerLoader, 1, guess::kMostLoaders);
+    cores.resize(std::clamp<int64_t>(std::llround(draft_.loader_factor * real(usual)), 1, chip_.cores_per_chip()));
     return cores;
   }
 

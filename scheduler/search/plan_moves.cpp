@@ -6,6 +6,7 @@
 
 #include "ir/plan/cut.h"
 #include "ir/target/region.h"
+#include "scheduler/search/guesses.h"
 
 namespace pimcc {
 namespace {
@@ -23,11 +24,12 @@ class Mover {
       bool needs_layer;
     };
     static constexpr std::array kMoves = {
-        Row{&Mover::take_candidate, 5, true},  Row{&Mover::resize_boxes, 4, true},
-        Row{&Mover::change_lanes, 3, true},    Row{&Mover::change_copies, 1, true},
-        Row{&Mover::move_part, 2, true},       Row{&Mover::place_anew, 1, true},
-        Row{&Mover::anneal, 0.5, true},        Row{&Mover::resize_tasks, 1.5, false},
-        Row{&Mover::change_loaders, 1, false}, Row{&Mover::change_scheduler, 0.2, false}};
+        Row{&Mover::take_candidate, 5, true},     Row{&Mover::resize_boxes, 4, true},
+        Row{&Mover::change_lanes, 3, true},       Row{&Mover::change_copies, 1, true},
+        Row{&Mover::move_part, 2, true},          Row{&Mover::place_anew, 1, true},
+        Row{&Mover::anneal, 0.5, true},           Row{&Mover::resize_tasks, 1.5, false},
+        Row{&Mover::change_loaders, 1, false},    Row{&Mover::change_scheduler, 0.2, false},
+        Row{&Mover::change_messages, 0.5, false}, Row{&Mover::change_pacing, 1.5, true}};
     std::vector<double> shares;
     shares.reserve(kMoves.size());
     for (const Row& row : kMoves) shares.push_back(row.needs_layer && plan.layers.empty() ? 0 : row.share);
@@ -169,6 +171,18 @@ class Mover {
     });
   }
 
+  /// Between batches and single mvmuls, with as many in flight.
+  void change_pacing(Plan& plan) {
+    const size_t first = pick_layer();
+    const size_t end = std::min<size_t>(first + 1 + below(guess::kMostLayersMoved), plan.layers.size());
+    const bool batches = coin();
+    for (size_t index = first; index < end; ++index) {
+      Lowering& lowering = plan.layers[index].lowering;
+      if (lowering.on_vector || context_.layers.list[index].loops_under(lowering, context_.chip)) continue;
+      lowering.pacing.batch = batches ? std::max(lowering.pacing.batch, lowering.pacing.lag) : 1;
+    }
+  }
+
   /// From the core with most of the layer's parts, or any, to the less crowded of two.
   void move_part(Plan& plan) {
     std::vector<int32_t>& cores = plan.layers[pick_layer()].cores;
@@ -214,6 +228,12 @@ class Mover {
     const int64_t count = std::min(doubled_or_halved(std::ssize(plan.loaders)), region.chip().cores);
     plan.loaders.resize(std::min(count, std::ssize(plan.loaders)));
     while (std::ssize(plan.loaders) < count) plan.loaders.push_back(region.cores()[below(region.chip().cores)]);
+  }
+
+  void change_messages(Plan& plan) {
+    constexpr std::array kSwitches = {Optimization::Relays, Optimization::HaloSharing, Optimization::MessagePacking};
+    const Optimization chosen = kSwitches[below(std::ssize(kSwitches))];
+    if (context_.options.uses(chosen)) plan.disabled.flip(static_cast<size_t>(chosen));
   }
 
   void change_scheduler(Plan& plan) {

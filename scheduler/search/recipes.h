@@ -17,6 +17,7 @@ std::vector<Recipe> opening_recipes(const Recipe& own, const Chip& chip, Objecti
 
 /// Leaves the recipe as it is where it does not apply.
 using RecipeMove = std::function<void(Recipe&)>;
+RecipeMove both(RecipeMove first, RecipeMove second);
 /// Those that pay most often come first, since a large model can afford only a few.
 std::vector<RecipeMove> recipe_moves(const Chip& chip, Objective objective);
 

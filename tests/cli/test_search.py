@@ -28,6 +28,14 @@ class SearchTest(CliTest):
         again, _ = self.run_model("--plan", self.write("kept.json", plan))
         self.assertEqual(again["latency_ns"], result["latency_ns"])
 
+    def test_the_best_trial_is_the_program_that_lowering_its_plan_gives(self):
+        def compiled(folder, *options):
+            self.json("compile", MODEL, "-o", folder, "--target", "mesh64", *options)
+            return {file.name: file.read_bytes() for file in (self.folder / folder).iterdir()}
+
+        kept, again = compiled("kept"), compiled("again", "--time-passes")
+        self.assertEqual([name for name in {*kept, *again} if kept.get(name) != again.get(name)], [])
+
     def test_each_objective_wins_its_own_figure(self):
         figures = {"latency": "latency_ns", "throughput": "interval_ns", "energy": "energy_pj"}
         results = {name: self.run_model("--objective", name, "--samples", 8)[0] for name in figures}

@@ -37,7 +37,14 @@ Compilation start_compilation(Module ir, const Chip& chip, const CompileOptions&
 }
 
 Compilation map_and_lower(Compilation compilation, Level last, const PassObserver& observer) {
-  run_passes(compilation, mapping_and_lowering_passes(compilation.ir, last), observer);
+  const bool is_watched = observer && observer.watches_lowering;
+  if (is_watched || last != Level::Core || level_of(compilation.ir) != Level::Graph) {
+    run_passes(compilation, mapping_and_lowering_passes(compilation.ir, last), observer);
+    return compilation;
+  }
+  run_passes(compilation, std::span(&find_pass("map"), 1));
+  if (std::optional<Compilation> lowered = search_program(compilation)) return std::move(*lowered);
+  run_passes(compilation, lowering_passes(compilation.ir, last));
   return compilation;
 }
 

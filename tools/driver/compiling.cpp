@@ -141,7 +141,8 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
 std::string dump_name(size_t row) { return fmt::format("{:02}-{}.ir", row + 1, pass_table()[row].name); }
 
 PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter) {
-  return [&, position = size_t{0}](const Pass& pass, const Compilation& compilation, double seconds) mutable {
+  PassObserver observer = [&, position = size_t{0}](const Pass& pass, const Compilation& compilation,
+                                                    double seconds) mutable {
     if (settings.time_passes) reporter.note(fmt::format("{:<20} {:8.3f} s", pass.name, seconds));
     if (pass.name == "layer-settings")
       note_quantised_layers(std::get<Graph>(compilation.ir), compilation.chip, reporter);
@@ -153,6 +154,8 @@ PassObserver observe_passes(const CompilerSettings& settings, Reporter& reporter
     const std::filesystem::path folder = settings.dump_folder;
     if (!folder.empty()) write_file(folder / name, print_module(compilation.ir));
   };
+  observer.watches_lowering = settings.time_passes || !settings.dump_folder.empty();
+  return observer;
 }
 
 }  // namespace pimcc::api

@@ -184,7 +184,8 @@ void verify_any_schedule(Compilation& compilation) {
   if (spatial != nullptr && !spatial->schedule.empty()) compilation.tasks.bookings(*spatial);
 }
 
-/// What a pass leaves is its own work, so a broken rule is a bug.
+}  // namespace
+
 void verify_result(Compilation& compilation, const Pass& pass) {
   const Module& ir = compilation.ir;
   try {
@@ -197,8 +198,6 @@ void verify_result(Compilation& compilation, const Pass& pass) {
     bug("after pass '{}': {}", pass.name, error.what());
   }
 }
-
-}  // namespace
 
 Level Pass::goal() const { return run == make_plan || run == search_plan ? Level::Spatial : leaves; }
 

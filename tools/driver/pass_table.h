@@ -34,9 +34,14 @@ std::vector<Pass> mapping_and_lowering_passes(const Module& ir, Level last);
 std::vector<Pass> lowering_passes(const Module& ir, Level last);
 
 /// Sees the compilation after each pass, and the seconds that the pass and its verifier took.
-using PassObserver = std::function<void(const Pass&, const Compilation&, double seconds)>;
+struct PassObserver : std::function<void(const Pass&, const Compilation&, double seconds)> {
+  using function::function;
+  bool watches_lowering = true;  // else the program of the search's best trial is kept, and not made again
+};
 void run_passes(Compilation& compilation, std::span<const Pass> passes, const PassObserver& observer = {});
-/// Without verifiers and reports, for a trial that is only timed.
+/// What a pass leaves is its own work, so a broken rule is a bug.
+void verify_result(Compilation& compilation, const Pass& pass);
+/// Without verifiers and reports, for a program that is only timed.
 void run_passes_unchecked(Compilation& compilation, std::span<const Pass> passes);
 
 }  // namespace pimcc

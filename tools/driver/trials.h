@@ -13,4 +13,7 @@ TimingResult time_plan(Compilation compilation, const TimingOptions& options);
 /// best of several that are timed.
 void search_plan(Compilation& compilation);
 
+/// The same. Returns the compilation at the end of the core level, if the best trial has already made that.
+std::optional<Compilation> search_program(Compilation& compilation);
+
 }  // namespace pimcc
