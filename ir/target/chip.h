@@ -147,6 +147,8 @@ struct Chip : CoreParts {
   /// Whether a weight's sign comes from an offset in its cells.
   bool has_offset(int32_t kind = 0) const { return !device.differential && !parts_of_kind(kind).crossbar.signed_cells; }
   bool has_noisy_cells() const { return !crossbar.digital && device.is_random(); }
+  /// Whether two copies of a tile may hold different conductances, on any kind of core.
+  bool cells_vary() const;
   /// The cells that hold so many weights.
   int64_t cells_for(int64_t weights, int64_t weight_bits, bool differential) const;
   /// The lines of a crossbar that a tile uses. The columns are a mean over its group.

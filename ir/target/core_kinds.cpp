@@ -63,4 +63,9 @@ bool Chip::has_rewritable_kind() const {
          std::ranges::any_of(other_kinds, [](const CoreKind& kind) { return kind.parts.crossbar.rewritable; });
 }
 
+bool Chip::cells_vary() const {
+  const auto is_analog = [](const CoreKind& kind) { return !kind.parts.crossbar.digital; };
+  return device.cells_vary() && (!crossbar.digital || std::ranges::any_of(other_kinds, is_analog));
+}
+
 }  // namespace pimcc

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/base/parallel.h"
-#include "scheduler/bounds/graph_bound.h"
 #include "scheduler/search/guesses.h"
 
 namespace pimcc {
@@ -27,10 +26,8 @@ size_t Ledger::PlanHash::operator()(const Plan& plan) const {
   return hash;
 }
 
-Ledger::Ledger(const Graph& graph, const Chip& chip, const CompileOptions& options, const Judge& judge)
-    : chip_(chip), options_(options), judge_(judge) {
-  if (options.objective != Objective::Energy) good_enough_ = guess::kNearBound * crossbar_bound_ns(graph, chip);
-}
+Ledger::Ledger(double bound, const Chip& chip, const CompileOptions& options, const Judge& judge)
+    : chip_(chip), options_(options), judge_(judge), good_enough_(guess::kNearBound * bound) {}
 
 void Ledger::limit_size(int64_t first_instructions) {
   most_instructions_ = guess::kMostTrialGrowth * first_instructions + guess::kSmallProgram;

@@ -19,7 +19,7 @@ int64_t annealing_work(const Plan& plan);
 
 class Ledger {
  public:
-  Ledger(const Graph& graph, const Chip& chip, const CompileOptions& options, const Judge& judge);
+  Ledger(double bound, const Chip& chip, const CompileOptions& options, const Judge& judge);
 
   /// The work in all. Until this is called, none is left.
   void allow(int64_t work) { budget_ = work; }
@@ -51,9 +51,9 @@ class Ledger {
   const Chip& chip_;
   const CompileOptions& options_;
   const Judge& judge_;
+  double good_enough_;
   Trial best_;
   std::unordered_set<Plan, PlanHash> judged_;
-  double good_enough_ = 0;
   int64_t refusal_work_ = 0;
   int64_t most_instructions_ = limits::kInstructions;  // of a trial
   int64_t largest_program_ = limits::kInstructions;    // that may win

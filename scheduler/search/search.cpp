@@ -26,14 +26,15 @@ namespace {
 
 class Search {
  public:
-  Search(const Mapping& first, const Graph& graph, const Chip& chip, const CompileOptions& options, const Judge& judge)
+  Search(const Mapping& first, const Graph& graph, const Chip& chip, const CompileOptions& options, double bound,
+         const Judge& judge)
       : graph_(graph),
         layers_(find_weight_layers(graph, chip)),
         chip_(chip),
         options_(options),
         effort_(guess::kEfforts.at(options.effort)),
         first_(first),
-        ledger_(graph, chip, options, judge),
+        ledger_(bound, chip, options, judge),
         tried_{first.recipe} {}
 
   Verdict run() {
@@ -280,8 +281,8 @@ class Search {
 }  // namespace
 
 Verdict search_plans(const Mapping& first, const Graph& graph, const Chip& chip, const CompileOptions& options,
-                     const Judge& judge) {
-  return Search(first, graph, chip, options, judge).run();
+                     double bound, const Judge& judge) {
+  return Search(first, graph, chip, options, bound, judge).run();
 }
 
 }  // namespace pimcc

@@ -36,8 +36,9 @@ struct Cutoff {
 using Judge = std::function<Verdict(Plan plan, const Cutoff& cutoff)>;
 
 /// The best plan that options.effort finds, from the mapper's own. The work is counted, not timed, and trials go in
-/// batches of a fixed size, so the result is the same on any machine and thread count.
+/// batches of a fixed size, so the result is the same on any machine and thread count. It ends once a plan's cost
+/// is near the `bound`.
 Verdict search_plans(const Mapping& first, const Graph& graph, const Chip& chip, const CompileOptions& options,
-                     const Judge& judge);
+                     double bound, const Judge& judge);
 
 }  // namespace pimcc

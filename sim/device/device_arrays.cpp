@@ -56,11 +56,10 @@ class DeviceArrays : public ArrayModel {
         constants_(rounded_constants(program)) {
     if (program.has_slots()) age_slots();
     // Replicas can share their cells only if nothing random happens to them.
-    if (!chip_.device.cells_vary()) arrays_.resize(tiles_.list.size());
+    if (!chip_.cells_vary()) arrays_.resize(tiles_.list.size());
     for (const std::vector<size_t>& tiles : tiles_.of_group) {
       std::vector<Lazy*>& groups = by_group_.emplace_back();
-      for (const size_t tile : tiles)
-        groups.push_back(chip_.device.cells_vary() ? &arrays_.emplace_back() : &arrays_[tile]);
+      for (const size_t tile : tiles) groups.push_back(chip_.cells_vary() ? &arrays_.emplace_back() : &arrays_[tile]);
     }
   }
 
@@ -71,7 +70,7 @@ class DeviceArrays : public ArrayModel {
     count_saturated(array.multiply(batch));
   }
 
-  bool tells_copies_apart() const override { return chip_.device.cells_vary(); }
+  bool tells_copies_apart() const override { return chip_.cells_vary(); }
   std::span<const float> constants() const override { return constants_; }
 
   void compute(const values::VectorWork& work) override {

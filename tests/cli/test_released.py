@@ -12,6 +12,7 @@ RELEASES = sorted((DATA / "released").iterdir())
 # By a word of the command: the figures that CHANGELOG.md lists as corrected since a release.
 CORRECTED = {"0.2.0": {
     "--samples": {"energy_pj", "power_w", "tops_per_w", "energy_by_component_pj", "static_by_component_pj"},
+    "run": {"lower_bound_ns"},
     "--layers": {"area_mm2", "tops_per_mm2", "area_by_component_mm2"},
 }}
 # The last bits of a value differ between processors.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "ir/base/parallel.h"
-#include "scheduler/bounds/graph_bound.h"
 #include "tests/scheduler/dense_chain.h"
 #include "tests/support/refusals.h"
 
@@ -20,11 +19,12 @@ struct Contest {
   Mapping first = map_layers(graph, chip, options);
   std::function<double(const Plan&)> forecast_of = [](const Plan&) { return 1; };
   int64_t work = 100;  // of a trial
+  double bound = 0;
   std::vector<Plan> judged;
 
   Verdict run(const std::function<double(const Plan&)>& cost_of) {
     std::mutex mutex;
-    return search_plans(first, graph, chip, options, [&](const Plan& plan, const Cutoff& cutoff) {
+    return search_plans(first, graph, chip, options, bound, [&](const Plan& plan, const Cutoff& cutoff) {
       const double forecast = forecast_of(plan);
       Verdict verdict{.plan = plan, .instructions = 100, .forecast = forecast, .fingerprint = forecast};
       if (verdict.forecast > cutoff.forecast) {
@@ -70,10 +70,10 @@ TEST_CASE_FIXTURE(Contest, "the search judges no plan twice, and ends sooner if 
 }
 
 TEST_CASE_FIXTURE(Contest, "the search ends near the bound") {
-  const double bound_ns = crossbar_bound_ns(graph, chip);
-  run([&](const Plan&) { return 1.05 * bound_ns; });
+  bound = 100;
+  run([&](const Plan&) { return 1.05 * bound; });
   CHECK(std::exchange(judged, {}).size() == 1);
-  run([&](const Plan&) { return 1.15 * bound_ns; });
+  run([&](const Plan&) { return 1.15 * bound; });
   CHECK(judged.size() > 1);
 }
 

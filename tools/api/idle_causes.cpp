@@ -90,7 +90,7 @@ class Table {
         {"--format device.* !device.differential !device.sign_in_slices link.* network.* !network.multicast core.* "
          "!core.count !core.loops !core.duplex !core.instruction_bytes *static_power *_memory.* !*_memory.bytes "
          "global_memory.bytes vector.* !vector.width precision.partial_sum scaler.* line_buffer.energy "
-         "accumulator.energy stages.cycles stages.energy resident.* *_share !*_area !link.area",
+         "accumulator.energy stages.cycles stages.energy stages.feed_width resident.* *_share !*_area !link.area",
          shows_peak_only(), excluded_by("peak", "prints only the arrays' peak and the area")},
         {"*.* !core.count !crossbar.* !precision.* !device.differential !device.sign_in_slices !local_memory.bytes "
          "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules",
@@ -123,7 +123,8 @@ class Table {
 
   void add_compiler(const CompileOptions& options) {
     const bool has_plan = options.plan.has_value();
-    const bool tries_dcp = !options.fixes_scheduler() && options.effort > 0 && !here_.skips_search;
+    const bool searches = options.effort > 0 && !here_.skips_search;
+    const bool tries_dcp = is(Call::Advise) || (searches && !options.fixes_scheduler());
     const bool lacks_dcp = options.scheduler != SchedulerKind::Dcp && !here_.begins_tiled;
     add({
         {"--objective --effort --lowering --replicas --scheduler --dcp-window --schedule --export-tasks",

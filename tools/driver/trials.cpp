@@ -102,12 +102,14 @@ Verdict judge_plan(Compilation compilation, Plan plan, const Cutoff& cutoff) {
 Verdict best_mapping(const Compilation& start, const Mapping& first, const Judge& judge) {
   const auto& graph = std::get<Graph>(start.ir);
   const Chip& chip = start.chip;
-  Verdict best = search_plans(first, graph, chip, start.options, judge);
+  const double bound = start.bounds ? start.bounds->of(start.options.objective) : 0;
+  Verdict best = search_plans(first, graph, chip, start.options, bound, judge);
   if (!chip.has_rewritable_kind() || best.plan.rewrites() || start.options.effort == 0) return best;
   // A model that only just fits has no room for replicas, and may be faster in phases.
   if (guess::kRoomForReplicas * smallest_footprint(graph, chip).crossbars <= chip.crossbar_total()) return best;
   try {
-    Verdict rewriting = search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, judge);
+    Verdict rewriting =
+        search_plans(map_with_rewriting(graph, chip, start.options), graph, chip, start.options, bound, judge);
     return std::move(rewriting.cost < best.cost ? rewriting : best);
   } catch (const DoesNotFit&) {
     return best;
