@@ -24,12 +24,12 @@ class Mover {
       bool needs_layer;
     };
     static constexpr std::array kMoves = {
-        Row{&Mover::take_candidate, 5, true},     Row{&Mover::resize_boxes, 4, true},
-        Row{&Mover::change_lanes, 3, true},       Row{&Mover::change_copies, 1, true},
-        Row{&Mover::move_part, 2, true},          Row{&Mover::place_anew, 1, true},
-        Row{&Mover::anneal, 0.5, true},           Row{&Mover::resize_tasks, 1.5, false},
-        Row{&Mover::change_loaders, 1, false},    Row{&Mover::change_scheduler, 0.2, false},
-        Row{&Mover::change_messages, 0.5, false}, Row{&Mover::change_pacing, 1.5, true}};
+        Row{&Mover::take_candidate, 5, true},  Row{&Mover::resize_boxes, 4, true},
+        Row{&Mover::change_lanes, 3, true},    Row{&Mover::change_copies, 1, true},
+        Row{&Mover::move_part, 2, true},       Row{&Mover::place_anew, 1, true},
+        Row{&Mover::anneal, 0.5, true},        Row{&Mover::resize_tasks, 1.5, false},
+        Row{&Mover::change_loaders, 1, false}, Row{&Mover::change_scheduler, 0.2, false},
+        Row{&Mover::change_pacing, 1.5, true}};
     std::vector<double> shares;
     shares.reserve(kMoves.size());
     for (const Row& row : kMoves) shares.push_back(row.needs_layer && plan.layers.empty() ? 0 : row.share);
@@ -228,12 +228,6 @@ class Mover {
     const int64_t count = std::min(doubled_or_halved(std::ssize(plan.loaders)), region.chip().cores);
     plan.loaders.resize(std::min(count, std::ssize(plan.loaders)));
     while (std::ssize(plan.loaders) < count) plan.loaders.push_back(region.cores()[below(region.chip().cores)]);
-  }
-
-  void change_messages(Plan& plan) {
-    constexpr std::array kSwitches = {Optimization::Relays, Optimization::HaloSharing, Optimization::MessagePacking};
-    const Optimization chosen = kSwitches[below(std::ssize(kSwitches))];
-    if (context_.options.uses(chosen)) plan.disabled.flip(static_cast<size_t>(chosen));
   }
 
   void change_scheduler(Plan& plan) {

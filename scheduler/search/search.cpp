@@ -170,7 +170,18 @@ class Search {
     if (budget_ > guess::kTrialsForLargeBatches * trial_work_) batch_ = guess::kLargeBatch;
     walk_recipes(moves);
     anneal_finalists();
+    relieve_memories();
     polish();
+  }
+
+  /// DCP follows a chain of tasks to its end, and so keeps fewer results waiting. No forecast sees that gain.
+  void relieve_memories() {
+    const Trial& best = ledger_.best();
+    const bool may_try = !options_.fixes_scheduler() && best.verdict.plan.placed_parts() <= guess::kMostPartsForDcp;
+    if (!best.verdict.spills || !may_try) return;
+    std::vector<Trial> batch{{best.recipe, best.shortlists, {best.verdict.plan}}};
+    batch.front().verdict.plan.scheduler = SchedulerKind::Dcp;
+    ledger_.run(batch, {});
   }
 
   /// Keeps the best few, in order.

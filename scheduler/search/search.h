@@ -21,6 +21,7 @@ struct Verdict {
   int64_t work = 0;           // that the verdict took, in the time of lowering and timing one instruction
   double forecast = kNever;   // rises with the latency, and is known as soon as the tasks are scheduled
   double fingerprint = 0;     // of that schedule: another plan with the same gives the same program
+  bool spills = false;        // buffers to the global memory
   std::any program;           // whatever the judge wants back if the plan wins
 };
 

@@ -14,9 +14,9 @@ SMALL = ["--core-count", 4]
 FLATTERS = "which flatters it"
 USELESS = "the chip's arithmetic is useless"
 WIDTH = 200
-# Of fashion_cnn at effort 0, from a release that had no number formats: instructions, ns and pJ.
-PIMSIM_FIGURES = {"mesh64": [4078, 236654, 65510575], "isaac168": [14123, 56440, 48625952],
-                  "mesh256": [5832, 13617, 20781308]}
+# Of fashion_cnn at effort 0 and without annealing, from a release that had no number formats: instructions, ns and pJ.
+PIMSIM_FIGURES = {"mesh64": [4072, 245553, 67803246], "isaac168": [14201, 51831, 45474232],
+                  "mesh256": [6022, 14332, 21686154]}
 
 
 class Formats(ModelTest):
@@ -256,7 +256,7 @@ class Choices(Formats):
         self.assertEqual(compiled("--target", "mesh256")[1], {"vencode", "vdecode", "vvsum"})
         for chip, figures in PIMSIM_FIGURES.items():
             released = self.write("released.json", {"format_version": 2, "preset": chip})
-            result, conversions = compiled("--target", released, "--timing-rules", "pimsim")
+            result, conversions = compiled("--target", released, "--timing-rules", "pimsim", "--disable", "placement")
             self.assertEqual(conversions, set())
             self.assertEqual([round(result[key]) for key in ("instructions", "latency_ns", "energy_pj")], figures)
 

@@ -33,7 +33,8 @@ class Layers(Network):
 
     def test_capacity_time_and_energy_follow(self):
         plain = self.ran()
-        self.assertEqual(self.ran("--layer", "head", "weight=4")["crossbars_used"], plain["crossbars_used"] - 1)
+        wide, narrow = (self.ran("--effort", 0, "--layer", "head", f"weight={bits}") for bits in (8, 4))
+        self.assertEqual(narrow["crossbars_used"], wide["crossbars_used"] - 1)
         for setting, sign in ("adc.bits=4", -1), ("adc.bits=12", 1), ("activation=4", -1), ("activation=16", 1):
             changed = self.ran("--layer", "*", setting)
             for key in "latency_ns", "energy_pj":

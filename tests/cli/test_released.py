@@ -15,6 +15,10 @@ CORRECTED = {"0.2.0": {
     "run": {"lower_bound_ns"},
     "--layers": {"area_mm2", "tops_per_mm2", "area_by_component_mm2"},
 }}
+FOLLOWS_PLACEMENT = {
+    "instructions", "predicted_latency_ns", "latency_ns", "energy_pj", "tops", "power_w", "tops_per_w",
+    "crossbar_utilisation", "energy_by_component_pj", "static_by_component_pj", "critical_by_cause_ns", "traffic",
+    "busiest_links", "layers", "cores"}
 # The last bits of a value differ between processors.
 FLOAT32_ERROR = 1e-4
 
@@ -49,7 +53,12 @@ class ReleasedTest(CliTest):
                 corrected = {key for word in words for key in CORRECTED.get(release.name, {}).get(word, ())}
                 kept = {key: value for key, value in stored.items() if key not in corrected}
                 with self.subTest(release=release.name, command=command):
-                    self.assert_holds(self.json(*words), kept, command)
+                    result = self.json(*words)
+                    if words[0] == "run" and "--plan" not in words:
+                        # Today's compiler places the parts, and may do so otherwise.
+                        self.assertAlmostEqual(result["latency_ns"] / stored["latency_ns"], 1, delta=0.01)
+                        kept = {key: value for key, value in kept.items() if key not in FOLLOWS_PLACEMENT}
+                    self.assert_holds(result, kept, command)
 
     def test_the_stored_programs_use_their_features(self):
         stored = self.unpack_features(DATA / "released" / "0.2.0")

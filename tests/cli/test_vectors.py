@@ -80,7 +80,7 @@ class VectorsTest(ModelTest):
         model = self.model([node("QLinearMatMul", "x s xz w s wz ys xz")], [port("x", x.shape, TensorProto.UINT8)],
                            w=w, s=np.float32(0.01), ys=np.float32(0.05), xz=np.uint8(100), wz=np.int8(0))
         self.data([x])
-        group, = self.vectors(model, *SMALL, "--disable", "replication")
+        group, = self.vectors(model, *SMALL, "--disable", "replication", "--effort", 0)
         self.assert_exact([group])
         np.testing.assert_array_equal(group["weights"], w)
         self.assertCountEqual(group["inputs"].tolist(), (x.astype(int) - 100).tolist())

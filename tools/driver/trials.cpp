@@ -28,16 +28,10 @@ void run_trial_passes(Compilation& compilation, std::span<const Pass> passes) {
   }
 }
 
-/// The search may switch off what the user left on.
-void adopt_plan(Compilation& compilation, Plan plan) {
-  compilation.options.disabled |= plan.disabled;
-  compilation.plan = std::move(plan);
-}
-
 /// The schedule knows nothing of contention, nor of the order of messages. Without loops, those grow with the ops.
 void forecast(Verdict& verdict, Compilation& compilation, int64_t ops) {
   double length_ns = 0;
-  verdict.fingerprint = real(ops) + static_cast<double>(compilation.options.disabled.to_ullong());
+  verdict.fingerprint = real(ops);
   for (const Booking& booking : compilation.tasks.bookings(std::get<SpatialModule>(compilation.ir))) {
     length_ns = std::max(length_ns, booking.finish_ns);
     verdict.fingerprint += booking.finish_ns * (booking.core + 1);
@@ -66,7 +60,7 @@ TimingResult time_trial(const Program& program, const TimingOptions& options) tr
 Verdict judge_plan(Compilation compilation, Plan plan, const Cutoff& cutoff) {
   const Objective objective = compilation.options.objective;
   Verdict verdict;
-  adopt_plan(compilation, std::move(plan));
+  compilation.plan = std::move(plan);
   const std::vector<Pass> passes = lowering_passes(compilation.ir, Level::Spatial);
   run_trial_passes(compilation, std::span(passes).first(1));
   const int64_t ops = count_ops(std::get<SpatialModule>(compilation.ir));
@@ -80,8 +74,10 @@ Verdict judge_plan(Compilation compilation, Plan plan, const Cutoff& cutoff) {
   if (verdict.forecast > cutoff.forecast || verdict.fingerprint == cutoff.fingerprint) return verdict;
   verdict.spared_work = 0;
   verdict.work += tasks * guess::kWorkToLower;
+  const std::optional<int64_t> unspilled_bytes = std::get<SpatialModule>(compilation.ir).image.global_bytes;
   run_trial_passes(compilation, lowering_passes(compilation.ir, Level::Core));
   const Program program = program_of(compilation);
+  verdict.spills = program.global_bytes > unspilled_bytes;
 
   const int64_t samples = objective == Objective::Throughput ? guess::kTrialSamples : 1;
   const TimingResult timing = time_trial(
@@ -192,7 +188,7 @@ std::any search(Compilation& compilation) {
   const bool has_choice = first->chips < compilation.chip.chips || may_attend_on_crossbars(compilation);
   if (options.effort == 0 && options.objective == Objective::Latency && !has_choice) return {};
   Verdict best = best_plan(compilation, *first);
-  adopt_plan(compilation, std::move(best.plan));
+  compilation.plan = std::move(best.plan);
   return std::move(best.program);
 }
 
