@@ -89,9 +89,8 @@ void spare_other_output(const Destination& output, const Destination& other) {
 
 void spare_existing(const Destination& output, const Place& file) {
   const std::string name = file.spelling.string();
-  const bool is_programs =
-      writes_name(FileKind::Program, file.path.filename().string()) && holds_program(file.path.parent_path());
-  if (is_programs && !output.is_part_of_program()) {
+  const bool is_foreign = !output.is_part_of_program() && writes_name(FileKind::Program, file.path.filename().string());
+  if (is_foreign && holds_program(file.path.parent_path())) {
     fail("{} would write '{}', a name that belongs to the program in that folder; {}", output.option, name,
          output.remedy());
   }
