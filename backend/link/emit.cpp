@@ -1,6 +1,7 @@
 #include "backend/link/emit.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "ir/base/error.h"
@@ -90,7 +91,7 @@ class Emitter {
     Instruction wanted{.code = Opcode::Swin};
     if (id != kNoWindow) {
       const RowWindow& window = windows_[id - 1];
-      wanted = {.code = Opcode::Swin, .a = window.first, .c = window.count, .d = window.rows};
+      wanted = {.code = Opcode::Swin, .a = window.first, .b = window.sequence, .c = window.count, .d = window.rows};
     }
     if (std::exchange(window_, wanted) != wanted) core_.code.push_back(wanted);
   }
@@ -109,8 +110,11 @@ class Emitter {
       instruction.rd = first_row(kRowRegister, address_of(op.dst), written_range(op).size());
     if (window.moves == RowWindow::Moves::SecondSource && op.b.used())
       instruction.a = first_row(kRowRegister, address_of(op.b), read_range(op, &Op::b).size());
-    if (window.moves == RowWindow::Moves::GlobalAddress && op.code == Opcode::St)
-      first_row(kGlobalLow, op.address(), op.len);
+    if (window.moves != RowWindow::Moves::GlobalAddress || op.code != Opcode::St) return;
+    // srow does not carry into the high word, but the instruction's offset does.
+    const bool carries = op.address() >> 32 != (op.address() + op.len - 1) >> 32;
+    if (carries) std::tie(instruction.b, instruction.c) = std::pair(kOffsetRd, op.len);
+    first_row(kGlobalLow, op.address() - instruction.c, op.len);
   }
 
   void load(uint8_t reg, int32_t value) {
@@ -205,6 +209,7 @@ class Emitter {
       case Form::VectorRows:
         out.a = local(op.b);
         out.b = op.rows();
+        out.c = op.code_bits();
         break;
       case Form::VectorWithScalar:
         out.a = holding(opcode_info(op.code).has(kStrided) ? op.stride() : op.value());

@@ -59,7 +59,7 @@ std::vector<int32_t> widest_elements(const CoreCode& code) {
   };
   for (const Op& op : code.ops) {
     note(op.a, op.in_bits);
-    note(op.b, op.in_bits);
+    note(op.b, op.code_bits() != 0 ? op.code_bits() : op.in_bits);
     note(op.dst, op.result_bits());
   }
   return widest;
@@ -137,6 +137,7 @@ class Allocator {
       const int64_t address = ring.address != kNoAddress ? ring.address : local_.take(ring.total_bytes() + spacing_);
       states_[id].resident = result_.add_buffer(ring.bytes, address);
       result_.buffers.back().slots = ring.slots;
+      result_.buffers.back().packed_bits = ring.packed_bits;
     }
   }
 
@@ -173,9 +174,7 @@ class Allocator {
 
   /// As it will lie in the local memory, but without an address.
   Buffer laid_out(BufferId buffer) const {
-    const Chip& chip = *image_.chip;
-    const bool packs = chip.rules.number_formats && chip.rules.packed_elements &&
-                       capacity_ <= PackedAddress::kLargestMemory && bits_[buffer] < kByteBits;
+    const bool packs = image_.chip->packs_local_memory() && bits_[buffer] < kByteBits;
     return {.bytes = bytes(buffer), .packed_bits = packs ? bits_[buffer] : 0};
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace pimcc {
 namespace {
@@ -33,7 +34,8 @@ std::vector<Stretch> movable_stretches(const CoreModule& module, int64_t first_s
   for (int32_t core = 0; core < std::ssize(module.cores); ++core) {
     const auto cluster = static_cast<int32_t>(chip.cluster_cores > 0 ? chip.cluster_of(core) : kSeveral);
     for (const Op& op : module.cores[core].ops) {
-      if (op.code == Opcode::Sld) tables.push_back(op.table_row().table_address);
+      if (op.code == Opcode::Sld)
+        tables.insert(tables.end(), {op.table_row().table_address, op.table_row().index_address});
       if (op.code != Opcode::Ld && op.code != Opcode::St) continue;
       const bool is_movable = op.address() + op.len <= constants_end || op.address() >= first_spill;
       if (!is_movable || op.window != kNoWindow || image.is_resident(op.address(), chip)) continue;
@@ -90,6 +92,10 @@ void choose_homes(CoreModule& module, int64_t first_spill) {
   Room clusters(chip.chips * chip.clusters_per_chip(), chip.cluster_memory.bytes);
   Room chips(chip.chips, chip.shared_memory.bytes);
   std::map<int64_t, Home> chosen;
+  for (const Home& of_state : std::exchange(homes, {})) {
+    (of_state.level == MemoryLevel::Cluster ? clusters : chips).take(of_state.owner, of_state.bytes);
+    chosen[of_state.address] = of_state;
+  }
   for (const auto& [range, cluster, owner, moved_bytes] : stretches) {
     if (cluster != kSeveral && clusters.take(cluster, range.size())) {
       chosen[range.begin] = {range.begin, range.size(), MemoryLevel::Cluster, cluster};

@@ -53,9 +53,8 @@ Decoder::Decoder(std::filesystem::path file, ImportOptions options, const Roles&
       options_(std::move(options)),
       ports_(model_.graph, roles, options_),
       outline_(outline_of(model_, ports_.data_inputs(), ports_.position_inputs())) {
-  if (!options_.shapes.empty() || !options_.cut.empty() || options_.batch)
-    fail("a generation sets the shapes itself, for one sequence; leave out {}, {} and {}", option_ref("shape"),
-         option_ref("batch"), option_ref("cut"));
+  if (!options_.shapes.empty() || !options_.cut.empty())
+    fail("a generation sets the shapes itself; leave out {} and {}", option_ref("shape"), option_ref("cut"));
   if (ports_.has_open_sizes()) ports_.learn_sizes(import(model_, {0, 2, kShortestContext}, {}).graph);
 }
 

@@ -146,6 +146,7 @@ OperatorFamily retired_operators();
 OperatorFamily onnxruntime_quantized_operators();
 OperatorFamily onnxruntime_fused_operators();
 OperatorFamily onnxruntime_decoder_operators();
+OperatorFamily onnxruntime_expert_operators();
 OperatorFamily qonnx_operators();
 OperatorFamily qonnx_channels_last_operators();
 OperatorFamily classical_operators();

@@ -31,6 +31,7 @@ std::vector<OperatorFamily> families() {
           onnxruntime_quantized_operators(),
           onnxruntime_fused_operators(),
           onnxruntime_decoder_operators(),
+          onnxruntime_expert_operators(),
           qonnx_operators(),
           qonnx_channels_last_operators(),
           classical_operators()};

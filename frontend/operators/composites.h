@@ -56,6 +56,8 @@ Value centred(const Value& x, const Value& zero, int64_t axis);
 /// Both refuse a scale that is known not to be finite.
 Value quantize(const Value& x, const Value& scale, const Value& zero);
 Value dequantize(const Value& x, const Value& scale, const Value& zero);
+/// The first `count` numbers of each of `rows` rows of bytes, which hold them from their lowest bits up.
+Value unpack_rows(const Value& bytes, int64_t bits, int64_t rows, int64_t count);
 /// x after DynamicQuantizeLinear and back.
 Value dynamically_rounded(const Value& x);
 

@@ -116,19 +116,6 @@ Results quantized_embedding(Op& op) {
   return forward(op, "com.microsoft.EmbedLayerNormalization", std::move(inputs));
 }
 
-/// The first `count` numbers of each of `rows` rows of bytes, which hold them from their lowest bits up.
-Value unpack_rows(const Value& bytes, int64_t bits, int64_t rows, int64_t count) {
-  const double base = std::ldexp(1.0, static_cast<int>(bits));
-  std::vector<Value> digits;
-  Value rest = relabel(reshape(bytes, {rows, bytes.size() / rows}), DType::F32);
-  for (int64_t used = 0; used < 8; used += bits) {
-    const Value higher = floor(rest / base);
-    digits.push_back(rest - higher * base);
-    rest = higher;
-  }
-  return slice(reshape(stack(digits, 2), {rows, rest.dim(1) * std::ssize(digits)}), 1, 0, count);
-}
-
 /// x in 8 bits, with a scale for each block of its last axis, and back.
 Value rounded_in_blocks(const Value& x, int64_t block) {
   constexpr double kLargestLevel = 127;
@@ -255,6 +242,18 @@ constexpr auto kOnnxruntimeQuantizedOperators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Value ops::unpack_rows(const Value& bytes, int64_t bits, int64_t rows, int64_t count) {
+  const double base = std::ldexp(1.0, static_cast<int>(bits));
+  std::vector<Value> digits;
+  Value rest = relabel(reshape(bytes, {rows, bytes.size() / rows}), DType::F32);
+  for (int64_t used = 0; used < 8; used += bits) {
+    const Value higher = floor(rest / base);
+    digits.push_back(rest - higher * base);
+    rest = higher;
+  }
+  return slice(reshape(stack(digits, 2), {rows, rest.dim(1) * std::ssize(digits)}), 1, 0, count);
+}
 
 OperatorFamily onnxruntime_quantized_operators() {
   return {"From onnxruntime's quantisers", kOnnxruntimeQuantizedOperators, {"com.microsoft"}};

@@ -15,6 +15,7 @@ constexpr int64_t kNodes = 1'000'000;
 constexpr int64_t kNesting = 64;  // of subgraphs, functions and JSON
 constexpr int64_t kCores = 16'384;
 constexpr int64_t kSamplesInFlight = 64;
+constexpr int64_t kSequences = 1024;                 // that a language model generates at once
 constexpr int64_t kContext = 1 << 20;                // tokens
 constexpr int64_t kInstructions = 100'000'000;       // of a whole program
 constexpr int64_t kTensorPieces = int64_t{1} << 25;  // separate stretches of memory that hold one tensor

@@ -78,6 +78,13 @@ Tensor parse_npz(std::string_view bytes, const std::string& source, const ArrayC
   return parse_npy(unpack(archive, name + std::string(kSuffix), array), array);
 }
 
+std::vector<std::string> array_names_in(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) return {};
+  const std::string bytes = read_file(file);
+  return bytes.starts_with("PK") ? array_names(open_archive(bytes, file.string())) : std::vector<std::string>{};
+}
+
 Tensor read_array(const std::filesystem::path& file, const std::vector<std::string>& likely_names) {
   constexpr std::string_view kMarker = ".npz:";
   std::string path = file.string();

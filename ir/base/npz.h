@@ -19,6 +19,9 @@ struct ArrayChoice {
 /// Errors begin with `source`.
 Tensor parse_npz(std::string_view bytes, const std::string& source, const ArrayChoice& choice);
 
+/// In the order in which they were saved. None for any other file.
+std::vector<std::string> array_names_in(const std::filesystem::path& file);
+
 /// A .npy file, a .npz file, or one of its arrays as FILE.npz:NAME.
 Tensor read_array(const std::filesystem::path& file, const std::vector<std::string>& likely_names = {});
 

@@ -85,7 +85,7 @@ void verify_addresses(const CoreCode& code, size_t core, int64_t memory_bytes) {
     seen[id] = true;
     if (buffer.address < 0 || buffer.address > memory_bytes - buffer.total_bytes())
       fail("core {}: buffer {} lies outside the local memory", core, id);
-    if (buffer.packed_bits != 0 && (buffer.is_ring() || memory_bytes > PackedAddress::kLargestMemory))
+    if (buffer.packed_bits != 0 && (buffer.slots > 1 || memory_bytes > PackedAddress::kLargestMemory))
       fail("core {}: buffer {} is packed, which a ring, or a memory of this size, cannot be", core, id);
     auto below = live.lower_bound(buffer.address + buffer.total_bytes());
     if (below != live.begin() && (--below)->first + code.buffers[below->second].total_bytes() > buffer.address)

@@ -17,7 +17,7 @@ struct Buffer {
   int64_t address = kNoAddress;  // in local memory, once coalesced
   int32_t slots = 0;             // of a ring, which outlives the round: one for each sample that it holds
   bool is_pipe = false;          // once coalesced: its address counts from the first of the pipes
-  int32_t packed_bits = 0;       // once coalesced: if not 0, each of its `bytes` takes only so many bits
+  int32_t packed_bits = 0;       // of state, or once coalesced: if not 0, each of its `bytes` takes only so many bits
 
   /// A ring that has its address from the start lies in the core's state.
   bool is_ring() const { return slots > 0; }

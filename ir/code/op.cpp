@@ -80,7 +80,8 @@ ByteRange read_range(const Op& op, OpSource which) {
   int64_t count = op.len;
   if (opcode_info(op.code).form == Form::VectorRows && which == &Op::b) count *= op.rows();
   if (op.code == Opcode::Vmix && which == &Op::a) count = op.rows();
-  const int64_t width = op.computes() ? bytes_for_bits(op.in_bits) : 1;
+  const int64_t bits = which == &Op::b && op.code_bits() != 0 ? op.code_bits() : op.in_bits;
+  const int64_t width = op.computes() ? bytes_for_bits(bits) : 1;
   const int64_t stride = opcode_info(op.code).has(kStrided) ? op.stride() : 1;
   const int64_t last = (count - 1) * stride * width;
   const ByteRange once{source.offset + std::min<int64_t>(last, 0), source.offset + std::max<int64_t>(last, 0) + width};
@@ -117,9 +118,10 @@ Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widt
   return op;
 }
 
-Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits) {
+Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits,
+           int32_t code_bits) {
   Op op = sized_op(code, dst, vector, matrix, columns, {bits, bits});
-  op.args = RowsArgs{static_cast<int32_t>(rows)};
+  op.args = RowsArgs{static_cast<int32_t>(rows), code_bits};
   return op;
 }
 

@@ -50,7 +50,8 @@ struct StrideArgs {
 
 /// vdots, vmix
 struct RowsArgs {
-  int32_t rows = 1;  // of the matrix at `b`
+  int32_t rows = 1;       // of the matrix at `b`
+  int32_t code_bits = 0;  // if not 0, the matrix holds whole numbers of this width
   bool operator==(const RowsArgs&) const = default;
 };
 
@@ -138,6 +139,11 @@ struct Op {
   int32_t group() const { return multiplies() ? matrix().group : write().group; }
   int32_t stride() const { return std::get<StrideArgs>(args).stride; }
   int32_t rows() const { return std::get<RowsArgs>(args).rows; }
+  /// 0 for any other op too.
+  int32_t code_bits() const {
+    const auto* matrix = std::get_if<RowsArgs>(&args);
+    return matrix != nullptr ? matrix->code_bits : 0;
+  }
   int32_t value() const { return std::get<ValueArgs>(args).value; }
   int64_t address() const { return std::get<GlobalArgs>(args).address(); }
   const TableRowArgs& table_row() const { return std::get<TableRowArgs>(args); }
@@ -179,7 +185,8 @@ Op mwrite_op(Ref source, WriteArgs rows, int64_t columns, int64_t bits);
 /// `b` is unused where the instruction has one source; `scalar` is its stride or bound, if it takes one.
 Op vector_op(Opcode code, Ref dst, Ref a, Ref b, int64_t elements, OpWidths widths, int64_t scalar = 0);
 /// A vdots or a vmix, with a matrix of `rows` x `columns`.
-Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits);
+Op rows_op(Opcode code, Ref dst, Ref vector, Ref matrix, int64_t rows, int64_t columns, int64_t bits,
+           int32_t code_bits = 0);
 // `bits` is the width of the widest element that is moved.
 Op fill_op(Ref dst, int32_t value, int64_t bytes, int64_t bits = kByteBits);
 Op copy_op(Ref dst, Ref source, int64_t bytes, int64_t bits = kByteBits);

@@ -83,6 +83,7 @@ std::string_view op_fault(const Op& op, std::span<const Buffer> buffers, const s
   }
   if (opcode_info(op.code).form == Form::VectorRows && (op.rows() < 1 || int64_t{op.rows()} * op.len > INT32_MAX))
     return "its rows are out of range";
+  if (op.code_bits() < 0 || op.code_bits() > 32) return "its codes are not from 1 to 32 bits";
   if (op.repeat.count > 1 && (!image.chip->has_loops() || !opcode_info(op.code).repeats() || op.window != kNoWindow))
     return "it cannot be repeated";
   if (op.pipes.any() && !suits_pipes(op, *image.chip)) return "no stage takes its pipes";

@@ -48,7 +48,7 @@ class InstructionFields {
     Instruction instruction{*code_};
     for (const Field& field : fields_of(opcode_info(*code_).form)) {
       // PIMCOMP gives send only one of its two equal registers.
-      const bool optional = *code_ == Opcode::Send && field.is_register();
+      const bool optional = field.is_optional || (*code_ == Opcode::Send && field.is_register());
       const std::optional<int32_t> value = find(field.name);
       if (!value && !optional && field.name != "relu") fail("'{}' is missing", field.name);
       if (field.is_register() && (value.value_or(0) < 0 || value.value_or(0) >= kRegisters)) {
@@ -216,6 +216,7 @@ void append_code_json(std::span<const Instruction> code, std::string& out) {
     char* end = put(line.data(), &instruction == code.data() ? "\n{\"op\":\"" : ",\n{\"op\":\"");
     end = put(put(end, instruction.info().name), "\"");
     for (const Field& field : fields_of(instruction.info().form)) {
+      if (field.is_optional && read_word(instruction, field.word) == 0) continue;
       end = put(put(put(put(end, ",\""), field.name), "\":"), read_word(instruction, field.word));
     }
     if (instruction.element_bits != 0)

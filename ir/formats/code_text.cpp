@@ -53,14 +53,18 @@ void parse_group(TextReader& reader, Program& image) {
 
 void print_state(std::string& out, const Program& image) {
   if (image.context > 0) out += fmt::format("context {} tokens_per_run {}\n", image.context, image.tokens_per_run);
+  if (image.sequences > 1) out += fmt::format("sequences {}\n", image.sequences);
+  if (image.packed_state_bits != 0) out += fmt::format("packed_state {}\n", image.packed_state_bits);
   if (const auto [address, bytes] = image.global_state; bytes > 0)
     out += fmt::format("global_state {} at {}\n", bytes, address);
   for (size_t core = 0; core < image.cores.size(); ++core) {
     if (const int64_t bytes = image.cores[core].state_bytes; bytes > 0)
       out += fmt::format("state core {} bytes {}\n", core, bytes);
   }
-  for (const auto& [first, count, rows, moves] : image.windows)
-    out += fmt::format("window {} count {} rows {} moves {}\n", first, count, rows, static_cast<int>(moves));
+  for (const auto& [first, count, rows, moves, sequence] : image.windows) {
+    out += fmt::format("window {} count {} rows {} moves {}", first, count, rows, static_cast<int>(moves));
+    out += sequence != 0 ? fmt::format(" sequence {}\n", sequence) : "\n";
+  }
 }
 
 void parse_state(TextReader& reader, Program& image) {
@@ -72,6 +76,8 @@ void parse_state(TextReader& reader, Program& image) {
     image.context = reader.integer(1, limits::kContext);
     image.tokens_per_run = field("tokens_per_run", 1, image.context);
   }
+  if (reader.accept("sequences")) image.sequences = reader.integer(1, limits::kSequences);
+  if (reader.accept("packed_state")) image.packed_state_bits = static_cast<int32_t>(reader.integer(1, kByteBits - 1));
   if (reader.accept("global_state")) {
     image.global_state.bytes = reader.integer(1, kLargestSize);
     image.global_state.address = field("at", 0, kLargestSize);
@@ -85,6 +91,7 @@ void parse_state(TextReader& reader, Program& image) {
     window.count = static_cast<int32_t>(field("count", 1, INT32_MAX));
     window.rows = static_cast<int32_t>(field("rows", 1, INT32_MAX));
     window.moves = static_cast<RowWindow::Moves>(field("moves", 0, static_cast<int>(RowWindow::Moves::GlobalAddress)));
+    if (reader.accept("sequence")) window.sequence = static_cast<int32_t>(reader.integer(0, image.sequences - 1));
   }
 }
 
@@ -102,7 +109,7 @@ struct ArgsToText {
   ArgsText operator()(MatrixArgs args) const { return {args.group, args.results}; }
   ArgsText operator()(WriteArgs args) const { return {args.group, args.first_row * kRowsRadix + args.rows}; }
   ArgsText operator()(StrideArgs args) const { return {args.stride}; }
-  ArgsText operator()(RowsArgs args) const { return {args.rows}; }
+  ArgsText operator()(RowsArgs args) const { return {args.rows, args.code_bits}; }
   ArgsText operator()(ValueArgs args) const { return {args.value}; }
   ArgsText operator()(GlobalArgs args) const { return {0, args.address()}; }
   ArgsText operator()(TableRowArgs args) const { return {args.index_address, args.table_address}; }
@@ -120,7 +127,7 @@ struct ArgsFromText {
                      static_cast<uint16_t>(text.wide % kRowsRadix)};
   }
   OpArgs operator()(StrideArgs /*format*/) const { return StrideArgs{text.imm}; }
-  OpArgs operator()(RowsArgs /*format*/) const { return RowsArgs{text.imm}; }
+  OpArgs operator()(RowsArgs /*format*/) const { return RowsArgs{text.imm, narrowed()}; }
   OpArgs operator()(ValueArgs /*format*/) const { return ValueArgs{text.imm}; }
   OpArgs operator()(GlobalArgs /*format*/) const { return GlobalArgs(text.wide); }
   OpArgs operator()(TableRowArgs /*format*/) const { return TableRowArgs{text.imm, narrowed()}; }

@@ -50,6 +50,7 @@ Json state_to_json(const Program& program) {
   for (const CoreProgram& core : program.cores) local.push_back(core.state_bytes);
   return Json::object()
       .set("local_bytes", local)
+      .set("packed_bits", program.packed_state_bits)
       .set("global_address", program.global_state.address)
       .set("global_bytes", program.global_state.bytes);
 }
@@ -59,6 +60,7 @@ void read_state(const Json& json, Program& program) {
   if (local.size() != program.cores.size())
     fail("'local_bytes' needs a number for each of the {} cores", program.cores.size());
   for (size_t core = 0; core < local.size(); ++core) program.cores[core].state_bytes = local[core];
+  if (const Json* bits = json.find("packed_bits")) program.packed_state_bits = as_int32(*bits);
   program.global_state = {json.at("global_address").as_int(), json.at("global_bytes").as_int()};
 }
 
@@ -225,6 +227,8 @@ Json manifest_to_json(const Program& program) {
   if (program.overlaps_samples()) manifest.set("samples_in_flight", program.samples_in_flight);
   if (program.has_state()) manifest.set("state", state_to_json(program));
   if (program.context > 0) manifest.set("context", program.context).set("tokens_per_run", program.tokens_per_run);
+  if (program.sequences > 1) manifest.set("sequences", program.sequences);
+  if (!program.stop_tokens.empty()) manifest.set("stop_tokens", program.stop_tokens);
   if (const std::optional<PromptRange>& range = program.prompts) {
     manifest.set(
         "prompts",
@@ -289,6 +293,8 @@ Program program_from_manifest(Json stored) {
     program.context = context->as_int();
     program.tokens_per_run = manifest.at("tokens_per_run").as_int();
   }
+  if (const Json* sequences = manifest.find("sequences")) program.sequences = sequences->as_int();
+  if (const Json* stops = manifest.find("stop_tokens")) program.stop_tokens = stops->as_ints();
   if (const Json* range = manifest.find("prompts"))
     program.prompts = {range->at("shortest").as_int(), range->at("longest").as_int(), range->at("cause").as_string()};
   if (const Json* chip = manifest.find("chip"); chip != nullptr && chip->is_object())

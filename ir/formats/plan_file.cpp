@@ -162,6 +162,7 @@ Json plan_to_json(const Plan& plan) {
       .set("attends_on_crossbars", plan.attends_on_crossbars)
       .set("states", std::move(states))
       .set("state_cores", plan.state_cores)
+      .set("cache", kCachePlaceNames[static_cast<size_t>(plan.cache)])
       .set("loaders", plan.loaders)
       .set("layers", std::move(layers))
       .set("nodes", std::move(nodes));
@@ -187,6 +188,8 @@ Plan plan_from_json(const Json& stored) {
     for (const Json& state : states->members()) plan.states[state.key()] = state.as_string();
   }
   plan.state_cores = read_cores(json, "state_cores");
+  if (const Json* place = json.find("cache"))
+    plan.cache = static_cast<CachePlace>(index_of(*place, "cache", kCachePlaceNames));
   for (const Json& name : json.at("disable").items()) plan.disabled.set(index_of(name, "disable", kOptimizationNames));
   for (const Json& layer : json.at("layers").items()) plan.layers.push_back(read_layer(layer));
   if (const Json* nodes = json.find("nodes")) {

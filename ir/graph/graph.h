@@ -65,8 +65,9 @@ struct Picks {
 /// query sees its own key and those before it; the bias is then by key. Evaluated alone, the node is at position 0.
 struct Attending {
   int64_t context = 0;
-  int64_t reach = 0;  // with a context: the most keys that a query sees, from 1 to the context
-  float cap = 0;      // unless 0, a score is cap * tanh(dot product)
+  int64_t reach = 0;      // with a context: the most keys that a query sees, from 1 to the context
+  float cap = 0;          // unless 0, a score is cap * tanh(dot product)
+  int64_t sequences = 1;  // with a context: the heads are those of so many in turn, each at its own position
   bool operator==(const Attending&) const = default;
 };
 
@@ -97,6 +98,7 @@ void for_each_field(Attributes& attributes, auto&& visit) {
     visit("context", attending->context);
     visit("reach", attending->reach);
     visit("cap", attending->cap);
+    visit("sequences", attending->sequences);
   }
 }
 

@@ -16,7 +16,8 @@ int64_t count_macs(const Graph& graph, const Node& node) {
   const Shape& other = graph.shape(node.operands[1]);
   const int64_t depth =
       node.prim == Prim::Dot ? other.back() : element_count(other) / std::max<int64_t>(other.back(), 1);
-  return checked_mul(element_count(node.type.shape), depth);
+  const ArraySetup& arrays = node.setup.arrays;
+  return checked_mul(checked_mul(element_count(node.type.shape), depth), arrays.chosen) / arrays.choices;
 }
 
 int64_t count_macs(const Graph& graph) {

@@ -71,7 +71,7 @@ std::string product_fault(const Node& node, const Shape& a, const Shape& b) {
 }
 
 std::string attention_fault(const Node& node, OperandTypes operands) {
-  const auto [context, reach, cap] = std::get<Attending>(node.attributes);
+  const auto [context, reach, cap, sequences] = std::get<Attending>(node.attributes);
   const Shape& queries = operands[0]->shape;
   const Shape& keys = operands[1]->shape;
   const Shape& values = operands[2]->shape;
@@ -82,6 +82,8 @@ std::string attention_fault(const Node& node, OperandTypes operands) {
       values[1] != keys[1])
     return "the queries, keys and values do not fit each other";
   Shape scores{queries[0], queries[1], queries[2], keys[1]};
+  if (sequences < 1 || sequences > (context != 0 ? limits::kSequences : 1) || queries[0] % sequences != 0)
+    return "only a cache has sequences, and they share its heads evenly";
   if (context != 0 || reach != 0) {
     if (keys[1] != queries[2] || keys[1] > context || context > limits::kContext || reach < 1 || reach > context)
       return "a cache takes one key for each token, and holds them all and a query's reach";

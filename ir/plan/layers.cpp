@@ -20,7 +20,8 @@ bool waits_for_all_pixels(const Graph& graph, ValueId value) {
   const auto* reduced = std::get_if<Axis>(&node.attributes);
   const bool reduces_pixels =
       reduced != nullptr && node.prim != Prim::Concat && reduced->axis + 1 < std::ssize(node.type.shape);
-  return reduces_pixels || node.prim == Prim::Attention;
+  // With a cache, a token waits only for those before it.
+  return reduces_pixels || (node.prim == Prim::Attention && std::get<Attending>(node.attributes).context == 0);
 }
 
 void count_overlapping_layers(const Graph& graph, WeightLayers& layers) {

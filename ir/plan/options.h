@@ -34,6 +34,7 @@ struct CompileOptions {
   std::function<void(const std::string&)> note;
 
   StatePorts states;
+  CachePlace cache = CachePlace::Auto;
   bool stores_outputs = true;  // else the program only adds to its state, and does nothing that the outputs alone need
 
   bool fixes_scheduler() const { return keeps_peft || scheduler != SchedulerKind::Peft; }
@@ -47,6 +48,7 @@ struct CompileOptions {
     dcp_window = given.dcp_window;
     disabled |= given.disabled;
     states.insert(given.states.begin(), given.states.end());
+    if (cache == CachePlace::Auto) cache = given.cache;
     plan = std::move(given);
   }
 };

@@ -71,6 +71,10 @@ constexpr int64_t kSmallestBuffer = 4;  // bytes: one element of any width
 /// By input of a model: the output that takes its place in the next run. Both then stay on the chip.
 using StatePorts = std::map<std::string, std::string>;
 
+/// Where state may lie. `Shared` is a cluster's memory or the chip's, and `Auto` the nearest memory with room.
+enum class CachePlace : uint8_t { Auto, Local, Shared, Global };
+constexpr std::array<std::string_view, 4> kCachePlaceNames = {"auto", "local", "shared", "global"};
+
 struct Plan {
   std::vector<LayerPlan> layers;     // one for each of find_weight_layers()
   std::vector<NodePlan> nodes;       // one for each node of the model that the graph passes leave
@@ -86,7 +90,8 @@ struct Plan {
   int64_t dcp_window = kDefaultDcpWindow;
   Optimizations disabled;
   StatePorts states;
-  std::vector<int32_t> state_cores;   // one for each of find_state_blocks(). Empty: not chosen
+  std::vector<int32_t> state_cores;  // one for each of find_state_blocks(). Empty: not chosen
+  CachePlace cache = CachePlace::Auto;
   bool attends_on_crossbars = false;  // attention without a cache writes its keys and values into spare crossbars
 
   bool uses(Optimization optimization) const { return !disabled[static_cast<size_t>(optimization)]; }

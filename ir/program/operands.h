@@ -79,10 +79,10 @@ struct Round {
   static constexpr int64_t kEndless = INT32_MAX;
   int64_t index = 0;
   int64_t samples = 1;
-  int64_t position = 0;  // of the run's first token, which windows follow
+  Positions position;  // of the run's first token, which windows follow
 
   /// Counted from the first in which every lag has a sample.
-  static Round of_full_pipeline(const Program& program, int64_t index, int64_t position) {
+  static Round of_full_pipeline(const Program& program, int64_t index, const Positions& position) {
     return {index + program.samples_in_flight - 1, kEndless, position};
   }
 };
@@ -99,7 +99,7 @@ class ScalarState {
   void restart(Round round) {
     registers.fill(0);
     input_bits = output_bits = 8;
-    round_ = round;
+    round_ = std::move(round);
     repeat_ = {};
     joins = false;
     set_window({});
@@ -231,7 +231,7 @@ class ScalarState {
   static constexpr int64_t kBeyondMemory = (int64_t{1} << 31) + 1;
 
   void set_window(const Instruction& swin) {
-    const int64_t first = round_.position + swin.a;
+    const int64_t first = round_.position.of(swin.b) + swin.a;
     window_first_ = std::clamp<int64_t>(first, 0, swin.d);
     window_rows_ = swin.d == 0 ? 1 : std::clamp<int64_t>(first + swin.c, 0, swin.d) - window_first_;
   }
@@ -239,10 +239,11 @@ class ScalarState {
   Operands rows_operands(const Instruction& instruction) const {
     const int64_t narrow = bytes_for_bits(input_bits);
     const int64_t wide = bytes_for_bits(output_bits);
+    const int64_t stored = instruction.c != 0 ? bytes_for_bits(instruction.c) : narrow;
     const int64_t rows = extent(instruction);
     const bool dots = instruction.code == Opcode::Vdots;
     return {{registers[instruction.rs1], dots ? instruction.d : rows, narrow, narrow},
-            {registers[instruction.a], std::min(rows * instruction.d, kBeyondMemory), narrow, narrow},
+            {registers[instruction.a], std::min(rows * instruction.d, kBeyondMemory), stored, stored},
             {registers[instruction.rd], dots ? rows : instruction.d, wide, wide}};
   }
 

@@ -1,5 +1,7 @@
 #include "ir/program/program.h"
 
+#include "ir/target/packed_address.h"
+
 #include <algorithm>
 #include <map>
 
@@ -107,6 +109,10 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
     fail("slots is {}, but must be from 1 to 'samples_in_flight', {}", instruction.d, program.samples_in_flight);
   if (form == SetWindow && (instruction.c < 0 || instruction.d < 0))
     fail("a window of {} in {} rows is negative", instruction.c, instruction.d);
+  if (form == SetWindow && (instruction.b < 0 || instruction.b >= program.sequences))
+    fail("there is no sequence {}: the program has {}", instruction.b, program.sequences);
+  if (form == VectorRows && instruction.c != 0 && !is_width(instruction.c))
+    fail("code_bits is {}, but must be from 1 to {}", instruction.c, kWidestElement);
   if (form == VectorRows && (instruction.b < 1 || int64_t{instruction.b} * instruction.d > INT32_MAX))
     fail("{} rows of {} elements are no matrix that a local memory holds", instruction.b, instruction.d);
   if (form == Matrix || form == MatrixWrite) check_group_use(program, chip, program.cores[core], instruction);
@@ -293,7 +299,17 @@ std::string Program::locate(int64_t core, int64_t instruction) const {
                      layer == kNoLayer ? "" : ", layer " + layer_name(layer));
 }
 
+int64_t Program::shared_state_bytes() const {
+  const int64_t end = global_state.address + global_state.bytes;
+  int64_t bytes = 0;
+  for (const Home& home : homes)
+    bytes +=
+        std::max<int64_t>(std::min(home.address + home.bytes, end) - std::max(home.address, global_state.address), 0);
+  return bytes;
+}
+
 int64_t Program::constants_end() const {
+  if (global_state.bytes > 0) return global_state.address;
   return inputs.empty() ? constants.size() : std::ranges::min_element(inputs, {}, &TensorPlace::address)->address;
 }
 
@@ -347,6 +363,12 @@ void validate(const Program& program, const Chip& chip) {
   const auto [address, bytes] = program.global_state;
   if (address < 0 || bytes < 0 || address > limit || bytes > limit - address)
     fail("the state of {} bytes at {} is outside the global memory of {} bytes", bytes, address, limit);
+  if (program.sequences < 1 || program.sequences > limits::kSequences)
+    fail("'sequences' is {}, but must be from 1 to {}", program.sequences, limits::kSequences);
+  if (program.packed_state_bits < 0 || program.packed_state_bits >= kByteBits)
+    fail("the state's 'packed_bits' is {}, but must be below {}", program.packed_state_bits, kByteBits);
+  if (program.packed_state_bits != 0 && chip.local_memory.bytes > PackedAddress::kLargestMemory)
+    fail("the state is packed, which a local memory of this size cannot be; compile for this chip");
   if (program.tokens_per_run < 0 || program.tokens_per_run > program.context || program.context > limits::kContext)
     fail("runs of {} tokens do not suit a context of {}", program.tokens_per_run, program.context);
   for (const TensorPlace& place : program.inputs) check_place(place, limit);

@@ -12,6 +12,7 @@
 
 #include "ir/base/tensor.h"
 #include "ir/program/loop_nest.h"
+#include "ir/program/positions.h"
 #include "ir/program/prompt_range.h"
 #include "ir/target/array_setup.h"
 #include "ir/target/chip.h"
@@ -146,7 +147,7 @@ struct GlobalState {
 };
 
 /// The rows of a key-value cache that an op works on, which follow the run's position: `count` rows from row
-/// position + `first`, as far as they are among the `rows` that a core holds.
+/// the position of the `sequence` + `first`, as far as they are among the `rows` that a core holds.
 struct RowWindow {
   /// The operand whose address is that of row 0, and moves on to the window's first row.
   enum class Moves : uint8_t { Nothing, Result, SecondSource, GlobalAddress };
@@ -154,6 +155,7 @@ struct RowWindow {
   int32_t count = 1;
   int32_t rows = 1;
   Moves moves = Moves::Nothing;
+  int32_t sequence = 0;
 
   int32_t most_rows() const { return std::min(count, rows); }
   auto operator<=>(const RowWindow&) const = default;
@@ -200,9 +202,12 @@ struct Program {
   /// In each pass through the code, the cores work on so many samples of a stream: see `slag` in docs/program.md.
   int64_t samples_in_flight = 1;
   GlobalState global_state;
-  /// Of a language model: the most tokens that its cache holds, and how many a run adds. Otherwise 0.
+  /// Of a language model: the most tokens that its cache holds, and how many a run adds to each sequence. Otherwise 0.
   int64_t context = 0;
   int64_t tokens_per_run = 0;
+  int64_t sequences = 1;               // each has a cache and a position of its own
+  int32_t packed_state_bits = 0;       // if not 0, the cores' state also has packed elements of this width
+  std::vector<int64_t> stop_tokens;    // that end a sequence, by the model's own configuration
   std::optional<PromptRange> prompts;  // if not all suit it
   /// Takes several tokens of a prompt in one run, with the same array groups, weights and state. May be null.
   std::shared_ptr<const Program> prefill;
@@ -226,6 +231,8 @@ struct Program {
   bool is_resident(int64_t address, const Chip& target) const;
   bool has_slots() const;
   bool has_state() const;
+  /// Of the global state: those that have a home on the chip.
+  int64_t shared_state_bytes() const;
   /// The position of a run that fills the cache.
   int64_t last_position() const { return context - tokens_per_run; }
   /// Whether its code has every conversion. It then computes in the float format of the chip that it was compiled for.

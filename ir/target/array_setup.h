@@ -20,6 +20,12 @@ struct ArraySetup {
 
   int32_t unsigned_inputs = 0;  // 1: every bit of a code is magnitude, so `dac.signed_inputs` saves none
 
+  // Of an expert: a router gives it so many inputs in every `choices`. The others are zeros, which the arrays skip.
+  int32_t chosen = 1;
+  int32_t choices = 1;
+
+  bool is_expert() const { return chosen < choices; }
+  double chosen_share() const { return is_expert() ? static_cast<double>(chosen) / choices : 1; }
   bool reads_codes() const { return code_format != kNoFormat; }
   auto operator<=>(const ArraySetup&) const = default;
 };
@@ -35,13 +41,15 @@ struct NumberField {
   bool is_set(const Struct& owner) const { return owner.*member != Struct{}.*member; }
 };
 
-constexpr std::array<NumberField<ArraySetup>, 6> kArraySetupFields = {{
+constexpr std::array<NumberField<ArraySetup>, 8> kArraySetupFields = {{
     {"adc_bits", &ArraySetup::adc_bits, 1, 32},
     {"whole_weights", &ArraySetup::whole_weights, 0, 1},
     {"input_zero", &ArraySetup::input_zero, 0, 1 << 24},
     {"code_format", &ArraySetup::code_format, 0, 1 << 24},
     {"sum_format", &ArraySetup::sum_format, 0, 1 << 24},
     {"unsigned_inputs", &ArraySetup::unsigned_inputs, 0, 1},
+    {"chosen", &ArraySetup::chosen, 1, 1 << 24},
+    {"choices", &ArraySetup::choices, 1, 1 << 24},
 }};
 
 }  // namespace pimcc

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/target/components.h"
+#include "ir/target/packed_address.h"
 
 namespace pimcc {
 
@@ -147,6 +148,10 @@ struct Chip : CoreParts {
   /// Whether a weight's sign comes from an offset in its cells.
   bool has_offset(int32_t kind = 0) const { return !device.differential && !parts_of_kind(kind).crossbar.signed_cells; }
   bool has_noisy_cells() const { return !crossbar.digital && device.is_random(); }
+  /// Whether elements below 8 bits lie side by side there.
+  bool packs_local_memory() const {
+    return rules.number_formats && rules.packed_elements && local_memory.bytes <= PackedAddress::kLargestMemory;
+  }
   /// Whether two copies of a tile may hold different conductances, on any kind of core.
   bool cells_vary() const;
   /// The cells that hold so many weights.

@@ -16,6 +16,7 @@ using namespace law;  // NOLINT(google-build-using-namespace): the table's rows 
 
 constexpr KeyRange kSwitch{};
 constexpr KeyRange kBits{Bits, 1, 32};
+constexpr KeyRange kSignedBits{Bits, 2, 32};
 constexpr KeyRange kCoreCount{Plain, 1, limits::kCores};
 constexpr KeyRange kLines{Plain, 1, 65536};
 constexpr KeyRange kCount{Plain, 1, 1 << 20};
@@ -240,6 +241,7 @@ constexpr ChipKey kKeys[] = {
     {"precision.activation",            AT(precision.activation),              kBits, kEncoding | kCharged},
     {"precision.weight",                AT(precision.weight),                  kBits, kEncoding | kCharged},
     {"precision.partial_sum",           AT(precision.partial_sum),             kBits, kEncoding | kCharged},
+    {"precision.cache",                 AT(precision.cache),                   kSignedBits, kEncoding},
 
     {"device.differential",             AT(device.differential),               kSwitch, kEncoding | kCharged},
     {"device.sign_in_slices",           AT(device.sign_in_slices),             kSwitch, kEncoding},
@@ -430,9 +432,9 @@ bool costs_area(const ChipKey& size, const Chip& chip) {
 
 bool ChipKey::is_by_kind() const {
   // These lie in CoreParts beside their like, but describe what all kinds share.
-  constexpr std::array kOfAllKinds = {"vector.format",   "area.memory_kib", "area.router",
-                                      "area.stage_lane", "area.multicast",  "area.duplex",
-                                      "area.other",      "area.rob_entry",  "area.loops"};
+  constexpr std::array kOfAllKinds = {"vector.format",   "precision.cache", "area.memory_kib", "area.router",
+                                      "area.stage_lane", "area.multicast",  "area.duplex",     "area.other",
+                                      "area.rob_entry",  "area.loops"};
   constexpr std::array kOwn = {"core.count",
                                "core.controller_static_power",
                                "core.other_static_power",

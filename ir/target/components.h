@@ -225,6 +225,7 @@ struct Precision {
   int64_t activation = 8;
   int64_t weight = 8;
   int64_t partial_sum = 8;
+  int64_t cache = 8;  // of a language model's keys and values
   bool operator==(const Precision&) const = default;
 };
 

@@ -13,6 +13,7 @@ enum class Word : uint8_t { Rd, Rs1, A, B, C, D };
 struct Field {
   std::string_view name;
   Word word;
+  bool is_optional = false;  // it is written only if it is not 0
 
   bool is_register() const { return word == Word::Rd || word == Word::Rs1 || name == "rs2"; }
 };

@@ -45,6 +45,7 @@ std::optional<StageKind> stage_for(Opcode code) {
 
 std::span<const Field> fields_of(Form form) {
   using enum Word;
+  constexpr bool kOptional = true;
   constexpr Field kRd{"rd", Rd};
   constexpr Field kRs1{"rs1", Rs1};
   constexpr Field kRs2{"rs2", A};
@@ -62,9 +63,9 @@ std::span<const Field> fields_of(Form form) {
       {Form::SetWidths, {{"ibiw", B}, {"obiw", C}}},
       {Form::SetLag, {kImm}},
       {Form::RingAddress, {kRd, kImm, {"stride", C}, {"slots", D}}},
-      {Form::SetWindow, {{"first", A}, {"count", C}, {"rows", D}}},
+      {Form::SetWindow, {{"first", A}, {"count", C}, {"rows", D}, {"sequence", B, kOptional}}},
       {Form::RowAddress, {kRd, kImm, {"stride", C}}},
-      {Form::VectorRows, {kRd, kRs1, kRs2, {"rows", B}, kLen}},
+      {Form::VectorRows, {kRd, kRs1, kRs2, {"rows", B}, kLen, {"code_bits", C, kOptional}}},
       {Form::Matrix, {kRd, kRs1, {"mbiw", A}, {"relu", B}, {"group", C}}},
       {Form::SetRepeat, {{"count", A}, {"rd_stride", B}, {"rs1_stride", C}, {"rs2_stride", D}}},
       {Form::SetJoin, {kImm}},
@@ -129,6 +130,7 @@ void write_word(Instruction& instruction, Word word, int32_t value) {
 std::string disassemble(const Instruction& instruction) {
   std::string text(instruction.info().name);
   for (const Field& field : fields_of(instruction.info().form)) {
+    if (field.is_optional && read_word(instruction, field.word) == 0) continue;
     text += fmt::format(" {}={}{}", field.name, field.is_register() ? "r" : "", read_word(instruction, field.word));
   }
   if (instruction.element_bits != 0) text += fmt::format(" {}={}", kElementBitsField, instruction.element_bits);

@@ -214,9 +214,9 @@ constexpr int32_t kOffsetRs2 = 4;
 /// | scalar                     | rs2 or imm  |                | offset_value |             |
 /// | setbw                      |             | ibiw           | obiw         |             |
 /// | sring                      | imm         |                | stride       | slots       |
-/// | swin                       | first       |                | count        | rows        |
+/// | swin                       | first       | sequence       | count        | rows        |
 /// | srow                       | imm         |                | stride       |             |
-/// | vdots vmix                 | rs2         | rows           |              | len         |
+/// | vdots vmix                 | rs2         | rows           | code_bits    | len         |
 /// | mvmul                      | mbiw        | relu           | group        |             |
 /// | srepeat                    | count       | rd_stride      | rs1_stride   | rs2_stride  |
 /// | mloop                      | mbiw        | nest           | group        |             |

@@ -220,7 +220,7 @@ struct Sizes {
   int64_t result_bytes = 0;
   int32_t input_bits = 8;  // of the sources' elements, or of those that a transfer moves
   int32_t result_bits = 8;
-  int32_t weight_bits = 0;  // of the second source, if it holds a layer's weights
+  int32_t weight_bits = 0;  // of the second source, if it holds a layer's weights or a cache's codes
   bool reduces = false;
   bool is_function = false;
   int32_t rows = 1;           // of a vdots or a vmix, whose length and source are those of one row

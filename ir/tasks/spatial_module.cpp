@@ -90,7 +90,7 @@ void verify_task(const SpatialModule& module, TaskId id) {
   for (const Buffer& buffer : body.buffers) {
     if (!buffer.is_ring()) continue;
     if (task.part == kNoPart || !module.parts[task.part].is_fixed ||
-        buffer.address + buffer.bytes > module.image.cores[module.required_core(task)].state_bytes)
+        buffer.address + buffer.total_bytes() > module.image.cores[module.required_core(task)].state_bytes)
       fail("task {}: its part does not keep the state that it uses", id);
   }
   for (const Op& op : body.ops) {

@@ -32,6 +32,10 @@ void fold_scales(Graph& graph);
 
 void eliminate_dead_code(Graph& graph);
 
+/// Finds the products whose results a top-k router weighs, zeroes the inputs that it does not choose, and marks them as
+/// experts. Returns how many there are.
+int64_t gate_experts(Graph& graph);
+
 /// Marks element-wise nodes that run in the tasks of the node that feeds them, on data that is already there.
 void fuse_tails(Graph& graph);
 

@@ -28,6 +28,10 @@ AttentionWork::AttentionWork(const Tiler& tiler, ValueId value)
       has_bias(!is_zero(tiler.graph()[tiler.graph()[value].operands[3]])),
       cap(tiler.scalar(how.cap)) {}
 
+int64_t AttentionWork::most_queries(const Tiler& tiler) const {
+  return std::max<int64_t>(1, tiler.capacity() / std::max(key_size, value_size + 1));
+}
+
 Segments AttentionWork::bias_of(int64_t query, Span span) const {
   // An axis that broadcasts has one element, which every index names.
   const int64_t head = query / head_queries % bias_shape[0];
@@ -62,7 +66,8 @@ std::optional<RowWindow> AttentionTask::window_of(int64_t row) const {
   if (work_.how.context == 0) return std::nullopt;
   const int64_t end = (queries_.begin + row) % work_.tokens + 1 - keys_.begin;
   return RowWindow{static_cast<int32_t>(end - work_.how.reach), static_cast<int32_t>(work_.how.reach),
-                   static_cast<int32_t>(keys_.count)};
+                   static_cast<int32_t>(keys_.count), Moves::Nothing,
+                   work_.sequence_of(queries_.begin / work_.head_queries)};
 }
 
 void AttentionTask::emit(const Op& op, std::optional<RowWindow> window, Moves moves) {
@@ -100,16 +105,23 @@ void AttentionTask::weigh(int64_t row, Ref scores, int64_t count, const std::opt
   emit(op(Opcode::Vsoftmax, scores), window);
 }
 
-void AttentionTask::on_vector_unit(Ref keys, Ref values) {
+void AttentionTask::on_vector_unit(const KeysAndValues& block) {
   const int64_t bits = builder_.bits();
   for (int64_t row = 0; row < queries_.count; ++row) {
     const std::optional<RowWindow> window = window_of(row);
     const int64_t count = window ? window->most_rows() : keys_.count;
     const Ref scores = builder_.scratch(count);
-    emit(rows_op(Opcode::Vdots, scores, query(row), keys, count, work_.key_size, bits), window, Moves::SecondSource);
-    weigh(row, scores, count, window);
-    emit(rows_op(Opcode::Vmix, output(row), scores, values, count, work_.value_size, bits), window,
+    const auto scale_by = [&](Ref scales) {
+      if (scales.used())
+        emit(vector_op(Opcode::Vvmul, scores, scores, scales, count, {bits, bits}), window, Moves::SecondSource);
+    };
+    emit(rows_op(Opcode::Vdots, scores, query(row), block.keys, count, work_.key_size, bits, block.code_bits), window,
          Moves::SecondSource);
+    scale_by(block.key_scales);
+    weigh(row, scores, count, window);
+    scale_by(block.value_scales);
+    emit(rows_op(Opcode::Vmix, output(row), scores, block.values, count, work_.value_size, bits, block.code_bits),
+         window, Moves::SecondSource);
   }
 }
 

@@ -14,6 +14,10 @@ struct AttentionWork {
   /// The bias of a query for those keys. Queries count on through all heads.
   Segments bias_of(int64_t query, Span keys) const;
 
+  int32_t sequence_of(int64_t head) const { return static_cast<int32_t>(head / (heads / how.sequences)); }
+  /// In one task.
+  int64_t most_queries(const Tiler& tiler) const;
+
   Attending how;
   int64_t heads;
   int64_t tokens;
@@ -28,14 +32,22 @@ struct AttentionWork {
   Segment cap;
 };
 
+/// A block in the local memory, row by row.
+struct KeysAndValues {
+  Ref keys;
+  Ref values;
+  Ref key_scales;  // unused unless the rows are codes
+  Ref value_scales;
+  int32_t code_bits = 0;
+};
+
 /// Fills a task's result: a row of weighted values for each query. Where the head has `more_blocks`, each query's
 /// log-sum-exp follows, by which merge_blocks() weighs the blocks.
 class AttentionTask {
  public:
   AttentionTask(TaskBuilder& builder, const AttentionWork& work, Span queries, Span keys, bool more_blocks);
 
-  /// With keys and values in the local memory, row by row.
-  void on_vector_unit(Ref keys, Ref values);
+  void on_vector_unit(const KeysAndValues& block);
 
   Ref query(int64_t row) const;
   Ref output(int64_t row) const { return result_ + builder_.bytes(row * work_.value_size); }

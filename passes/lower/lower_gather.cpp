@@ -53,8 +53,10 @@ View lower_gather(const Tiler& tiler, ValueId value) {
   const int64_t address = constant ? *constant : tiler.reserve_table(rows * width);
   const std::vector<TaskId> stores =
       constant ? std::vector<TaskId>{} : tiler.store_at(address, tiler.view(table), tiler.first_loader());
-  const int64_t index_address = indexer.reserve_global(indices.size());
-  if (index_address + indices.size() * indexer.element_bytes() > kTablesEnd || rows > limits::kExactInteger) {
+  const int64_t index_address = tiler.reserve_indices(value);
+  const int64_t end = std::max(index_address + indices.size() * indexer.element_bytes(),
+                               address + rows * width * tiler.element_bytes());
+  if (end > kTablesEnd || tiler.has_values_beyond(kTablesEnd) || rows > limits::kExactInteger) {
     does_not_fit(
         "a table read by run-time indices must have at most 2^24 rows and lie in the first {} bytes of global memory; "
         "use a smaller table",

@@ -26,7 +26,13 @@ class StateKeeper {
   /// Leaves `next` for the run after, once the input has been recalled.
   void remember(const Tiler& tiler, ValueId input, const View& next) const;
 
+  /// The number of the format that rounds a cache's codes, if it has any.
+  int32_t code_format() const { return code_format_; }
+
  private:
+  void list_code_format(const Graph& graph, Program& image);
+
+  int32_t code_format_ = ArraySetup::kNoFormat;
   std::map<ValueId, std::vector<KeptBlock>> blocks_;
   std::map<PartId, TaskId> recalls_;
 };

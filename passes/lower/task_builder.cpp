@@ -36,7 +36,9 @@ uint64_t hash_body(const Body& body) {
 bool same_body(const Body& a, const Body& b) {
   return a.operands == b.operands && a.ops == b.ops &&
          std::equal(a.buffers.begin(), a.buffers.end(), b.buffers.begin(), b.buffers.end(),
-                    [](const Buffer& x, const Buffer& y) { return x.bytes == y.bytes && x.address == y.address; });
+                    [](const Buffer& x, const Buffer& y) {
+                      return x.bytes == y.bytes && x.address == y.address && x.packed_bits == y.packed_bits;
+                    });
 }
 
 }  // namespace
@@ -104,10 +106,11 @@ Ref TaskBuilder::scratch_bytes(int64_t count) {
   return {kFirstLocal - static_cast<BufferId>(locals_.size() - 1), 0};
 }
 
-Ref TaskBuilder::state_bytes(int64_t address, int64_t count) {
+Ref TaskBuilder::state_bytes(int64_t address, int64_t count, int32_t packed_bits) {
   const Ref ref = scratch_bytes(count);
   locals_.back().address = address;
   locals_.back().slots = 1;
+  locals_.back().packed_bits = packed_bits;
   return ref;
 }
 

@@ -64,7 +64,7 @@ class TaskBuilder {
   Ref scratch(int64_t count) { return scratch_bytes(bytes(count)); }
   Ref scratch_bytes(int64_t count);
   /// A piece of the state of the task's core.
-  Ref state_bytes(int64_t address, int64_t count);
+  Ref state_bytes(int64_t address, int64_t count, int32_t packed_bits = 0);
   /// The task's own result, of at least this size.
   Ref result_bytes(int64_t count, ResultWidths widths = {});
   Ref result(int64_t count) { return result_bytes(bytes(count), {.rest = bits_}); }

@@ -32,6 +32,7 @@ class GraphTiler {
     name_layers();
     list_formats();
     SpatialModule& module = tiling_.store.module();
+    if (tiling_.plan.rewrites()) reserve_indices();
     placed_ = create_parts(graph_, layers_, tiling_.plan, module);
     for (const int32_t core : tiling_.plan.loaders) {
       tiling_.loaders.push_back(static_cast<PartId>(module.parts.size()));
@@ -88,6 +89,13 @@ class GraphTiler {
     }
     for (size_t layer = 0; layer < main.size(); ++layer) {
       image().layers.push_back({graph_.layers[layer], std::string(prim_name(main[layer]))});
+    }
+  }
+
+  /// Their addresses are short, so they come before the weights that wait to be written.
+  void reserve_indices() {
+    for (ValueId value = 0; value < graph_.size(); ++value) {
+      if (graph_[value].prim == Prim::Gather) Tiler(tiling_, value).reserve_indices(value);
     }
   }
 
@@ -191,8 +199,9 @@ class GraphTiler {
   }
 
   View attend(const Tiler& tiler, ValueId value) {
-    if (const int64_t context = std::get<Attending>(graph_[value].attributes).context; context > 0) {
-      image().context = context;
+    if (const auto& how = std::get<Attending>(graph_[value].attributes); how.context > 0) {
+      image().context = how.context;
+      image().sequences = how.sequences;
       image().tokens_per_run = graph_.shape(value)[2];
       return lower_cached_attention(tiler, value, *state_);
     }

@@ -4,10 +4,23 @@
 #include <map>
 
 #include "ir/graph/missing.h"
+#include "ir/graph/tokens.h"
 #include "ir/target/region.h"
 #include "scheduler/cost/guesses.h"
 
 namespace pimcc {
+
+namespace {
+
+/// A language model's tokens follow each other through the layers, in groups as small as its smallest box.
+int64_t count_token_groups(const Graph& graph, const Plan& plan) {
+  const int64_t tokens = std::max<int64_t>(tokens_in_run(graph), 1);
+  int64_t together = tokens;
+  for (const LayerPlan& layer : plan.layers) together = std::min(together, layer.lowering.box[0]);
+  return ceil_div(tokens, together);
+}
+
+}  // namespace
 
 Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
     : graph(source),
@@ -15,7 +28,8 @@ Tiling::Tiling(const Graph& source, const Chip& chip, const Plan& followed)
       region(CoreRegion(chip, followed.region_cores).chip().with_chips(1)),
       store(chip, followed),
       constants(source),
-      views(source.nodes.size()) {
+      views(source.nodes.size()),
+      token_groups(count_token_groups(source, followed)) {
   store.module().image.constants = constants.memory();
   store.module().image.global_bytes = constants.bytes();
   store.module().image.weights_missing = lacks_weights(source);
@@ -37,7 +51,8 @@ Tiler Tiler::for_weights(int64_t bits) const {
 int64_t Tiler::grain(int64_t total, int64_t unit) const {
   const int64_t workers =
       chip().has_product_loops() ? ceil_div(chip().cores, guess::kCoresPerVectorTask) : chip().cores;
-  const int64_t wanted = std::max(plan().task_elements, total / workers);
+  int64_t wanted = std::max(plan().task_elements, total / workers);
+  if (const int64_t groups = tiling_->token_groups; groups > 1) wanted = std::min(wanted, ceil_div(total, groups));
   if (unit > capacity()) return std::min(wanted, capacity());
   return std::min(round_up(wanted, unit), capacity() / unit * unit);
 }
@@ -87,6 +102,19 @@ int64_t Tiler::reserve_global(int64_t elements) const {
   const int64_t address = *image.global_bytes;
   set_global_bytes(image, checked_add(address, checked_mul(elements, element_bytes())));
   return address;
+}
+
+int64_t Tiler::reserve_indices(ValueId gather) const {
+  const Type& indices = graph()[graph()[gather].operands[1]].type;
+  const auto [entry, is_new] = tiling_->index_addresses.try_emplace(gather);
+  if (is_new)
+    entry->second = at_width(std::max<int64_t>(bits_, indices.bits)).reserve_global(element_count(indices.shape));
+  return entry->second;
+}
+
+bool Tiler::has_values_beyond(int64_t address) const {
+  const Program& image = tiling_->store.module().image;
+  return !image.weights_missing && *image.global_bytes > address;
 }
 
 int64_t Tiler::reserve_table(int64_t elements) const {

@@ -42,6 +42,10 @@ class Tiler {
   /// Where a gather's constant table lies, if its elements are of this width.
   std::optional<int64_t> table_address(ValueId table) const;
   int64_t reserve_global(int64_t elements) const;
+  /// For the indices of a gather.
+  int64_t reserve_indices(ValueId gather) const;
+  /// Whether the program may compute values, and has global addresses from `address` on.
+  bool has_values_beyond(int64_t address) const;
   /// For a table that some tasks store and others load. There is room for one sample's.
   int64_t reserve_table(int64_t elements) const;
   /// A part for tasks that need no crossbars, but have to share a core.

@@ -210,7 +210,7 @@ class DemandFinder {
     demand_.step_ns = chip.local_memory.read_ns(1) + chip.array_ns(bits.driven, 1, {1, 1}) + scaler_ns;
     demand_.crossbar_ns = std::max(work.column_reads / weights_per_row * chip.least_array_ns(bits.driven),
                                    work.macs * least_ns_per_mac(layer, work, chip));
-    demand_.energy_pj += work.macs * least_pj_per_mac(layer, chip);
+    demand_.energy_pj += work.macs * least_pj_per_mac(layer, chip) * layer.setup.arrays.chosen_share();
     if (chip.has_product_loops()) {
       access(bytes(inputs, bits.input), has_stages_ ? 0 : bytes(work.outputs, bits.sum));
     } else {

@@ -14,7 +14,7 @@ inline steps::Sizes computation_sizes(const Op& op) {
           .result_bytes = written_bytes(op),
           .input_bits = op.in_bits,
           .result_bits = op.result_bits(),
-          .weight_bits = op.weight_bits,
+          .weight_bits = op.code_bits() != 0 ? op.code_bits() : op.weight_bits,
           .reduces = opcode_info(op.code).has(kReduces),
           .is_function = opcode_info(op.code).has(kFunction),
           .rows = opcode_info(op.code).form == Form::VectorRows ? op.rows() : 1,

@@ -240,10 +240,14 @@ constexpr int64_t kCoresPerEvenTask = 2;
 constexpr int64_t kCacheBlockElements = 32768;
 /// The share of a local memory that may hold state. The rest is three buffers.
 constexpr double kStateMemoryShare = 0.625;
-/// The most tokens in one run of a prefill, in one of its boxes, and the work that such a run may grow to.
+/// The most tokens of all sequences in one run of a prefill, and the work that such a run may grow to.
 constexpr int64_t kPrefillTokens = 64;
-constexpr int64_t kPrefillBoxTokens = 8;
 constexpr int64_t kPrefillMacs = 20'000'000'000;
+/// A prefill may have so many times a layer's lanes, and keeps them if they make it so much quicker.
+constexpr int64_t kPrefillLanes = 4;
+constexpr double kPrefillLaneGain = 1.05;
+/// Of the global memory, this share is left for spills when the largest batch is worked out.
+constexpr double kSpillReserve = 0.01;
 /// If a reordering leaves segments shorter than this on average, its source is first gathered into large pieces.
 constexpr int64_t kShortSegment = 12;
 constexpr int64_t kReorderPieceElements = 16384;

@@ -6,6 +6,7 @@
 
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/graph/tokens.h"
 #include "ir/plan/cut.h"
 #include "ir/plan/verify.h"
 #include "ir/target/region.h"
@@ -196,11 +197,22 @@ void adopt(Plan& plan, Draft draft, const WeightLayers& layers) {
   plan.loaders = std::move(draft.loaders);
 }
 
+/// A language model's sequences follow each other through the layers, and one tall box would hold them all up. The
+/// estimate sees a layer at a time, and does not know that.
+void let_sequences_follow(Plan& plan, const Graph& graph) {
+  if (tokens_in_run(graph) < 2 || plan.rewrites() || !plan.uses(Optimization::Pipelining)) return;
+  for (LayerPlan& layer : plan.layers) {
+    Lowering& lowering = layer.lowering;
+    lowering.box[0] = std::min(lowering.box[0], lowering.form.pack[0] * lowering.copies);
+  }
+}
+
 void record_method(Plan& plan, const CompileOptions& options) {
   plan.scheduler = options.scheduler;
   plan.dcp_window = options.dcp_window;
   plan.disabled = options.disabled;
   plan.states = options.states;
+  plan.cache = options.cache;
 }
 
 /// An option that only the mapper reads would have no effect on a given plan, so it has to hold there already.
@@ -347,6 +359,7 @@ Mapping map_layers(const Graph& graph, const Chip& whole_chip, const CompileOpti
   mapping.recipe = recipe;
   change_cores(mapping.plan, [&](int32_t place) { return region.cores()[place]; });
   mapping.shortlists = std::make_shared<const Shortlists>(std::move(shortlists));
+  let_sequences_follow(mapping.plan, graph);
   return mapping;
 }
 

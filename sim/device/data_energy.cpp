@@ -48,7 +48,7 @@ struct ProductKind {
 };
 
 struct ProductExcess {
-  Excess cells, dacs, adcs;
+  Excess cells, dacs, adcs, periphery;
 };
 
 struct MessageExcess {
@@ -88,7 +88,8 @@ class Meter : public DataMeter {
 
   void multiplies(const MvmulBatch& batch) override {
     const Chip& chip = variants_.of_core(batch.core);
-    if (!arrays_follow_data(chip)) return;
+    const ArrayGroup& group = group_of(batch);
+    if (!arrays_follow_data(chip) && !group.setup.is_expert()) return;
     const activity::Rows& rows = batch.written != nullptr ? written_rows(batch) : kept_rows(batch);
     const int64_t bits = std::min<int64_t>(batch.input_bits, kFloatBits);
     for (size_t member = 0; member < batch.inputs.size(); ++member) {
@@ -96,9 +97,13 @@ class Meter : public DataMeter {
       const activity::Product product = activity::of_product(input, codes_for(batch, input, bits), bits, rows, chip);
       const int32_t layer = program_.cores[batch.core].layer_of(batch.ids[member].instruction);
       ProductExcess& excess = cores_[batch.core].products[{batch.group, layer, batch.input_bits, batch.weight_bits}];
-      excess.cells.add(cell_factor(chip.crossbar, product));
-      excess.dacs.add(following(chip.dac.data_share, product.inputs));
-      excess.adcs.add(following(chip.adc.data_share, std::sqrt(product.both)));
+      // An expert's stated cost is that of its share of the products.
+      const bool is_skipped = group.setup.is_expert() && std::count(input, input + group.rows, 0.0F) == group.rows;
+      const auto spent = [&](double factor) { return (is_skipped ? 0 : factor) + (1 - group.setup.chosen_share()); };
+      excess.cells.add(spent(cell_factor(chip.crossbar, product)));
+      excess.dacs.add(spent(following(chip.dac.data_share, product.inputs)));
+      excess.adcs.add(spent(following(chip.adc.data_share, std::sqrt(product.both))));
+      excess.periphery.add(spent(1));
     }
   }
 
@@ -177,9 +182,11 @@ class Meter : public DataMeter {
       book(energy, kind.layer, Component::Crossbar, crossbars * stated.crossbar * excess.cells.sum());
       book(energy, kind.layer, Component::Dac, crossbars * stated.dac * excess.dacs.sum());
       book(energy, kind.layer, Component::Adc, crossbars * stated.adc * excess.adcs.sum());
-      if (!chip.crossbar.digital) continue;
-      const double adders_pj = stated.periphery - without_adders.array_pj(kind.input_bits, use).periphery;
-      book(energy, kind.layer, Component::Periphery, crossbars * adders_pj * excess.cells.sum());
+      const double others_pj =
+          chip.crossbar.digital ? without_adders.array_pj(kind.input_bits, use).periphery : stated.periphery;
+      const double adders_pj = stated.periphery - others_pj;
+      book(energy, kind.layer, Component::Periphery,
+           crossbars * (adders_pj * excess.cells.sum() + others_pj * excess.periphery.sum()));
     }
   }
 

@@ -308,7 +308,7 @@ void Engine::summarise() {
 TimingResult run_timing(const Program& program, const Chip& chip, const TimingOptions& options) {
   constexpr int64_t kMostSamples = 1'000'000;
   if (options.samples < 1 || options.samples > kMostSamples) fail("the samples must number from 1 to {}", kMostSamples);
-  if (options.position.value_or(0) < 0) fail("a position cannot be negative");
+  if (options.position && options.position->has_negative()) fail("a position cannot be negative");
   validate(program, chip);
   return timing::Engine(program, chip, options).run();
 }

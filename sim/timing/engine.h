@@ -319,7 +319,7 @@ class Engine {
   const Program& program_;
   const Chip& chip_;
   TimingOptions options_;
-  const int64_t position_;
+  const Positions position_;
   const Time cycle_;
   const bool chains_ = chip_.has_chaining();
   const Port local_read_, local_write_;

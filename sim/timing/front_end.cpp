@@ -269,7 +269,8 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   }
   if (instruction.info().form == Form::VectorRows) {
     flight.sizes.length = instruction.d;
-    flight.sizes.source_bytes = instruction.d * once.second.width;
+    flight.sizes.source_bytes = instruction.d * once.first.width;
+    if (instruction.c != 0) flight.sizes.weight_bits = instruction.c;
     flight.sizes.rows = static_cast<int32_t>(extent);
   }
   flight.layer = core.layer;

@@ -32,6 +32,8 @@ const GroupCosts& Engine::charge_group(Core& core, Flight& flight, int32_t index
     const Chip::ArrayUse fullest{use.rows, group.crossbars > 1 ? real(chip.crossbar.columns) : use.columns};
     costs.time = to_time(chip.array_ns(costs.input_bits, 1, fullest) + scaler.time_ns);
     costs.energy = chip.array_pj(costs.input_bits, use);
+    for (double* pj : {&costs.energy.crossbar, &costs.energy.dac, &costs.energy.adc, &costs.energy.periphery})
+      *pj *= group.setup.chosen_share();
     costs.energy.periphery += scaler.result_pj * group.cols / group.crossbars;
   }
   const double crossbars = products * group.crossbars;

@@ -143,7 +143,7 @@ struct TimingOptions {
   std::function<void(const TimedInstruction&)> observer;
   std::function<void(double)> progress;
   /// Of a language model: the tokens before the run's. By default, the run fills the cache.
-  std::optional<int64_t> position;
+  std::optional<Positions> position;
   bool lists_wire_costs = false;
 };
 

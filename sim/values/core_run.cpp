@@ -37,6 +37,13 @@ void scatter(const float* values, int64_t count, float* target, int64_t step) {
 
 }  // namespace
 
+std::array<Elements, 2> views_of_state(const Program& program, int64_t core) {
+  const int64_t bytes = program.cores[core].state_bytes;
+  const int32_t bits = program.packed_state_bits;
+  if (bits == 0) return {{{0, bytes}, {}}};
+  return {{{0, bytes}, {PackedAddress{bits, 0}.encoded(), bytes * kByteBits / bits}}};
+}
+
 CoreRun::CoreRun(const Surroundings& around, const CoreSurvey& survey, int64_t core)
     : around_(around),
       survey_(survey),
@@ -260,15 +267,26 @@ void CoreRun::multiply_rows(const Instruction& instruction, const Operands& oper
 }
 
 void CoreRun::load_state(std::span<const float> values) {
-  const int64_t bytes = around_.program.cores[core_].state_bytes;
-  if (bytes == 0) return;
+  if (around_.program.cores[core_].state_bytes == 0) return;
   local_.grow(survey_.local_bytes, 0, samples_);
-  const Planes state = planes({0, bytes});
-  for (int64_t sample = 0; sample < samples_; ++sample) {
-    std::fill_n(state[sample], bytes, 0.0F);
-    std::ranges::copy(values, state[sample]);
+  for (const Elements& view : views_of_state(around_.program, core_)) {
+    const Planes state = planes(view);
+    const std::span<const float> own = values.first(values.empty() ? 0 : view.count);
+    for (int64_t sample = 0; sample < samples_; ++sample) {
+      std::fill_n(state[sample], view.count, 0.0F);
+      std::ranges::copy(own, state[sample]);
+    }
+    values = values.subspan(own.size());
   }
   keeps_memory = true;
+}
+
+std::vector<float> CoreRun::saved_state() {
+  std::vector<float> values;
+  for (const Elements& view : views_of_state(around_.program, core_))
+    values.insert(values.end(), planes(view)[0], planes(view)[0] + view.count);
+  std::replace_if(values.begin(), values.end(), is_unwritten, NAN);
+  return values;
 }
 
 void CoreRun::write_rows(const Instruction& mwrite, const Elements& source) {

@@ -31,9 +31,12 @@ struct Surroundings {
   ArrayModel& arrays;
   Neighbours& neighbours;
   int64_t first_sample;
-  int64_t position;
+  Positions position;
   DataObserver* observer;  // may be null
 };
+
+/// The state of a core as bytes, and as packed elements.
+std::array<Elements, 2> views_of_state(const Program& program, int64_t core);
 
 class CoreRun {
  public:
@@ -48,6 +51,8 @@ class CoreRun {
 
   /// Before the run. Empty `values` are zeros.
   void load_state(std::span<const float> values);
+  /// After it, as load_state() takes them.
+  std::vector<float> saved_state();
   std::vector<float> dump(int64_t address, int64_t bytes);
   const std::string& trace() const { return trace_; }
   /// The survey's contacts, or if addresses came from sld, those of each round in turn.

@@ -133,7 +133,7 @@ class ChipRun : public Neighbours {
 
 /// Of all cores, with what is known of how they meet.
 struct ChipSurvey {
-  ChipSurvey(const Program& program, const Chip& chip, int64_t position) : cores(program.cores.size()) {
+  ChipSurvey(const Program& program, const Chip& chip, const Positions& position) : cores(program.cores.size()) {
     parallel_for(std::ssize(cores), [&](int64_t core) {
       cores[core] = survey_core(program, chip, core, Round::of_full_pipeline(program, 0, position));
     });
@@ -169,18 +169,19 @@ void load_state(ChipRun& run, std::deque<StreamMemory>& globals, const Program& 
     for (StreamMemory& global : globals) global.write(0, address, bytes, std::vector<float>(bytes).data());
     return;
   }
-  const auto size = [](const std::vector<float>& values) { return std::ssize(values); };
-  if (size(given->global) != bytes ||
-      !std::ranges::equal(given->local, program.cores, {}, size, &CoreProgram::state_bytes))
-    fail("the state is another program's; begin with an empty one");
+  bool suits = std::ssize(given->global) == bytes && given->local.size() == program.cores.size();
+  for (int64_t core = 0; suits && core < std::ssize(program.cores); ++core) {
+    const auto [whole, packed] = views_of_state(program, core);
+    suits = std::ssize(given->local[core]) == whole.count + packed.count;
+  }
+  if (!suits) fail("the state is another program's; begin with an empty one");
   for (size_t core = 0; core < run.cores.size(); ++core) run.cores[core].load_state(given->local[core]);
   for (StreamMemory& global : globals) global.write(0, address, bytes, given->global.data());
 }
 
 void save_state(ChipRun& run, StreamMemory& global, const Program& program, ChipState& state) {
   state.local.resize(run.cores.size());
-  for (size_t core = 0; core < run.cores.size(); ++core)
-    state.local[core] = run.cores[core].dump(0, program.cores[core].state_bytes);
+  for (size_t core = 0; core < run.cores.size(); ++core) state.local[core] = run.cores[core].saved_state();
   state.global = global.dump(program.global_state.address, program.global_state.bytes);
 }
 
@@ -228,9 +229,9 @@ struct ValueEngine::Prepared {
   std::vector<ValueResult> run(std::span<const std::vector<Tensor>> samples, int64_t rounds,
                                const ValueOptions& options) {
     for (const MemoryRange& range : options.dumps) values::check_dump(program, chip, range);
-    if (options.position < 0) fail("a position cannot be negative");
+    if (options.position.has_negative()) fail("a position cannot be negative");
     std::optional<values::ChipSurvey> own_survey;
-    const bool needs_own = first_survey.has_windows && options.position > 0;
+    const bool needs_own = first_survey.has_windows && options.position.sum() > 0;
     const values::ChipSurvey& survey = needs_own ? own_survey.emplace(program, chip, options.position) : first_survey;
     if (rounds > 1) values::check_ordering(program, chip, survey.contacts, rounds);
     std::vector<ValueResult> results;

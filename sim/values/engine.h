@@ -22,7 +22,7 @@ struct MemoryRange {
 
 /// What a chip keeps from one run to the next. Empty, it stands for the zeros of a chip that has just been loaded.
 struct ChipState {
-  std::vector<std::vector<float>> local;  // by core, a value for each address
+  std::vector<std::vector<float>> local;  // by core, a value for each address, and then for each packed element
   std::vector<float> global;
 };
 
@@ -44,7 +44,7 @@ struct ValueOptions {
   /// The run begins with this state, and leaves its own there unless it fails. Without one, it begins with zeros.
   ChipState* state = nullptr;
   /// Of a language model: the tokens before the run's.
-  int64_t position = 0;
+  Positions position;
   DataObserver* observer = nullptr;
 };
 

@@ -41,7 +41,7 @@ class WriteHistory {
 
 class Surveyor {
  public:
-  Surveyor(const Program& program, const Chip& chip, int64_t core, Round round)
+  Surveyor(const Program& program, const Chip& chip, int64_t core, const Round& round)
       : program_(program),
         chip_(chip),
         core_(core),
@@ -161,7 +161,7 @@ class Surveyor {
 
 }  // namespace
 
-CoreSurvey survey_core(const Program& program, const Chip& chip, int64_t core, Round round) {
+CoreSurvey survey_core(const Program& program, const Chip& chip, int64_t core, const Round& round) {
   return Surveyor(program, chip, core, round).run();
 }
 

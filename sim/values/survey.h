@@ -37,7 +37,7 @@ struct CoreSurvey {
 
 /// Refuses addresses outside a memory, values from sld that go anywhere but into global addresses, and those from sring
 /// that go there. The contacts are the same in every round.
-CoreSurvey survey_core(const Program& program, const Chip& chip, int64_t core, Round round = {});
+CoreSurvey survey_core(const Program& program, const Chip& chip, int64_t core, const Round& round = {});
 
 /// The bytes of a ld, st or sld, once they are known to be within the global memory.
 Contact global_contact(const Program& program, const Chip& chip, int64_t core, int64_t index, const ScalarState& state,

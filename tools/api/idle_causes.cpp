@@ -89,11 +89,12 @@ class Table {
          needs("no program is kept", option_ref("output", "DIR"))},
         {"--format device.* !device.differential !device.sign_in_slices link.* network.* !network.multicast core.* "
          "!core.count !core.loops !core.duplex !core.instruction_bytes *static_power *_memory.* !*_memory.bytes "
-         "global_memory.bytes vector.* !vector.width precision.partial_sum scaler.* line_buffer.energy "
+         "global_memory.bytes vector.* !vector.width precision.partial_sum precision.cache scaler.* line_buffer.energy "
          "accumulator.energy stages.cycles stages.energy stages.feed_width resident.* *_share !*_area !link.area",
          shows_peak_only(), excluded_by("peak", "prints only the arrays' peak and the area")},
         {"*.* !core.count !crossbar.* !precision.* !device.differential !device.sign_in_slices !local_memory.bytes "
-         "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules",
+         "crossbar.*_power crossbar.*_energy crossbar.*_time crossbar.period crossbar.pipelined timing_rules "
+         "precision.cache",
          is(Call::Inspect), fmt::format("only the room for weights is counted; use {}", command_ref("run"))},
         {"core.* chips timing_rules rules.* network.* link.* scaler.* area.* *_power *energy *cycles *period "
          "technology.* *_memory.* cluster.cores line_buffer.bytes stages.width crossbar.second_set vector.width "
@@ -111,7 +112,9 @@ class Table {
          needs("no accuracy is measured", option_ref("images", "FILE"))},
         {"--seeds --calibration-samples", is(Call::Accuracy) && !here_.has_device_numerics,
          excluded_by("numerics", "leaves the device out")},
-        {"--role", is(Call::Sweep) && !here_.generates, needs("nothing is generated", option_ref("context", "N"))},
+        {"--stop-token --no-stop", gives("--timing-only"), excluded_by("timing-only", "picks no tokens")},
+        {"--role --cache", is(Call::Sweep) && !here_.generates,
+         needs("nothing is generated", option_ref("context", "N"))},
         {"--samples", is(Call::Sweep) && here_.generates, "a token waits for the one before; leave it out"},
         {"--dump-ir --time-passes", is(Call::Protect) || is(Call::Advise),
          fmt::format("the search compiles many times; use {}", command_ref("compile"))},
@@ -185,6 +188,10 @@ class Table {
          "scaling.dac_* device.* !device.differential !device.sign_in_slices",
          is_digital,
          "a digital array has no converters, and its cells are perfect; drop " + setting("crossbar.digital", "true")},
+        {"precision.cache", !chip.rules.number_formats,
+         needs("these rules know no formats", setting("rules.number_formats", "true"))},
+        {"precision.cache", program != nullptr && program->context == 0,
+         fmt::format("the model keeps no cache; use {}", command_ref("generate"))},
         {"adder_tree.* area.adder", !is_digital,
          needs("only digital arrays have adder trees", setting("crossbar.digital", "true"))},
         {"*_share", !follows_data && !is(Call::Compile) && !is(Call::Opt),

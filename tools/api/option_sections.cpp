@@ -343,7 +343,7 @@ void add_roles(OptionTable& table, Roles& roles) {
       .watching(roles);
 }
 
-void add_generation_section(OptionTable& table, GenerationSettings& settings) {
+void add_generation_section(OptionTable& table, GenerationSettings& settings, CachePlace& cache) {
   table.group("Generation");
   table.integer("tokens", "N", settings.tokens, kTokens, "How many to add, greedily (default 16)").sweepable();
   table
@@ -355,6 +355,11 @@ void add_generation_section(OptionTable& table, GenerationSettings& settings) {
                "For timing, instead of a prompt (default context - tokens)")
       .sweepable();
   table.flag("no-prefill", settings.no_prefill, "For timing: the prompt is in the cache already");
+  Choices<CachePlace> places;
+  for (const std::string_view name : kCachePlaceNames)
+    places.emplace_back(name, static_cast<CachePlace>(places.size()));
+  table.choice("cache", cache, places, "The memories that hold the cache; auto takes the nearest with room")
+      .sweepable();
   add_roles(table, settings.roles);
 }
 

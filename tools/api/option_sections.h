@@ -32,7 +32,7 @@ Option& add_calibration(OptionTable& table, std::string& file);
 void add_input_files(OptionTable& table, SimulationSettings& settings);
 void add_simulation_sections(OptionTable& table, SimulationSettings& settings, const std::string& program_folder);
 void add_roles(OptionTable& table, Roles& roles);
-void add_generation_section(OptionTable& table, GenerationSettings& settings);
+void add_generation_section(OptionTable& table, GenerationSettings& settings, CachePlace& cache);
 void add_data_section(OptionTable& table, DataFiles& data, ScoringSettings& scoring);
 
 }  // namespace pimcc::api

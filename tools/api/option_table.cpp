@@ -72,6 +72,17 @@ Option& add_output(OptionTable& table, FileKind kind, std::string& field, const 
   return table.output("output", kind, field, help).abbreviated('o');
 }
 
+void parse_stop_token(TokenIds& tokens, const std::string& text) {
+  tokens.push_back(parse_integer(option_ref("stop-token"), text));
+}
+
+void add_text(OptionTable& table, auto& request) {
+  table.input("text", "FILE", request.text, "Token ids (.npy), for a language model's perplexity");
+  table.integer("context", "N", request.context, kTokens,
+                "The most tokens of the text that the cache holds (default all)");
+  add_roles(table, request.roles);
+}
+
 }  // namespace
 
 void add_options(OptionTable& table, AccuracyRequest& request) {
@@ -91,11 +102,8 @@ void add_options(OptionTable& table, AccuracyRequest& request) {
         return std::vector<OutputPlace>{{request.output, FileKind::Program}, calibration(request.output)};
       };
   add_data_section(table, request.data, request.scoring);
-  table.input("text", "FILE", request.text, "Token ids (.npy), for a language model's perplexity");
-  const size_t first_compiler_row = table.rows().size();
-  table.integer("context", "N", request.context, kTokens,
-                "The most tokens of the text that the cache holds (default all)");
-  add_roles(table, request.roles);
+  const size_t first_compiler_row = table.rows().size() + 1;  // the text itself suits a compiled program
+  add_text(table, request);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   table.record_uses(first_compiler_row, request.named_compiler_options);
@@ -106,6 +114,7 @@ void add_options(OptionTable& table, AdviseRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX model, or graph-level IR text").positional().required();
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
+  table.unlist({"explain", "dump-ir", "time-passes"});
   add_chip_section(table, request.chip);
 }
 
@@ -152,7 +161,16 @@ void add_options(OptionTable& table, GenerateRequest& request) {
   table.input("model", "FILE|DIR", request.model, "An ONNX model with a key-value cache, or a program kept by -o")
       .positional()
       .required();
-  table.input("prompt", "FILE", request.prompt_file, "Token ids, as .npy");
+  table.input("prompt", "FILE", request.prompt_file,
+              "Token ids, as .npy; or a .npz file with an array for each sequence");
+  table
+      .add("stop-token", Integer, "ID", parsed(request.stop_tokens, parse_stop_token),
+           "Ends a sequence, and is kept (default: those of genai_config.json or generation_config.json)")
+      .repeated()
+      .watching(request.stop_tokens);
+  table.flag("no-stop", request.no_stop, "No token ends a sequence");
+  table.flag("breakdown", request.breakdown,
+             "Tables of the last step, with attention apart from the weights' products");
   table.output("output-dir", FileKind::Tokens, request.output_dir, "Write tokens.npy and last_logits.npy there");
   table.flag("timing-only", request.timing_only, "Time and energy only");
   table.flag("no-timing", request.no_timing, "Tokens only");
@@ -160,12 +178,15 @@ void add_options(OptionTable& table, GenerateRequest& request) {
   add_calibration(table, request.calibrate);
   add_output(table, FileKind::Program, request.output, "Keep the program, which can generate again");
   add_program_format(table, request.format);
-  add_generation_section(table, request.generation);
+  add_generation_section(table, request.generation, request.compiler.options.cache);
   const size_t first_compiler_row = table.rows().size();
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
   table.record_uses(first_compiler_row, request.named_compiler_options);
   add_chip_section(table, request.chip);
+  table.unlist({"shape", "cut", "state"});
+  table.reword("batch", "Sequences at once, with --timing-only; else the prompts tell");
+  table.reword("objective", "The most tokens a second, which latency and throughput both give, or the least energy");
 }
 
 void add_options(OptionTable& table, InspectRequest& request) {
@@ -194,13 +215,15 @@ void add_options(OptionTable& table, OptRequest& request) {
 
 void add_options(OptionTable& table, ProtectRequest& request) {
   table.input("model", "FILE", request.model, "An ONNX model").positional().required();
-  table.real(
-      "max-loss", request.max_loss,
-      "The top-1 accuracy that may be lost, or the added error against the targets' spread (a fraction; default 0.01)");
+  table.real("max-loss", request.max_loss,
+             "The top-1 accuracy that may be lost, the added error against the targets' spread, or the added "
+             "perplexity (a fraction; default 0.01)");
   add_output(table, FileKind::LayerSettings, request.output, "Write the settings, for --layers");
   add_data_section(table, request.data, request.scoring);
+  add_text(table, request);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
+  table.unlist({"plan", "export-plan", "schedule", "explain", "lowering", "replicas", "dump-ir", "time-passes"});
   add_chip_section(table, request.chip);
 }
 
@@ -279,9 +302,11 @@ void add_options(OptionTable& table, SweepRequest& request) {
   table.integer("budget", "N", request.goal.budget, kFromOne,
                 "Measure at most N points (default: all that could be the best)");
   add_data_section(table, request.data, request.scoring);
-  add_generation_section(table, request.generation);
+  add_generation_section(table, request.generation, request.compiler.options.cache);
   add_model_section(table, request.import);
   add_compiler_section(table, request.compiler);
+  table.unlist({"export-plan", "schedule", "explain", "dump-ir", "time-passes"});
+  table.reword("batch", "The leading dimension of every input, where it is symbolic; or a generation's sequences");
   add_chip_section(table, request.chip);
 }
 

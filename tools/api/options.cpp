@@ -63,6 +63,14 @@ Option& OptionTable::add(const char* name, OptionKind kind, const char* placehol
   return rows_.emplace_back(Option{name, kind, placeholder, help, group_, std::move(set)});
 }
 
+void OptionTable::unlist(std::initializer_list<const char*> names) {
+  for (const char* name : names) std::ranges::find(rows_, name, &Option::name)->is_listed = false;
+}
+
+void OptionTable::reword(const char* name, const char* help) {
+  std::ranges::find(rows_, name, &Option::name)->help = help;
+}
+
 Option& OptionTable::flag(const char* name, bool& field, const char* help) {
   const auto set = [&field, name](const std::string& text) {
     if (text != "true" && text != "false") fail("{} takes true or false, not '{}'", option_ref(name), text);

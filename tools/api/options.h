@@ -46,6 +46,7 @@ struct Option {
   bool is_ordered = false;  // it is set where it stands among others of its kind, not in the table's order
   bool is_positional = false;
   bool is_required = false;
+  bool is_listed = true;  // in the help
 
   /// As messages name it.
   std::string reference() const;
@@ -105,6 +106,11 @@ class OptionTable {
     const auto set = [&field, choices](size_t index) { field = choices[index].second; };
     return choice_by_index(name, words, set, help).watching(field);
   }
+
+  /// Keeps options that the call refuses out of its help. They stay, so that the refusal can say why.
+  void unlist(std::initializer_list<const char*> names);
+  /// For an option of a shared section that means something else here.
+  void reword(const char* name, const char* help);
 
   /// From now on, setting one of the rows from `first` on adds its name to `names`.
   void record_uses(size_t first, std::set<std::string>& names);

@@ -49,7 +49,7 @@ void add_row(CLI::App& app, const api::Option& row) {
   if (row.takes_pair) option->type_size(2);
   if (row.is_ordered) option->trigger_on_parse();
   option->multi_option_policy(row.repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-  option->required(row.is_required)->group(row.group);
+  option->required(row.is_required)->group(row.is_listed ? row.group : "");
 }
 
 [[noreturn]] void refuse_extras(const CLI::App& app, const api::OptionTable& options) {

@@ -1,9 +1,12 @@
 // pimcc generate
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "ir/base/text.h"
 #include "tools/api/calls/generate.h"
 #include "tools/cli/command.h"
+#include "tools/cli/simulation_report.h"
 
 namespace pimcc::cli {
 namespace {
@@ -13,18 +16,29 @@ std::vector<Row> timing_rows(const GenerationTiming& timing, const GenerationLen
       {"first token", fmt::format("{}, {}, after a prompt of {}{}", format_time(timing.first_token_ns),
                                   format_energy(timing.first_token_pj), lengths.prompt,
                                   lengths.prefills ? "" : " that was in the cache")},
-      {"a token",
-       fmt::format("{} ({:.5g} tokens/s), {}, {} through the global memory", format_time(timing.mean_token_ns),
-                   1e9 / timing.mean_token_ns, format_energy(timing.mean_token_pj),
-                   format_bytes(static_cast<int64_t>(timing.mean_global_bytes)))}};
+      {timing.sequences > 1 ? "a step" : "a token",
+       fmt::format("{} ({:.5g} tokens/s), {}, {} through the global memory{}", format_time(timing.mean_step_ns),
+                   timing.tokens_per_s(), format_energy(timing.mean_token_pj()),
+                   format_bytes(static_cast<int64_t>(timing.mean_global_bytes)),
+                   timing.sequences > 1 ? " for each token" : "")}};
   if (timing.token_ns.size() > 1)
     rows.push_back({"", fmt::format("from {} for the second to {} for the last", format_time(timing.token_ns.front()),
                                     format_time(timing.token_ns.back()))});
   if (timing.lifetime_runs) {
     rows.push_back({"writes", fmt::format("{} cells a token; the first wears out after {:.3g} tokens",
-                                          format_count(timing.cell_writes), *timing.lifetime_runs)});
+                                          format_count(std::llround(timing.cell_writes)), *timing.lifetime_runs)});
   }
   return rows;
+}
+
+std::string describe_cache(const api::GenerateResult& result) {
+  const Program& program = *result.program;
+  const int64_t shared = program.shared_state_bytes();
+  return fmt::format("{}{} tokens: {} in local memories, {}{} in the global memory",
+                     program.sequences > 1 ? fmt::format("{} sequences of ", format_count(program.sequences)) : "",
+                     format_count(program.context), format_bytes(result.local_cache_bytes()),
+                     shared > 0 ? format_bytes(shared) + " in shared ones, " : "",
+                     format_bytes(program.global_state.bytes - shared));
 }
 
 int generate_and_print(const api::GenerateRequest& request, Console& console) {
@@ -32,18 +46,22 @@ int generate_and_print(const api::GenerateRequest& request, Console& console) {
   const Program& program = *result.program;
   std::vector<Row> rows = {
       {"chip", api::describe_chip(result.chip)},
-      {"program", fmt::format("{} instructions a token, on {} cores", format_count(program.instruction_count()),
-                              program.cores_used())},
-      {"cache", fmt::format("{} tokens: {} in local memories, {} in the global memory", format_count(program.context),
-                            format_bytes(result.local_cache_bytes()), format_bytes(program.global_state.bytes))}};
+      {"program", fmt::format("{} instructions a {}, on {} cores", format_count(program.instruction_count()),
+                              program.sequences > 1 ? "step" : "token", program.cores_used())},
+      {"cache", describe_cache(result)}};
   if (result.timing) std::ranges::copy(timing_rows(*result.timing, result.lengths), std::back_inserter(rows));
-  if (result.numerics) rows.push_back({"tokens", fmt::format("{}", fmt::join(result.tokens, " "))});
+  for (const TokenIds& tokens : result.all_tokens)
+    rows.push_back({"tokens", fmt::format("{}", fmt::join(tokens, " "))});
   if (result.chip_agreement) {
     rows.push_back(
         {"on the chip", fmt::format("{} of float32's tokens are picked too; saturated values: {}",
                                     format_percent(*result.chip_agreement), format_count(result.saturated))});
   }
   console.table({}, rows);
+  if (result.last_step) {
+    console.print("\nOf the last step:");
+    print_breakdown(*result.last_step, program, console);
+  }
   return kExitSuccess;
 }
 

@@ -6,7 +6,10 @@
 namespace pimcc::cli {
 namespace {
 
-const char* figure_name(const api::Standing& standing) { return standing.has_targets ? "error" : "top-1"; }
+const char* figure_name(const api::Standing& standing) {
+  constexpr std::array kNames = {"top-1", "error", "perplexity"};
+  return kNames.at(static_cast<size_t>(standing.figure));
+}
 
 void print_steps(const Console& console, const api::Protection& search) {
   std::vector<Row> rows = {
@@ -33,10 +36,11 @@ Row standing_row(const std::string& name, const api::Standing& standing) {
 int protect_and_print(const api::ProtectRequest& request, Console& console) {
   const api::ProtectResult result = console.call(api::protect, request);
   console.print("On {}", api::describe_chip(result.chip));
-  console.print("\nThe search, on {} samples, with {} under ideal numerics:", format_count(result.search_samples),
+  const char* unit = result.outcome.figure == api::Figure::Perplexity ? "tokens" : "samples";
+  console.print("\nThe search, on {} {}, with {} under ideal numerics:", format_count(result.search_samples), unit,
                 result.search.start.format(result.search.start.ideal));
   print_steps(console, result.search);
-  console.print("\nThe result, on {} other samples:", format_count(result.held_out_samples));
+  console.print("\nThe result, on {} other {}:", format_count(result.held_out_samples), unit);
   std::vector<Row> rows = {standing_row("unprotected", result.unprotected), standing_row("protected", result.outcome)};
   if (result.all_digital) rows.push_back(standing_row("all digital", *result.all_digital));
   console.table({"", figure_name(result.outcome), "points lost", "energy", "latency", "crossbars"}, rows);

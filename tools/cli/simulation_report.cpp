@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/base/text.h"
+#include "sim/energy/layer_kinds.h"
 #include "sim/energy/merit.h"
 #include "tools/driver/chip_choice.h"
 
@@ -180,8 +181,17 @@ void print_largest_layers(const TimingResult& timing, const Program& program, co
   console.table({"layer", "critical path", "energy", "causes"}, rows);
 }
 
-void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
-  print_largest_layers(timing, program, console);
+void print_kinds(const TimingResult& timing, const Program& program, const Console& console) {
+  std::vector<Row> rows;
+  for (const auto& [kind, layers, critical_ns, energy_pj] : totals_by_kind(timing, program)) {
+    rows.push_back({std::string(kind), format_count(layers), format_time(critical_ns),
+                    share(critical_ns, timing.total_ns), format_energy(energy_pj)});
+  }
+  console.print("\nKinds of layers");
+  console.table({"kind", "layers", "critical path", "share", "dynamic energy"}, rows);
+}
+
+void print_energy(const TimingResult& timing, const Console& console) {
   std::vector<Row> energy;
   for (size_t i = 0; i < kComponentNames.size(); ++i) {
     energy.push_back({spaced(kComponentNames[i]), format_energy(timing.component_pj[i]),
@@ -192,10 +202,6 @@ void print_breakdown(const TimingResult& timing, const Program& program, const C
   Row header = {"component", "energy", "share"};
   if (timing.on_data) header.emplace_back("on this data");
   console.table(header, energy);
-  print_parts(timing, console);
-  print_layers(timing, program, console);
-  print_cores(timing, program, console);
-  print_links(timing, console);
 }
 
 std::string describe_check(const api::OutputCheck& check, size_t outputs, std::string_view expected_from) {
@@ -216,6 +222,16 @@ void print_dump(const api::MemoryDump& dump, const Console& console) {
 }
 
 }  // namespace
+
+void print_breakdown(const TimingResult& timing, const Program& program, const Console& console) {
+  print_largest_layers(timing, program, console);
+  print_kinds(timing, program, console);
+  print_energy(timing, console);
+  print_parts(timing, console);
+  print_layers(timing, program, console);
+  print_cores(timing, program, console);
+  print_links(timing, console);
+}
 
 void print_simulation(const Console& console, const api::Simulation& simulation, bool with_breakdown,
                       std::string_view expected_from) {

@@ -8,7 +8,10 @@ namespace pimcc::cli {
 
 constexpr std::string_view kExpectedOutputs = "the expected outputs";
 
-/// The breakdown is tables by component, layer and core. `expected_from` says what the outputs were compared with.
+/// Tables by kind of layer, component, layer and core.
+void print_breakdown(const TimingResult& timing, const Program& program, const Console& console);
+
+/// `expected_from` says what the outputs were compared with.
 void print_simulation(const Console& console, const api::Simulation& simulation, bool with_breakdown,
                       std::string_view expected_from);
 

@@ -127,6 +127,7 @@ void refuse_compiler_options(const std::string& folder, std::set<std::string> na
       {"objective", options.objective != usual.objective},
       {"layer", !options.layers.empty() && !names.contains("lowering") && !names.contains("replicas")},
       {"schedule", !options.schedule_file.empty()},
+      {"cache", !options.plan && options.cache != usual.cache},
   };
   for (const auto& [name, is_given] : fields) {
     if (is_given) names.insert(name);

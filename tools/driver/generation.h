@@ -17,18 +17,24 @@ namespace pimcc {
 /// The ids that the program takes are from 0 to this, exclusive. Refuses a program that is no language model's.
 int64_t vocabulary_of(const Program& program);
 
-/// One sequence on one chip, whose cache begins empty. It refers to the program and the chip.
+using TokenIds = std::vector<int64_t>;
+using TokenScores = std::vector<float>;
+
+/// The program's sequences on one chip, whose caches begin empty. It refers to the program and the chip.
 class Conversation {
  public:
   Conversation(const Program& program, const Chip& chip);
 
-  /// Empties the cache. `arrays` computes the products from now on; null is ideal numerics.
+  /// Empties the caches. `arrays` computes the products from now on; null is ideal numerics.
   void restart(ArrayModel* arrays = nullptr);
-  /// Adds the tokens to the cache, and returns the scores of the token after the last.
-  std::vector<float> feed(std::span<const int64_t> tokens);
+  /// Adds tokens to each sequence, and returns for each the scores of the token after its last. A sequence may get none
+  /// if it has some. Where fewer are given than the program has, the others repeat them.
+  std::vector<TokenScores> feed(std::span<const TokenIds> added);
+  /// For one sequence and one token.
+  TokenScores feed(int64_t token);
 
-  /// From the ideal runs of those tokens; the cache is emptied whenever it is full. The conversation then restarts.
-  Calibration calibrate(std::span<const int64_t> tokens);
+  /// From the ideal runs of those texts; the caches are emptied whenever they are full. The conversation then restarts.
+  Calibration calibrate(std::span<const TokenIds> texts);
 
  private:
   const Program& program_;
@@ -37,30 +43,34 @@ class Conversation {
   std::optional<ValueEngine> prefiller_;
   ArrayModel* arrays_ = nullptr;
   ChipState state_;
-  int64_t position_ = 0;
+  std::vector<TokenIds> histories_;  // by sequence
 };
 
 /// The lowest id of the best score. A NaN loses to everything.
 int64_t best_token(std::span<const float> scores);
 
-/// Of each token after the first, given those before it. The cache is emptied whenever it is full.
-double perplexity(const Program& program, const Chip& chip, std::span<const int64_t> text, ArrayModel* arrays);
-
-/// The means are over the later tokens; if there is only one, they are of the run that gives it.
+/// A *step* is a run that gives each sequence a token. The means are over the steps after the first token, or are those
+/// of the one that gives it if there is none.
 struct GenerationTiming {
+  int64_t sequences = 1;
   double first_token_ns = 0;
   double first_token_pj = 0;
-  std::vector<double> token_ns;  // of the later ones
-  double mean_token_ns = 0;
-  double mean_token_pj = 0;
+  std::vector<double> token_ns;  // of the later steps
+  double mean_step_ns = 0;
+  double mean_step_pj = 0;
+  double tokens_per_step = 1;  // fewer than the sequences, once some have stopped
+  // These are for one token.
   double mean_global_bytes = 0;
   std::array<double, kComponentNames.size()> mean_component_pj{};
-  int64_t cell_writes = 0;              // for each token
+  double cell_writes = 0;
   std::optional<double> lifetime_runs;  // tokens until the most-written cell wears out
 
+  double tokens_per_s() const;
+  double mean_token_pj() const { return mean_step_pj / tokens_per_step; }
   Json to_json() const;
 };
 
+/// Of one sequence.
 struct GenerationLengths {
   int64_t prompt = 1;
   int64_t tokens = 1;
@@ -70,8 +80,10 @@ struct GenerationLengths {
   int64_t cached() const { return prompt + tokens - 1; }
 };
 
-/// Each run is timed at its own position.
-GenerationTiming time_generation(const Program& program, const Chip& chip, const GenerationLengths& lengths,
+/// Each run is timed at its own positions. As in a conversation, further sequences repeat those that are given.
+GenerationTiming time_generation(const Program& program, const Chip& chip, std::span<const GenerationLengths> sequences,
                                  const std::function<void(double)>& progress = {});
+/// With its critical path.
+TimingResult time_last_step(const Program& program, const Chip& chip, std::span<const GenerationLengths> sequences);
 
 }  // namespace pimcc

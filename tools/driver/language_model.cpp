@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "frontend/decoder/decoder.h"
 #include "ir/base/arithmetic.h"
@@ -9,11 +11,16 @@
 #include "ir/base/npz.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/formats/plan_file.h"
 #include "ir/graph/macs.h"
 #include "ir/graph/verify.h"
-#include "ir/plan/verify.h"
+#include "passes/graph/batch_sequences.h"
 #include "passes/graph/keep_cache.h"
 #include "scheduler/cost/guesses.h"
+#include "scheduler/map/mapping.h"
+#include "scheduler/place/state_blocks.h"
+#include "tools/driver/planning.h"
+#include "tools/driver/prefill.h"
 
 namespace pimcc {
 namespace {
@@ -23,10 +30,10 @@ CacheStep cache_step(const DecoderPorts& ports, const DecoderStep& step) {
 }
 
 /// As many as keep its program affordable, in runs of equal length.
-int64_t prefill_tokens(const Graph& step, int64_t prompt) {
+int64_t prefill_tokens(const Graph& step, int64_t prompt, int64_t sequences) {
   const int64_t affordable =
-      std::clamp<int64_t>(guess::kPrefillMacs / (count_macs(step) + 1), 2, guess::kPrefillTokens);
-  return prompt < 2 ? 0 : ceil_div(prompt, ceil_div(prompt, affordable));
+      std::clamp<int64_t>(guess::kPrefillMacs / (count_macs(step) + 1), 2, guess::kPrefillTokens) / sequences;
+  return prompt < 2 || affordable < 2 ? 0 : ceil_div(prompt, ceil_div(prompt, affordable));
 }
 
 /// The graphs of one decoder for one context.
@@ -39,7 +46,7 @@ class StepLoader {
       fail("the logits do not depend on a cache, so the model cannot generate");
   }
 
-  LanguageModel load(int64_t prefilled, std::vector<std::string>& notes) {
+  LanguageModel load(int64_t prefilled, int64_t sequences, std::vector<std::string>& notes) {
     decoder_.tabulate(
         [&](Graph& graph, const DecoderStep& step) { keep_cache(graph, cache_step(decoder_.ports(), step), sights_); });
     prefilled = std::min(prefilled, context_ - 1);
@@ -48,8 +55,9 @@ class StepLoader {
     if (!prompts) prompts = decoder_.suit_prompt(takes_prompts ? prefilled + 1 : 1);
 
     LanguageModel model{with_cache(decoder_.last_step(1, notes), 1)};
+    model.sequences = sequences;
     if (takes_prompts) model.prompts = prompts;
-    const int64_t tokens = prefill_tokens(model.step, prefilled);
+    const int64_t tokens = prefill_tokens(model.step, prefilled, sequences);
     if (tokens < 2 || (prompts && !takes_prompts)) return model;
     try {
       std::vector<std::string> repeated;
@@ -88,47 +96,82 @@ class StepLoader {
   Sights sights_;
 };
 
-/// The step's plan, with boxes of several tokens.
-Plan plan_for_prefill(Plan plan, const Graph& graph, const Chip& chip) {
-  const WeightLayers layers = find_weight_layers(graph, chip);
-  order_layers(plan, layers);
-  plan.nodes.clear();  // the graph of several tokens has other nodes
-  for (size_t index = 0; index < layers.list.size(); ++index) {
-    const WeightLayer& layer = layers.list[index];
-    Lowering& lowering = plan.layers[index].lowering;
-    if (lowering.on_vector) continue;
-    const int64_t fitting =
-        plan.buffer_bytes /
-        (lowering.box[1] * std::max(lowering.block_filters, layer.shape.channels) * layer.bits.box_bytes());
-    lowering.box[0] = std::max(lowering.box[0], std::min({fitting, layer.shape.out[0], guess::kPrefillBoxTokens}));
+/// As onnxruntime-genai's builder, or else transformers, has written them beside the model.
+TokenIds configured_stop_tokens(const std::filesystem::path& model) {
+  for (const char* name : {"genai_config.json", "generation_config.json"}) {
+    const std::filesystem::path file = model.parent_path() / name;
+    if (!std::filesystem::is_regular_file(file)) continue;
+    const Json whole = Json::read(file);
+    try {
+      const Json* section = whole.find("model");
+      const Json* ids = (section != nullptr ? *section : whole).find("eos_token_id");
+      if (ids != nullptr && *ids != Json()) return ids->is_array() ? ids->as_ints() : TokenIds{ids->as_int()};
+    } catch (const UserError& error) {
+      fail("{}: {}; mend that file, or move it", file.string(), error.what());
+    }
   }
-  return plan;
+  return {};
 }
 
-bool shares_crossbars_and_state(const Program& a, const Program& b) {
-  const auto place = [](ArrayGroup group) {
-    group.layer = kNoLayer;
-    return group;
-  };
-  const auto same = [&](const CoreProgram& x, const CoreProgram& y) {
-    return x.state_bytes == y.state_bytes && std::ranges::equal(x.groups, y.groups, {}, place, place);
-  };
-  return std::ranges::equal(a.cores, b.cores, same) && a.global_state.bytes == b.global_state.bytes &&
-         std::ranges::equal(std::as_bytes(a.weights.values()), std::as_bytes(b.weights.values()));
+int64_t bytes_of(const Type& type) { return element_count(type.shape) * bytes_for_bits(type.bits); }
+
+/// What the global memory has left beside the constants, and the weights if they are rewritten.
+int64_t global_room(const Graph& graph, const Chip& chip) {
+  if (chip.global_memory.bytes == 0) return INT64_MAX;
+  const bool rewrites = chip.has_rewritable_kind() && smallest_footprint(graph, chip).cores > chip.cores;
+  std::set<ValueId> stored;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId operand : node.operands) {
+      if (graph[operand].prim == Prim::Constant && (rewrites || !node.has_weights())) stored.insert(operand);
+    }
+  }
+  auto room = static_cast<int64_t>((1 - guess::kSpillReserve) * real(chip.global_memory.bytes));
+  for (const ValueId constant : stored) room -= bytes_of(graph[constant].type);
+  return room;
 }
 
-std::shared_ptr<const Program> compile_prefill(Graph graph, const CompiledProgram& step, const LayerRules& layers) {
-  const Chip& chip = *step.program.chip;
-  CompileOptions options;
-  options.disabled = step.plan->disabled;
-  options.layers = layers;
-  Graph ready = std::get<Graph>(compile_to_level(std::move(graph), Level::Graph, chip, options));
-  options.follow(plan_for_prefill(*step.plan, ready, chip));
-  options.stores_outputs = false;
-  Program prefill = compile_ready_graph(std::move(ready), chip, options).program;
-  if (!shares_crossbars_and_state(prefill, step.program)) fail("its weights come out otherwise than for one token");
-  prefill.weights = step.program.weights;
-  return std::make_shared<const Program>(std::move(prefill));
+/// The mapper cuts a layer of several rows for its span. But sequences that follow each other each wait for every
+/// layer's delay, which the plan for one alone keeps short.
+void try_plan_of_one(CompiledProgram& compiled, const Graph& one, const Graph& batch, CompileOptions options) try {
+  const Chip chip = *compiled.program.chip;
+  options.note = nullptr;
+  const std::string plan_file = std::exchange(options.export_plan, "");
+  Plan plan = map_model(one, chip, options).plan;
+  if (plan.rewrites()) return;
+  plan.nodes.clear();
+  plan.state_cores.clear();
+  options.follow(std::move(plan));
+  CompiledProgram rival = compile(batch, chip, options);
+  const auto latency_of = [&](const CompiledProgram& of) {
+    return run_timing(of.program, chip, {.critical_path = false}).latency_ns;
+  };
+  if (latency_of(rival) >= latency_of(compiled)) return;
+  compiled = std::move(rival);
+  if (!plan_file.empty()) write_plan(*compiled.plan, plan_file);
+} catch (const DoesNotFit&) {
+  return;
+}
+
+/// Before anything is made for so many sequences.
+void check_cache_room(const LanguageModel& model, const Chip& given, const CompileOptions& options) {
+  if (model.sequences == 1 && options.cache == CachePlace::Auto) return;
+  const Graph ready = std::get<Graph>(compile_to_level(model.step, Level::Graph, given, {.layers = options.layers}));
+  const Chip chip = with_needed_chips(ready, given);
+  const int64_t fitting = sequences_that_fit(ready, chip, options.cache, model.sequences, global_room(ready, chip),
+                                             bytes_of(ready[ready.outputs[0].value].type));
+  if (std::min(fitting, limits::kSequences) == model.sequences) return;
+  if (fitting >= limits::kSequences)
+    fail("{} sequences are over the limit; the largest batch is {}", model.sequences,
+         option_ref("batch", limits::kSequences));
+  const std::string where = options.cache == CachePlace::Auto
+                                ? "nowhere"
+                                : fmt::format("no {} memory", kCachePlaceNames[static_cast<size_t>(options.cache)]);
+  const std::string others =
+      fmt::format("a shorter {}, a narrower {}{}", option_ref("context"), setting_ref("precision.cache", "BITS"),
+                  options.cache == CachePlace::Auto ? "" : ", " + option_ref("cache", "auto"));
+  if (fitting == 0) fail("the cache of even one sequence fits {}; try {}, or larger memories", where, others);
+  fail("the caches of {} sequences fit {}; the largest batch that fits is {}: give {}, or try {}, or larger memories",
+       model.sequences, where, fitting, option_ref("batch", fitting), others);
 }
 
 }  // namespace
@@ -137,37 +180,51 @@ LanguageModel load_language_model(const std::filesystem::path& file, const Langu
                                   std::vector<std::string>& notes) {
   if (options.context > limits::kContext)
     fail("a context of {} is over the limit of {}", options.context, limits::kContext);
+  ImportOptions import = options.import;
+  const int64_t sequences = std::exchange(import.batch, std::nullopt).value_or(1);
+  LanguageModel model;
   try {
-    Decoder decoder(file, options.import, options.roles);
+    Decoder decoder(file, import, options.roles);
     try {
-      return StepLoader(decoder, std::max(options.context, Decoder::kShortestContext))
-          .load(options.prefilled_tokens, notes);
+      model = StepLoader(decoder, std::max(options.context, Decoder::kShortestContext))
+                  .load(options.prefilled_tokens, sequences, notes);
     } catch (const TooFewPositions& error) {
       if (error.positions < options.least_context) throw;
-      return StepLoader(decoder, error.positions).load(options.prefilled_tokens, notes);
+      model = StepLoader(decoder, error.positions).load(options.prefilled_tokens, sequences, notes);
     }
   } catch (const UserError& error) {
     fail("{}: {}", file.string(), error.what());
   }
+  model.stop_tokens = configured_stop_tokens(file);
+  return model;
 }
 
 CompiledProgram compile_language_model(LanguageModel model, const Chip& chip, const CompileOptions& options,
                                        std::vector<std::string>& notes, const PassObserver& observer) {
-  if (options.objective == Objective::Throughput)
-    fail("each token waits for the one before, so tokens a second are what {} gives; leave out {}",
-         option_ref("objective", "latency"), option_ref("objective", "throughput"));
-  CompiledProgram compiled = compile(std::move(model.step), chip, options, observer);
-  compiled.program.prompts = model.prompts;
-  if (const int64_t spilled = compiled.program.global_state.bytes; spilled > 0) {
-    notes.push_back(
-        fmt::format("the local memories do not hold the whole cache, so its last {} are in the global memory",
-                    format_bytes(spilled)));
-  }
+  check_cache_room(model, chip, options);
+  // A sequence's token waits for the one before, so the quickest step gives the most tokens a second.
+  CompileOptions for_step = options;
+  if (options.objective == Objective::Throughput) for_step.objective = Objective::Latency;
+  const Graph step = batch_sequences(model.step, model.sequences);
+  CompiledProgram compiled = compile(step, chip, for_step, observer);
+  const bool has_choice = options.effort > 0 && !options.plan && options.schedule_file.empty();
+  if (has_choice && model.sequences > 1 && for_step.objective == Objective::Latency && !compiled.plan->rewrites())
+    try_plan_of_one(compiled, model.step, step, for_step);
   try {
-    if (model.prefill) compiled.program.prefill = compile_prefill(std::move(*model.prefill), compiled, options.layers);
+    if (model.prefill) add_prefill(compiled, step, batch_sequences(*model.prefill, model.sequences), for_step);
   } catch (const UserError& error) {
     notes.push_back(
         fmt::format("the prompt goes in token by token, since several at once do not suit the plan: {}", error.what()));
+  }
+  Program& program = compiled.program;
+  program.prompts = model.prompts;
+  program.stop_tokens = model.stop_tokens;
+  if (const int64_t spilled = program.global_state.bytes; spilled > 0 && options.cache == CachePlace::Auto) {
+    notes.push_back(fmt::format("the local memories do not hold the whole cache, so its last {} are in {}",
+                                format_bytes(spilled),
+                                program.shared_state_bytes() == 0         ? "the global memory"
+                                : program.shared_state_bytes() == spilled ? "shared memories"
+                                                                          : "shared memories and the global one"));
   }
   return compiled;
 }
@@ -200,8 +257,27 @@ LanguageModelOptions GenerationSettings::model_options(const ImportOptions& impo
           wanted.prefills ? wanted.prompt - 1 : 0};
 }
 
-std::vector<int64_t> read_tokens(const std::string& file) {
-  const Tensor ids = read_array(file, {"input_ids", "tokens", "prompt", "text"});
+namespace {
+
+std::vector<std::string> usual_token_names() { return {"input_ids", "tokens", "prompt", "text"}; }
+
+}  // namespace
+
+std::vector<TokenIds> read_prompts(const std::string& file) {
+  const std::vector<std::string> names = array_names_in(file);
+  const std::vector<std::string> usual = usual_token_names();
+  // A tokenizer saves a mask beside the ids.
+  if (names.size() < 2 || std::ranges::find_first_of(names, usual) != names.end()) return {read_tokens(file)};
+  if (std::ssize(names) > limits::kSequences)
+    fail("{}: its {} prompts are over the limit of {}; split them", file, names.size(), limits::kSequences);
+  std::vector<TokenIds> prompts;
+  prompts.reserve(names.size());
+  for (const std::string& name : names) prompts.push_back(read_tokens(fmt::format("{}:{}", file, name)));
+  return prompts;
+}
+
+TokenIds read_tokens(const std::string& file) {
+  const Tensor ids = read_array(file, usual_token_names());
   if (ids.size() == 0 || (!ids.shape.empty() && std::ranges::max(ids.shape) != ids.size()))
     fail("{}: holds {}, but token ids must be one sequence of at least one", file, format_shape(ids.shape));
   std::vector<int64_t> tokens;

@@ -11,15 +11,17 @@
 
 namespace pimcc {
 
-/// A model's graphs, which keep their caches.
+/// A model's graphs for one sequence, which keep their caches.
 struct LanguageModel {
   Graph step;                    // of one token
   std::optional<Graph> prefill;  // of several, if the prompt is long enough and the model allows it
   std::optional<PromptRange> prompts;
+  int64_t sequences = 1;  // that its program is to generate at once
+  TokenIds stop_tokens;
 };
 
 struct LanguageModelOptions {
-  ImportOptions import;
+  ImportOptions import;  // its batch is the number of sequences
   Roles roles;
   int64_t context = 0;
   int64_t least_context = 0;     // a model with fewer positions than `context` may have as few as this
@@ -33,7 +35,7 @@ inline int64_t vocabulary_of(const Graph& step) { return element_count(step.shap
 LanguageModel load_language_model(const std::filesystem::path& file, const LanguageModelOptions& options,
                                   std::vector<std::string>& notes);
 
-/// The plan is that for one token. The prefill follows it, and so has the same weights in the same crossbars.
+/// The plan is that for a step, with any replicas that only the prefill uses.
 CompiledProgram compile_language_model(LanguageModel model, const Chip& chip, const CompileOptions& options,
                                        std::vector<std::string>& notes, const PassObserver& observer = {});
 
@@ -58,7 +60,9 @@ struct GenerationSettings {
 };
 
 /// A .npy or .npz file of whole numbers along one axis.
-std::vector<int64_t> read_tokens(const std::string& file);
+TokenIds read_tokens(const std::string& file);
+/// The same, or a .npz file with such an array for each sequence.
+std::vector<TokenIds> read_prompts(const std::string& file);
 /// `source` names them in the error.
 void check_tokens(std::span<const int64_t> tokens, int64_t vocabulary, const std::string& source);
 

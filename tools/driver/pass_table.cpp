@@ -7,6 +7,7 @@
 #include "ir/base/error.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
+#include "ir/graph/macs.h"
 #include "ir/graph/verify.h"
 #include "ir/plan/verify.h"
 #include "passes/channels/insert_channels.h"
@@ -86,6 +87,18 @@ void core_kinds(Compilation& compilation) {
 
 void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change(compilation)); }
 
+void experts(Compilation& compilation) {
+  Graph& graph = graph_to_change(compilation);
+  const int64_t all_macs = count_macs(graph);
+  const int64_t count = gate_experts(graph);
+  compilation.macs -= all_macs - count_macs(graph);
+  if (count == 0 || !compilation.options.note) return;
+  compilation.options.note(
+      fmt::format("{} matrices are experts, whose arrays spend energy only when they are chosen; without values, even "
+                  "routing is assumed",
+                  count));
+}
+
 void widths(Compilation& compilation) { assign_widths(std::get<Graph>(compilation.ir), compilation.chip); }
 
 void formats(Compilation& compilation) {
@@ -162,6 +175,7 @@ constexpr std::array kPasses = {
     Pass{"digital-layers",      Level::Graph,   Level::Graph,   digital,                                   "Turn the digital layers into dot products"},
     Pass{"cse",                 Level::Graph,   Level::Graph,   optimise<eliminate_common_subexpressions>, "Merge equal nodes"},
     Pass{"dce",                 Level::Graph,   Level::Graph,   drop_unused,                               "Drop what no output needs"},
+    Pass{"gate-experts",        Level::Graph,   Level::Graph,   experts,                                   "Give an expert only the inputs that its router chooses"},
     Pass{"core-kinds",          Level::Graph,   Level::Graph,   core_kinds,                                "Choose a kind of core for each layer"},
     Pass{"layer-settings",      Level::Graph,   Level::Graph,   settings,                                  "Give layers the widths of the user's rules and of a quantised model"},
     Pass{"assign-widths",       Level::Graph,   Level::Graph,   widths,                                    "Give every value without a width the chip's"},

@@ -107,7 +107,7 @@ Json runs_to_json(const Program& program, const Chip& chip) {
     constexpr int64_t kTokens = 8;
     const int64_t prompt = (program.context + 1) / 2;
     const GenerationLengths lengths{prompt, std::min(kTokens, program.context - prompt + 1)};
-    json.merge(time_generation(program, chip, lengths).to_json())
+    json.merge(time_generation(program, chip, std::vector(program.sequences, lengths)).to_json())
         .set("context", program.context)
         .set("prompt_length", prompt);
   }

@@ -1,16 +1,12 @@
 #include "tools/api/calls/accuracy.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "ir/base/error.h"
-#include "ir/base/limits.h"
-#include "ir/base/parallel.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 #include "ir/graph/missing.h"
 #include "sim/timing/timing.h"
-#include "sim/values/array_model.h"
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
@@ -117,13 +113,9 @@ AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Re
   return result;
 }
 
-constexpr int64_t kCalibrationTokens = 128;
-
 std::shared_ptr<const Program> compile_for_text(const AccuracyRequest& request, const std::vector<int64_t>& text,
                                                 Reporter& reporter) {
-  const int64_t whole = std::min(std::ssize(text) - 1, limits::kContext);
-  const LanguageModelOptions options{request.import, request.roles, request.context.value_or(whole),
-                                     request.context.value_or(1)};
+  const LanguageModelOptions options = request.text_settings().model_options(request.import, std::ssize(text));
   const auto check_step = [&](const Graph& step) {
     require_weights(step);
     check_tokens(text, vocabulary_of(step), request.text);
@@ -134,42 +126,10 @@ std::shared_ptr<const Program> compile_for_text(const AccuracyRequest& request, 
   return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
 }
 
-Calibration calibration_for_text(const AccuracyRequest& request, std::span<const int64_t> text,
-                                 const AccuracyResult& compiled, Reporter& reporter) {
-  const Program& program = *compiled.program;
-  if (!request.data.calibrate.empty())
-    return calibrate_on_file(program, compiled.chip, request.data.calibrate, reporter);
-  if (std::optional<Calibration> fixed = fixed_calibration(request, compiled, reporter)) return *fixed;
-  const int64_t known = std::min(request.scoring.calibration_samples.value_or(kCalibrationTokens), std::ssize(text));
-  return Conversation(program, compiled.chip).calibrate(text.first(known));
-}
-
-Perplexities measure_perplexity(const AccuracyRequest& request, std::span<const int64_t> text,
-                                const AccuracyResult& compiled, Reporter& reporter) {
-  const Program& program = *compiled.program;
-  const Chip& chip = compiled.chip;
-  check_tokens(text, vocabulary_of(program), request.text);
-  Perplexities result{std::ssize(text), perplexity(program, chip, text, nullptr)};
-  const AccuracyOptions options = accuracy_options(request.scoring, chip);
-  if (!options.device) return result;
-  const Calibration calibration = calibration_for_text(request, text, compiled, reporter);
-  result.by_seed.resize(options.seeds);
-  parallel_for(options.seeds, [&](int64_t seed) {
-    Chip seeded = chip;
-    seeded.device.seed += seed;
-    result.by_seed[seed] = perplexity(program, chip, text, make_device_arrays(program, seeded, calibration).get());
-  });
-  result.device =
-      std::accumulate(result.by_seed.begin(), result.by_seed.end(), 0.0) / static_cast<double>(options.seeds);
-  return result;
-}
-
 AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
   if (request.data.given()) fail("give either {} or {}", option_ref("text"), option_ref("images"));
   if (request.scoring.threshold) fail("{} needs {}", option_ref("threshold"), option_ref("images", "FILE"));
-  std::vector<int64_t> text = read_tokens(request.text);
-  text.resize(std::min(std::ssize(text), request.data.limit));
-  if (text.size() < 2) fail("{}: a perplexity needs at least two tokens", request.text);
+  const TokenIds text = request.text_settings().read(request.data.limit);
   AccuracyResult result;
   result.program = is_compiled ? std::make_shared<const Program>(read_program(request.model))
                                : compile_for_text(request, text, reporter);
@@ -179,7 +139,15 @@ AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Repo
         fmt::format("the text is longer than the context, so the cache is emptied after every {} tokens", context));
   note_idle(request, result, reporter);
   reporter.begin("measuring");
-  result.perplexities = measure_perplexity(request, text, result, reporter);
+  check_tokens(text, vocabulary_of(*result.program), request.text);
+  AccuracyOptions options = accuracy_options(request.scoring, result.chip);
+  options.calibration_samples = request.scoring.calibration_samples.value_or(kCalibrationTokens);
+  if (options.device) {
+    options.calibration = request.data.calibrate.empty()
+                              ? fixed_calibration(request, result, reporter)
+                              : calibrate_on_file(*result.program, result.chip, request.data.calibrate, reporter);
+  }
+  result.perplexities = measure_perplexity(*result.program, result.chip, text, options);
   return result;
 }
 
@@ -192,8 +160,7 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
     refuse_compiler_options(request.model, request.named_compiler_options, request.output, request.import,
                             request.compiler.options);
   Reporter reporter(listener);
-  if (request.text.empty() && (request.context || !request.roles.empty()))
-    fail("{} and {} need {}", option_ref("context"), option_ref("role"), option_ref("text", "FILE"));
+  request.text_settings().check();
   AccuracyResult result =
       request.text.empty() ? score_images(request, is_compiled, reporter) : score_text(request, is_compiled, reporter);
   const TimingResult timing = run_timing(*result.program, result.chip, {.critical_path = false});

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/perplexity.h"
 #include "tools/studies/accuracy/scoring.h"
 
 namespace pimcc::api {
@@ -20,13 +21,8 @@ struct AccuracyRequest {
   CompilerSettings compiler;
   ChipChoice chip;
   std::set<std::string> named_compiler_options;  // the model's and the compiler's that were set by name
-};
 
-struct Perplexities {
-  int64_t tokens = 0;
-  double ideal = 0;
-  double device = 0;  // the mean over seeds
-  std::vector<double> by_seed;
+  TextSettings text_settings() const { return {text, context, roles}; }
 };
 
 struct AccuracyResult : Remarks {

@@ -13,13 +13,10 @@
 namespace pimcc::api {
 namespace {
 
-/// One sample in so many is held out, so that data which is sorted by class is split evenly.
-constexpr int64_t kHeldOutEvery = 3;
-constexpr int64_t kFewestSamples = 2 * kHeldOutEvery;
-
 void check_settings(const ProtectRequest& request) {
   if (request.max_loss >= 1)
     fail("{} is a fraction, so 3 points are 0.03; {} would allow any loss", option_ref("max-loss"), request.max_loss);
+  request.text_settings().check();
   const CompileOptions& options = request.compiler.options;
   if (options.plan || !options.schedule_file.empty() || !options.export_plan.empty() || !options.explain.empty() ||
       std::ranges::any_of(options.layers, &LayerRule::is_exact)) {
@@ -29,18 +26,42 @@ void check_settings(const ProtectRequest& request) {
   }
 }
 
-DataSet part_of(const DataSet& data, bool is_held_out) {
-  std::vector<int64_t> samples;
-  for (int64_t sample = 0; sample < data.size(); ++sample) {
-    if ((sample % kHeldOutEvery == kHeldOutEvery - 1) == is_held_out) samples.push_back(sample);
-  }
-  return data.subset(samples);
+struct Subject {
+  Graph graph;
+  Yardsticks data;
+};
+
+Subject with_samples(const ProtectRequest& request, Reporter& reporter) {
+  Graph graph = read_graph(request.model, request.import, reporter);
+  require_weights(graph);
+  const DataSet data = request.data.load(names_of(graph.inputs));
+  check_images(graph, data, reporter);
+  return {std::move(graph), split_samples(data)};
+}
+
+Subject with_text(const ProtectRequest& request, Reporter& reporter) {
+  if (request.data.given()) fail("give either {} or {}", option_ref("text"), option_ref("images"));
+  if (request.scoring.threshold) fail("{} needs {}", option_ref("threshold"), option_ref("images", "FILE"));
+  const TokenIds text = request.text_settings().read(request.data.limit);
+  const TokenIds others = request.data.calibrate.empty() ? TokenIds{} : read_tokens(request.data.calibrate);
+  Yardsticks data = split_text(text, others);
+  std::vector<std::string> notes;
+  Graph step =
+      load_language_model(request.model, request.text_settings().model_options(request.import, data[0]->size()), notes)
+          .step;
+  for (const std::string& note : notes) reporter.note(note);
+  require_weights(step);
+  check_tokens(text, vocabulary_of(step), request.text);
+  check_tokens(others, vocabulary_of(step), request.data.calibrate);
+  return {std::move(step), std::move(data)};
 }
 
 Json to_json(const Standing& standing) {
+  constexpr std::array kFigureNames = {"accuracy", "error", "perplexity"};
+  const std::string figure = kFigureNames.at(static_cast<size_t>(standing.figure));
   return Json::object()
-      .set(standing.has_targets ? "ideal_error" : "ideal_accuracy", standing.ideal)
-      .set(standing.has_targets ? "device_error" : "device_accuracy", standing.device)
+      .set("ideal_" + figure, standing.ideal)
+      .set("device_" + figure, standing.device)
       .set("loss", standing.loss)
       .set("energy_pj", standing.energy_pj)
       .set("latency_ns", standing.latency_ns)
@@ -54,13 +75,8 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   check_settings(request);
   Reporter reporter(listener);
   ProtectResult result{.chip = request.chip.resolve(reporter), .max_loss = request.max_loss};
-  const Graph graph = read_graph(request.model, request.import, reporter);
-  require_weights(graph);
-  const DataSet data = request.data.load(names_of(graph.inputs));
-  check_images(graph, data, reporter);
-  if (data.size() < kFewestSamples)
-    fail("{} samples are too few to search and to judge; give at least {}, and better hundreds", data.size(),
-         kFewestSamples);
+  const bool has_text = !request.text.empty();
+  const auto [graph, data] = has_text ? with_text(request, reporter) : with_samples(request, reporter);
   std::optional<OutputFile> file;  // a path that cannot be written is refused before the search
   if (!request.output.empty()) file.emplace(request.output);
 
@@ -68,25 +84,25 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
       given_settings(request),
       {.call = Call::Protect, .chip = &result.chip, .compiler = &request.compiler.options, .has_device_numerics = true},
       reporter);
-  const DataSet searched = part_of(data, false);
-  const DataSet held_out = part_of(data, true);
+  const Yardstick& searched = *data[0];
+  const Yardstick& held_out = *data[1];
   result.search_samples = searched.size();
   result.held_out_samples = held_out.size();
   ProtectionGoal goal{request.max_loss, accuracy_options(request.scoring, result.chip)};
   goal.scoring.device = true;
+  if (has_text) goal.scoring.calibration_samples = request.scoring.calibration_samples.value_or(kCalibrationTokens);
   CompileOptions options = request.compiler.options;
   reporter.begin("protecting");
   result.search = search_protection(graph, result.chip, options, searched, goal, reporter);
 
   reporter.begin("judging the result");
-  goal.scoring.threshold = result.search.threshold;
+  goal.scoring.threshold = result.search.start.threshold;
   result.unprotected = measure_standing(graph, result.chip, options, held_out, goal.scoring);
   options.layers = result.search.rules;
   result.outcome = measure_standing(graph, result.chip, options, held_out, goal.scoring);
   try {
     options.layers = {{"*", digital_settings(result.chip)}};
-    result.all_digital =
-        measure_standing(graph, result.chip, options, held_out, {.threshold = result.search.threshold});
+    result.all_digital = measure_standing(graph, result.chip, options, held_out, {.threshold = goal.scoring.threshold});
   } catch (const UserError& error) {
     reporter.note(fmt::format("there is no all-digital program to compare with: {}", error.what()));
   }

@@ -3,6 +3,7 @@
 
 #include "tools/driver/chip_choice.h"
 #include "tools/driver/compiling.h"
+#include "tools/studies/accuracy/perplexity.h"
 #include "tools/studies/accuracy/scoring.h"
 #include "tools/studies/protect/protection.h"
 
@@ -11,12 +12,17 @@ namespace pimcc::api {
 struct ProtectRequest {
   std::string model;
   std::string output;      // a file for the option 'layers'
-  double max_loss = 0.01;  // a fraction: see AccuracyResult::loss()
+  double max_loss = 0.01;  // a fraction: see AccuracyResult::loss() and Perplexities::loss()
   ScoringSettings scoring;
   DataFiles data;
   ImportOptions import;
   CompilerSettings compiler;
   ChipChoice chip;
+  std::string text;  // token ids: the model is a language model, and `data` gives only the limit
+  std::optional<int64_t> context;
+  Roles roles;
+
+  TextSettings text_settings() const { return {text, context, roles}; }
 };
 
 /// A loss above the limit on the held-out samples is no error: see holds().

@@ -52,9 +52,7 @@ Outcome generate(api::GenerateRequest& request, const Arguments& arguments, cons
   const api::GenerateResult result = api::generate(request, listener);
   Outcome outcome = outcome_of(result);
   outcome.program = {result.program, arguments.program.report};
-  if (result.numerics)
-    outcome.tensors.emplace_back("last_logits",
-                                 Tensor{DType::F32, {std::ssize(result.last_logits)}, result.last_logits});
+  if (result.numerics) outcome.tensors = {{"tokens", result.tokens_array()}, {"last_logits", result.logits_array()}};
   return outcome;
 }
 

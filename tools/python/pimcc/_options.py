@@ -68,6 +68,9 @@ def _file(name: str, value: Any, prefix: str = "") -> Option:
         return Option(name, f"{stem}.json", content=json.dumps(document, default=as_text).encode())
     stream = io.BytesIO()
     try:
+        if name == "prompt" and isinstance(value, (list, tuple)) and len(value) > 1 and np.ndim(value[0]) > 0:
+            np.savez(stream, *value)
+            return Option(name, f"{name}.npz", prefix, stream.getvalue())
         np.save(stream, np.asarray(value), allow_pickle=False)
     except ValueError as error:
         raise UserError(f"option '{name}' takes a path or an array of numbers: {error}") from None

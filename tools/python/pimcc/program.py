@@ -84,9 +84,12 @@ class Simulation(Execution):
 
 
 class Generation(Execution):
-    """The new `tokens` and the `last_logits`, unless it was only timed; and the keys of `pimcc generate --json`."""
+    """The new `tokens` and the `last_logits`, unless it was only timed; and the keys of `pimcc generate --json`.
+
+    With several prompts both arrays have a row for each, and -1 follows the tokens of a sequence that has stopped.
+    """
 
     def __init__(self, outcome: Outcome, program: Program, chip: ChipLike, options: Mapping[str, Any]) -> None:
         super().__init__(outcome, program, chip, options)
-        self.tokens = np.array(self.get("tokens", []), np.int64)
+        self.tokens: np.ndarray = outcome.tensors.get("tokens", np.zeros(0, np.int64))
         self.last_logits: Optional[np.ndarray] = outcome.tensors.get("last_logits")

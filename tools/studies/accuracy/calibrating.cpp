@@ -15,7 +15,7 @@ Calibration calibrate_on_file(const Program& program, const Chip& chip, const st
   if (program.context > 0) {
     const std::vector<int64_t> text = read_tokens(file);
     check_tokens(text, vocabulary_of(program), file);
-    calibration = Conversation(program, chip).calibrate(text);
+    calibration = Conversation(program, chip).calibrate(std::array{text});
   } else {
     std::vector<std::string> names;
     for (const TensorPlace& input : program.inputs) names.push_back(input.name);

@@ -7,7 +7,6 @@
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
 #include "ir/base/text.h"
-#include "ir/graph/shapes.h"
 #include "passes/quantise/layer_settings.h"
 #include "sim/timing/timing.h"
 #include "tools/driver/compile.h"
@@ -15,7 +14,6 @@
 namespace pimcc::api {
 namespace {
 
-constexpr int64_t kScreeningSamples = 48;
 constexpr size_t kLayersScreened = 3;  // in each round, the noisiest
 constexpr double kLeastErrorDrop = 0.03;
 constexpr double kLeastSaving = 0.005;
@@ -37,15 +35,13 @@ struct Design {
   Program program;
   Settings used;  // what each layer on crossbars came out with, in full
   Standing standing;
-  pimcc::AccuracyResult scores;
 };
 
 Design build(const Graph& graph, const Chip& chip, const CompileOptions& options) {
   CompiledProgram compiled = pimcc::compile(graph, chip, options);
   Design design{.program = std::move(compiled.program)};
   const TimingResult timing = run_timing(design.program, *design.program.chip, {.critical_path = false});
-  design.standing = {
-      .energy_pj = timing.energy_pj, .latency_ns = timing.latency_ns, .crossbars = design.program.crossbars_used()};
+  design.standing = {{}, timing.energy_pj, timing.latency_ns, design.program.crossbars_used()};
   for (const Json& entry : compiled.report.at("mapping").items()) {
     const auto bits = [&](const char* key) { return static_cast<int32_t>(entry.at(key).as_int()); };
     if (entry.at("lowering").as_string() == "vector") continue;
@@ -58,29 +54,15 @@ Design build(const Graph& graph, const Chip& chip, const CompileOptions& options
   return design;
 }
 
-void score(Design& design, const DataSet& data, const AccuracyOptions& scoring) {
-  design.scores = measure_accuracy(design.program, *design.program.chip, data, scoring);
-  if (design.scores.target_spread == 0.0)
-    fail("{}: the targets are all the same, so no loss can be a share of their spread; give more samples",
-         data.targets_name);
-  const auto figure = data.targets ? &Score::error : &Score::top1;
-  design.standing.has_targets = data.targets.has_value();
-  design.standing.ideal = design.scores.ideal.*figure;
-  design.standing.device = design.scores.device.*figure;
-  design.standing.loss = design.scores.loss();
+void score(Design& design, const Yardstick& data, const AccuracyOptions& scoring) {
+  static_cast<Marks&>(design.standing) = data.measure(design.program, scoring);
 }
 
 class Protector {
  public:
-  Protector(const Graph& graph, const Chip& chip, CompileOptions options, const DataSet& data,
+  Protector(const Graph& graph, const Chip& chip, CompileOptions options, const Yardstick& data,
             const ProtectionGoal& goal, Reporter& reporter)
-      : graph_(graph),
-        chip_(chip),
-        options_(std::move(options)),
-        data_(data),
-        few_(data.subset(integer_range(0, std::min(kScreeningSamples, data.size())))),
-        goal_(goal),
-        reporter_(reporter) {
+      : graph_(graph), chip_(chip), options_(std::move(options)), data_(data), goal_(goal), reporter_(reporter) {
     options_.effort = 0;
     options_.objective = Objective::Latency;
   }
@@ -97,7 +79,6 @@ class Protector {
     }
     score(present_, data_, goal_.scoring);
     found_.start = present_.standing;
-    found_.threshold = present_.scores.threshold;
     while (!is_safe(present_) && !present_.used.empty()) protect_once();
     while (save_once()) continue;
     found_.rules = as_rules(pinned());
@@ -118,7 +99,7 @@ class Protector {
 
   /// With a margin of one standard error, for other samples and other chips.
   bool is_safe(const Design& design) const {
-    return design.scores.loss() + design.scores.loss_margin() <= goal_.max_loss;
+    return design.standing.loss + design.standing.loss_margin <= goal_.max_loss;
   }
 
   /// The mapper would choose anew for other settings or at another effort, and accuracy follows the lowering.
@@ -160,13 +141,6 @@ class Protector {
     found_.steps.push_back({change.layer, change.settings.text(), present_.standing});
   }
 
-  /// A smooth stand-in for the loss, from a few samples. Its layers' parts roughly add up.
-  double screened_error(const Design& design) const {
-    AccuracyOptions scoring = goal_.scoring;
-    scoring.calibration_samples = std::min(scoring.calibration_samples, few_.size());
-    return measure_accuracy(design.program, *design.program.chip, few_, scoring).device.score_error;
-  }
-
   /// The widest weights that take so many slices more, or fewer.
   int32_t weight_with_slices(int32_t weight, int64_t added) const {
     const int64_t stored = chip_.stored_bits(weight, chip_.device.differential);
@@ -190,7 +164,7 @@ class Protector {
   }
 
   std::vector<std::string> noisiest_layers() const {
-    std::vector<LayerNoise> layers = present_.scores.layers;
+    std::vector<LayerNoise> layers = present_.standing.layers;
     std::ranges::stable_sort(layers, {}, &LayerNoise::signal_to_error_db);
     std::vector<std::string> names;
     for (const LayerNoise& layer : layers) {
@@ -203,7 +177,7 @@ class Protector {
 
   /// Takes the remedy that removes the most error for its energy; if none helps, the noisiest layer becomes digital.
   void protect_once() {
-    const double error = screened_error(present_);
+    const double error = data_.screen(present_.program, goal_.scoring);
     const std::vector<std::string> layers = noisiest_layers();
     Change best{layers.front(), digital_settings(chip_)};
     double best_worth = 0;
@@ -213,7 +187,7 @@ class Protector {
         // Each is taken once, so that the search ends.
         const std::optional<Design> design = taken_.contains(key_of(change)) ? std::nullopt : try_change(change);
         if (!design) continue;
-        const double drop = 1 - screened_error(*design) / error;
+        const double drop = 1 - data_.screen(design->program, goal_.scoring) / error;
         const double cost = std::max(design->standing.energy_pj / present_.standing.energy_pj - 1, kLeastCost);
         if (drop < kLeastErrorDrop || !(drop / cost > best_worth)) continue;
         best = change;
@@ -269,8 +243,7 @@ class Protector {
   const Graph& graph_;
   const Chip& chip_;
   CompileOptions options_;
-  const DataSet& data_;
-  const DataSet few_;
+  const Yardstick& data_;
   const ProtectionGoal& goal_;
   Reporter& reporter_;
 
@@ -290,18 +263,18 @@ LayerSettings digital_settings(const Chip& chip) {
           .unit = LayerUnit::Digital};
 }
 
-std::string Standing::format(double figure) const {
-  return has_targets ? fmt::format("{:.4g}", figure) : format_percent(figure);
+std::string Standing::format(double value) const {
+  return figure == Figure::Accuracy ? format_percent(value) : fmt::format("{:.4g}", value);
 }
 
-Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const Yardstick& data,
                           const AccuracyOptions& scoring) {
   Design design = build(graph, chip, options);
   score(design, data, scoring);
   return design.standing;
 }
 
-Protection search_protection(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+Protection search_protection(const Graph& graph, const Chip& chip, const CompileOptions& options, const Yardstick& data,
                              const ProtectionGoal& goal, Reporter& reporter) {
   return Protector(graph, chip, options, data, goal, reporter).run();
 }

@@ -2,23 +2,19 @@
 #pragma once
 
 #include "ir/plan/options.h"
-#include "sim/device/accuracy.h"
 #include "tools/driver/reporter.h"
+#include "tools/studies/protect/yardstick.h"
 
 namespace pimcc::api {
 
 /// A model under some settings.
-struct Standing {
-  bool has_targets = false;
-  double ideal = 0;  // the top-1 accuracy, or the error against the targets
-  double device = 0;
-  double loss = 0;  // see AccuracyResult::loss()
+struct Standing : Marks {
   double energy_pj = 0;
   double latency_ns = 0;
   int64_t crossbars = 0;
 
   /// `ideal` or `device` as text.
-  std::string format(double figure) const;
+  std::string format(double value) const;
 };
 
 struct ProtectionStep {
@@ -32,7 +28,6 @@ struct Protection {
   Standing start;
   std::vector<ProtectionStep> steps;
   int64_t trials = 0;
-  std::optional<double> threshold;  // at which single scores were judged
 };
 
 struct ProtectionGoal {
@@ -43,11 +38,11 @@ struct ProtectionGoal {
 /// A layer on the vector unit, with at least 8 bits for weights and inputs, however narrow the chip's own are.
 LayerSettings digital_settings(const Chip& chip);
 
-Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+Standing measure_standing(const Graph& graph, const Chip& chip, const CompileOptions& options, const Yardstick& data,
                           const AccuracyOptions& scoring);
 
 /// Starts from the options' own rules.
-Protection search_protection(const Graph& graph, const Chip& chip, const CompileOptions& options, const DataSet& data,
+Protection search_protection(const Graph& graph, const Chip& chip, const CompileOptions& options, const Yardstick& data,
                              const ProtectionGoal& goal, Reporter& reporter);
 
 }  // namespace pimcc::api

@@ -40,6 +40,7 @@ std::string describe(const CompileOptions& options) {
     text += fmt::format(" layer {} {} {}", rule.pattern, rule.is_exact, rule.settings.text());
   if (options.effort > 0) text += fmt::format(" effort {} {}", options.effort, options.fixes_scheduler());
   for (const auto& [input, output] : options.states) text += fmt::format(" state {}={}", input, output);
+  text += kCachePlaceNames[static_cast<size_t>(options.cache)];
   if (options.plan) text += plan_to_json(*options.plan).dump();
   return text;
 }
@@ -62,15 +63,15 @@ void add_timing(const Sweep& sweep, const Program& program, Objective objective,
       .set("crossbar_utilisation", as_used.crossbar_utilisation);
 }
 
-/// The columns that other models have are then those of a token.
+/// The columns that other models have are then those of a step.
 void add_generation(const Program& program, const GenerationLengths& lengths, Json& row) {
   const Chip& chip = *program.chip;
-  const GenerationTiming timing = time_generation(program, chip, lengths);
+  const GenerationTiming timing = time_generation(program, chip, std::vector(program.sequences, lengths));
   constexpr double kMilliwattsPerWatt = 1e3;
   row.merge(timing.to_json())
-      .set("latency_ns", timing.mean_token_ns)
-      .set("energy_pj", timing.mean_token_pj)
-      .set("power_w", timing.mean_token_pj / timing.mean_token_ns / kMilliwattsPerWatt)
+      .set("latency_ns", timing.mean_step_ns)
+      .set("energy_pj", timing.mean_step_pj)
+      .set("power_w", timing.mean_step_pj / timing.mean_step_ns / kMilliwattsPerWatt)
       .set("area_mm2", area_mm2(program, chip))
       .set("chips", chip.chips);
 }
@@ -79,7 +80,7 @@ CompiledProgram compile_point(const SweepModel& model, const SweepSetting& setti
   if (model.refusals.contains(setting.variant)) throw UserError(model.refusals.at(setting.variant));
   const Graph& graph = model.graphs.at(setting.variant);
   if (!setting.generation) return compile(graph, setting.chip, setting.options);
-  LanguageModel steps{graph};
+  LanguageModel steps{.step = graph, .sequences = setting.variant.batch.value_or(1)};
   if (model.prefills.contains(setting.variant)) steps.prefill = model.prefills.at(setting.variant);
   std::vector<std::string> notes;
   return compile_language_model(std::move(steps), setting.chip, setting.options, notes);
@@ -140,7 +141,7 @@ Json roster_of(const Sweep& sweep) {
           .add(setting.problem);
       if (setting.generation && setting.problem.empty()) {
         const auto [prompt, tokens, prefills] = setting.generation->lengths();
-        id.add(fmt::format("{} {} {}", prompt, tokens, prefills));
+        id.add(fmt::format("{} {} {} {}", prompt, tokens, prefills, setting.variant.batch.value_or(1)));
       }
       points.push(Json::object().set("id", id.text()).set("values", std::move(values)));
     }
