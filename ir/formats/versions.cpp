@@ -127,6 +127,7 @@ void upgrade_chip_2(Json& chip) {
                                   "area.rob_entry",
                                   "area.loops",
                                   "crossbar.phases",
+                                  "precision.cache",
                                   "crossbar.input_share",
                                   "crossbar.weight_share",
                                   "dac.data_share",

@@ -67,14 +67,14 @@ class Batcher {
     for (size_t index = 0; index < operands.size(); ++index) {
       Value& operand = operands[index];
       if (node.has_weights() && index > 0) continue;
+      if (index == kBias && operand.is_constant() && operand.dim(0) == 1) continue;
+      operand = for_each(operand);
       if (index == kBias) {
-        if (operand.is_constant() && operand.dim(0) == 1) continue;
-        operand = for_each(operand);
         Shape by_head = operand.shape();
         by_head[1] = node.type.shape[0];
         operand = ops::broadcast(operand, by_head);
       }
-      operand = with_first_axes_joined(for_each(operand));
+      operand = with_first_axes_joined(operand);
     }
     node.type.shape[0] *= sequences_;
     if (auto* how = std::get_if<Attending>(&node.attributes); how != nullptr && how->context > 0)

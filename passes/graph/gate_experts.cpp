@@ -135,9 +135,7 @@ class ExpertFinder {
       if (node.prim == Prim::Mul && row_length(gates) == 1 && graph_.shape(weighed) == node.type.shape) {
         for (int64_t row = 0; row < row_count(node.type.shape); ++row)
           mark(weighed, row, {gate, row_at(coordinates_of(row, node.type.shape), gates)});
-      } else if (node.prim == Prim::Dot && gates[1] == 1 && swaps_last_axes(graph_[weighed])) {
-        for (int64_t row = 0; row < element_count(gates); ++row) mark(graph_[weighed].operands[0], row, {gate, row});
-      } else {
+      } else if (node.prim != Prim::Dot || gates[1] != 1 || !mixes_columns(graph_[weighed], gate)) {
         continue;
       }
       always_[gate] = true;
@@ -146,7 +144,22 @@ class ExpertFinder {
     return false;
   }
 
-  static bool swaps_last_axes(const Node& node) { return node.attributes == Attributes(Permutation{{0, 2, 1}}); }
+  /// The same for a dot product of gates [tokens, 1, experts] with the experts' results, [tokens, outputs, experts].
+  bool mixes_columns(const Node& results, ValueId gate) {
+    const Shape& shape = results.type.shape;
+    if (results.attributes == Attributes(Permutation{{0, 2, 1}})) {
+      for (int64_t row = 0; row < shape[0] * shape[2]; ++row) mark(results.operands[0], row, {gate, row});
+      return true;
+    }
+    if (results.prim != Prim::Concat || results.attributes != Attributes(Axis{2}) ||
+        std::ssize(results.operands) != shape[2])
+      return false;
+    for (int64_t expert = 0; expert < shape[2]; ++expert) {
+      for (int64_t row = 0; row < shape[0] * shape[1]; ++row)
+        mark(results.operands[expert], row, {gate, row / shape[1] * shape[2] + expert});
+    }
+    return true;
+  }
 
   /// These make each row of the result from whole rows, and no infinity or NaN from a zero.
   static bool works_by_rows(const Node& node) {

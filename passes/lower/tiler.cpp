@@ -52,7 +52,8 @@ int64_t Tiler::grain(int64_t total, int64_t unit) const {
   const int64_t workers =
       chip().has_product_loops() ? ceil_div(chip().cores, guess::kCoresPerVectorTask) : chip().cores;
   int64_t wanted = std::max(plan().task_elements, total / workers);
-  if (const int64_t groups = tiling_->token_groups; groups > 1) wanted = std::min(wanted, ceil_div(total, groups));
+  if (const int64_t groups = tiling_->token_groups; groups > 1)
+    wanted = std::clamp<int64_t>(ceil_div(total, groups), 1, wanted);
   if (unit > capacity()) return std::min(wanted, capacity());
   return std::min(round_up(wanted, unit), capacity() / unit * unit);
 }

@@ -103,10 +103,9 @@ bool CoreRun::run_round() {
 bool CoreRun::communicate(const Instruction& instruction) {
   Neighbours& neighbours = around_.neighbours;
   const Operands operands = state_.operands(instruction);
+  const Planes received = planes(operands.result);  // first, since it may open a packed view
   local_.note_written(operands.result);
-  if (instruction.code == Opcode::Recv && !neighbours.receive(core_, instruction.a, planes(operands.result))) {
-    return false;
-  }
+  if (instruction.code == Opcode::Recv && !neighbours.receive(core_, instruction.a, received)) return false;
   if (instruction.code == Opcode::Wait && !neighbours.wait(core_, instruction.b, instruction.c)) return false;
   if (instruction.code == Opcode::Sync) neighbours.signal(instruction.a, instruction.b);
   if (instruction.code == Opcode::Send) show_moved(operands.first);

@@ -22,5 +22,5 @@ set_tests_properties(cli_python cli_executors cli_tutorial cli_browser PROPERTIE
 # Hundreds of runs, or a whole network under Icarus Verilog.
 set_tests_properties(cli_bit_true cli_rtl PROPERTIES LABELS release_only)
 # Each of these takes minutes under the sanitizers, whose tests have a quarter of an hour in all.
-set_tests_properties(cli_advise cli_formats cli_generate cli_layers cli_lost_writes cli_merit cli_plan cli_positions
+set_tests_properties(cli_advise cli_experts cli_serving cli_formats cli_generate cli_layers cli_lost_writes cli_merit cli_plan cli_positions
                      cli_rewriting cli_run cli_silicon cli_vectors cli_whole_numbers PROPERTIES LABELS release_only)

@@ -23,9 +23,9 @@ def from_json(i: dict) -> Record:
     if op == "srepeat":
         return op, 0, 0, i["count"], i["rd_stride"], i["rs1_stride"], i["rs2_stride"]
     a = next((i[key] for key in ("mbiw", "core", "imm", "rs2", "first") if key in i), 0)
-    b = next((i[key] for key in ("ibiw", "relu", "event_register", "first_row", "nest") if key in i),
+    b = next((i[key] for key in ("ibiw", "relu", "event_register", "first_row", "nest", "sequence") if key in i),
              offset.get("offset_select", 0))
-    c = next((i[key] for key in ("obiw", "group", "wait_value", "stride", "count") if key in i),
+    c = next((i[key] for key in ("obiw", "group", "wait_value", "stride", "count", "code_bits") if key in i),
              offset.get("offset_value", 0))
     d = next((i[key] for key in ("len", "size", "rows", "slots") if key in i), 0)
     b = i["rows"] if op in ("vdots", "vmix") else b

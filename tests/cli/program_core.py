@@ -131,7 +131,7 @@ class Round:
     def run_scalar(self, op: str, rd: int, rs1: int, a: int, b: int, c: int, d: int) -> None:
         r = self.r
         if op == "swin":
-            self.first_row, end = (min(max(self.machine.position + a + count, 0), d) for count in (0, c))
+            self.first_row, end = (min(max(self.machine.positions[b] + a + count, 0), d) for count in (0, c))
             self.rows = end - self.first_row if d else 1
         elif op == "srow":
             r[rd] = a + c * self.first_row
@@ -227,7 +227,8 @@ class Round:
 
         if op in ("vdots", "vmix"):
             rows, select = select * self.rows, 0
-            sources = [source(first, count if op == "vdots" else rows), source(second, rows * count).reshape(rows, -1)]
+            matrix = source(second, rows * count, size_of(offset or self.ibiw))  # that field is `code_bits` here
+            sources = [source(first, count if op == "vdots" else rows), matrix.reshape(rows, -1)]
         else:
             select, count = 0 if op == "vmv" else select, count * self.rows
             stride = number if op in ("vmv", "vavg") else 1

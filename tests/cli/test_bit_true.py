@@ -225,6 +225,7 @@ class BitTrueTest(ModelTest):
         for seed in range(FIRST_SEED, FIRST_SEED + max(PROGRAMS // 25, 1)):
             chip = [*random_chip(random.Random(seed)), "--set", "local_memory.bytes=16384"]
             chip[chip.index("--crossbar-count") + 1] = 2000
+            chip += ["--set", f"precision.cache={(8, 3, 16, 4)[seed % 4]}"]
             with self.subTest(seed=seed):
                 self.pimcc("generate", model, "--prompt", "prompt.npy", "--tokens", 9, "--no-timing",
                            "--numerics", "device", "--calibrate", "samples.npy", "-o", "program",

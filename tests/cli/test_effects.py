@@ -49,6 +49,7 @@ KEY_SCENARIOS = {
         ("core.", "adc.", "device.", "crossbar.read_", "crossbar.rows"),
     "sim overwriting.json": "rules.write_after_write",
     f"{RUN} --set dac.bits=4": "dac.pulse_width",
+    "generate decoder.onnx --effort 0 --core-count 4 --timing-only --context 8": "precision.cache",
     f"{RUN} --set input_buffer.cycles=1": "input_buffer.",
     f"{RUN} --set adc.bits=6 --set dac.bits=2 --crossbar-size 64 --set local_memory.bytes=65536 --set vector.width=8 "
     "--set technology.voltage=0.7 --set adc.cycles=0.25 --set crossbar.cell_bits=2 --set vector.cycles=2":
@@ -140,6 +141,7 @@ OPTION_VALUES = {
     "--trace": ["out/trace.json"],
     "--text-trace": ["out/trace.txt"], "--trace-cores": ["0"], "--trace-window": ["0:100"], "--dump": ["global:0:8"],
     "--prompt": ["text.npy"], "--tokens": ["3"], "--context": ["6", "30"], "--prompt-length": ["9"],
+    "--stop-token": ["{first_token}"], "--cache": ["global"],
     "--role": ["words_in=tokens"], "--file": ["sweep.json"], "--vary": ["adc.bits=5,6"], "--shard": ["1/2"],
     "--minimize": ["latency_ns"], "--maximize": ["tops"], "--require": ["area_mm2<=0.1"], "--budget": ["1"],
     "--images": ["other_images.npy"], "--labels": ["labels.npy"], "--limit": ["9"], "--seeds": ["2"],
@@ -154,7 +156,8 @@ OPTION_SCENARIOS = {
     "--state": [f"run ports.onnx {SMALL}"], "--ignore-attributes": [f"run foreign.onnx {SMALL}"],
     "--role": [f"generate renamed.onnx {SMALL} --prompt ids.npy --tokens 2"],
     "--dcp-window": [f"run net.onnx {SMALL} --scheduler dcp"],
-    "--objective": [f"run net.onnx {SMALL} --plan plan.json"],
+    "--objective": [f"run net.onnx {SMALL} --plan plan.json",
+                    f"generate decoder.onnx {SMALL} --timing-only --context 8 --batch 4 --effort 1"],
     "--rtol": [f"run net.onnx {SMALL} --atol 0", f"sweep {COMMANDS['sweep']} --check --atol 0"],
     "--atol": [f"run net.onnx {SMALL} --rtol 0", f"sweep {COMMANDS['sweep']} --check --rtol 0"],
     "--calibrate": [f"run {COMMANDS['run']} --numerics device", f"generate {COMMANDS['generate']} --numerics device",
@@ -169,6 +172,9 @@ OPTION_SCENARIOS = {
     "--merge": ["sweep shard --json --output out/results"],
     "--input": [f"accuracy net.onnx {SMALL}"], "--text": [f"accuracy decoder.onnx {SMALL}"],
     "--context": [f"accuracy decoder.onnx {SMALL} --text text.npy"],
+    "--no-stop": [f"generate stopping/decoder.onnx {SMALL} --prompt ids.npy --tokens 2"],
+    "--batch": [f"generate decoder.onnx {SMALL} --timing-only --context 8",
+                f"sweep decoder.onnx {SMALL} --context 8 --output out/results"],
 }
 
 
@@ -225,6 +231,7 @@ class Effects(ModelTest):
 
     def setUp(self):
         super().setUp()
+        self.write("decoder.onnx", Decoder().model())
         self.maxDiff = None
         self.outcomes = {}
         layers = [node("Conv", "x k", "a", name="conv", pads=[1] * 4), node("Relu", "a", "b"),
@@ -333,7 +340,6 @@ class Effects(ModelTest):
         self.model([node("MatMul", "x v", "a"), node("Add", "a g", "next"), node("Relu", "next")], ports, "y next",
                    file="ports.onnx")
         self.model([node("Relu", "x", foreign=1)], file="foreign.onnx")
-        self.write("decoder.onnx", Decoder().model())
         self.write("renamed.onnx", Decoder(tokens_name="words_in").model())
         arrays = {"images": reals(12, 2, 6, 6), "other_images": reals(9, 2, 6, 6), "labels": np.arange(12) % 10,
                   "other": reals(1, 2, 6, 6) * 2, "targets": reals(12, 10), "g": reals(2, 4),
@@ -368,6 +374,9 @@ class Effects(ModelTest):
         self.assertCountEqual(commands, COMMANDS)
         passes = [row.split()[0] for row in self.pimcc("opt", "--list").stdout.splitlines()[1:]]
         dense = json.loads((self.folder / "decoder_plan.json").read_text())["layers"][0]["layer"]
+        first_token = Decoder().continuation([3, 7], 1)[0][0]
+        self.write("stopping/generation_config.json", {"eos_token_id": first_token})
+        self.write("stopping/decoder.onnx", Decoder().model())
         faults = []
         has_effect = {}  # commands share an option if they give the same help for it
         for command in commands:
@@ -378,7 +387,7 @@ class Effects(ModelTest):
                 if option in WITHOUT_EFFECT:
                     continue
                 values = OPTION_VALUES.get(f"{command} {option}") or OPTION_VALUES[option] if takes_value else [""]
-                values = [value.format(dense=dense) for value in values]
+                values = [value.format(dense=dense, first_token=first_token) for value in values]
                 scenarios = [ordinary] + [line for line in OPTION_SCENARIOS.get(option, []) if line.startswith(command)]
                 for line in scenarios:
                     line = without_option(line, "--json") if option in PRINTING_TEXT else line

@@ -42,8 +42,9 @@ class GenerateTest(ModelTest):
         decoder = Decoder(window=9, alibi=True)
         small = ["--set", "local_memory.bytes=1024", "--crossbar-size", 16]
         self.assertEqual(self.generates(decoder, *small)["spilled_cache_bytes"], 0)
-        spilled = self.generates(decoder, *small, "--core-count", 1, "--set", "precision.activation=12")
-        self.assertEqual(spilled["local_cache_bytes"] + spilled["spilled_cache_bytes"], 21 * 2 * 2 * 2 * SIZE * 2)
+        spilled = self.generates(decoder, *small, "--core-count", 1, "--set", "precision.activation=12", "--set",
+                                 "cluster_memory.bytes=0", "--set", "shared_memory.bytes=0")
+        self.assertEqual(spilled["local_cache_bytes"] + spilled["spilled_cache_bytes"], 21 * 2 * 2 * 2 * (SIZE + 2))
         self.assertGreater(spilled["spilled_cache_bytes"], 0)
         tiny = ["--core-count", 2, "--crossbar-count", 2]
         self.assertGreater(self.generates(decoder, *tiny, *REWRITABLE)["prefill_tokens"], 1)
@@ -109,7 +110,7 @@ class GenerateTest(ModelTest):
         logits = Decoder().logits(text)[:-1]
         surprise = np.log(np.exp(logits).sum(1)) - logits[range(len(logits)), text[1:]]
         fine = ["--set", "device.lossless_adc=true", "--set", "vector.format=float32",
-                *(f"--set=precision.{key}=16" for key in ("weight", "activation", "partial_sum"))]
+                *(f"--set=precision.{key}=16" for key in ("weight", "activation", "partial_sum", "cache"))]
         result = self.json("accuracy", self.save(prompt=text), "--text", "prompt.npy", *fine)
         self.assertAlmostEqual(np.log(result["ideal_perplexity"]), surprise.mean(), places=4)
         self.assertAlmostEqual(np.log(result["device_perplexity"]), surprise.mean(), places=2)

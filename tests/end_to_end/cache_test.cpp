@@ -1,11 +1,12 @@
-// Random caches on random chips: token by token, and in runs of several, they give what the evaluator gives for all at
-// once.
+// Random caches on random chips: token by token, in runs of several and in batches, they give what the evaluator gives
+// for all at once.
 #include <doctest/doctest.h>
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/compare.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/ops.h"
+#include "passes/graph/batch_sequences.h"
 #include "tests/random/dice.h"
 #include "tests/random/random_case.h"
 #include "tools/api/pimcc.h"
@@ -53,22 +54,41 @@ TEST_CASE("a cache gives the same at every position, wherever its blocks lie") {
     const int64_t element_bytes =
         bytes_for_bits(chip.rules.number_formats ? chip.vector.float_bits() : chip.precision.activation);
     set_chip_key(chip, "local_memory.bytes", std::to_string(elements * element_bytes));
+    set_chip_key(chip, "precision.cache", std::to_string(dice.pick({2, 3, 4, 8, 16})));
     const int64_t step = dice.between(1, 4);
-    const Value all(random_tensor({DType::F32, cache.tokens(cache.context)}, seed));
-    const Value expected(evaluate(cache.graph(cache.context), {all.tensor()})[0]);
+    const int64_t sequences = dice.pick({1, 1, 2, 3});
+    std::vector<Value> texts;
+    std::vector<Value> expected;
+    for (int64_t sequence = 0; sequence < sequences; ++sequence) {
+      texts.emplace_back(random_tensor({DType::F32, cache.tokens(cache.context)}, dice.seed()));
+      expected.emplace_back(evaluate(cache.graph(cache.context), {texts.back().tensor()})[0]);
+    }
 
-    const CompileOptions options{.scheduler = dice.pick({SchedulerKind::Peft, SchedulerKind::Dcp}), .effort = 0};
+    const CompileOptions options{.scheduler = dice.pick({SchedulerKind::Peft, SchedulerKind::Dcp}),
+                                 .effort = 0,
+                                 .cache = dice.pick({CachePlace::Auto, CachePlace::Auto, CachePlace::Global})};
+    const Graph graph = batch_sequences(cache.graph(step), sequences);
     const Module text = parse_module(
-        print_module(compile_to_level(cache.graph(step), dice.pick({Level::Spatial, Level::Core}), chip, options)),
-        "dump");
+        print_module(compile_to_level(graph, dice.pick({Level::Spatial, Level::Core}), chip, options)), "dump");
     const Program program = compile(text, chip, options).program;
     spilled += program.global_state.bytes > 0 ? 1 : 0;
     const ValueEngine engine(program, chip);
     ChipState state;
     for (int64_t position = 0; position + step <= cache.context; position += step) {
+      // Each sequence is a run behind the one before, and repeats its first until then.
+      std::vector<int64_t> positions;
+      for (int64_t behind = 0; behind < sequences; ++behind)
+        positions.push_back(std::max<int64_t>(position - behind * step, 0));
+      const auto of_run = [&](const std::vector<Value>& wholes, const TensorPlace& place) {
+        std::vector<Value> parts;
+        for (size_t own = 0; own < wholes.size(); ++own)
+          parts.push_back(ops::slice(wholes[own], 0, positions[own], step));
+        return ops::reshape(ops::concat(parts, 0), place.shape).tensor();
+      };
       const Tensor got =
-          engine.run({ops::slice(all, 0, position, step).tensor()}, {.state = &state, .position = position}).outputs[0];
-      const Comparison comparison = compare_tensors("y", got, ops::slice(expected, 0, position, step).tensor());
+          engine.run({of_run(texts, program.inputs[0])}, {.state = &state, .position = Positions(positions)})
+              .outputs[0];
+      const Comparison comparison = compare_tensors("y", got, of_run(expected, program.outputs[0]));
       REQUIRE_MESSAGE(comparison.match, comparison.message);
     }
     CHECK(run_timing(program, chip, {.position = 0}).traffic.local_bytes <=

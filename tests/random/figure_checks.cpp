@@ -88,7 +88,8 @@ void check_figures(const TimingResult& timing, const Program& program, const Chi
   check_every_group_multiplies(program);
 }
 
-double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Chip& chip) {
+double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Program& program,
+                            const Chip& chip) {
   using enum Component;
   const EnergyOnData energy = meter.energy(timing);
   require_equal(sum_of(energy.component_pj), energy.total_pj, "the components' energy on data");
@@ -109,6 +110,14 @@ double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, 
       widen(part, (1 - inputs) * (1 - weights), (1 + inputs) * (1 + weights));
     widen(Dac, 1 - kind.dac.data_share, 1 + kind.dac.data_share);
     widen(Adc, 1 - kind.adc.data_share, 1 + kind.adc.data_share);
+  }
+  // An expert may be chosen always or never.
+  double rarest = 1;
+  for (const CoreProgram& core : program.cores) {
+    for (const ArrayGroup& group : core.groups) rarest = std::min(rarest, group.setup.chosen_share());
+  }
+  for (const Component part : {Crossbar, Dac, Adc, Periphery}) {
+    if (rarest < 1) widen(part, 0, (1 + most[static_cast<size_t>(part)]) / rarest);
   }
   for (const Component part : {Network, ChipLink}) widen(part, 1 - chip.network.data_share, 1);
   constexpr double kFixedPointError = 1e-6;

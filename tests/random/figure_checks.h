@@ -10,6 +10,7 @@ namespace pimcc::testing {
 void check_figures(const TimingResult& timing, const Program& program, const Chip& chip);
 
 /// The same for the energy on the values that the meter has seen. Returns its total.
-double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Chip& chip);
+double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Program& program,
+                            const Chip& chip);
 
 }  // namespace pimcc::testing

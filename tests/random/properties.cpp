@@ -106,6 +106,10 @@ class Checker {
   bool give_way(std::string_view refusal) {
     const auto says = [&](std::string_view text) { return refusal.find(text) != std::string_view::npos; };
     CompileOptions& options = subject_.options;
+    if (says(option_ref("dcp-window")) && options.dcp_window == 0) {
+      options.dcp_window = kDefaultDcpWindow;
+      return true;
+    }
     // Layers that shared their crossbars need more if their settings differ.
     if ((says("matches no layer") || says("its weights need") || says("cores need")) && drop_rule(false)) return true;
     if (!says(option_ref("lowering")) && !says("no layer with weights")) return false;
@@ -148,7 +152,7 @@ class Checker {
       const std::unique_ptr<ArrayModel> device = make_device_arrays(program_, subject_.chip, calibration);
       const ValueOptions options{.arrays = device.get(), .one_thread = one_thread, .observer = meter.get()};
       ValueResult result = engine.run(subject_.model.inputs, options);
-      energies.push_back(check_energy_on_data(*meter, timing, subject_.chip));
+      energies.push_back(check_energy_on_data(*meter, timing, program_, subject_.chip));
       return std::move(result.outputs);
     };
     Refusals& count = refusals_["runs in the chip's arithmetic"];
@@ -183,7 +187,7 @@ class Checker {
     }
     const std::unique_ptr<DataMeter> meter = make_data_meter(program, subject_.chip);
     const std::vector<ValueResult> streamed = engine.run_stream(samples, {.observer = meter.get()});
-    check_energy_on_data(*meter, time_wires(program, std::ssize(samples)), subject_.chip);
+    check_energy_on_data(*meter, time_wires(program, std::ssize(samples)), program, subject_.chip);
     for (size_t sample = 0; sample < samples.size(); ++sample) {
       const std::vector<Tensor> alone = engine.run(samples[sample]).outputs;
       for (size_t i = 0; i < alone.size(); ++i) {
@@ -202,7 +206,9 @@ class Checker {
   }
 
   void adds_up() {
-    require(program_.macs == count_macs(subject_.model.graph), "the count differs from the graph's");
+    const int64_t all_macs = count_macs(subject_.model.graph);
+    const bool has_experts = dumps_.front().find(" choices ") != std::string::npos;
+    require(has_experts ? program_.macs < all_macs : program_.macs == all_macs, "the count differs from the graph's");
     for (const int64_t samples : {1, 3})
       check_figures(run_timing(program_, subject_.chip, {.samples = samples}), program_, subject_.chip);
   }
@@ -214,7 +220,7 @@ class Checker {
       return run_timing(program_, chip, {.critical_path = false}).traffic;
     };
     const Precision& precision = subject_.chip.precision;
-    const bool moves_weights = program_.has_slots() || !program_.vector_weights.empty();
+    const bool moves_weights = plan_.rewrites() || !program_.vector_weights.empty();
     int64_t narrowest = std::min<int64_t>(
         {precision.activation, precision.partial_sum, moves_weights ? precision.weight : kByteBits, kByteBits});
     for (const CoreKind& kind : subject_.chip.other_kinds)

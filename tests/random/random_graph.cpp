@@ -52,7 +52,7 @@ class Generator {
          &Generator::unary,    &Generator::unary,   &Generator::binary,    &Generator::binary,    &Generator::binary,
          &Generator::stepwise, &Generator::reshape, &Generator::transpose, &Generator::transpose, &Generator::slice,
          &Generator::concat,   &Generator::pad,     &Generator::broadcast, &Generator::take,      &Generator::gather,
-         &Generator::attend});
+         &Generator::attend,   &Generator::experts});
     return (this->*recipe)(x.rank() == 0 ? ops::reshape(x, {1}) : x);
   }
 
@@ -188,6 +188,20 @@ class Generator {
     const int64_t columns = dice_.one_in(3) ? x.dim(-1) : channels();
     if (x.dim(-1) * columns > kMostElements) return any_shape;
     return with_tail(ops::dense(x, weights({x.dim(-1), columns}, 1)));
+  }
+
+  /// The router's scores are an input, so that no rounding changes its choice.
+  Value experts(const Value& any_shape) {
+    const Value x = ops::reshape(any_shape, {any_shape.size() / any_shape.dim(-1), any_shape.dim(-1)});
+    const int64_t count = dice_.between(2, 4);
+    const int64_t columns = channels();
+    if (count * columns * std::max(x.dim(0), x.dim(1)) > kMostElements) return any_shape;
+    const Value scores = input({x.dim(0), count});
+    const Value gates = ops::select(ops::less(scores, ops::reduce(Prim::ReduceMax, scores, 1)), 0.0, scores);
+    Value sum = 0.0;
+    for (int64_t expert = 0; expert < count; ++expert)
+      sum = sum + ops::relu(ops::dense(x, constant({x.dim(1), columns}, 0.3)) + 0.1) * ops::slice(gates, 1, expert, 1);
+    return sum;
   }
 
   Value dot(const Value& any_shape) {

@@ -25,6 +25,9 @@
 namespace pimcc {
 namespace {
 
+/// For each sequence: its logits, and what may be spilled.
+constexpr int64_t kValuesInGlobalMemory = 4;
+
 CacheStep cache_step(const DecoderPorts& ports, const DecoderStep& step) {
   return {ports.caches(), ports.logits(), step.position, step.tokens, step.context};
 }
@@ -157,8 +160,12 @@ void check_cache_room(const LanguageModel& model, const Chip& given, const Compi
   if (model.sequences == 1 && options.cache == CachePlace::Auto) return;
   const Graph ready = std::get<Graph>(compile_to_level(model.step, Level::Graph, given, {.layers = options.layers}));
   const Chip chip = with_needed_chips(ready, given);
+  int64_t largest_value = 0;
+  for (const Node& node : ready.nodes) {
+    if (node.prim != Prim::Constant) largest_value = std::max(largest_value, bytes_of(node.type));
+  }
   const int64_t fitting = sequences_that_fit(ready, chip, options.cache, model.sequences, global_room(ready, chip),
-                                             bytes_of(ready[ready.outputs[0].value].type));
+                                             kValuesInGlobalMemory * largest_value);
   if (std::min(fitting, limits::kSequences) == model.sequences) return;
   if (fitting >= limits::kSequences)
     fail("{} sequences are over the limit; the largest batch is {}", model.sequences,

@@ -47,35 +47,36 @@ class LaneAdder {
     }
   }
 
-  /// One more row of lanes, each part near its first replica. False if there is no room.
-  bool add_to(size_t index) {
+  /// One more row of lanes, if there is room.
+  void add_to(size_t index) {
     LayerPlan& layer = plan_.layers[index];
     const size_t before = layer.cores.size();
     for (size_t part = 0; part < parts_[index].size() * layer.lowering.lanes[1]; ++part) {
-      const int32_t core = nearest_with_room(layer.cores[part], crossbars_of(index, part));
+      const int32_t core = core_for(layer.cores[part], crossbars_of(index, part));
       if (core == kAnyCore) {
         for (; layer.cores.size() > before; layer.cores.pop_back())
           room_.take(layer.cores.back(), kForGood, -crossbars_of(index, layer.cores.size() - 1));
-        return false;
+        return;
       }
       room_.take(core, kForGood, crossbars_of(index, part));
       layer.cores.push_back(core);
     }
     ++layer.lowering.lanes[0];
-    return true;
   }
 
  private:
   int64_t crossbars_of(size_t index, size_t part) const { return parts_[index][part % parts_[index].size()]; }
 
-  /// Another core of the same kind and chip.
-  int32_t nearest_with_room(int32_t first, int64_t crossbars) const {
+  /// The emptiest of the same kind and chip, and of those the nearest.
+  int32_t core_for(int32_t first, int64_t crossbars) const {
+    const auto rank = [&](int32_t core) {
+      return std::pair(room_.taken(core, kForGood), costs_.transfer_between(first, core, 1));
+    };
     int32_t best = kAnyCore;
     for (int32_t core = 0; core < chip_.cores; ++core) {
       const bool is_alike = chip_.kind_of(core) == chip_.kind_of(first) && chip_.chip_of(core) == chip_.chip_of(first);
-      if (core == first || !is_alike || room_.free(core, kForGood) < crossbars) continue;
-      if (best == kAnyCore || costs_.transfer_between(first, core, 1) < costs_.transfer_between(first, best, 1))
-        best = core;
+      if (!is_alike || room_.free(core, kForGood) < crossbars) continue;
+      if (best == kAnyCore || rank(core) < rank(best)) best = core;
     }
     return best;
   }
