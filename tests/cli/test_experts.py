@@ -87,13 +87,15 @@ class Experts(ModelTest):
         for (halves, activate, attributes), normalises in zip(forms, itertools.cycle([0, 1])):
             first, bias = draw(EXPERTS, halves * INNER, WIDTH), draw(EXPERTS, halves * INNER)
             with self.subTest(attributes):
-                done = self.check("MoE", "first bias second", mixture(x, scores, first, bias, second, activate, normalises),
+                done = self.check("MoE", "first bias second",
+                                  mixture(x, scores, first, bias, second, activate, normalises),
                                   x, scores, dict(first=first, bias=bias, second=second),
                                   normalize_routing_weights=normalises, **attributes)
                 self.assertIn("8 matrices are experts", done.stderr)
         third = dict(first=first[:, :INNER], bias=bias[:, :INNER], second=second, third=first[:, INNER:],
                      last=bias[:, INNER:])
-        expected = mixture(x, scores, first, bias, second, lambda a: ACTIVATIONS["silu"](a[:, :INNER]) * a[:, INNER:], 0)
+        expected = mixture(x, scores, first, bias, second, lambda a: ACTIVATIONS["silu"](a[:, :INNER]) * a[:, INNER:],
+                           0)
         self.check("MoE", "first bias second - third last", expected, x, scores, third, activation_type="silu")
 
     def test_its_quantised_form(self):
@@ -119,7 +121,8 @@ class Experts(ModelTest):
         module, x = Router(form), torch.randn(TOKENS, WIDTH)
         torch.onnx.export(module, x, str(self.folder / "model.onnx"), opset_version=14)
         data = self.data([x.numpy()], [module(x).detach().numpy()])
-        result = self.json("run", "model.onnx", "--data", data, "--core-count", 8, "--disable", "replication", "-o", "p")
+        result = self.json("run", "model.onnx", "--data", data, "--core-count", 8, "--disable", "replication", "-o",
+                           "p")
         self.assertTrue(result["match"])
         return result
 
@@ -140,9 +143,11 @@ class Experts(ModelTest):
         x, first = draw(1, WIDTH), draw(EXPERTS, INNER, WIDTH)
         plain = ["--core-count", 8, *(f"--set={key}_share=0" for key in (
             "crossbar.input", "crossbar.weight", "dac.data", "adc.data", "network.data"))]
-        model = self.model([node("MoE", "x scores first - first", k=1, activation_type="identity", domain="com.microsoft")],
+        model = self.model([node("MoE", "x scores first - first", k=1, activation_type="identity",
+                                 domain="com.microsoft")],
                            [port("x", x.shape), port("scores", [1, EXPERTS])], first=first)
-        chosen, idle = (self.json("run", model, "--data", self.data([row, draw(1, EXPERTS)]), *plain) for row in (x, 0 * x))
+        chosen, idle = (self.json("run", model, "--data", self.data([row, draw(1, EXPERTS)]), *plain)
+                        for row in (x, 0 * x))
         self.assertAlmostEqual(chosen["energy_on_data_pj"] / chosen["energy_pj"], 1)
         arrays_pj = sum(idle["energy_by_component_pj"][part] for part in ARRAY_PARTS)
         self.assertGreaterEqual(idle["energy_pj"] - idle["energy_on_data_pj"], arrays_pj)

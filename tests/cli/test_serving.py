@@ -40,7 +40,8 @@ class Batches(Serving):
                 self.assertGreater(self.generates(decoder)["prefill_tokens"], 1)
         small = ["--set", "local_memory.bytes=1024", "--crossbar-size", 16, "--core-count", 2]
         for options in (REWRITING, small, ["--cache", "global"], ["--cache", "shared", "--set", "precision.cache=4"],
-                        ["--target", "mesh64", "--timing-rules", "pimsim"], ["--effort", 1, "--objective", "throughput"]):
+                        ["--target", "mesh64", "--timing-rules", "pimsim"],
+                        ["--effort", 1, "--objective", "throughput"]):
             with self.subTest(options):
                 self.generates(Decoder(), *options)
 
@@ -82,12 +83,14 @@ class Batches(Serving):
         self.assertEqual(len({row["tokens_per_s"] for row in rows}), 4)
 
     def test_a_batch_that_fits_nowhere_is_refused_with_the_largest_that_does(self):
-        chip = ["--core-count", 2, "--set", "local_memory.bytes=16KiB", "--context", 32, "--timing-only", "--no-prefill"]
+        chip = ["--core-count", 2, "--set", "local_memory.bytes=16KiB", "--context", 32, "--timing-only",
+                "--no-prefill"]
         tight = ["--set", "cluster_memory.bytes=8KiB", "--set", "shared_memory.bytes=8KiB"]
         for options in ["--cache", "local"], ["--cache", "shared", *tight], ["--set", "global_memory.bytes=64KiB"]:
             with self.subTest(options):
                 asking = ["generate", self.save(), *chip, *options, "--batch"]
-                largest = int(re.search(r"largest batch that fits is (\d+)", self.pimcc(*asking, 10 ** 9, status=2).stderr)[1])
+                refusal = self.pimcc(*asking, 10 ** 9, status=2).stderr
+                largest = int(re.search(r"largest batch that fits is (\d+)", refusal)[1])
                 self.assertEqual(self.json(*asking, largest)["batch"], largest)
                 self.refused(*asking, largest + 1, saying=f"--batch {largest}")
 
@@ -101,7 +104,8 @@ class Batches(Serving):
 
 class Cache(Serving):
     def test_its_width_decides_capacity_time_and_error(self):
-        fine = ["--numerics=device", "--tokens=1", "--output-dir=out", "--set=device.lossless_adc=true", *(f"--set=precision.{key}=16" for key in ("weight", "activation"))]
+        fine = ["--numerics=device", "--tokens=1", "--output-dir=out", "--set=device.lossless_adc=true",
+                *(f"--set=precision.{key}=16" for key in ("weight", "activation"))]
         times, errors = [], []
         for bits, row_bytes in (16, 2 * SIZE), (8, SIZE + 2), (4, SIZE // 2 + 2):
             width = f"--set=precision.cache={bits}"

@@ -68,7 +68,7 @@ def run(model: Model, chip: ChipLike = None, inputs: Inputs = None, **options: A
 
 def generate(model: Union[Model, Program], chip: ChipLike = None, prompt: Optional[Array] = None,
              tokens: Optional[int] = None, **options: Any) -> Generation:
-    """Continues a prompt of token ids greedily, or a list of prompts at once. The result's `program` can do so again."""
+    """Continues a prompt of token ids greedily, or a list of them at once. The result's `program` can do so again."""
     keywords = {"prompt": prompt, "tokens": tokens, **options}
     if isinstance(model, Program):
         return Generation(call("generate", chip_options(chip), keywords, program=model._handle), model, chip, options)
