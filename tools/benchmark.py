@@ -18,6 +18,7 @@ from benchmarks.base import ROOT, Benchmark
 from benchmarks.language import Language
 from benchmarks.programs import Programs
 from benchmarks.speed import Speed
+from benchmarks.training import Training
 
 # By the method that prints it.
 SECTIONS: dict[str, type[Benchmark]] = {
@@ -25,7 +26,8 @@ SECTIONS: dict[str, type[Benchmark]] = {
                     "speed".split(), Programs),
     **dict.fromkeys("compile values timing streams run formats loops limits sweep grids accuracy device".split(),
                     Speed),
-    **dict.fromkeys("language attention serving".split(), Language)}
+    **dict.fromkeys("language attention serving".split(), Language),
+    "training": Training}
 
 
 def main() -> int:

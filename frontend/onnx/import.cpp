@@ -7,6 +7,7 @@
 #include "frontend/onnx/weight_notes.h"
 #include "ir/base/error.h"
 #include "ir/base/files.h"
+#include "ir/base/json.h"
 #include "ir/base/text.h"
 #include "ir/base/wording.h"
 
@@ -14,6 +15,7 @@ namespace pimcc {
 namespace {
 
 constexpr int64_t kNewestOpset = 24;
+constexpr const char* kRangesKey = "pimcc.input_ranges";
 
 std::vector<OnnxPort> choose_outputs(const OnnxGraph& graph, const std::vector<std::string>& cut) {
   if (cut.empty() && graph.outputs.empty()) fail("the model has no outputs; name some with {}", option_ref("cut"));
@@ -57,6 +59,18 @@ void remove_unused_layers(Graph& graph) {
   graph.layers = std::move(kept);
 }
 
+/// What pimcc.torch.export wrote.
+std::map<std::string, InputRange> stated_ranges(const OnnxModel& model) try {
+  std::map<std::string, InputRange> ranges;
+  const auto found = model.metadata.find(kRangesKey);
+  if (found == model.metadata.end()) return ranges;
+  const Json by_layer = Json::parse(found->second, "its text");
+  for (const Json& ends : by_layer.members()) ranges[ends.key()] = InputRange::from_json(ends);
+  return ranges;
+} catch (const UserError& error) {
+  fail("the metadata '{}' is damaged: {}; export the model again, or remove that entry", kRangesKey, error.what());
+}
+
 ModelSurvey survey_model(const OnnxModel& model, const ImportOptions& options, std::vector<std::string>& notes) {
   if (model.opset > kNewestOpset) {
     notes.push_back(
@@ -73,6 +87,7 @@ ModelSurvey survey_model(const OnnxModel& model, const ImportOptions& options, s
     ImportAttempt attempt = attempt_import(model, inputs, outputs, options);
     if (bind_samples(inputs, attempt.inputs_to_know, notes)) continue;
     std::string refusal = describe_problems(model, attempt);
+    attempt.graph.input_ranges = stated_ranges(model);
     note_import(model, attempt.graph, attempt.notes, notes);
     return {model.producer, model.opset, std::move(attempt.nodes), std::move(attempt.graph), std::move(refusal)};
   }

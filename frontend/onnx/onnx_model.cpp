@@ -70,6 +70,8 @@ class ModelReader {
           read_function(function, model.opset);
     }
     model.missing = *missing_;
+    for (const onnx::StringStringEntryProto& entry : proto_.metadata_props())
+      model.metadata[entry.key()] = entry.value();
     return model;
   }
 

@@ -82,6 +82,7 @@ struct OnnxModel {
   OnnxGraph graph;
   std::map<std::string, OnnxFunction> functions;  // by the op_type of their calls
   MissingData missing;
+  std::map<std::string, std::string> metadata;
 };
 
 /// External data is looked for beside `file`, which errors do not name.

@@ -2,6 +2,7 @@
 
 #include <zip.h>
 #include <algorithm>
+#include <deque>
 #include <memory>
 
 #include "ir/base/error.h"
@@ -76,6 +77,34 @@ Tensor parse_npz(std::string_view bytes, const std::string& source, const ArrayC
   const std::string name = choose(array_names(archive), choice, source);
   const std::string array = source + ":" + name;
   return parse_npy(unpack(archive, name + std::string(kSuffix), array), array);
+}
+
+std::string to_npz(const NamedArrays& arrays) {
+  const auto require = [](bool has_worked) {
+    if (!has_worked) throw std::bad_alloc();  // nothing else can fail in memory
+  };
+  const std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> buffer(zip_source_buffer_create(nullptr, 0, 0, nullptr),
+                                                                      zip_source_free);
+  require(buffer != nullptr);
+  Archive archive(zip_open_from_source(buffer.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+  require(archive != nullptr);
+  zip_source_keep(buffer.get());
+  std::deque<std::string> contents;  // are read when the archive closes
+  for (const auto& [name, tensor] : arrays) {
+    const std::string& content = contents.emplace_back(to_npy(tensor));
+    zip_source_t* source = zip_source_buffer(archive.get(), content.data(), content.size(), 0);
+    const zip_int64_t index = zip_file_add(archive.get(), (name + std::string(kSuffix)).c_str(), source, 0);
+    require(index >= 0);
+    zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
+    zip_file_set_mtime(archive.get(), index, 0, 0);
+  }
+  require(zip_close(archive.release()) == 0);
+  zip_stat_t stat;
+  require(zip_source_stat(buffer.get(), &stat) == 0 && zip_source_open(buffer.get()) == 0);
+  std::string bytes(stat.size, '\0');
+  require(zip_source_read(buffer.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  zip_source_close(buffer.get());
+  return bytes;
 }
 
 std::vector<std::string> array_names_in(const std::filesystem::path& file) {

@@ -19,6 +19,11 @@ struct ArrayChoice {
 /// Errors begin with `source`.
 Tensor parse_npz(std::string_view bytes, const std::string& source, const ArrayChoice& choice);
 
+using NamedArrays = std::vector<std::pair<std::string, Tensor>>;
+
+/// As numpy.savez writes it. There must be an array.
+std::string to_npz(const NamedArrays& arrays);
+
 /// In the order in which they were saved. None for any other file.
 std::vector<std::string> array_names_in(const std::filesystem::path& file);
 

@@ -6,6 +6,7 @@
 #include "ir/formats/chip_file.h"
 #include "ir/formats/manifest.h"
 #include "ir/formats/number_fields.h"
+#include "ir/formats/setup_text.h"
 #include "ir/plan/weights.h"
 
 namespace pimcc {
@@ -47,7 +48,7 @@ void parse_group(TextReader& reader, Program& image) {
   group.tile = field("tile", 0);
   group.replica = field("replica", 0);
   if (reader.accept("slot")) group.slot = read_int32(reader, 0);
-  read_fields(reader, group.setup, kArraySetupFields);
+  group.setup = read_setup(reader);
   groups.push_back(group);
 }
 
@@ -234,14 +235,14 @@ void print_image(std::string& out, Program image) {
       out += fmt::format("group core {} crossbars {} rows {} cols {} offset {} layer {} tile {} replica {}", core,
                          group.crossbars, group.rows, group.cols, group.offset, group.layer, group.tile, group.replica);
       if (group.is_slot()) out += fmt::format(" slot {}", group.slot);
-      print_fields(out, group.setup, kArraySetupFields);
+      print_setup(out, group.setup);
       out += '\n';
     }
   }
   for (const VectorWeights& weights : image.vector_weights) {
     out += fmt::format("vector_weights at {}", weights.address);
     print_fields(out, weights, kVectorWeightsFields);
-    print_fields(out, weights.setup, kArraySetupFields);
+    print_setup(out, weights.setup);
     out += '\n';
   }
   for (size_t id = 0; id < image.formats.size(); ++id) {
@@ -284,7 +285,7 @@ Program parse_image(TextReader& reader) {
     reader.expect("at");
     VectorWeights& weights = image.vector_weights.emplace_back(VectorWeights{reader.integer(0, kLargestSize)});
     read_fields(reader, weights, kVectorWeightsFields);
-    read_fields(reader, weights.setup, kArraySetupFields);
+    weights.setup = read_setup(reader);
   }
   while (reader.accept("format")) {
     reader.integer(std::ssize(image.formats), std::ssize(image.formats));

@@ -5,6 +5,7 @@
 
 #include "ir/base/limits.h"
 #include "ir/formats/number_fields.h"
+#include "ir/formats/setup_text.h"
 #include "ir/formats/syntax.h"
 #include "ir/graph/verify.h"
 
@@ -36,7 +37,7 @@ void print_node(std::string& out, const Node& node) {
   out += fmt::format(" : {}{}", dtype_name(node.type.dtype), print_integers(node.type.shape));
   if (node.type.bits != 0) out += fmt::format(" bits {}", node.type.bits);
   print_fields(out, node.setup, kSetupFields);
-  print_fields(out, node.setup.arrays, kArraySetupFields);
+  print_setup(out, node.setup.arrays);
   if (node.setup.unit != LayerUnit::Any) out += node.setup.unit == LayerUnit::Digital ? " digital" : " crossbar";
   if (node.fused_into != kNoValue) out += fmt::format(" fused_into %{}", node.fused_into);
   out += fmt::format(" @{}", node.layer);
@@ -65,6 +66,9 @@ class GraphParser {
         graph_.layers.push_back(reader_.quoted());
       } else if (reader_.accept("batch")) {
         graph_.batch = reader_.integer(1, INT64_MAX);
+      } else if (reader_.accept("input_range")) {
+        const std::string layer = reader_.quoted();
+        graph_.input_ranges[layer] = read_range(reader_);
       } else if (reader_.accept("input")) {
         graph_.inputs.push_back({reader_.quoted(), value()});
       } else if (reader_.accept("output")) {
@@ -127,7 +131,7 @@ class GraphParser {
   ProductSetup setup() {
     ProductSetup result;
     read_fields(reader_, result, kSetupFields);
-    read_fields(reader_, result.arrays, kArraySetupFields);
+    result.arrays = read_setup(reader_);
     if (reader_.accept("digital")) result.unit = LayerUnit::Digital;
     if (reader_.accept("crossbar")) result.unit = LayerUnit::Crossbar;
     return result;
@@ -180,6 +184,8 @@ std::string print_graph(const Graph& graph) {
   std::string out = fmt::format("pimcc graph {}\n", newest_version(Format::GraphText));
   if (graph.batch > 1) out += fmt::format("batch {}\n", graph.batch);
   for (size_t i = 0; i < graph.layers.size(); ++i) out += fmt::format("layer {} {}\n", i, quote(graph.layers[i]));
+  for (const auto& [layer, range] : graph.input_ranges)
+    out += fmt::format("input_range {} {}\n", quote(layer), print_range(range));
   for (ValueId value = 0; value < graph.size(); ++value) {
     out += fmt::format("%{} = ", value);
     print_node(out, graph[value]);

@@ -84,12 +84,26 @@ void add_fields(Json& json, const Struct& owner, const std::array<NumberField<St
   }
 }
 
+void add_setup(Json& json, const ArraySetup& setup) {
+  add_fields(json, setup, kArraySetupFields);
+  const auto [least, most] = setup.input_range;
+  if (setup.input_range.is_stated()) json.set("input_range", std::vector<double>{least, most});
+  if (!setup.device.empty()) json.set("device", setup.device.text());
+}
+
+ArraySetup setup_of(const Json& json) {
+  ArraySetup setup = read_fields(json, kArraySetupFields);
+  if (const Json* range = json.find("input_range")) setup.input_range = InputRange::from_json(*range);
+  if (const Json* device = json.find("device")) setup.device = LayerDevice::parse(device->as_string());
+  return setup;
+}
+
 Json vector_weights_to_json(const std::vector<VectorWeights>& all) {
   Json list = Json::array();
   for (const VectorWeights& weights : all) {
     Json entry = Json::object().set("address", weights.address);
     add_fields(entry, weights, kVectorWeightsFields);
-    add_fields(entry, weights.setup, kArraySetupFields);
+    add_setup(entry, weights.setup);
     list.push(std::move(entry));
   }
   return list;
@@ -100,7 +114,7 @@ std::vector<VectorWeights> read_vector_weights(const Json& list) {
   for (const Json& entry : list.items()) {
     VectorWeights& weights = all.emplace_back(read_fields(entry, kVectorWeightsFields));
     weights.address = entry.at("address").as_int();
-    weights.setup = read_fields(entry, kArraySetupFields);
+    weights.setup = setup_of(entry);
   }
   return all;
 }
@@ -167,7 +181,7 @@ void read_matrices(const Json& list, std::vector<ArrayGroup>& groups) {
                      json.at("offset").as_int(), label("layer", kNoLayer),  label("tile", 0),
                      label("replica", 0)};
     if (const Json* slot = json.find("slot")) groups[index].slot = as_int32(*slot);
-    groups[index].setup = read_fields(json, kArraySetupFields);
+    groups[index].setup = setup_of(json);
   }
 }
 
@@ -213,7 +227,7 @@ Json manifest_to_json(const Program& program) {
                        .set("tile", group.tile)
                        .set("replica", group.replica);
       if (group.is_slot()) entry.set("slot", group.slot);
-      add_fields(entry, group.setup, kArraySetupFields);
+      add_setup(entry, group.setup);
       core_matrices.push(std::move(entry));
     }
     counts.set(core_key(core), std::move(core_counts));

@@ -128,6 +128,11 @@ void upgrade_chip_2(Json& chip) {
                                   "area.loops",
                                   "crossbar.phases",
                                   "precision.cache",
+                                  "device.row_resistance",
+                                  "device.column_resistance",
+                                  "device.dac_noise",
+                                  "device.adc_noise",
+                                  "device.die_spread",
                                   "crossbar.input_share",
                                   "crossbar.weight_share",
                                   "dac.data_share",
@@ -176,7 +181,8 @@ void upgrade_program_1(Json& manifest) {
 void upgrade_program_2(Json& manifest) {
   date_chip(manifest, 2);
   manifest.erase({"batch", "vector_weights", "formats", "nests", "homes"});
-  erase_from_groups(manifest, {"code_format", "sum_format", "unsigned_inputs"});
+  erase_from_groups(manifest,
+                    {"code_format", "sum_format", "unsigned_inputs", "chosen", "choices", "input_range", "device"});
 }
 
 /// Each takes a file to the next version. A version that only added optional keys needs none.

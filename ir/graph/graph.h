@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -150,6 +151,8 @@ struct Graph {
   std::vector<Port> outputs;
   std::vector<std::string> layers;  // unique names
   int64_t batch = 1;                // the inputs of the model that it takes at once
+  /// That the model states, by layer, until the layers' settings take them.
+  std::map<std::string, InputRange> input_ranges;
 
   const Node& operator[](ValueId value) const { return nodes[value]; }
   const Shape& shape(ValueId value) const { return nodes[value].type.shape; }

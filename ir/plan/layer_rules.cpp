@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "ir/base/error.h"
@@ -65,8 +66,10 @@ void LayerSettings::set(const std::string& key, const std::string& value) {
   } else if (key == "core") {
     if (value.empty()) fail("'core' is empty, but must name a kind of core");
     core = value;
+  } else if (key.starts_with("device.")) {
+    device.set(key, value);
   } else {
-    keys.insert(keys.end(), {"unit", "lowering", "core"});
+    keys.insert(keys.end(), {"unit", "lowering", "core", "device.*"});
     fail("there is no key '{}' among {}{}", key, join(keys, ", "), did_you_mean(key, keys));
   }
 }
@@ -79,6 +82,7 @@ Json LayerSettings::to_json() const {
   if (unit != LayerUnit::Any) json.set("unit", unit == LayerUnit::Digital ? "digital" : "crossbar");
   if (!lowering.empty()) json.set("lowering", lowering);
   if (!core.empty()) json.set("core", core);
+  for (const auto& [key, value] : device.values()) json.set(key, value);
   return json;
 }
 
@@ -96,6 +100,7 @@ void LayerSettings::overlay(const LayerSettings& later) {
   if (later.unit != LayerUnit::Any) unit = later.unit;
   if (!later.lowering.empty()) lowering = later.lowering;
   if (!later.core.empty()) core = later.core;
+  device.overlay(later.device);
 }
 
 bool LayerRule::matches(const std::string& layer) const {
@@ -110,6 +115,10 @@ LayerSettings settings_for(const LayerRules& rules, const std::string& layer) {
     }
   }
   return settings;
+}
+
+bool sets_devices(const LayerRules& rules) {
+  return std::ranges::any_of(rules, [](const LayerRule& rule) { return !rule.settings.device.empty(); });
 }
 
 std::string pattern_for(const std::string& layer) {

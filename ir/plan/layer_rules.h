@@ -20,6 +20,7 @@ struct LayerSettings {
   LayerUnit unit = LayerUnit::Any;
   std::string lowering;
   std::string core;  // the name of a kind
+  LayerDevice device;
 
   /// Refuses an unknown key, and a value that no chip could take.
   void set(const std::string& key, const std::string& value);
@@ -44,6 +45,9 @@ struct LayerRule {
 using LayerRules = std::vector<LayerRule>;
 
 LayerSettings settings_for(const LayerRules& rules, const std::string& layer);
+
+/// Whether any gives its layers cells or converters of their own.
+bool sets_devices(const LayerRules& rules);
 
 /// A pattern that matches this name alone, and that JSON can hold.
 std::string pattern_for(const std::string& layer);

@@ -70,6 +70,7 @@ std::vector<int64_t> WeightLayer::signature() const {
        {shape.in, shape.out, window.kernel, window.strides, window.dilations, window.pads_before}) {
     key.insert(key.end(), pair.begin(), pair.end());
   }
+  for (const char letter : setup.arrays.device.text()) key.push_back(letter);
   return key;
 }
 

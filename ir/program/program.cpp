@@ -245,6 +245,11 @@ int64_t CoreProgram::crossbars_used() const {
   return end;
 }
 
+bool Program::has_layer_devices() const {
+  const auto has_own = [](const ArrayGroup& group) { return !group.setup.device.empty(); };
+  return std::ranges::any_of(cores, [&](const CoreProgram& core) { return std::ranges::any_of(core.groups, has_own); });
+}
+
 bool Program::has_slots() const {
   return std::ranges::any_of(
       cores, [](const CoreProgram& core) { return std::ranges::any_of(core.groups, &ArrayGroup::is_slot); });

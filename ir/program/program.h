@@ -230,6 +230,8 @@ struct Program {
   /// Whether a transfer from or to that global address is free, by the chip's `resident` keys.
   bool is_resident(int64_t address, const Chip& target) const;
   bool has_slots() const;
+  /// Whether some layer has `device.*` keys of its own.
+  bool has_layer_devices() const;
   bool has_state() const;
   /// Of the global state: those that have a home on the chip.
   int64_t shared_state_bytes() const;

@@ -5,7 +5,24 @@
 #include <cstdint>
 #include <string_view>
 
+#include "ir/target/layer_device.h"
+
 namespace pimcc {
+
+class Json;
+
+/// The range that a layer's inputs were trained for. It holds 0. If it holds nothing else, calibration finds one.
+struct InputRange {
+  float least = 0;
+  float most = 0;
+
+  /// From a list of the two. Refuses what is not valid.
+  static InputRange from_json(const Json& ends);
+
+  bool is_stated() const { return least < most; }
+  bool is_valid() const;
+  auto operator<=>(const InputRange&) const = default;
+};
 
 struct ArraySetup {
   static constexpr int32_t kRealInputs = -1;
@@ -23,6 +40,9 @@ struct ArraySetup {
   // Of an expert: a router gives it so many inputs in every `choices`. The others are zeros, which the arrays skip.
   int32_t chosen = 1;
   int32_t choices = 1;
+
+  InputRange input_range;
+  LayerDevice device;
 
   bool is_expert() const { return chosen < choices; }
   double chosen_share() const { return is_expert() ? static_cast<double>(chosen) / choices : 1; }

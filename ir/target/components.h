@@ -246,9 +246,14 @@ struct Device {
   double max_conductance_us = 25;
   double on_off_ratio = 0;  // 0: an empty cell conducts nothing
   double wire_ohms = 0;     // from one cell to the next
+  double row_ohms = 0;      // in addition, along a row
+  double column_ohms = 0;
   double programming_noise = 0;
   double read_noise = 0;
-  double stuck_off = 0;  // fractions of all cells
+  double dac_noise = 0;  // fractions of a converter's full range
+  double adc_noise = 0;
+  double die_spread = 0;  // standard deviation of a gain that all cells of a chip share
+  double stuck_off = 0;   // fractions of all cells
   double stuck_on = 0;
   double drift_exponent = 0;
   double drift_spread = 0;  // standard deviation of the exponent between cells
@@ -256,9 +261,17 @@ struct Device {
   bool drift_compensation = false;  // the digital side measures how much a tile has faded, and undoes that
   int64_t seed = 1;
 
-  bool is_random() const { return read_noise > 0 || cells_vary(); }
+  bool is_random() const { return read_noise > 0 || has_noisy_converters() || cells_vary(); }
+  bool has_noisy_converters() const { return dac_noise > 0 || adc_noise > 0; }
+  bool has_resistive_wires() const { return wire_ohms > 0 || row_ohms > 0 || column_ohms > 0; }
   bool cells_vary() const {
-    return model != CellModel::Generic || programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0;
+    return model != CellModel::Generic || programming_noise > 0 || stuck_off > 0 || stuck_on > 0 || drift_spread > 0 ||
+           die_spread > 0;
+  }
+  Device without_wires() const {
+    Device ideal = *this;
+    ideal.wire_ohms = ideal.row_ohms = ideal.column_ohms = 0;
+    return ideal;
   }
   bool operator==(const Device&) const = default;
 };

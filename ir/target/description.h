@@ -67,5 +67,6 @@ inline void set_chip_key(Chip& chip, const std::string& key, const std::string& 
 void validate(const Chip& chips);
 /// The part of that which holds whatever the network.
 void validate_cores(const Chip& chip);
+void validate_device(const Device& device);
 
 }  // namespace pimcc

@@ -55,6 +55,8 @@ void validate_parts(const Chip& chip) {
   }
 }
 
+}  // namespace
+
 void validate_device(const Device& device) {
   if (device.stuck_off + device.stuck_on > 1)
     fail("'device.stuck_off' and 'device.stuck_on' are fractions of all cells, and add up to more than 1");
@@ -64,8 +66,6 @@ void validate_device(const Device& device) {
   if (device.model == CellModel::Table && !device.table)
     fail("'device.model' is table, but the chip has none; give a chip file with a 'cell_table'");
 }
-
-}  // namespace
 
 void validate_cores(const Chip& chip) {
   law::validate_supply(chip);

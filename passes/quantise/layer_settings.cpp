@@ -50,6 +50,13 @@ void overlay(ProductSetup& setup, const LayerSettings& settings) {
   if (settings.partial_sum != 0) setup.sum_bits = settings.partial_sum;
   if (settings.adc_bits != 0) setup.arrays.adc_bits = settings.adc_bits;
   if (settings.unit != LayerUnit::Any) setup.unit = settings.unit;
+  setup.arrays.device.overlay(settings.device);
+}
+
+void check_device(const LayerDevice& device, const std::string& layer, Chip chip) try {
+  device.apply(chip);
+} catch (const UserError& error) {
+  fail("layer '{}': {}", layer, error.what());
 }
 
 /// What is still open takes the widths of its kind of core. Returns that of the weights.
@@ -157,6 +164,9 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
       widths[value] = adopt_quantisation(node, weights, whole_values[node.operands[0]], settings);
     }
     overlay(node.setup, settings);
+    if (!settings.device.empty()) check_device(node.setup.arrays.device, graph.layers[node.layer], chip);
+    const auto stated = graph.input_ranges.find(graph.layers[node.layer]);
+    if (stated != graph.input_ranges.end()) node.setup.arrays.input_range = stated->second;
     limit_group(graph, node, settings.group, chip);
     if (settings.weight != 0) widths[value] = settings.weight;
     if (!is_settled) widths[value] = take_widths_of_kind(node.setup, widths[value], chip);
@@ -171,6 +181,7 @@ void apply_layer_settings(Graph& graph, const LayerRules& rules, const Chip& chi
           graph.layers[node.layer], array.columns, array.cell_bits, widths[value]);
     }
   }
+  graph.input_ranges.clear();
   if (std::ranges::any_of(widths, [](int32_t bits) { return bits != 0; })) set_weight_widths(graph, widths);
   if (std::ranges::any_of(graph.nodes,
                           [&](const Node& node) { return node.setup.input_bits > chip.precision.activation; }))

@@ -65,8 +65,10 @@ void rewrite_without_widths(Graph& graph, const Chip& chip, const std::function<
     node.type.bits = 0;
   }
   const int64_t batch = graph.batch;
+  std::map<std::string, InputRange> input_ranges = graph.input_ranges;
   rewrite(graph);
   graph.batch = batch;
+  graph.input_ranges = std::move(input_ranges);
   if (had_widths) assign_widths(graph, chip);
 }
 

@@ -43,6 +43,13 @@ int64_t tile_rows(const WeightLayer& layer, const Chip& chip) {
   return rows;
 }
 
+bool has_noisy_cells(const WeightLayer& layer, const Chip& chip) {
+  if (layer.setup.arrays.device.empty()) return chip.has_noisy_cells();
+  Chip own = chip;
+  layer.setup.arrays.device.apply(own);
+  return own.has_noisy_cells();
+}
+
 class CutFinder {
  public:
   CutFinder(const WeightLayer& layer, const Chip& chip, const CompileOptions& options, const CandidateLimits& limits)
@@ -53,6 +60,7 @@ class CutFinder {
         limits_(limits),
         estimator_(layer, chip),
         holds_zeros_(layer.holds_zeros(chip)),
+        has_noisy_cells_(has_noisy_cells(layer, chip)),
         weights_per_row_(layer.weights_per_row(chip)),
         tile_rows_(tile_rows(layer, chip)),
         budget_(buffer_budget(chip, limits.recipe)) {}
@@ -71,7 +79,7 @@ class CutFinder {
     // Each tap is also converted and rounded by itself, which coarse sums would pay for.
     const bool has_fine_sums =
         bits_.sum >= guess::kFineSumBits && chip_.dac.bits == 1 && chip_.adc.integrated_bits == 0;
-    return chip_.has_noisy_cells() && is_short && has_fine_sums && limits_.lowering.empty();
+    return has_noisy_cells_ && is_short && has_fine_sums && limits_.lowering.empty();
   }
 
   bool has_column_for_each_tap(const TileForm& form) const {
@@ -116,7 +124,7 @@ class CutFinder {
   /// Packing pays only while channels leave rows free, or filters leave columns free. It drives cells that hold no
   /// weight, and if cells are noisy, those add error without any signal.
   std::vector<int64_t> packs_along(int axis, int64_t channels) const {
-    if (!options_.uses(Optimization::Packing) || !holds_zeros_ || chip_.has_noisy_cells()) return {1};
+    if (!options_.uses(Optimization::Packing) || !holds_zeros_ || has_noisy_cells_) return {1};
     const int64_t useful = guess::kPackedTiles * tile_rows_ / (channels * shape_.window.strides[axis]);
     return ladder(std::min({shape_.out[axis], std::max(useful, guess::kPackAlwaysTried), guess::kLargestPack[axis]}));
   }
@@ -196,6 +204,7 @@ class CutFinder {
   const CandidateLimits& limits_;
   LayerEstimator estimator_;
   bool holds_zeros_;
+  const bool has_noisy_cells_;
   int64_t weights_per_row_;
   int64_t tile_rows_;
   int64_t budget_;

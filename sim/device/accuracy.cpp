@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <deque>
 #include <numeric>
 
 #include "ir/base/arithmetic.h"
@@ -88,7 +89,7 @@ class Scorer {
 
   AccuracyResult run() {
     AccuracyResult result{.samples = data_.size(), .labelled = !labels_.classes.empty()};
-    Answers ideal = classify(nullptr, nullptr);
+    Answers ideal = classify(nullptr);
     if (data_.targets) {
       result.target_spread = spread_of(targets_, data_.size());
     } else if (labels_.layout.has_one_score()) {
@@ -107,10 +108,11 @@ class Scorer {
                              : calibrate(program_, chip_, engine_, data_, options_.calibration_samples);
     for (Chip seeded = chip_; seeded.device.seed < chip_.device.seed + options_.seeds; ++seeded.device.seed) {
       const std::unique_ptr<ArrayModel> arrays = make_device_arrays(program_, seeded, result.calibration);
-      Answers answers = classify(arrays.get(), result.seeds.empty() ? &result.layers : nullptr);
+      Answers answers = classify(arrays.get());
       if (result.threshold) decide(answers, *result.threshold);
       result.seeds.push_back(score(answers, ideal));
     }
+    result.layers = device::ErrorMeter::layers_of(powers_);
     for (const auto figure :
          {&Score::top1, &Score::top5, &Score::agreement, &Score::score_error, &Score::error, &Score::deviation})
       result.device.*figure = mean_of(result.seeds, figure);
@@ -156,7 +158,7 @@ class Scorer {
       answers.first_scores[index] = static_cast<float>(scores.at(index - first));
   }
 
-  Answers classify(ArrayModel* arrays, std::vector<LayerNoise>* layers) {
+  Answers classify(ArrayModel* arrays) {
     const device::ScoreLayout& layout = labels_.layout;
     Answers answers;
     if (layout.has_one_score()) {
@@ -167,7 +169,7 @@ class Scorer {
     }
     values::IdealArrays ideal(program_);
     std::deque<device::ErrorMeter> meters;
-    while (layers != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
+    while (arrays != nullptr && std::ssize(meters) < kBatchesForLayerNoise)
       meters.emplace_back(program_, *arrays, ideal);
     parallel_for(ceil_div(runs_, kRunsInLockstep), [&](int64_t step) {
       const int64_t first = step * kRunsInLockstep;
@@ -179,7 +181,7 @@ class Scorer {
       for (int64_t run = first; run < stop; ++run) record(results[run - first].outputs.front(), run, answers);
       report_progress(stop - first, arrays != nullptr);
     });
-    if (layers != nullptr) *layers = device::ErrorMeter::layers_of(meters);
+    for (const device::ErrorMeter& meter : meters) meter.add_to(powers_);
     return answers;
   }
 
@@ -237,6 +239,7 @@ class Scorer {
   device::Labelling labels_;
   const std::vector<float> targets_;
   const ValueEngine engine_;
+  device::ErrorMeter::Powers powers_;  // of all chips so far
   std::atomic<int64_t> effort_done_ = 0;
 };
 

@@ -33,6 +33,7 @@ bool is_sampled(std::span<const int32_t> codes, uint64_t stride) {
 
 AnalogArray::AnalogArray(const Tile& tile, const Chip& chip, NoiseSource* programming)
     : chip_(chip), setup_(tile.setup), cells_(tile, chip, programming) {
+  if (has_noisy_dacs()) return;  // packed cells take whole digits alone
   const int64_t width = cells_.width();
   for (int64_t first = 0; first < cells_.rows; first += chip.dac.count) {
     const auto rows =
@@ -56,19 +57,32 @@ void AnalogArray::set_ranges(const TileRanges& ranges, std::span<const Scale> sc
       factors_.push_back(static_cast<float>(codes_.step * column.step * cells_.grain / sums_.step));
   }
   adc_steps_.assign(cells_.slices, 1);
-  if (chip_.device.lossless_adc || chip_.crossbar.digital) return;
+  if (!chip_.crossbar.digital) set_adc_ranges();
+}
+
+void AnalogArray::set_adc_ranges() {
+  const Device& device = chip_.device;
   const int64_t bits = setup_.adc_bits != 0 ? setup_.adc_bits : chip_.adc.bits;
   const int64_t magnitude_bits = std::max<int64_t>(bits - (cells_.is_signed ? 1 : 0), 1);
   adc_top_ = largest_code(magnitude_bits);
   const double possible =
       real(std::min(chip_.dac.count, chip_.crossbar.rows)) * largest_code(most_pass_bits()) * cells_.full;
-  for (int64_t slice = 0; slice < cells_.slices; ++slice) {
-    const double range = chip_.device.calibrate_adc ? ranges.adc_range(slice, magnitude_bits) : possible;
+  for (int64_t plane = 0; plane < cells_.planes(); ++plane) {
+    const int64_t slice = plane % cells_.slices;
+    const double calibrated =
+        device.lossless_adc ? ranges_.column_max[slice] : ranges_.adc_range(slice, magnitude_bits);
+    const double range = device.calibrate_adc ? calibrated : possible;
+    if (device.adc_noise > 0)
+      adc_deviations_.insert(adc_deviations_.end(), cells_.cols, static_cast<float>(device.adc_noise * range));
+    if (device.lossless_adc) continue;
     adc_steps_[slice] = std::max(range / adc_top_, 1.0);  // a step below one unit would resolve nothing more
+    per_step_.insert(per_step_.end(), cells_.cols, 1 / adc_steps_[slice]);
   }
-  for (int64_t plane = 0; plane < cells_.planes(); ++plane)
-    per_step_.insert(per_step_.end(), cells_.cols, 1 / adc_steps_[plane % cells_.slices]);
   narrow_per_step_.assign(per_step_.begin(), per_step_.end());
+}
+
+InputCodes AnalogArray::driven_codes(int64_t input_bits) const {
+  return setup_.reads_codes() ? codes_of({1, codes_.lowest, codes_.highest}) : input_codes(ranges_, input_bits, setup_);
 }
 
 InputCodes input_codes(const TileRanges& ranges, int64_t bits, const ArraySetup& setup) {
@@ -91,21 +105,26 @@ double AnalogArray::power_of(std::span<const int32_t> codes, DigitField field) c
   return power;
 }
 
-std::span<const double> AnalogArray::wide_sums(std::span<const int32_t> codes, int64_t first_row,
-                                               DigitField field) const {
+std::span<const double> AnalogArray::wide_sums(std::span<const int32_t> codes, int64_t first_row, DigitField field,
+                                               NoiseSource* noise) const {
   thread_local std::vector<double> sums;
+  const std::array full_code = {static_cast<int32_t>(static_cast<uint32_t>(field.mask) << field.shift)};
+  const double deviation = chip_.device.dac_noise * std::sqrt(power_of(full_code, field));
   sums.assign(cells_.width(), 0);
   const float* cell = &cells_.conductances[first_row * cells_.width()];
   for (const int32_t code : codes) {
-    const double digit = code >> field.shift & field.mask;
+    const double digit = (code >> field.shift & field.mask) + (noise != nullptr ? deviation * noise->normal() : 0);
     for (double& sum : sums) sum += digit * *cell++;
   }
   return sums;
 }
 
 template <typename Visit>
-void AnalogArray::for_each_pass(std::span<const int32_t> codes, int64_t input_bits, Visit visit) const {
+void AnalogArray::for_each_pass(std::span<const int32_t> codes, int64_t input_bits, std::span<NoiseSource> noises,
+                                Visit visit) const {
   constexpr int64_t kLines = DigitProduct::kLines;
+  const bool drives_noise = has_noisy_dacs() && !noises.empty();
+  const bool has_converter_noise = drives_noise || !adc_deviations_.empty();
   thread_local std::vector<int32_t> line_buffer;
   thread_local std::vector<int32_t> sum_buffer;
   const auto bits = static_cast<int32_t>(pass_bits(input_bits));
@@ -129,9 +148,9 @@ void AnalogArray::for_each_pass(std::span<const int32_t> codes, int64_t input_bi
       const auto rows = codes.subspan(member * cells_.rows + first, std::min(chip_.dac.count, cells_.rows - first));
       for (DigitField field{0, (1 << bits) - 1}; field.shift < input_bits; field.shift += bits) {
         const Pass pass{member, field, power_of(rows, field)};
-        if (pass.power == 0) continue;  // no current flows, so there is neither signal nor noise
+        if (pass.power == 0 && !has_converter_noise) continue;  // no current flows
         if (band == nullptr) {
-          visit(pass, wide_sums(rows, first, field), 1);
+          visit(pass, wide_sums(rows, first, field, drives_noise ? &noises[member] : nullptr), 1);
           continue;
         }
         lines[(count + 1) * words - 1] = 0;  // the rows may not fill the last word
@@ -155,6 +174,10 @@ void AnalogArray::convert(const Pass& pass, std::span<const Sum> sums, double un
                         .place = real(int64_t{1} << pass.field.shift)};
   for (int64_t first = 0; first < std::ssize(sums); first += NoiseSource::kLongestRun) {
     for (const float*& run : conversion.noise) run = conversion.deviation > 0 ? noise.normal_run() : nullptr;
+    if (!adc_deviations_.empty()) {
+      conversion.adc_noise = noise.normal_run();
+      conversion.adc_deviations = &adc_deviations_[first];
+    }
     if (!per_step_.empty()) {
       conversion.per_step = &per_step_[first];
       conversion.narrow_per_step = &narrow_per_step_[first];
@@ -188,8 +211,7 @@ int64_t AnalogArray::multiply(const MvmulBatch& batch) const {
   thread_local std::vector<double> column_buffer;
   thread_local std::vector<NoiseSource> noises;
   const int64_t input_bits = std::min<int64_t>(batch.input_bits, kFloatBits);
-  const InputCodes scale =
-      setup_.reads_codes() ? codes_of({1, codes_.lowest, codes_.highest}) : input_codes(ranges_, input_bits, setup_);
+  const InputCodes scale = driven_codes(input_bits);
   const int64_t cols = cells_.cols;
   int64_t saturated = 0;
   const int64_t width = cells_.width();
@@ -218,7 +240,7 @@ int64_t AnalogArray::multiply(const MvmulBatch& batch) const {
       const MvmulId id = batch.ids[first + member];
       noises.push_back(NoiseSource{chip_.device.seed, batch.core, id.instruction, id.sample, 1 + id.product});
     }
-    for_each_pass(codes, input_bits, [&](const Pass& pass, auto sums, double unit) {
+    for_each_pass(codes, input_bits, noises, [&](const Pass& pass, auto sums, double unit) {
       convert(pass, sums, unit, noises[pass.member], &totals[pass.member * width]);
     });
     for (int64_t member = 0; member < members; ++member) {
@@ -247,7 +269,7 @@ void AnalogArray::observe(const MvmulBatch& batch, const TileRanges& ranges, uin
     quantise_input(input, scale, own);
     sampled.push_back(is_sampled(own, stride));
   }
-  for_each_pass(codes, input_bits, [&](const Pass& pass, auto sums, double unit) {
+  for_each_pass(codes, input_bits, {}, [&](const Pass& pass, auto sums, double unit) {
     const int64_t place = std::max<int64_t>(pass.field.shift - std::max<int64_t>(input_bits - kPlacesWeighed, 0), 0);
     const uint64_t weight = uint64_t{1} << 2 * place;
     for (int64_t plane = 0; plane < cells_.planes(); ++plane) {

@@ -29,6 +29,8 @@ class AnalogArray {
                std::span<SumHistogram> slices) const;
 
   int64_t weight_slices() const { return cells_.slices; }
+  /// The codes that its DACs take.
+  InputCodes driven_codes(int64_t input_bits) const;
 
  private:
   /// What one conversion covers: a slice of an input's bits, on some of the rows.
@@ -38,13 +40,18 @@ class AnalogArray {
     double power;  // of its digits, to which the variance of the read noise is proportional
   };
 
+  bool has_noisy_dacs() const { return chip_.device.dac_noise > 0 && !chip_.crossbar.digital; }
+  void set_adc_ranges();
   int64_t most_pass_bits() const;
   int64_t pass_bits(int64_t input_bits) const;
   double power_of(std::span<const int32_t> codes, DigitField field) const;
-  /// Calls visit(pass, sums, their unit) for the inputs whose codes these are.
+  /// Calls visit(pass, sums, their unit) for the inputs whose codes these are. Each has a source of noise, unless the
+  /// DACs are taken as perfect.
   template <typename Visit>
-  void for_each_pass(std::span<const int32_t> codes, int64_t input_bits, Visit visit) const;
-  std::span<const double> wide_sums(std::span<const int32_t> codes, int64_t first_row, DigitField field) const;
+  void for_each_pass(std::span<const int32_t> codes, int64_t input_bits, std::span<NoiseSource> noises,
+                     Visit visit) const;
+  std::span<const double> wide_sums(std::span<const int32_t> codes, int64_t first_row, DigitField field,
+                                    NoiseSource* noise) const;
   template <typename Sum>
   void convert(const Pass& pass, std::span<const Sum> sums, double unit, NoiseSource& noise, double* totals) const;
   void shift_and_add(const double* totals, double code_sum, double zero, std::span<double> products) const;
@@ -65,6 +72,7 @@ class AnalogArray {
   std::vector<double> adc_steps_;  // by slice
   std::vector<double> per_step_;   // by physical column; empty if sums pass unrounded
   std::vector<float> narrow_per_step_;
+  std::vector<float> adc_deviations_;  // by physical column; empty if the ADCs add no noise
 };
 
 /// How inputs of that range become codes of so many bits.

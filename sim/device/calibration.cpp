@@ -57,13 +57,17 @@ class Watcher : public ArrayModel {
         formats_(program.formats),
         seen_(program.formats.size()) {
     chip.device.differential = program.differential;
-    kinds_ = chip.by_kind();
+    for (const device::Tile& tile : tiles_.list) {
+      const auto [entry, is_new] = chips_.try_emplace({tile.core_kind, tile.setup.device});
+      if (is_new) entry->second = tile.chip_within(chip);
+      entry->second.device.dac_noise = 0;  // which is not watched, and would keep the cells from being packed
+    }
   }
 
   void multiply(const MvmulBatch& batch) override {
     ideal_.multiply(batch);
     const size_t index = tiles_.of_group[batch.core][batch.group];
-    device::Tile tile = tiles_.list[index];
+    const device::Tile& tile = tiles_.list[index];
     Watched& watched = watched_[index];
     TileRanges& ranges = watched.ranges;
     const std::lock_guard lock(watched.mutex);
@@ -78,8 +82,11 @@ class Watcher : public ArrayModel {
       return;
     }
     std::shared_ptr<void>& programmed = batch.written != nullptr ? batch.written->programmed : watched.array;
-    if (batch.written != nullptr) tile.weights = batch.written->values.data();
-    if (!programmed) programmed = std::make_shared<device::AnalogArray>(tile, kinds_[tile.core_kind], nullptr);
+    if (!programmed) {
+      device::Tile filled = tile;
+      if (batch.written != nullptr) filled.weights = batch.written->values.data();
+      programmed = std::make_shared<device::AnalogArray>(filled, chip_of(tile), nullptr);
+    }
     const auto& array = *static_cast<const device::AnalogArray*>(programmed.get());
     watched.slices.resize(array.weight_slices());
     array.observe(batch, ranges, std::max<uint64_t>(watched.mvmuls / kSampledMvmuls, 1), watched.slices);
@@ -99,6 +106,8 @@ class Watcher : public ArrayModel {
   /// A tile that reads codes has the ranges of its formats, which other tiles share.
   void begin_columns() {
     watches_columns = true;
+    for (size_t index = 0; index < tiles_.list.size(); ++index) widen_to_stated(index, tiles_.list[index].setup);
+    for (const auto& [layer, own] : tiles_.vector_layers) widen_to_stated(own.index, own.weights->setup);
     leave_room_for_signs();
     for (size_t index = 0; index < tiles_.list.size(); ++index) {
       const ArraySetup& setup = tiles_.list[index].setup;
@@ -157,13 +166,24 @@ class Watcher : public ArrayModel {
     double largest() const { return std::max(most, -least); }
   };
 
+  const Chip& chip_of(const device::Tile& tile) const { return chips_.at({tile.core_kind, tile.setup.device}); }
+
+  /// The model clips a layer's inputs to the range that it states, and the samples may not reach its ends.
+  void widen_to_stated(size_t index, const ArraySetup& setup) {
+    if (!setup.input_range.is_stated()) return;
+    const std::array ends = {setup.input_range.least, setup.input_range.most};
+    TileRanges& ranges = watched_[index].ranges;
+    widen(ends, ranges.input_min, ranges.input_max);
+    if (setup.reads_codes()) see(setup.code_format, ends);
+  }
+
   /// Where the DACs take one bit as a sign, the samples' largest magnitude must fit in the others.
   void leave_room_for_signs() {
     std::vector<bool> has_sign(formats_.size());
     for (const device::Tile& tile : tiles_.list) {
       const ArraySetup& setup = tile.setup;
       const bool is_calibrated = setup.reads_codes() && setup.input_zero == ArraySetup::kRealInputs;
-      if (is_calibrated && kinds_[tile.core_kind].dac.signed_inputs && setup.unsigned_inputs == 0)
+      if (is_calibrated && chip_of(tile).dac.signed_inputs && setup.unsigned_inputs == 0)
         has_sign[setup.code_format] = formats_[setup.code_format].bits > 1;
     }
     for (size_t format = 0; format < formats_.size(); ++format) {
@@ -194,7 +214,7 @@ class Watcher : public ArrayModel {
     std::shared_ptr<void> array;
   };
 
-  std::vector<Chip> kinds_;
+  std::map<std::pair<int32_t, LayerDevice>, Chip> chips_;  // by kind of core, and a layer's keys
   const device::Tiles tiles_;
   values::IdealArrays ideal_;
   std::vector<Watched> watched_;

@@ -98,14 +98,6 @@ void add_off_conductance(Cells& cells, double ratio) {
   }
 }
 
-/// A weight's cells lie side by side, a slice's pair together. `index` counts within a row of the conductances.
-std::array<int64_t, 2> crossbar_and_column(const Cells& cells, int64_t index, int64_t weights_per_row) {
-  const int64_t plane = index / cells.cols;
-  const int64_t col = index % cells.cols;
-  const int64_t cell = plane % cells.slices * cells.signs + plane / cells.slices;
-  return {col / weights_per_row, col % weights_per_row * cells.planes() + cell};
-}
-
 /// The gain is what a chip measures by reading each row alone: the outputs' magnitudes then, against now.
 void disturb(Cells& cells, const Tile& tile, const Chip& chip, NoiseSource& noise) {
   const Device& device = chip.device;
@@ -115,7 +107,7 @@ void disturb(Cells& cells, const Tile& tile, const Chip& chip, NoiseSource& nois
   const auto draw_fault = [&](int64_t row, int64_t index) {
     if (!tile.site) return noise.uniform();
     const auto [core, first_crossbar] = *tile.site;
-    const auto [crossbar, column] = crossbar_and_column(cells, index, weights_per_row);
+    const auto [crossbar, column] = cells.crossbar_and_column(index, weights_per_row);
     return NoiseSource{device.seed, core, first_crossbar + crossbar, row, column}.uniform();
   };
   const int64_t half = cells.slices * cells.cols;
@@ -137,11 +129,19 @@ void disturb(Cells& cells, const Tile& tile, const Chip& chip, NoiseSource& nois
   if (magnitude.aged > 0) cells.gain = magnitude.programmed / magnitude.aged;
 }
 
+void scale_by_die(Cells& cells, const Device& device, int64_t die) {
+  constexpr int64_t kNoCore = -1;
+  const double gain = std::max(1 + device.die_spread * NoiseSource{device.seed, kNoCore, die}.normal(), 0.0);
+  for (float& cell : cells.conductances) cell *= static_cast<float>(gain);
+}
+
 /// A weight's cells lie side by side, a slice's pair together. The tile has the corner of each crossbar that is nearest
 /// to the drivers and the ADCs.
 void add_wires(Cells& cells, const Device& device, int64_t weights_per_row) {
   constexpr double kSiemensPerMicro = 1e-6;
-  const double segment = device.wire_ohms * device.max_conductance_us * kSiemensPerMicro / cells.full;
+  const auto segment = [&](double own_ohms) {
+    return (device.wire_ohms + own_ohms) * device.max_conductance_us * kSiemensPerMicro / cells.full;
+  };
   for (int64_t first = 0; first < cells.cols; first += weights_per_row) {
     std::vector<int64_t> places;  // within a row
     for (int64_t col = first; col < std::min(first + weights_per_row, cells.cols); ++col) {
@@ -152,7 +152,7 @@ void add_wires(Cells& cells, const Device& device, int64_t weights_per_row) {
     for (int64_t row = 0; row < cells.rows; ++row) {
       for (const int64_t place : places) crossbar.push_back(cells.conductances[row * cells.width() + place]);
     }
-    apply_wire_resistance(crossbar, std::ssize(places), segment);
+    apply_wire_resistance(crossbar, std::ssize(places), {segment(device.row_ohms), segment(device.column_ohms)});
     for (int64_t row = 0, next = 0; row < cells.rows; ++row) {
       for (const int64_t place : places) cells.conductances[row * cells.width() + place] = crossbar[next++];
     }
@@ -195,7 +195,8 @@ void round_weights(const VectorWeights& weights, std::span<float> constants) {
   }
 }
 
-Cells::Cells(const Tile& tile, const Chip& chip, NoiseSource* programming) : rows(tile.rows), cols(tile.cols) {
+Cells::Cells(const Tile& tile, const Chip& chip, NoiseSource* programming, Pairs pairs)
+    : rows(tile.rows), cols(tile.cols) {
   const Device& device = chip.device;
   const int64_t bits = std::min<int64_t>(tile.weight_bits, kFloatBits);
   const int64_t stored_bits = chip.stored_bits(bits, device.differential);
@@ -210,9 +211,33 @@ Cells::Cells(const Tile& tile, const Chip& chip, NoiseSource* programming) : row
   if (!chip.crossbar.digital && device.on_off_ratio > 0) add_off_conductance(*this, device.on_off_ratio);
   if (!chip.crossbar.digital && programming != nullptr) {
     if (device.cells_vary() || device.drift_exponent > 0) disturb(*this, tile, chip, *programming);
-    if (device.wire_ohms > 0) add_wires(*this, device, chip.weights_per_row(tile.weight_bits, device.differential));
+    if (device.die_spread > 0) scale_by_die(*this, device, tile.die);
+    if (device.has_resistive_wires())
+      add_wires(*this, device, chip.weights_per_row(tile.weight_bits, device.differential));
   }
-  if (is_signed) subtract_pairs(*this);
+  if (is_signed && pairs == Pairs::Subtracted) subtract_pairs(*this);
+}
+
+std::vector<double> Cells::levels() const {
+  std::vector<double> all;
+  all.reserve(rows * cols);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const Column& column : columns) all.push_back(-column.offset);
+    for (int64_t plane = 0; plane < planes(); ++plane) {
+      const double worth = std::ldexp(plane < slices ? gain : -gain, static_cast<int>(plane % slices * slice_bits));
+      for (int64_t col = 0; col < cols; ++col)
+        all[row * cols + col] += worth * conductances[row * width() + plane * cols + col];
+    }
+  }
+  return all;
+}
+
+/// A weight's cells lie side by side, a slice's pair together.
+std::array<int64_t, 2> Cells::crossbar_and_column(int64_t index, int64_t weights_per_row) const {
+  const int64_t plane = index / cols;
+  const int64_t col = index % cols;
+  const int64_t cell = plane % slices * signs + plane / slices;
+  return {col / weights_per_row, col % weights_per_row * planes() + cell};
 }
 
 }  // namespace pimcc::device

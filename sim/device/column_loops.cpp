@@ -27,9 +27,12 @@ template <typename Real, typename Sum>
   const auto deviation = static_cast<Real>(conversion.deviation / std::numbers::sqrt2);
   const float* const first = conversion.noise[0];
   const float* const second = conversion.noise[1];
+  const float* const adc_noise = conversion.adc_noise;
+  const float* const adc_deviations = conversion.adc_deviations;
   for (size_t column = 0; column < sums.size(); ++column) {
     Real value = static_cast<Real>(sums[column]) * unit;
     if (first != nullptr) value += deviation * (first[column] + second[column]);
+    if (adc_noise != nullptr) value += adc_deviations[column] * adc_noise[column];
     if (per_step != nullptr) value = std::nearbyint(limit(value * per_step[column], bottom, top));
     totals[column] += place * value;
   }

@@ -31,7 +31,9 @@ struct Conversion {
   double unit = 1;       // of the sums
   double deviation = 0;  // of the read noise
   const float* noise[2] = {};
-  const double* per_step = nullptr;  // by column; null if nothing is rounded
+  const float* adc_noise = nullptr;       // null if the ADCs add none
+  const float* adc_deviations = nullptr;  // by column
+  const double* per_step = nullptr;       // by column; null if nothing is rounded
   const float* narrow_per_step = nullptr;
   double bottom = 0;
   double top = 0;

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "ir/base/error.h"
-#include "ir/program/core_variants.h"
 #include "sim/device/analog_array.h"
 #include "sim/device/tiles.h"
 #include "sim/device/vector_arithmetic.h"
@@ -50,16 +49,15 @@ class DeviceArrays : public ArrayModel {
   DeviceArrays(const Program& program, Chip chip, Calibration calibration)
       : program_(program),
         chip_(std::move(chip)),
-        variants_(program, chip_),
         calibration_(std::move(calibration)),
         tiles_(program),
         constants_(rounded_constants(program)) {
-    if (program.has_slots()) age_slots();
+    choose_chips();
     // Replicas can share their cells only if nothing random happens to them.
-    if (!chip_.cells_vary()) arrays_.resize(tiles_.list.size());
+    if (!cells_vary_) arrays_.resize(tiles_.list.size());
     for (const std::vector<size_t>& tiles : tiles_.of_group) {
       std::vector<Lazy*>& groups = by_group_.emplace_back();
-      for (const size_t tile : tiles) groups.push_back(chip_.cells_vary() ? &arrays_.emplace_back() : &arrays_[tile]);
+      for (const size_t tile : tiles) groups.push_back(cells_vary_ ? &arrays_.emplace_back() : &arrays_[tile]);
     }
   }
 
@@ -70,7 +68,7 @@ class DeviceArrays : public ArrayModel {
     count_saturated(array.multiply(batch));
   }
 
-  bool tells_copies_apart() const override { return chip_.cells_vary(); }
+  bool tells_copies_apart() const override { return cells_vary_; }
   std::span<const float> constants() const override { return constants_; }
 
   void compute(const values::VectorWork& work) override {
@@ -97,23 +95,30 @@ class DeviceArrays : public ArrayModel {
     if (count > 0) saturated_ += count;
   }
 
-  /// A cell drifts from its last write. The cells' models begin a second after it.
-  void age_slots() {
-    for (const std::vector<double>& ages : ages_of_slots(program_, chip_)) {
-      const int64_t core = std::ssize(aged_chips_);
-      std::vector<const Chip*>& chips = aged_chips_.emplace_back();
-      for (const double age : ages) {
-        const double seconds = std::max(std::ceil(age), 1.0);
-        Chip& aged = chips_by_age_.try_emplace({chip_.kind_of(core), seconds}, variants_.of_core(core)).first->second;
-        aged.device.drift_seconds = seconds;
-        chips.push_back(&aged);
+  /// A slot's cells drift from their last write. The cells' models begin a second after it.
+  void choose_chips() {
+    const auto ages = program_.has_slots() ? ages_of_slots(program_, chip_) : std::vector<std::vector<double>>();
+    for (size_t core = 0; core < program_.cores.size(); ++core) {
+      std::vector<const Chip*>& chips = chip_of_group_.emplace_back();
+      for (size_t group = 0; group < tiles_.of_group[core].size(); ++group) {
+        const device::Tile& tile = tiles_.list[tiles_.of_group[core][group]];
+        const bool is_slot = program_.cores[core].groups[group].is_slot();
+        const double seconds = is_slot ? std::max(std::ceil(ages[core][group]), 1.0) : 0;
+        const auto [entry, is_new] = chips_.try_emplace({tile.core_kind, tile.setup.device, seconds});
+        Chip& own = entry->second;
+        if (is_new) own = tile.chip_within(chip_);
+        if (is_slot) own.device.drift_seconds = seconds;
+        cells_vary_ = cells_vary_ || own.cells_vary();
+        chips.push_back(&own);
       }
     }
   }
 
-  std::shared_ptr<device::AnalogArray> program(size_t index, const device::Tile& tile, const Chip& chip,
+  std::shared_ptr<device::AnalogArray> program(const MvmulBatch& batch, device::Tile tile,
                                                device::NoiseSource noise) const {
-    auto array = std::make_shared<device::AnalogArray>(tile, chip, &noise);
+    const size_t index = tiles_.of_group[batch.core][batch.group];
+    tile.die = chip_.chip_of(batch.core);
+    auto array = std::make_shared<device::AnalogArray>(tile, *chip_of_group_[batch.core][batch.group], &noise);
     if (std::ssize(calibration_.tiles[index].column_max) != array->weight_slices())
       fail("the calibration of tile {} is damaged; calibrate again", index);
     array->set_ranges(calibration_.tiles[index], calibration_.scales);
@@ -123,8 +128,7 @@ class DeviceArrays : public ArrayModel {
   const device::AnalogArray& kept_array(const MvmulBatch& batch, size_t index) {
     Lazy& lazy = *by_group_[batch.core][batch.group];
     std::call_once(lazy.programmed, [&] {
-      lazy.array = program(index, tiles_.list[index], variants_.of_core(batch.core),
-                           device::NoiseSource{chip_.device.seed, batch.core, batch.group});
+      lazy.array = program(batch, tiles_.list[index], device::programming_noise(chip_, batch.core, batch.group));
     });
     return *lazy.array;
   }
@@ -138,7 +142,7 @@ class DeviceArrays : public ArrayModel {
       tile.weights = matrix.values.data();
       tile.site = {batch.core, program_.cores[batch.core].groups[batch.group].slot};
       matrix.programmed =
-          program(index, tile, *aged_chips_[batch.core][batch.group],
+          program(batch, std::move(tile),
                   device::NoiseSource{chip_.device.seed, batch.core, batch.group, sample, instruction, 2});
     }
     return *static_cast<const device::AnalogArray*>(matrix.programmed.get());
@@ -151,12 +155,12 @@ class DeviceArrays : public ArrayModel {
 
   const Program& program_;
   const Chip chip_;
-  const CoreVariants variants_;
   const Calibration calibration_;
   const device::Tiles tiles_;
   const std::vector<float> constants_;
-  std::map<std::pair<int32_t, double>, Chip> chips_by_age_;  // by kind of core, and seconds
-  std::vector<std::vector<const Chip*>> aged_chips_;         // by core and slot
+  std::map<std::tuple<int32_t, LayerDevice, double>, Chip> chips_;  // by kind of core, a layer's keys and a slot's age
+  std::vector<std::vector<const Chip*>> chip_of_group_;             // by core
+  bool cells_vary_ = false;
   std::atomic<int64_t> saturated_ = 0;
   std::deque<Lazy> arrays_;
   std::vector<std::vector<Lazy*>> by_group_;

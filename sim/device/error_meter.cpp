@@ -24,7 +24,7 @@ void ErrorMeter::multiply(const MvmulBatch& batch) {
     error += std::pow(batch.outputs[i] * output_step - exact[i] * input_step, 2);
   }
   const std::lock_guard lock(mutex_);
-  Power& power = by_layer_[group.layer];
+  Power& power = powers_.by_layer[group.layer];
   power.code_format = group.setup.code_format;
   power.signal += signal;
   power.error += error;
@@ -40,7 +40,7 @@ void ErrorMeter::compute(const values::VectorWork& work) {
   const std::vector<float> exact(work.first, work.first + work.count);
   device_.compute(work);
   const std::lock_guard lock(mutex_);
-  Power& power = by_format_[work.scalar];
+  Power& power = powers_.by_format[work.scalar];
   const double step = step_of(work.scalar);
   for (size_t i = 0; i < exact.size(); ++i) {
     if (!std::isfinite(exact[i])) continue;
@@ -61,23 +61,21 @@ void ErrorMeter::weigh_empty_cells(const float* weights, const MvmulBatch& batch
   }
 }
 
-std::vector<LayerNoise> ErrorMeter::layers_of(const std::deque<ErrorMeter>& meters) {
-  const auto add_up = [&](std::map<int32_t, Power> ErrorMeter::*powers) {
-    std::map<int32_t, Power> total;
-    for (const ErrorMeter& meter : meters) {
-      for (const auto& [key, power] : meter.*powers) {
-        Power& sum = total[key];
-        sum = {sum.signal + power.signal, sum.error + power.error,
-               sum.driven + power.driven, sum.driven_empty + power.driven_empty,
-               power.code_format,         sum.clipped + power.clipped};
-      }
+void ErrorMeter::add_to(Powers& total) const {
+  for (const auto list : {&Powers::by_layer, &Powers::by_format}) {
+    for (const auto& [key, power] : powers_.*list) {
+      Power& sum = (total.*list)[key];
+      sum = {sum.signal + power.signal, sum.error + power.error,
+             sum.driven + power.driven, sum.driven_empty + power.driven_empty,
+             power.code_format,         sum.clipped + power.clipped};
     }
-    return total;
-  };
-  std::map<int32_t, Power> formats = add_up(&ErrorMeter::by_format_);
+  }
+}
+
+std::vector<LayerNoise> ErrorMeter::layers_of(Powers total) {
   std::vector<LayerNoise> layers;
-  for (const auto& [layer, power] : add_up(&ErrorMeter::by_layer_)) {
-    const Power& codes = formats[power.code_format];
+  for (const auto& [layer, power] : total.by_layer) {
+    const Power& codes = total.by_format[power.code_format];
     const double of_inputs = codes.signal > 0 ? power.signal * codes.error / codes.signal : 0;
     const double error = power.error + of_inputs;
     const bool is_from_inputs = of_inputs > power.error;

@@ -1,7 +1,6 @@
 // Measures the error that each layer's mvmuls add, with that of encoding their inputs.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <mutex>
 
@@ -23,10 +22,6 @@ class ErrorMeter : public ArrayModel {
   double step_of(int32_t format) const override { return device_.step_of(format); }
   int64_t saturated() const override { return device_.saturated(); }
 
-  /// Of all the meters together.
-  static std::vector<LayerNoise> layers_of(const std::deque<ErrorMeter>& meters);
-
- private:
   struct Power {
     double signal = 0;
     double error = 0;
@@ -35,15 +30,23 @@ class ErrorMeter : public ArrayModel {
     int32_t code_format = ArraySetup::kNoFormat;  // of a layer's inputs
     double clipped = 0;                           // the part of an encoding's error
   };
+  struct Powers {
+    std::map<int32_t, Power> by_layer;
+    std::map<int32_t, Power> by_format;  // of encoding
+  };
 
+  void add_to(Powers& total) const;
+  static std::vector<LayerNoise> layers_of(Powers total);
+  std::vector<LayerNoise> layers() const { return layers_of(powers_); }
+
+ private:
   static void weigh_empty_cells(const float* weights, const MvmulBatch& batch, const ArrayGroup& group, Power& power);
 
   const Program& program_;
   ArrayModel& device_;
   ArrayModel& ideal_;
   std::mutex mutex_;
-  std::map<int32_t, Power> by_layer_;
-  std::map<int32_t, Power> by_format_;  // of encoding
+  Powers powers_;
   std::map<const ArrayGroup*, int> batches_;
 };
 

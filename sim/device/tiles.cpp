@@ -6,6 +6,12 @@
 
 namespace pimcc::device {
 
+Chip Tile::chip_within(const Chip& whole) const {
+  Chip own = whole.of_kind(core_kind);
+  setup.device.apply(own);
+  return own;
+}
+
 Tiles::Tiles(const Program& program) {
   std::map<std::array<int64_t, 7>, size_t> known;
   for (int64_t id = 0; id < std::ssize(program.cores); ++id) {

@@ -19,6 +19,10 @@ struct Tile {
   int32_t weight_bits = 0;  // 0 if no mvmul uses it
   /// Of a tile that is written into a slot: its core, and its first crossbar there.
   std::optional<std::array<int64_t, 2>> site;
+  int64_t die = 0;  // the chip that it lies on, of several
+
+  /// The chip as this tile sees it: that of its kind of core, with its layer's own `device.*` keys.
+  Chip chip_within(const Chip& whole) const;
 };
 
 struct Tiles {

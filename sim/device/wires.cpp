@@ -26,14 +26,15 @@ using Field = std::vector<Entry>;  // by cell
 struct Circuit {
   int64_t rows;
   int64_t columns;
-  float segment;
+  float row_segment;
+  float column_segment;
   std::vector<float> roots;  // of the conductances
 };
 
 /// image = u + sqrt(g) Z sqrt(g) u. A segment carries the currents of all cells beyond it, and a cell loses the
 /// voltage of all segments before it.
 PIMCC_CLONED void apply_circuit(const Circuit& circuit, const Field& u, Field& image) {
-  const auto& [rows, columns, segment, roots] = circuit;
+  const auto& [rows, columns, row_segment, column_segment, roots] = circuit;
   Field line(columns);
   for (int64_t row = 0, cell = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column, ++cell)
@@ -48,7 +49,7 @@ PIMCC_CLONED void apply_circuit(const Circuit& circuit, const Field& u, Field& i
     for (int64_t column = 0, cell = first; column < columns; ++column, ++cell) {
       row_loss += line[column].of;
       column_loss[column].of += image[cell].of;
-      image[cell].of = u[cell].of + (row_loss + column_loss[column].of) * (segment * roots[cell]);
+      image[cell].of = u[cell].of + (row_loss * row_segment + column_loss[column].of * column_segment) * roots[cell];
     }
   }
 }
@@ -93,8 +94,9 @@ PIMCC_CLONED void solve(const Circuit& circuit, int64_t first_row, Field& output
 
 }  // namespace
 
-void apply_wire_resistance(std::span<float> cells, int64_t columns, double segment) {
-  Circuit circuit{std::ssize(cells) / columns, columns, static_cast<float>(segment), {}};
+void apply_wire_resistance(std::span<float> cells, int64_t columns, Segments segments) {
+  Circuit circuit{std::ssize(cells) / columns, columns, static_cast<float>(segments.in_rows),
+                  static_cast<float>(segments.in_columns)};
   for (float& cell : cells) {
     circuit.roots.push_back(std::sqrt(std::max(cell, 0.0F)));
     cell = std::min(cell, 0.0F);  // noise can take a cell below 0; that part bypasses the wires

@@ -9,6 +9,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 ONNX_TESTDATA = Path("/usr/share/libonnx-testdata/data/node")
@@ -76,7 +77,10 @@ def main(pimcc, corpus):
     add("settings", "cells", json.dumps({"cell_table": [{"seconds": time, "cells": cells} for time in (1, 9)],
                                          "device": {"drift_time": 3, "wire_resistance": 1}}).encode())
     add("settings", "layers", b'{"format_version": 1, "layers": {"c*": {"weight": 4, "lowering": "rows:1x2"}}}')
-    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital,group=8,core=small")
+    add("settings", "rule", b"c[a-z]* adc.bits=4,unit=digital,group=8,core=small,device.drift_time=1d")
+    stating = onnx.load(DATA / "cases/conv_asymmetric/model.onnx")
+    stating.metadata_props.add(key="pimcc.input_ranges", value=json.dumps({stating.graph.node[0].name: [-1, 2.5]}))
+    add("importer", "ranges", stating.SerializeToString())
     tile = {"input_min": -1, "input_max": 2, "output_max": 3, "column_max": [9], "adc_ranges": [[4, 6]]}
     add("settings", "calibration", json.dumps({"format_version": 2, "conditions": "", "samples": 1, "tiles": [tile],
                                                "scales": [{"step": 0.5, "lowest": -3, "highest": 4}]}).encode())

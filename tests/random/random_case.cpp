@@ -108,7 +108,9 @@ Chip random_chip(Dice& dice) {
   for (const auto& [key, number] : numbers) settings.push_back({key, std::to_string(number)});
   Chip chip = load_chip(dice.pick({"mesh64", "isaac168", "mesh256", "reference"}));
   settings.push_back({"vector.format", dice.pick({"bfloat16", "float16", "float32"})});
-  if (dice.one_in(8)) settings.push_back({"device.programming_noise", "0.01"});
+  for (const char* key : {"device.programming_noise", "device.dac_noise", "device.adc_noise", "device.die_spread"}) {
+    if (dice.one_in(16)) settings.push_back({key, "0.01"});
+  }
   apply_settings(chip, settings);
   if (dice.one_in(2)) apply_settings(chip, random_kind_of_array(dice));
   const bool has_streams = dice.one_in(2);
@@ -174,11 +176,14 @@ LayerSettings random_settings(Dice& dice, const Chip& chip) {
   const auto width = [&](int64_t most) { return static_cast<int32_t>(dice.one_in(2) ? 0 : dice.between(1, most)); };
   const int32_t weight = width(chip.precision.weight);
   const bool keeps_row = weight > 1 && chip.weights_per_row(weight, chip.device.differential) <= chip.weights_per_row();
+  const char* own_device = dice.pick({"device.read_noise=0.02", "device.model=pcm,device.on_off_ratio=30",
+                                      "device.adc_noise=0.01,device.lossless_adc=true"});
   return {.weight = keeps_row ? weight : 0,
           .activation = width(8 * bytes_for_bits(chip.precision.activation)),
           .partial_sum = width(chip.precision.partial_sum),
           .adc_bits = width(12),
-          .unit = dice.one_in(3) ? LayerUnit::Digital : LayerUnit::Any};
+          .unit = dice.one_in(3) ? LayerUnit::Digital : LayerUnit::Any,
+          .device = dice.one_in(3) ? LayerDevice::parse(own_device) : LayerDevice{}};
 }
 
 /// Small graphs leave the cost model few reasons to choose the rarer mappings.

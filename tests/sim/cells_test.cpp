@@ -61,7 +61,7 @@ TEST_CASE("a table is read between its targets and its times") {
 }
 
 /// Kirchhoff's law at both ends of every cell, by elimination. Returns the columns' currents.
-std::vector<double> solve_directly(const std::vector<float>& cells, int columns, double segment,
+std::vector<double> solve_directly(const std::vector<float>& cells, int columns, Segments segments,
                                    const std::vector<double>& volts) {
   const int count = static_cast<int>(cells.size());
   const int nodes = 2 * count;
@@ -72,14 +72,16 @@ std::vector<double> solve_directly(const std::vector<float>& cells, int columns,
     matrix[a][b] -= conductance;
     matrix[b][a] -= conductance;
   };
-  const auto hold = [&](int node, double volt) {
+  const auto [in_rows, in_columns] = segments;
+  const auto hold = [&](int node, double volt, double segment) {
     matrix[node][node] += 1 / segment;
     matrix[node][nodes] += volt / segment;
   };
   for (int cell = 0; cell < count; ++cell) {
     join(cell, count + cell, cells[cell]);
-    cell % columns == 0 ? hold(cell, volts[cell / columns]) : join(cell, cell - 1, 1 / segment);
-    cell + columns >= count ? hold(count + cell, 0) : join(count + cell, count + cell + columns, 1 / segment);
+    cell % columns == 0 ? hold(cell, volts[cell / columns], in_rows) : join(cell, cell - 1, 1 / in_rows);
+    cell + columns >= count ? hold(count + cell, 0, in_columns)
+                            : join(count + cell, count + cell + columns, 1 / in_columns);
   }
   for (int pivot = 0; pivot < nodes; ++pivot) {
     for (int row = 0; row < nodes; ++row) {
@@ -90,7 +92,7 @@ std::vector<double> solve_directly(const std::vector<float>& cells, int columns,
   }
   std::vector<double> currents;
   for (int node = nodes - columns; node < nodes; ++node)
-    currents.push_back(matrix[node][nodes] / matrix[node][node] / segment);
+    currents.push_back(matrix[node][nodes] / matrix[node][node] / in_columns);
   return currents;
 }
 
@@ -98,13 +100,13 @@ TEST_CASE("wire resistance agrees with a direct solution of the circuit") {
   std::mt19937 random(1);
   std::uniform_real_distribution<float> uniform;
   for (const auto& [rows, columns] : {std::pair{1, 1}, {3, 9}, {19, 5}}) {
-    for (const double segment : {1e-3, 0.05, 2.0}) {
+    for (const Segments segments : {Segments{1e-3, 1e-3}, {0.05, 0.05}, {2, 2}, {0.3, 0.01}, {0.01, 0.3}}) {
       std::vector<float> cells(static_cast<size_t>(rows) * columns);
       std::vector<double> volts(rows);
       for (float& cell : cells) cell = random() % 4 == 0 ? 0 : uniform(random);
       for (double& volt : volts) volt = uniform(random);
-      const std::vector<double> expected = solve_directly(cells, columns, segment, volts);
-      apply_wire_resistance(cells, columns, segment);
+      const std::vector<double> expected = solve_directly(cells, columns, segments, volts);
+      apply_wire_resistance(cells, columns, segments);
       for (int column = 0; column < columns; ++column) {
         double current = 0;
         for (int row = 0; row < rows; ++row) current += volts[row] * cells[row * columns + column];

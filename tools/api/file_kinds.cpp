@@ -63,6 +63,8 @@ KindRow row_of(FileKind kind) {
       return {"a program for pimsim-nn", R"({"config":{"core_cnt":+([0-9]),"array_group_map":*)"};
     case FileKind::Calibration:
       return {"a calibration", R"({"format_version":+([0-9]),"conditions":*)"};
+    case FileKind::Conductances:
+      return {"a file of conductances", "PK*core+([0-9])_group+([0-9]).npy*"};
     case FileKind::Page:
       return {"a report", "<!DOCTYPE html>*<title>pimcc report</title>*"};
     case FileKind::Trace:

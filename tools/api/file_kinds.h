@@ -26,6 +26,7 @@ enum class FileKind : uint8_t {
   PimsimNetwork,
   PimsimProgram,
   Calibration,
+  Conductances,
   Page,
   Trace,
   TextTrace,

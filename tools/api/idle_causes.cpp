@@ -416,12 +416,18 @@ class Table {
     add({narrowed("--layer", narrowest, chip.precision.weight)});
   }
 
+  bool has_layer_devices() const {
+    if (here_.program != nullptr) return here_.program->has_layer_devices();
+    return here_.compiler != nullptr && sets_devices(here_.compiler->layers);
+  }
+
   void add_cells(const Chip& chip) {
+    if (has_layer_devices()) return;  // any key may matter beside a layer's own
     const Device& device = chip.device;
     constexpr double kLastReramSeconds = 2 * 86400;
     const bool is_generic = device.model == CellModel::Generic;
     const std::string_view model = kCellModelNames[static_cast<size_t>(device.model)];
-    add({{"device.*_noise device.drift_exponent device.drift_spread", !is_generic,
+    add({{"device.programming_noise device.read_noise device.drift_exponent device.drift_spread", !is_generic,
           fmt::format("the cells of 'device.model' {} have their own noise and drift; {} uses these settings", model,
                       setting("device.model", "generic")),
           kIgnored}});
@@ -430,7 +436,7 @@ class Table {
     const std::string drift_remedy =
         fmt::format("give 'device.drift_exponent', or a model such as {}", setting("device.model", "pcm"));
     const char* nothing_random = "nothing about these cells is random; give them noise, such as 'device.read_noise'";
-    const bool is_plain = never_drifts && !device.is_random() && device.wire_ohms == 0;
+    const bool is_plain = never_drifts && !device.is_random() && !device.has_resistive_wires();
     const bool is_table = device.model == CellModel::Table;
     const double last_reading = is_table ? device.table->readings.back().seconds : 0;
     const double seconds = device.drift_seconds;
@@ -453,9 +459,9 @@ class Table {
          "a rewritten layer drifts from its last write; more crossbars keep more layers in place", kKeptCellsOnly},
         {"device.on_off_ratio", chip.crossbar.signed_cells && !device.differential && is_plain,
          "what a signed cell's two devices conduct when off cancels out; it matters beside noise, drift or wires"},
-        {"device.max_conductance", device.wire_ohms == 0,
+        {"device.max_conductance", !device.has_resistive_wires(),
          "it only matters beside the wires; give 'device.wire_resistance'"},
-        {"device.calibrate_adc", device.lossless_adc,
+        {"device.calibrate_adc", device.lossless_adc && device.adc_noise == 0,
          "the ADCs do not round; drop " + setting("device.lossless_adc", "true")},
         {"device.seed", !device.is_random(), nothing_random},
         {"--seeds", !device.is_random(), nothing_random, kRepeats},

@@ -15,6 +15,7 @@
 #include "tools/api/calls/disasm.h"
 #include "tools/api/calls/generate.h"
 #include "tools/api/calls/inspect.h"
+#include "tools/api/calls/layer_models.h"
 #include "tools/api/calls/opt.h"
 #include "tools/api/calls/protect.h"
 #include "tools/api/calls/report.h"
@@ -251,8 +252,17 @@ void add_options(OptionTable& table, SimRequest& request) {
   table.input("program", "DIR", request.folder, "A compiled program, or pimsim-nn's single file")
       .positional()
       .required();
+  table.output("conductances", FileKind::Conductances, request.conductances,
+               "Write the cells' programmed conductances, in microsiemens, as a .npz file");
   add_chip_section(table, request.chip);
   add_simulation_sections(table, request.simulation, request.folder);
+}
+
+void add_options(OptionTable& table, LayerModelsRequest& request) {
+  table.input("model", "FILE", request.model, "An ONNX model").required();
+  add_calibration(table, request.samples);
+  add_compiler_section(table, request.compiler);
+  add_chip_section(table, request.chip);
 }
 
 void add_options(OptionTable& table, VectorsRequest& request) {

@@ -17,6 +17,7 @@
 #include "tools/api/calls/disasm.h"
 #include "tools/api/calls/generate.h"
 #include "tools/api/calls/inspect.h"
+#include "tools/api/calls/layer_models.h"
 #include "tools/api/calls/opt.h"
 #include "tools/api/calls/protect.h"
 #include "tools/api/calls/report.h"

@@ -101,7 +101,7 @@ AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Re
   }
   note_idle(request, result, reporter);
   reporter.begin("measuring");
-  AccuracyOptions options = accuracy_options(request.scoring, result.chip);
+  AccuracyOptions options = accuracy_options(request.scoring, result.chip, result.program->has_layer_devices());
   options.progress = reporter.progress();
   if (options.device) options.calibration = fixed_calibration(request, result, reporter);
   const bool keeps_calibration = options.calibration.has_value();
@@ -140,7 +140,7 @@ AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Repo
   note_idle(request, result, reporter);
   reporter.begin("measuring");
   check_tokens(text, vocabulary_of(*result.program), request.text);
-  AccuracyOptions options = accuracy_options(request.scoring, result.chip);
+  AccuracyOptions options = accuracy_options(request.scoring, result.chip, result.program->has_layer_devices());
   options.calibration_samples = request.scoring.calibration_samples.value_or(kCalibrationTokens);
   if (options.device) {
     options.calibration = request.data.calibrate.empty()

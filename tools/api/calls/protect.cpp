@@ -88,7 +88,8 @@ ProtectResult protect(const ProtectRequest& request, const Listener& listener) {
   const Yardstick& held_out = *data[1];
   result.search_samples = searched.size();
   result.held_out_samples = held_out.size();
-  ProtectionGoal goal{request.max_loss, accuracy_options(request.scoring, result.chip)};
+  ProtectionGoal goal{request.max_loss,
+                      accuracy_options(request.scoring, result.chip, sets_devices(request.compiler.options.layers))};
   goal.scoring.device = true;
   if (has_text) goal.scoring.calibration_samples = request.scoring.calibration_samples.value_or(kCalibrationTokens);
   CompileOptions options = request.compiler.options;

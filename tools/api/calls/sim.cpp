@@ -1,9 +1,11 @@
 #include "tools/api/calls/sim.h"
 
 #include "ir/base/error.h"
+#include "ir/base/files.h"
 #include "ir/base/wording.h"
 #include "ir/formats/program_file.h"
 #include "ir/graph/missing.h"
+#include "sim/device/conductances.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/driver/program_chip.h"
@@ -30,6 +32,18 @@ void load_inputs(const Program& program, const SimulationSettings& settings, Sim
   SimulationInputs first = given;
   if (program.has_state()) first.expected.clear();  // the same input gives other outputs later
   given.later.assign(settings.samples - 1, first);
+}
+
+void write_conductances(const Program& program, const Chip& chip, const std::string& file, Reporter& reporter) {
+  if (program.weights_missing || program.timing_only) refuse_values_without_weights();
+  const NamedArrays arrays = programmed_conductances(program, chip);
+  if (arrays.empty()) {
+    fail("no analog crossbar of this program keeps its weights, so it has no conductances; leave out {}",
+         option_ref("conductances"));
+  }
+  if (program.has_slots())
+    reporter.note("crossbars that are written as the program runs are not among the conductances");
+  write_file(file, to_npz(arrays));
 }
 
 }  // namespace
@@ -63,11 +77,13 @@ SimResult sim(const SimRequest& request, const Listener& listener) {
   }
   SimulationInputs given{.program_folder = request.folder};
   if (!settings.timing_only && !program->timing_only) load_inputs(*program, settings, given);
+  if (!request.conductances.empty()) write_conductances(*program, chip, request.conductances, reporter);
+  const bool runs_device = !settings.timing_only && settings.numerics != Numerics::Ideal;
   note_idle_settings(given_settings(request),
                      {.call = Call::Sim,
                       .chip = &chip,
                       .program = program.get(),
-                      .has_device_numerics = !settings.timing_only && settings.numerics != Numerics::Ideal,
+                      .has_device_numerics = runs_device || !request.conductances.empty(),
                       .checks_outputs = !given.expected.empty()},
                      reporter);
   return reporter.finish(SimResult{simulate(program, chip, settings, given, reporter)});

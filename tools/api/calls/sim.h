@@ -9,6 +9,7 @@ namespace pimcc::api {
 struct SimRequest {
   std::string folder;                      // a program, or pimsim-nn's single file
   std::shared_ptr<const Program> program;  // is used instead of reading the folder
+  std::string conductances;                // a file for those of the cells
   ChipChoice chip;
   SimulationSettings simulation;
 };

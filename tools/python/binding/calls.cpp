@@ -60,6 +60,10 @@ Outcome inspect(api::InspectRequest& request, const Arguments& /*arguments*/, co
   return outcome_of(api::inspect(request, listener));
 }
 
+Outcome layer_models(api::LayerModelsRequest& request, const Arguments& /*arguments*/, const Listener& listener) {
+  return outcome_of(api::layer_models(request, listener));
+}
+
 Outcome load(StorageRequest& request, const Arguments& /*arguments*/, const Listener& /*listener*/) {
   CompiledProgram compiled = read_compiled(request.folder);
   Outcome outcome{.json = Json::object()};
@@ -152,7 +156,7 @@ const Command& find_command(const std::string& name) {
       {"report", command_of(report)},     {"run", command_of(run)},
       {"save", command_of(save)},         {"sim", command_of(sim)},
       {"sweep", command_of(sweep)},       {"sweep_point", command_of(sweep_point)},
-      {"vectors", command_of(vectors)}};
+      {"vectors", command_of(vectors)},   {"layer_models", command_of(layer_models)}};
   return commands.at(name);
 }
 

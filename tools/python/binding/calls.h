@@ -29,7 +29,7 @@ struct Outcome : api::Remarks {
   std::string text;  // a report's page, or a chip in one line
 };
 
-/// `command` is one of the command line's, or "load", "save" or "sweep_point".
+/// `command` is one of the command line's, or "layer_models", "load", "save" or "sweep_point".
 Outcome call(const std::string& command, const Arguments& arguments, const api::Listener& listener);
 
 /// The command's options; their setters must not be used.

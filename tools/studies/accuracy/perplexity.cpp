@@ -96,10 +96,10 @@ Perplexities measure_perplexity(const Program& program, const Chip& chip, const 
     seeded.device.seed += seed;
     const std::unique_ptr<ArrayModel> arrays = make_device_arrays(program, seeded, calibration);
     values::IdealArrays exact(program);
-    std::deque<device::ErrorMeter> meters;
-    if (measures_layers && seed == 0) meters.emplace_back(program, *arrays, exact);
-    devices[seed] = read_text(program, chip, text, meters.empty() ? arrays.get() : &meters.front());
-    if (!meters.empty()) result.layers = device::ErrorMeter::layers_of(meters);
+    device::ErrorMeter meter(program, *arrays, exact);
+    const bool is_metered = measures_layers && seed == 0;
+    devices[seed] = read_text(program, chip, text, is_metered ? &meter : arrays.get());
+    if (is_metered) result.layers = meter.layers();
   });
   for (const Reading& device : devices) {
     result.by_seed.push_back(device.perplexity());

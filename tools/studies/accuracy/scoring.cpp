@@ -100,10 +100,10 @@ DataSet read_calibration_samples(const std::string& file, const std::vector<std:
   return samples;
 }
 
-AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip) {
+AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip, bool has_layer_devices) {
   AccuracyOptions options;
   options.device = settings.numerics == Numerics::Device;
-  options.seeds = settings.seeds.value_or(chip.device.is_random() ? kSeedsWithNoise : 1);
+  options.seeds = settings.seeds.value_or(chip.device.is_random() || has_layer_devices ? kSeedsWithNoise : 1);
   if (settings.calibration_samples) options.calibration_samples = *settings.calibration_samples;
   options.threshold = settings.threshold;
   return options;

@@ -33,7 +33,7 @@ struct ScoringSettings {
 };
 
 /// For measure_accuracy, with the defaults that suit the chip.
-AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip);
+AccuracyOptions accuracy_options(const ScoringSettings& settings, const Chip& chip, bool has_layer_devices);
 
 /// Refuses images that the model cannot take, and warns about whole numbers where it takes floats.
 void check_images(const Graph& graph, const DataSet& data, Reporter& reporter);

@@ -62,7 +62,8 @@ LayerSettings finer_settings(const Program& program, const Chip& whole, const La
 
 std::string remedy_for(const Program& program, const Chip& chip, const LayerNoise& layer) {
   const std::string finer = finer_settings(program, chip, layer).text();
-  const bool cells_err = chip.has_noisy_cells() || chip.device.wire_ohms > 0 || chip.device.drift_exponent > 0;
+  const bool cells_err = chip.has_noisy_cells() || chip.device.has_resistive_wires() ||
+                         chip.device.drift_exponent > 0 || program.has_layer_devices();
   std::string widen = option_ref("layer", "'*' " + finer);
   if (!finer.empty() && !cells_err) return widen;
   const std::string pattern = pattern_for(program.layer_name(layer.layer));
@@ -91,9 +92,9 @@ void warn_of_useless_arithmetic(const Program& program, const Chip& chip, ArrayM
                                 Reporter& reporter) {
   reporter.begin("looking for the layer with the most error");
   values::IdealArrays ideal(program);
-  std::deque<device::ErrorMeter> meters;
-  run(meters.emplace_back(program, device, ideal));
-  const std::vector<LayerNoise> layers = device::ErrorMeter::layers_of(meters);
+  device::ErrorMeter meter(program, device, ideal);
+  run(meter);
+  const std::vector<LayerNoise> layers = meter.layers();
   const auto worst = std::ranges::min_element(layers, {}, &LayerNoise::signal_to_error_db);
   const bool has_half_floats = program.has_formats() && chip.vector.format != FloatFormat::Float32;
   if (worst == layers.end() || (worst->signal_to_error_db > kBlamelessDb && has_half_floats)) {

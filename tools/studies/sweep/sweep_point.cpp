@@ -99,7 +99,7 @@ void add_check(const Sweep& sweep, const Graph& graph, const Program& program, c
 
 void add_accuracy(const DataSet& data, const api::ScoringSettings& scoring, const Program& program, const Chip& chip,
                   Json& row) {
-  const AccuracyOptions options = api::accuracy_options(scoring, chip);
+  const AccuracyOptions options = api::accuracy_options(scoring, chip, program.has_layer_devices());
   const Json scores = api::accuracy_to_json(measure_accuracy(program, chip, data, options), program);
   for (const char* key : {"samples", "ideal_accuracy", "device_accuracy", "device_accuracy_spread", "ideal_error",
                           "device_error", "device_error_spread"}) {

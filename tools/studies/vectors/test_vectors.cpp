@@ -121,17 +121,7 @@ Json write_floats(const fs::path& file, std::span<const float> values, FloatForm
 /// The levels that perfect cells stand for, row by row.
 std::vector<int64_t> levels_of(const device::Cells& cells) {
   std::vector<int64_t> levels;
-  for (int64_t row = 0; row < cells.rows; ++row) {
-    for (int64_t col = 0; col < cells.cols; ++col) {
-      double level = -cells.columns[col].offset;
-      for (int64_t plane = 0; plane < cells.planes(); ++plane) {
-        const double worth =
-            std::ldexp(plane < cells.slices ? 1 : -1, static_cast<int>(plane % cells.slices * cells.slice_bits));
-        level += worth * cells.conductances[row * cells.width() + plane * cells.cols + col];
-      }
-      levels.push_back(std::llround(level / cells.grain));
-    }
-  }
+  for (const double level : cells.levels()) levels.push_back(std::llround(level / cells.grain));
   return levels;
 }
 
