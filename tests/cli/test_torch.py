@@ -40,15 +40,18 @@ class Torch(CliTest):
 
     def assert_ratios_agree(self, noisy, chip, samples, **options):
         pimcc.torch.export(noisy, self.file)
-        simulated = pimcc.accuracy(self.file, chip, samples.numpy(), seeds=8, effort=0, **options)["layers"]
+        simulated = pimcc.accuracy(self.file, chip, samples.numpy(), seeds=32, effort=0, **options)["layers"]
         ratios = noisy.signal_to_error(samples[:30])
         self.assertEqual(len(simulated), len(ratios))
         for layer in simulated:
             self.assertAlmostEqual(ratios[layer["name"]], layer["signal_to_error_db"], delta=1, msg=(chip, layer))
 
     def test_the_module_agrees_with_the_simulator(self):
-        net = example.small_cnn()
-        example.train(net, example.read("train", 8000), 1)
+        # In float32, each processor would train another network.
+        net = example.small_cnn().double()
+        images, labels = example.read("train", 8000)
+        example.train(net, (images.double(), labels), 1)
+        net.float()
         images, labels = example.read("t10k", 500)
         for chip in example.CHIP, "hermes64", "neurram48":
             noisy = pimcc.torch.on_chip(net, images[:32], chip, effort=0)
@@ -82,7 +85,7 @@ class Torch(CliTest):
         example.train(noisy, data, 1)
         self.assertEqual(list(net.state_dict()), list(before))
         self.assertFalse(any(torch.equal(value, before[key]) for key, value in net.state_dict().items()))
-        weights = net[7].weight
+        weights = net[-1].weight
         self.assertLess((weights.abs().amax(1) / weights.square().mean(1).sqrt()).max(), 2.2)
         self.assertEqual([name for name, ends in noisy.input_ranges().items() if ends == first_ranges[name]], ["0"])
 

@@ -26,7 +26,7 @@ from ._tiles import Tiles
 
 Samples = Union[Tensor, Sequence[Tensor]]
 
-# Weights are clipped at so many times their filter's root mean square. Fitted on a Fashion-MNIST network.
+# Weights are clipped at so many times their filter's root mean square. A guess.
 USUAL_CLIP = 2.0
 SAMPLES_KEPT = 32
 CHIPS_FOR_RATIOS = 32
