@@ -28,6 +28,7 @@ class BuildWithCMake(build_ext):
         (module.parent / "bin").mkdir(parents=True, exist_ok=True)
         for name in module.name, "bin/pimcc":
             shutil.copy2(built / "python/pimcc" / name, module.parent / name)
+        shutil.copytree(built / "python/pimcc/tutorial", module.parent / "tutorial", dirs_exist_ok=True)
 
 
 setup(version=re.findall(r"project\(pimcc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0],

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from benchmarks.base import ROOT, Benchmark
 from benchmarks.language import Language
+from benchmarks.pages import Pages
 from benchmarks.programs import Programs
 from benchmarks.speed import Speed
 from benchmarks.training import Training
@@ -27,7 +28,7 @@ SECTIONS: dict[str, type[Benchmark]] = {
     **dict.fromkeys("compile values timing streams run formats loops limits sweep grids accuracy device".split(),
                     Speed),
     **dict.fromkeys("language attention serving".split(), Language),
-    "training": Training}
+    "training": Training, "pages": Pages}
 
 
 def main() -> int:

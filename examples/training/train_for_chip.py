@@ -79,13 +79,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--training-images", type=int, default=60_000)
     parser.add_argument("--test-images", type=int, default=2_000)
+    parser.add_argument("--chips", type=int, default=5, help="to simulate; each has other errors")
     parser.add_argument("--epochs", type=int, default=4, help="for the chip, after two without it")
     parser.add_argument("--without-protect", action="store_true")
     arguments = parser.parse_args()
     torch.manual_seed(1)
     data = read("train", arguments.training_images)
     images, labels = read("t10k", arguments.test_images)
-    test: dict[str, Any] = {"images": images.numpy(), "labels": labels.numpy(), "seeds": 5}
+    test: dict[str, Any] = {"images": images.numpy(), "labels": labels.numpy(), "seeds": arguments.chips}
 
     def show(what: str, file: str, **options: Any) -> None:
         result = pimcc.accuracy(file, CHIP, **test, **options)

@@ -1,4 +1,4 @@
-"""Train a small classifier on Fashion-MNIST, and write net.onnx with images.npy and labels.npy to test it on."""
+"""Train a small classifier on Fashion-MNIST, and write net.onnx with images to calibrate it on and to test it on."""
 
 import gzip
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-TRAINING_IMAGES, TEST_IMAGES, BATCH = 20_000, 300, 50
+TRAINING_IMAGES, CALIBRATION_IMAGES, TEST_IMAGES, BATCH = 20_000, 32, 300, 50
 
 
 def read(part: str, count: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -30,9 +30,11 @@ for batch, classes in zip(images.split(BATCH), labels.split(BATCH)):
     optimiser.zero_grad()
     nn.functional.cross_entropy(net(batch), classes).backward()
     optimiser.step()
+np.save("samples.npy", images[:CALIBRATION_IMAGES].numpy())
 
 images, labels = read("t10k", TEST_IMAGES)
 print(f"top-1 in PyTorch: {(net(images).argmax(1) == labels).float().mean():.1%}")
 torch.onnx.export(net.eval(), (images[:1],), "net.onnx", input_names=["image"], output_names=["logits"])
+np.save("image.npy", images[:1].numpy())
 np.save("images.npy", images.numpy())
 np.save("labels.npy", labels.numpy())

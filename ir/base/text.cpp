@@ -109,6 +109,10 @@ std::string format_count(int64_t count) {
   return text;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
 std::string format_percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 }  // namespace pimcc

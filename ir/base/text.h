@@ -27,5 +27,7 @@ std::string format_energy(double pj);      // "3.1 uJ"
 std::string format_bytes(int64_t bytes);   // "64 KiB"
 std::string format_count(int64_t count);   // "1,234,567"
 std::string format_percent(double share);  // "12.5%"
+/// "1 core", or "1,024 cores".
+std::string counted(int64_t count, std::string_view noun);
 
 }  // namespace pimcc

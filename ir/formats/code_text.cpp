@@ -226,8 +226,10 @@ void print_image(std::string& out, Program image) {
   if (image.batch) out += fmt::format("batch {}\n", *image.batch);
   if (image.overlaps_samples()) out += fmt::format("samples_in_flight {}\n", image.samples_in_flight);
   print_state(out, image);
-  for (const ProgramLayer& layer : image.layers)
-    out += fmt::format("layer {} {}\n", quote(layer.name), quote(layer.op));
+  for (const ProgramLayer& layer : image.layers) {
+    const std::string macs = layer.macs > 0 ? fmt::format(" macs {}", layer.macs) : "";
+    out += fmt::format("layer {} {}{}\n", quote(layer.name), quote(layer.op), macs);
+  }
   for (const TensorPlace& place : image.inputs) print_place(out, "input", place);
   for (const TensorPlace& place : image.outputs) print_place(out, "output", place);
   for (size_t core = 0; core < image.cores.size(); ++core) {
@@ -277,7 +279,10 @@ Program parse_image(TextReader& reader) {
   if (reader.accept("batch")) image.batch = reader.integer(1, INT64_MAX);
   if (reader.accept("samples_in_flight")) image.samples_in_flight = reader.integer(1, limits::kSamplesInFlight);
   parse_state(reader, image);
-  while (reader.accept("layer")) image.layers.push_back({reader.quoted(), reader.quoted()});
+  while (reader.accept("layer")) {
+    image.layers.push_back({reader.quoted(), reader.quoted()});
+    if (reader.accept("macs")) image.layers.back().macs = reader.integer(0, INT64_MAX);
+  }
   while (reader.accept("input")) image.inputs.push_back(parse_place(reader));
   while (reader.accept("output")) image.outputs.push_back(parse_place(reader));
   while (reader.accept("group")) parse_group(reader, image);

@@ -84,6 +84,11 @@ void add_fields(Json& json, const Struct& owner, const std::array<NumberField<St
   }
 }
 
+int64_t read_macs(const Json& macs) {
+  if (macs.as_int() < 0) fail("'macs' is {}, but cannot be negative", macs.as_int());
+  return macs.as_int();
+}
+
 void add_setup(Json& json, const ArraySetup& setup) {
   add_fields(json, setup, kArraySetupFields);
   const auto [least, most] = setup.input_range;
@@ -291,10 +296,7 @@ Program program_from_manifest(Json stored) {
   if (const Json* differential = manifest.find("differential")) program.differential = differential->as_bool();
   if (const Json* missing = manifest.find("weights_missing")) program.weights_missing = missing->as_bool();
   if (const Json* bytes = manifest.find("global_bytes")) program.global_bytes = std::max<int64_t>(bytes->as_int(), 0);
-  if (const Json* macs = manifest.find("macs")) {
-    if (macs->as_int() < 0) fail("'macs' is {}, but cannot be negative", macs->as_int());
-    program.macs = macs->as_int();
-  }
+  if (const Json* macs = manifest.find("macs")) program.macs = read_macs(*macs);
   if (const Json* batch = manifest.find("batch")) program.batch = batch->as_int();
   if (const Json* list = manifest.find("vector_weights")) program.vector_weights = read_vector_weights(*list);
   if (const Json* list = manifest.find("formats")) {
@@ -318,8 +320,11 @@ Program program_from_manifest(Json stored) {
 
 Json layers_to_json(const Program& program) {
   Json layers = Json::array();
-  for (const ProgramLayer& layer : program.layers)
-    layers.push(Json::object().set("name", layer.name).set("op", layer.op));
+  for (const ProgramLayer& layer : program.layers) {
+    Json entry = Json::object().set("name", layer.name).set("op", layer.op);
+    if (layer.macs > 0) entry.set("macs", layer.macs);
+    layers.push(std::move(entry));
+  }
   Json runs = Json::array();
   for (const CoreProgram& core : program.cores) {
     // As text: so many numbers would take longer to load as JSON values than the binary code does.
@@ -335,6 +340,7 @@ void read_layers(Json stored, Program& program) {
   const Json json = upgraded(std::move(stored), Format::ProgramLayers);
   for (const Json& layer : json.at("layers").items()) {
     program.layers.push_back({layer.at("name").as_string(), layer.at("op").as_string()});
+    if (const Json* macs = layer.find("macs")) program.layers.back().macs = read_macs(*macs);
   }
   const std::vector<Json>& runs = json.at("runs").items();
   for (size_t core = 0; core < std::min(runs.size(), program.cores.size()); ++core) {

@@ -52,6 +52,7 @@ bool is_json_with(const fs::path& file, std::string_view key) try {
 std::set<std::string> own_names(const fs::path& folder) {
   std::set<std::string> names;
   if (is_json_with(folder / kCalibrationFile, "conditions")) names.insert(kCalibrationFile);
+  if (holds_measurements(folder)) names.insert(kMeasurementsFile);
   try {
     const Json manifest = Json::read(folder / kManifest);
     for (const Json& name : manifest.at(kOwnFilesKey).items()) names.insert(name.as_string());
@@ -197,8 +198,10 @@ void add_files(FileWriters& files, const Program& program, const std::string& pr
 
 bool holds_program(const fs::path& folder) { return is_json_with(folder / kManifest, "core_cnt"); }
 
+bool holds_measurements(const fs::path& folder) { return is_json_with(folder / kMeasurementsFile, kMeasurementsKey); }
+
 bool is_program_file_name(std::string name) {
-  if (name == kWeights || name == kCalibrationFile) return true;
+  if (name == kWeights || name == kCalibrationFile || name == kMeasurementsFile) return true;
   if (name.starts_with(kPrefillPrefix)) name.erase(0, std::string_view(kPrefillPrefix).size());
   return name == kManifest || name == kConstants || name == kLayers || is_code_file(name);
 }

@@ -13,6 +13,10 @@ enum class ProgramFormat : uint8_t { Json, Binary, Both };
 
 /// The ranges for device numerics, which the simulator may add to a program. They go when the program is replaced.
 constexpr const char* kCalibrationFile = "calibration.json";
+/// Later commands add this file to a program, and the next program in its folder removes it.
+constexpr const char* kMeasurementsFile = "measured.json";
+constexpr const char* kMeasurementsKey = "pimcc_measurements";
+bool holds_measurements(const std::filesystem::path& folder);
 
 /// A file that stands beside the program, such as a report.
 struct ExtraFile {

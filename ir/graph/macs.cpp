@@ -20,10 +20,21 @@ int64_t count_macs(const Graph& graph, const Node& node) {
   return checked_mul(checked_mul(element_count(node.type.shape), depth), arrays.chosen) / arrays.choices;
 }
 
-int64_t count_macs(const Graph& graph) {
-  int64_t macs = 0;
-  for (const Node& node : graph.nodes) macs = checked_add(macs, count_macs(graph, node));
-  return macs;
+MacsByLayer count_macs(const Graph& graph) {
+  MacsByLayer by_layer;
+  for (const Node& node : graph.nodes) {
+    const int64_t macs = count_macs(graph, node);
+    if (macs == 0) continue;
+    int64_t& sum = by_layer[graph.layers[node.layer]];
+    sum = checked_add(sum, macs);
+  }
+  return by_layer;
+}
+
+int64_t total_macs(const MacsByLayer& by_layer) {
+  int64_t total = 0;
+  for (const auto& [layer, macs] : by_layer) total = checked_add(total, macs);
+  return total;
 }
 
 }  // namespace pimcc

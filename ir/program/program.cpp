@@ -245,6 +245,12 @@ int64_t CoreProgram::crossbars_used() const {
   return end;
 }
 
+int64_t Program::local_state_bytes() const {
+  int64_t bytes = 0;
+  for (const CoreProgram& core : cores) bytes += core.state_bytes;
+  return bytes;
+}
+
 bool Program::has_layer_devices() const {
   const auto has_own = [](const ArrayGroup& group) { return !group.setup.device.empty(); };
   return std::ranges::any_of(cores, [&](const CoreProgram& core) { return std::ranges::any_of(core.groups, has_own); });

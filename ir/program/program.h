@@ -137,6 +137,7 @@ struct TensorPlace {
 struct ProgramLayer {
   std::string name;
   std::string op;
+  int64_t macs = 0;  // its part of the program's; 0 before version 3
   bool operator==(const ProgramLayer&) const = default;
 };
 
@@ -235,6 +236,8 @@ struct Program {
   bool has_state() const;
   /// Of the global state: those that have a home on the chip.
   int64_t shared_state_bytes() const;
+  /// Of all cores together.
+  int64_t local_state_bytes() const;
   /// The position of a run that fills the cache.
   int64_t last_position() const { return context - tokens_per_run; }
   /// Whether its code has every conversion. It then computes in the float format of the chip that it was compiled for.

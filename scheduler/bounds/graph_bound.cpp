@@ -110,7 +110,8 @@ class Bounder {
   }
 
   void add(const std::string& name, double latency_ns, double interval_ns, const std::string& work) {
-    const std::string waiting = fmt::format("; the chain before and after adds {}", format_time(latency_ns - interval_ns));
+    const std::string waiting =
+        fmt::format("; the chain before and after adds {}", format_time(latency_ns - interval_ns));
     constexpr double kWorthTelling = 1.005;
     bounds_.latency.push_back({name, latency_ns, work + (latency_ns > kWorthTelling * interval_ns ? waiting : "")});
     bounds_.interval.push_back({name, interval_ns, work});
@@ -146,7 +147,7 @@ class Bounder {
                [&](ValueId value) { return is_own(value) ? demands_[value].mvmul_ns / real(in_flight) : 0; });
 
     const double crossbars = real(own.crossbar_total());
-    const std::string work = fmt::format("of products on {} crossbars", format_count(own.crossbar_total()));
+    const std::string work = "of products on " + counted(own.crossbar_total(), "crossbar");
     std::vector<Holder> holders = holders_of(kind, own);
     if (own.crossbar.rewritable) {
       return add_shared("crossbars" + of_kind, work,
@@ -237,8 +238,8 @@ class Bounder {
     const auto size = [](double bytes) { return format_bytes(static_cast<int64_t>(bytes)); };
     const std::string loaded = weight_bytes > 0 ? "inputs and weights" : "inputs";
     add("the global memory", shared_span_ns(port), total_ns(port),
-        fmt::format("{} for {} of {} and {} of outputs", format_time(total_ns(port)),
-                    size(inputs.bytes + weight_bytes), loaded, size(outputs.bytes)));
+        fmt::format("{} for {} of {} and {} of outputs", format_time(total_ns(port)), size(inputs.bytes + weight_bytes),
+                    loaded, size(outputs.bytes)));
     global_pj_ =
         ((inputs.bytes + weight_bytes) * memory.read_pj + outputs.bytes * memory.write_pj) / real(memory.width);
     if (!chip_.rules.load_reply || chip_.network.table) return;

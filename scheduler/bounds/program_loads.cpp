@@ -89,29 +89,29 @@ std::vector<BoundTerm> bounds_of_cores(const Demand& demand, const Chip& chip) {
   const int64_t in_flight = std::clamp<int64_t>(chip.crossbar.count, 1, chip.rob_size);
   const int64_t crossbars = std::max<int64_t>(chip.crossbar_total(), 1);
   const std::string each = format_time(array_ns);
+  const std::string all_cores = counted(chip.cores, "core");
+  const std::string reads = counted(crossbar_uses, "crossbar read");
   std::vector<BoundTerm> terms = {
       {"mvmuls in flight", static_cast<double>(ceil_div(mvmuls, chip.cores * in_flight)) * array_ns,
-       fmt::format("{} mvmuls x {} / ({} cores x {} at a time)", format_count(mvmuls), each, chip.cores, in_flight)},
+       fmt::format("{} x {} / ({} x {} at a time)", counted(mvmuls, "mvmul"), each, all_cores, in_flight)},
       {"crossbars", static_cast<double>(ceil_div(crossbar_uses, crossbars)) * array_ns,
-       fmt::format("{} crossbar reads x {} / {} crossbars", format_count(crossbar_uses), each,
-                   format_count(crossbars))},
+       fmt::format("{} x {} / {}", reads, each, counted(crossbars, "crossbar"))},
       {"vector units", vector_ns / cores,
-       fmt::format("{} in {} instructions / {} cores", format_time(vector_ns), format_count(vector_ops), chip.cores)},
+       fmt::format("{} in {} / {}", format_time(vector_ns), counted(vector_ops, "instruction"), all_cores)},
       {"local memory ports", port_ns / cores,
-       fmt::format("{} for {} of operands / {} cores", format_time(port_ns), format_bytes(port_bytes), chip.cores)},
+       fmt::format("{} for {} of operands / {}", format_time(port_ns), format_bytes(port_bytes), all_cores)},
   };
   if (chip.adc.shared_by > 1 && chip.crossbar.count > 0 && chip.crossbar.bank_rows == 0 &&
       chip.crossbar.bank_columns == 0) {
     const int64_t banks = chip.cores * chip.adc_banks();
     const double turn_ns = chip.conversion_ns(input_bits);
     terms.push_back({"shared ADCs", real(ceil_div(crossbar_uses, banks)) * turn_ns,
-                     fmt::format("{} crossbar reads x {} / {} banks", format_count(crossbar_uses), format_time(turn_ns),
-                                 format_count(banks))});
+                     fmt::format("{} x {} / {}", reads, format_time(turn_ns), counted(banks, "bank"))});
   }
   if (rows_written > 0) {
     terms.push_back({"crossbar writes", real(rows_written) * chip.crossbar.write_ns / (cores * real(in_flight)),
-                     fmt::format("{} rows x {} / ({} cores x {} at a time)", format_count(rows_written),
-                                 format_time(chip.crossbar.write_ns), chip.cores, in_flight)});
+                     fmt::format("{} x {} / ({} x {} at a time)", counted(rows_written, "row"),
+                                 format_time(chip.crossbar.write_ns), all_cores, in_flight)});
   }
   return terms;
 }

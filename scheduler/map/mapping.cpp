@@ -115,8 +115,8 @@ Footprint footprint_of(const Graph& graph, const WeightLayers& layers, const Chi
         option_ref("lowering"), option_ref("replicas"), option_ref("disable"), available, footprint.crossbars);
   }
   throw ChipTooSmall(fmt::format(
-      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} cores of {}{})",
-      footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, chip.cores,
+      "the model does not fit: its weights need {} crossbars of {}x{}, and chip '{}' has {} ({} of {}{})",
+      footprint.crossbars, chip.crossbar.rows, chip.crossbar.columns, chip.name, available, counted(chip.cores, "core"),
       chip.crossbar.count, chip.chips > 1 ? fmt::format(", on {} chips", chip.chips) : ""));
 }
 
@@ -143,7 +143,7 @@ Draft choose_draft(const Graph& graph, const WeightLayers& layers, std::vector<F
   }
   const bool is_lesser = recipe.region_cores != 0 || recipe.core_crossbars != 0;
   if (is_lesser && weights / chip.crossbar.rows / weights_per_row > chip.cores * chip.crossbar.count) {
-    does_not_fit("the weights do not fit a region of {} cores", chip.cores);
+    does_not_fit("the weights do not fit a region of {}", counted(chip.cores, "core"));
   }
   for (const int64_t part_crossbars : part_limits(chip)) {
     if (const Family* impossible = enumerate(families, part_crossbars, layers, chip, options, recipe, catalog)) {
@@ -234,8 +234,8 @@ void check_options_hold(const Plan& plan, const Graph& graph, const WeightLayers
     }
     const int64_t replicas = lowering.on_vector ? 0 : lowering.replicas();
     if (limits.replicas != 0 && limits.replicas != replicas) {
-      fail("layer '{}': it has {} replicas, but {} asks for {}; leave the option out, or edit the plan", name, replicas,
-           option_ref("replicas"), limits.replicas);
+      fail("layer '{}': it has {}, but {} asks for {}; leave the option out, or edit the plan", name,
+           counted(replicas, "replica"), option_ref("replicas"), limits.replicas);
     }
   }
 }

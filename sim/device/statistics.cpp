@@ -18,7 +18,9 @@ struct Fit {
   double yy = 0;
   double count = 0;
 
-  void add(double x, double y) { *this = {xx + x * x, xy + x * y, yy + y * y, count + 1}; }
+  void add(double x, double y, double weight = 1) {
+    *this = {xx + weight * x * x, xy + weight * x * y, yy + weight * y * y, count + weight};
+  }
   double gain() const { return xx > 0 ? xy / xx : 1; }
   double variance() const { return count > 0 ? std::max(yy - gain() * xy, 0.0) / count : 0; }
 };
@@ -26,10 +28,10 @@ struct Fit {
 /// Two factors, fitted by least squares.
 class PlaneFit {
  public:
-  void add(double first, double second, double y) {
-    by_first_.add(first, y);
-    by_second_.add(second, y);
-    between_ += first * second;
+  void add(double first, double second, double y, double weight) {
+    by_first_.add(first, y, weight);
+    by_second_.add(second, y, weight);
+    between_ += weight * first * second;
   }
 
   std::array<double, 2> gains() const {
@@ -46,7 +48,8 @@ class PlaneFit {
 
   double variance() const {
     const auto [first, second] = gains();
-    return std::max(by_first_.yy - first * by_first_.xy - second * by_second_.xy, 0.0) / std::max(by_first_.count, 1.0);
+    const double unexplained = by_first_.yy - first * by_first_.xy - second * by_second_.xy;
+    return unexplained > 0 ? unexplained / by_first_.count : 0;
   }
 
  private:
@@ -94,8 +97,8 @@ void measure_cells(Tile tile, Chip chip, LayerStatistics& layer) {
 /// Lets the ideal values flow, and gives each tile's inputs to one programmed copy of it too. For one thread.
 class Meter : public ArrayModel {
  public:
-  Meter(const Program& program, const Chip& chip, const Calibration& calibration)
-      : program_(program), chip_(chip), calibration_(calibration), tiles_(program), ideal_(program) {}
+  Meter(const Program& program, Chip chip, const Calibration& calibration)
+      : program_(program), chip_(std::move(chip)), calibration_(calibration), tiles_(program), ideal_(program) {}
 
   void multiply(const MvmulBatch& batch) override {
     ideal_.multiply(batch);
@@ -128,11 +131,19 @@ class Meter : public ArrayModel {
         const double step = copy.columns[col].step;
         if (step == 0) continue;
         const double product = real(log.products[col]) * copy.grain;
-        layer.products.add(wanted[col] / copy.largest, of_cells[col] / copy.largest, product / copy.largest);
+        // A column counts as much as it does in the layer's error.
+        layer.products.add(wanted[col] / copy.largest, of_cells[col] / copy.largest, product / copy.largest,
+                           step * step);
         layer.sums.add(0, sums[col] * sum_step - product * step * layer.figures.input_step);
       }
     }
     multiply_adds += std::ssize(batch.inputs) * tile.rows * tile.cols;
+  }
+
+  /// One copy of a small tile has too few cells to tell what the converters make of their errors.
+  void program_small_tiles_again() {
+    std::erase_if(copies_, [](const auto& entry) { return entry.second.wanted.size() < kFewWeights; });
+    ++chip_.device.seed;
   }
 
   std::map<std::string, LayerStatistics> statistics() const {
@@ -158,6 +169,8 @@ class Meter : public ArrayModel {
   int64_t multiply_adds = 0;
 
  private:
+  static constexpr size_t kFewWeights = 1024;
+
   struct Layer {
     Chip chip;
     LayerStatistics figures;
@@ -237,7 +250,7 @@ class Meter : public ArrayModel {
   }
 
   const Program& program_;
-  const Chip& chip_;
+  Chip chip_;
   const Calibration& calibration_;
   const Tiles tiles_;
   values::IdealArrays ideal_;
@@ -254,8 +267,10 @@ std::map<std::string, LayerStatistics> measure_layers(const Program& program, co
   const Calibration calibration = calibrate(program, chip, engine, samples, INT64_MAX);
   Meter meter(program, chip, calibration);
   const int64_t runs = ceil_div(samples.size(), images_per_run(program, samples));
-  for (int64_t run = 0; run < runs && meter.multiply_adds < kEnoughMultiplyAdds; ++run)
+  for (int64_t run = 0; run < runs && meter.multiply_adds < kEnoughMultiplyAdds; ++run) {
     engine.run(inputs_of_run(program, samples, run), {.arrays = &meter, .one_thread = true, .sample = run});
+    meter.program_small_tiles_again();
+  }
   return meter.statistics();
 }
 

@@ -8,8 +8,7 @@ namespace pimcc {
 namespace {
 
 enum Kind : uint8_t { kWeights, kAttention, kDots, kPools, kReductions, kElementwise, kOther };
-constexpr std::array<std::string_view, kOther + 1> kKindNames = {
-    "weights", "attention", "vector products", "pools", "norms and reductions", "element-wise", "moving data"};
+static_assert(kLayerKindNames.size() == kOther + 1);
 
 Kind kind_for(std::string_view op) {
   const std::optional<Prim> prim = parse_prim(op);
@@ -23,11 +22,11 @@ Kind kind_for(std::string_view op) {
 
 }  // namespace
 
-std::string_view kind_of_layer(const ProgramLayer& layer) { return kKindNames[kind_for(layer.op)]; }
+std::string_view kind_of_layer(const ProgramLayer& layer) { return kLayerKindNames[kind_for(layer.op)]; }
 
 std::vector<KindTotal> totals_by_kind(const TimingResult& timing, const Program& program) {
   std::vector<KindTotal> totals;
-  for (const std::string_view name : kKindNames) totals.push_back({name});
+  for (const std::string_view name : kLayerKindNames) totals.push_back({name});
   for (size_t index = 0; index < timing.layers.size(); ++index) {
     const LayerTiming& layer = timing.layers[index];
     const bool is_named = index < program.layers.size();

@@ -8,7 +8,9 @@
 
 namespace pimcc {
 
-/// Such as "weights", for products with them, or "attention".
+/// The first is for products with weights.
+constexpr std::array<std::string_view, 7> kLayerKindNames = {
+    "weights", "attention", "vector products", "pools", "norms and reductions", "element-wise", "moving data"};
 std::string_view kind_of_layer(const ProgramLayer& layer);
 
 struct KindTotal {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sim/energy/layer_places.h"
 #include "sim/energy/merit.h"
 #include "sim/timing/timing.h"
 
@@ -40,8 +41,16 @@ Json core_to_json(const TimingResult& timing, const Program& program, const Chip
       .set("transfer", unit(core.transfer));
 }
 
-Json layer_to_json(const TimingResult& timing, const Program& program, int32_t id) {
+/// Earlier programs have only the sum.
+bool counts_macs_by_layer(const Program& program) {
+  return program.macs == 0 ||
+         std::ranges::any_of(program.layers, [](const ProgramLayer& layer) { return layer.macs > 0; });
+}
+
+Json layer_to_json(const TimingResult& timing, const Program& program, int32_t id, const LayerPlace& place) {
   const LayerTiming& layer = timing.layers[id];
+  auto component_pj = layer.component_pj;
+  for (double& pj : component_pj) pj = timing.per_sample(pj);
   Json json = Json::object()
                   .set("name", program.layer_name(id))
                   .set("op", id < std::ssize(program.layers) ? program.layers[id].op : "")
@@ -51,6 +60,9 @@ Json layer_to_json(const TimingResult& timing, const Program& program, int32_t i
                   .set("first_ns", layer.first_ns)
                   .set("last_ns", layer.last_ns)
                   .set("energy_pj", timing.per_sample(layer.energy_pj))
+                  .set("energy_by_component_pj", by_name(kComponentNames, component_pj))
+                  .set("utilisation", place.utilisation(layer, timing))
+                  .set("chips", std::vector(place.chips.begin(), place.chips.end()))
                   .set("critical_ns", std::accumulate(layer.critical_ns.begin(), layer.critical_ns.end(), 0.0))
                   .set("critical_by_cause_ns", by_name(kCauseNames, layer.critical_ns));
   if (timing.on_data) json.set("energy_on_data_pj", timing.on_data->layer_pj[id]);
@@ -112,8 +124,13 @@ Json timing_to_json(const TimingResult& timing, const Program& program, const Ch
     if (timing.cores[id].instructions > 0) cores.push(core_to_json(timing, program, chip, id));
   }
   Json layers = Json::array();
+  const std::vector<LayerPlace> places = layer_places(program, chip);
+  const bool has_macs = counts_macs_by_layer(program);
   for (int32_t id = 0; id < std::ssize(timing.layers); ++id) {
-    if (timing.layers[id].instructions > 0) layers.push(layer_to_json(timing, program, id));
+    if (timing.layers[id].instructions == 0) continue;
+    Json layer = layer_to_json(timing, program, id, places[id]);
+    if (has_macs) layer.set("macs", id < std::ssize(program.layers) ? program.layers[id].macs : 0);
+    layers.push(std::move(layer));
   }
   const Traffic& traffic = timing.traffic;
   json.set("crossbar_utilisation", timing.crossbar_utilisation)

@@ -7,6 +7,7 @@ namespace pimcc::timing {
 
 [[gnu::always_inline]] inline void Engine::spend(Flight& flight, Component component, double pj) {
   result_.component_pj[static_cast<size_t>(component)] += pj;
+  layer_entry(result_, flight.layer).component_pj[static_cast<size_t>(component)] += pj;
   flight.pj += pj;
 }
 
@@ -19,6 +20,8 @@ namespace pimcc::timing {
 [[gnu::always_inline]] inline Moment Engine::use(const Core& core, Flight& flight, Resource& resource, Moment from,
                                                  Time duration, Cause cause) {
   resource.busy += duration;
+  if (&resource == &core.port) flight.at_port += duration;
+  if (&resource == &core.link) flight.at_switch += duration;
   return resource.free = work(core, flight, later(from, resource.free), duration, cause);
 }
 

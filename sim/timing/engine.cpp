@@ -218,6 +218,7 @@ void Engine::charge_instructions() {
       result_.component_pj[static_cast<size_t>(Component::Instructions)] += pj;
       result_.cores[core.id].energy_pj += pj;
       layer_entry(result_, layer).energy_pj += pj;
+      layer_entry(result_, layer).component_pj[static_cast<size_t>(Component::Instructions)] += pj;
     };
     const std::vector<LayerRun>& runs = core.program->layer_runs;
     size_t end = core.program->code.size();
@@ -288,14 +289,16 @@ void Engine::summarise() {
                                           [](const auto& a, const auto& b) { return a.second < b.second; });
     if (longest != core.layer_busy.end()) timing.main_layer = longest->first;
   }
+  Time crossbar_time = 0;
   for (LayerTiming& layer : result_.layers) {
-    for (double* time : {&layer.busy_ns, &layer.first_ns, &layer.last_ns}) *time /= kPerNs;
+    crossbar_time += layer.crossbar_ns;
+    for (double* time : {&layer.busy_ns, &layer.first_ns, &layer.last_ns, &layer.crossbar_ns}) *time /= kPerNs;
   }
   for (const GlobalMemory& memory : memories_)
     result_.global_port_busy_ns = std::max(result_.global_port_busy_ns, memory.port.busy / kPerNs);
-  if (crossbar_time_ > 0) {
+  if (crossbar_time > 0) {
     result_.crossbar_utilisation =
-        crossbar_time_ / kPerNs / result_.total_ns / static_cast<double>(program_.crossbars_used());
+        crossbar_time / kPerNs / result_.total_ns / static_cast<double>(program_.crossbars_used());
   }
   summarise_links();
   path_.explain(last_finish_ + wind_down, result_);

@@ -57,6 +57,8 @@ struct Flight {
   const Instruction* instruction = nullptr;
   Time start = 0;
   Time busy = 0;
+  Time at_port = 0;
+  Time at_switch = 0;
   double pj = 0;
   steps::Sizes sizes;
   int32_t layer = kNoLayer;
@@ -345,7 +347,6 @@ class Engine {
   std::optional<Time> interval_;
   Time first_sample_finish_ = 0;
   Moment last_finish_;
-  double crossbar_time_ = 0;
   TimingResult result_;  // the times of units and layers are in picoseconds until summarise()
 };
 

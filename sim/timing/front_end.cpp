@@ -249,7 +249,7 @@ bool Engine::issue(Core& core, const Instruction& instruction) {
   flight.now = moment;
   flight.finished = false;
   flight.instruction = &instruction;
-  flight.busy = flight.pj = 0;
+  flight.busy = flight.at_port = flight.at_switch = flight.pj = 0;
   const int64_t extent = core.state.extent(instruction);
   flight.sizes = {.length = extent,
                   .source_bytes = once.first.bytes(),
@@ -384,7 +384,8 @@ void Engine::retire(Core& core, Flight& flight, Moment moment) {
   if (options_.observer) {
     const auto index = static_cast<int32_t>(&instruction - core.program->code.data());
     options_.observer({core.id, index, flight.layer, flight.sample, flight.start / kPerNs, moment.time / kPerNs,
-                       flight.is_on_stage(), core.is_duplex && instruction.code == Opcode::Recv});
+                       flight.is_on_stage(), core.is_duplex && instruction.code == Opcode::Recv, flight.busy / kPerNs,
+                       flight.at_port / kPerNs, flight.at_switch / kPerNs});
   }
   for (const int32_t entry : flight.followers) {
     Flight& follower = core.flights[entry];

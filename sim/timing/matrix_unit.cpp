@@ -47,7 +47,8 @@ const GroupCosts& Engine::charge_group(Core& core, Flight& flight, int32_t index
 
 void Engine::charge_arrays(Core& core, Flight& flight) {
   const int32_t group = flight.instruction->c;
-  crossbar_time_ += core.program->groups[group].crossbars * charge_group(core, flight, group, 1).time;
+  const Time time = charge_group(core, flight, group, 1).time;
+  layer_entry(result_, flight.layer).crossbar_ns += core.program->groups[group].crossbars * time;
 }
 
 LoopWork Engine::work_of(const Core& core, const Instruction& mloop, int32_t input_bits, int32_t sum_bits) {
@@ -85,7 +86,7 @@ Moment Engine::run_loop(Core& core, Flight& flight, Moment from) {
     const double products = real(ceil_div(nest.step_count() - index % nest.copies, nest.copies));
     charge_group(core, flight, mloop.c + index, products);
     const ArrayGroup& group = core.program->groups[mloop.c + index];
-    crossbar_time_ += products * group.crossbars * to_time(loop.array_ns);
+    layer_entry(result_, flight.layer).crossbar_ns += products * group.crossbars * to_time(loop.array_ns);
     const double buffered_pj = core.kind->line_buffer.bytes > 0 ? group.rows * core.kind->line_buffer.use_pj : 0;
     spend(flight, Component::Periphery, products * (buffered_pj + group.cols * core.kind->accumulator.use_pj));
   }

@@ -86,7 +86,9 @@ struct LayerTiming {
   double busy_ns = 0;   // summed over its instructions, without their waits
   double first_ns = 0;  // the start of its first computation, if it has any
   double last_ns = 0;
-  double energy_pj = 0;  // dynamic
+  double energy_pj = 0;    // dynamic
+  double crossbar_ns = 0;  // summed over the crossbars that compute for it
+  std::array<double, kComponentNames.size()> component_pj{};
   std::array<double, kCauseNames.size()> critical_ns{};
 };
 
@@ -130,6 +132,9 @@ struct TimedInstruction {
   double finish_ns = 0;
   bool is_on_stage = false;
   bool is_on_receiver = false;  // of a duplex core
+  double busy_ns = 0;           // without its waits
+  double port_ns = 0;           // of that, at its core's memory port
+  double switch_ns = 0;         // and at its core's switch
 };
 
 struct TimingOptions {

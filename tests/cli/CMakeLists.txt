@@ -18,7 +18,8 @@ set_tests_properties(cli_limits cli_mutations PROPERTIES LABELS release_only)
 # Many compilations of a whole network take minutes without optimisation.
 set_tests_properties(cli_compile cli_effects cli_latencies cli_search PROPERTIES LABELS release_only)
 # Python cannot load a module that was built with a sanitizer, and the pages' scripts gain nothing from one.
-set_tests_properties(cli_python cli_executors cli_torch cli_tutorial cli_browser PROPERTIES LABELS release_only)
+set_tests_properties(cli_python cli_executors cli_torch cli_tutorial cli_browser cli_browser_sweep cli_plots
+                     PROPERTIES LABELS release_only)
 # Hundreds of runs, or a whole network under Icarus Verilog.
 set_tests_properties(cli_bit_true cli_converter_noise cli_rtl PROPERTIES LABELS release_only)
 # Each of these takes minutes under the sanitizers, whose tests have a quarter of an hour in all.

@@ -15,6 +15,17 @@ def save_dense(path, rows=200, columns=10, name="dense", seed=0):
     return weights
 
 
+def save_chain(path, names, width=8):
+    """Dense layers of those names, one after the other."""
+    dice = np.random.default_rng(0)
+    nodes = [helper.make_node("MatMul", [f"t{at}", f"w{at}"], [f"t{at + 1}"], name) for at, name in enumerate(names)]
+    weights = [numpy_helper.from_array(np.linalg.qr(dice.normal(size=(width, width)))[0].astype("f4"), f"w{at}")
+               for at in range(len(names))]
+    ends = [[helper.make_tensor_value_info(f"t{at}", onnx.TensorProto.FLOAT, [1, width])] for at in (0, len(names))]
+    graph = helper.make_graph(nodes, "chain", *ends, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(path))
+
+
 def save_cnn(path, side=8, channels=4):
     """Two convolutions, `first` and `second`, with a bias, a ReLU and a pool between them, and a dense `head`."""
     dice = np.random.default_rng(0)

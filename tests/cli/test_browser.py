@@ -1,104 +1,23 @@
-"""Drives the reports in headless Chromium. Anything on its console fails a test."""
+"""The pages on programs, in a browser."""
 
-import csv
-import importlib.util
-import io
-import json
-import os
-import shutil
-import struct
-import time
-import unittest
+import colorsys
+import itertools
+import math
+import re
 
+from browser import COLOURED_PIXELS, CUT_OFF, HOSTILE, PLOT, InBrowser
 from decoders import Decoder
-from harness import DATA, ROOT, CliTest
-from small_models import save_dense
+from harness import DATA, ROOT
+from small_models import save_chain, save_cnn, save_dense
 
-HOSTILE = "=</script><b>x,\"y\""
-PLOT = "Chart.getChart(arguments[0].querySelector('canvas'))"
-COLOURED_PIXELS = f"""const plot = {PLOT}, {{ left, top, width, height }} = plot.chartArea;
-const dots = plot.ctx.getImageData(left + 2, top + 2, width - 4, height - 4).data;
-const isColoured = (red, at) => at % 4 === 0 && Math.abs(red - dots[at + 1]) + Math.abs(red - dots[at + 2]) > 40;
-return dots.filter(isColoured).length"""
-CUT_OFF = """return [...document.querySelectorAll("td, th, canvas, .figure, button")].filter((node) => {
-  const box = node.getBoundingClientRect(), frame = node.closest(".scroll, main").getBoundingClientRect();
-  return box.width > 0 && box.right > Math.min(frame.right, innerWidth) + 1;
-}).map((node) => node.textContent)"""
-
-
-@unittest.skipUnless(shutil.which("chromedriver") and importlib.util.find_spec("selenium"),
-                     "needs Debian's chromium-driver and python3-selenium")
-class InBrowser(CliTest):
-    searches = False  # it would take too long
-
-    @classmethod
-    def setUpClass(cls):
-        from selenium import webdriver
-        from selenium.webdriver.chrome.service import Service
-
-        options = webdriver.ChromeOptions()
-        for flag in "headless=new", "disable-gpu", "disable-background-networking", "disable-dev-shm-usage":
-            options.add_argument("--" + flag)
-        if os.geteuid() == 0:
-            options.add_argument("--no-sandbox")
-        options.add_experimental_option("prefs", {"profile.default_content_setting_values.automatic_downloads": 1})
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        cls.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-        cls.addClassCleanup(cls.browser.quit)
-
-    def tearDown(self):
-        self.assertEqual(self.browser.get_log("browser"), [])
-
-    def send(self, command, **arguments):
-        return self.browser.execute_cdp_cmd(command, arguments)
-
-    def script(self, text, *arguments):
-        return self.browser.execute_script(text, *arguments)
-
-    def open(self, *arguments, width=1300):
-        self.pimcc("report", *arguments, "-o", "page.html")
-        self.send("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
-        self.send("Emulation.setEmulatedMedia", media="")
-        self.send("Page.setDownloadBehavior", behavior="allow", downloadPath=str(self.folder / "saved"))
-        self.browser.get((self.folder / "page.html").as_uri())
-
-    def panel(self, title):
-        return self.browser.find_element("xpath", f"//section[h2='{title}']")
-
-    def texts(self, selector):
-        return self.script("return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)",
-                           selector)
-
-    def press(self, panel, label):
-        panel.find_element("xpath", f".//button[.='{label}']").click()
-
-    def eventually(self, condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.05)
-
-    def saved(self, panel, label):
-        def files():
-            return list((self.folder / "saved").glob("*." + label.lower()))
-        self.press(panel, label)
-        self.eventually(lambda: files() and files()[0].stat().st_size > 0)
-        content = files()[0].read_bytes()
-        files()[0].unlink()
-        return list(csv.DictReader(io.StringIO(content.decode()))) if label == "CSV" else content
-
-    def check_exports(self):
-        for panel in self.browser.find_elements("css selector", "section"):
-            if panel.find_elements("css selector", "canvas, .mesh"):
-                picture = self.saved(panel, "PNG")
-                self.assertEqual(struct.unpack(">I", picture[16:20]), (3200,))
-            if panel.find_elements("css selector", "canvas, .mesh, table"):
-                self.assertGreater(len(self.saved(panel, "CSV")), 0)
+FASHION = ROOT / "examples/fashion_cnn"
+# Of colours, in steps of 255.
+LEAST_DISTANCE = 60
 
 
 class Program(InBrowser):
     def open_large(self, **options):
-        self.pimcc("compile", ROOT / "examples/fashion_cnn/model.onnx", "-o", "program", "--target", "isaac168")
+        self.pimcc("compile", FASHION / "model.onnx", "-o", "program", "--target", "isaac168")
         self.open("program", **options)
         return self.json("sim", "program")
 
@@ -194,65 +113,165 @@ class Program(InBrowser):
         self.assertLessEqual({"First token", "Tokens a second", "Energy a token"}, set(self.texts(".figure span")))
 
 
-class Sweep(InBrowser):
-    def open_sweep(self, *options, **window):
-        for name in "<b>a", "b":
-            save_dense(self.folder / f"{name}.onnx")
-        self.rows = self.json("sweep", "<b>a.onnx", "b.onnx", "--core-count", 1, "--vary", "crossbar-count=1,2,8",
-                              "-o", "results", *options)["rows"]
-        self.open("results", **window)
+class Answers(InBrowser):
+    def test_the_page_leads_with_the_answer(self):
+        run = self.json("run", FASHION / "model.onnx", "--data", FASHION, "--core-count", 16, "-o", "program")
+        self.open("program")
+        self.assertEqual(self.texts("h1"), ["fashion_cnn on reference"])
+        self.assertEqual(self.texts("header + .answer .figure span:first-child"),
+                         ["Fit", "Accuracy on the chip", "Latency", "Energy", "Distance from the bound"])
+        cards = self.cards()
+        self.assertEqual(cards["Accuracy on the chip"][0], f"{run['chip_signal_to_error_db']:.1f} dB")
+        self.assertEqual(cards["Distance from the bound"][0], f"{run['latency_ns'] / run['lower_bound_ns']:.1f}×")
+        self.assertIn(run["limit"][1:], self.texts(".answer p")[0])
+        by_kind = {row["kind"]: float(row["time (ns)"])
+                   for row in self.saved(self.panel("Time by kind of layer"), "CSV")}
+        self.assertIn("weights", by_kind)
+        self.assertAlmostEqual(sum(by_kind.values()), run["latency_ns"], places=3)
 
-    def plotted(self):
-        """The models of the points, and of the lines."""
-        return self.script(f"""const sets = {PLOT}.data.datasets;
-            return [false, true].map((isLine) => sets.filter((set) => Boolean(set.showLine) === isLine)
-                .flatMap((set) => set.data.map((point) => point.row.model)))""", self.panel("Pareto plot"))
+    def test_three_chips_show_their_layers_and_whether_the_link_limits(self):
+        save_chain(self.folder / "net.onnx", ["a", "b", "c"], width=128)
+        self.pimcc("compile", "net.onnx", "--target", "mesh64", "--core-count", 1, "--crossbar-count", 1, "--chips", 3,
+                   "-o", "program")
+        for latency, verdict in ("1ns", "chips do not limit the run"), ("1ms", "chips limit the run"):
+            self.open("program", "--set", f"link.latency={latency}")
+            self.assertIn(verdict, self.texts(".answer p")[0])
+        self.assertEqual(self.cards()["Fit"][0], "Fits on 3 chips")
+        self.assertEqual([(row["chip"], row["layers"].removeprefix("t0, "))
+                          for row in self.saved(self.panel("Chips"), "CSV")],
+                         [("0", "a"), ("1", "b"), ("2", "c")])
+        self.assertNotRegex(self.texts("main")[0] + " ".join(self.titles("Mesh by layer")),
+                            r"\b1 (core|crossbar|chip)s")
 
-    def test_filters_reach_the_cards_the_lines_and_the_table(self):
-        self.open_sweep()
-        self.assertEqual(self.texts("b"), [])
-        self.assertLessEqual({"<b>a: quickest", "b: quickest"}, set(self.texts(".figure span")))
-        self.assertEqual(self.texts("section:last-child td[data-title=status]").count("refused"), 2)
-        self.check_exports()
-        self.script(f"const legend = {PLOT}.legend; legend.options.onClick(null, legend.legendItems[0])",
-                    self.panel("Pareto plot"))
-        self.assertEqual([set(models) for models in self.plotted()], [{"b"}, {"b"}])
-        self.assertNotIn("<b>a: quickest", self.texts(".figure span"))
-        between = (self.rows[1]["area_mm2"] + self.rows[2]["area_mm2"]) / 2
-        self.browser.find_element("name", "area_mm2").send_keys(str(between))
-        self.assertEqual([(row["model"], row["crossbar-count"]) for row in self.saved(self.panel("Points"), "CSV")],
-                         [("b", "2"), ("b", "1")])
+    def titles(self, panel):
+        return [cell.get_attribute("title") for cell in self.panel(panel).find_elements("css selector", ".mesh div")]
 
-    def test_a_point_whose_outputs_differ_is_no_headline(self):
-        self.open_sweep()
-        results = json.loads((self.folder / "results/results.json").read_text())
-        results["rows"][2].update(status="mismatch", reason="differs", latency_ns=1, pareto=False)
-        self.write("results/results.json", results)
-        self.open("results")
-        self.assertNotIn("1 ns", self.texts(".figure strong"))
-        self.assertIn("differs", self.panel("Reasons").text)
-
-    def test_a_search_shows_its_best(self):
-        self.open_sweep("--minimize", "latency_ns")
-        self.assertIn("b: best of the search", self.texts(".figure span"))
-
-    def test_sorting_by_keyboard_and_copying(self):
-        self.open_sweep()
-        self.panel("Points").find_element("css selector", "th").send_keys("\n")
-        self.assertEqual(self.texts("section:last-child td:first-child"), ["b"] * 3 + ["<b>a"] * 3)
-        copied = self.script("getSelection().selectAllChildren(arguments[0].querySelector('table'));"
-                             "return String(getSelection())", self.panel("Points"))
-        self.assertIn("model\tcrossbar-count\tstatus", copied)
-
-    def test_names_stay_in_sight_and_a_narrow_screen_cuts_nothing_off(self):
-        self.open_sweep(width=920)
-        moved = self.script("""const frame = arguments[0].querySelector(".scroll");
-            const cells = [...frame.querySelector("tbody tr").cells].slice(0, 3);
-            const before = cells.map((cell) => cell.getBoundingClientRect().left);
-            frame.scrollLeft = 50;
-            return cells.map((cell, at) => Math.round(before[at] - cell.getBoundingClientRect().left))""",
-                            self.panel("Points"))
-        self.assertEqual(moved, [0, 0, 50])
-        self.open("results", width=800)
+    def test_diana_shows_its_kinds_of_cores(self):
+        save_cnn(self.folder / "net.onnx")
+        self.pimcc("compile", "net.onnx", "--target", "diana", "--layer", "*", "core=analog", "--layer", "head",
+                   "core=digital", "-o", "program")
+        self.open("program", width=800)
+        kinds = {row["kind"]: row["layers"] for row in self.saved(self.panel("Kinds of cores"), "CSV")}
+        self.assertIn("first", kinds["analog"])
+        self.assertIn("head", kinds["digital"])
+        self.assertIn("kind digital", self.picture_texts(self.panel("Mesh by kind")))
         self.assertEqual(self.script(CUT_OFF), [])
-        self.assertGreater(self.browser.find_element("css selector", "td[data-title=reason]").size["width"], 300)
+        self.check_exports()
+
+    def test_clusters(self):
+        save_cnn(self.folder / "net.onnx")
+        run = self.json("run", "net.onnx", "--core-count", 6, "--set", "cluster.cores=4", "--timing-only", "-o",
+                        "program")
+        self.open("program")
+        first, last = self.saved(self.panel("Clusters"), "CSV")
+        self.assertEqual((first["cores used"][-4:], last["cores used"][-4:]), ("of 4", "of 2"))
+        self.assertAlmostEqual(float(first["energy (pJ)"]),
+                               sum(core["energy_pj"] for core in run["cores"] if core["core"] < 4))
+
+    def test_a_generation_shows_the_prefill_attention_and_the_cache(self):
+        self.write("decoder.onnx", Decoder().model())
+        timing = self.json("generate", "decoder.onnx", "--timing-only", "--context", 20, "--core-count", 8, "-o",
+                           "decoder")
+        step = self.json("sim", "decoder", "--timing-only")
+        self.open("decoder")
+        attention = sum(layer["critical_ns"] for layer in step["layers"] if layer["op"] == "attention")
+        cards = self.cards()
+        self.assertEqual(cards["Attention"][0], f"{attention / step['latency_ns']:.1%}")
+        self.assertIn(f"{timing['local_cache_bytes'] / 1024:.3g} KiB local", cards["Cache"][1])
+        prefill, empty, full = self.saved(self.panel("Prefill and a token"), "CSV")
+        self.assertRegex(prefill["run"], r"prefill of \d+ tokens")
+        self.assertLess(float(empty["attention (ns)"]), float(full["attention (ns)"]))
+
+    def test_programs_side_by_side(self):
+        save_cnn(self.folder / "net.onnx")
+        runs = [self.json("run", "net.onnx", "--target", chip, "-o", folder)
+                for chip, folder in (("systolic", "<b>digital"), ("hermes64", "analog"))]
+        self.open("<b>digital", "analog", width=800)
+        self.assertEqual((self.texts("b"), self.script(CUT_OFF)), ([], []))
+        rows = self.saved(self.panel("Side by side"), "CSV")
+        self.assertEqual([(row["program"], row["chip"]) for row in rows],
+                         [("<b>digital", "systolic"), ("analog", "hermes64")])
+        self.assertAlmostEqual(float(rows[1]["energy ratio"]), runs[1]["energy_pj"] / runs[0]["energy_pj"])
+        for row, run in zip(self.saved(self.panel("Energy by component"), "CSV"), runs):
+            self.assertEqual(float(row["static (pJ)"]), run["energy_by_component_pj"]["static"])
+        self.check_exports()
+
+
+class Meshes(InBrowser):
+    def open_chain(self, names, **options):
+        save_chain(self.folder / "net.onnx", names)
+        self.pimcc("compile", "net.onnx", "-o", "program", "--target", "mesh64", "--core-count", len(names),
+                   "--crossbar-count", 1)
+        self.open("program", **options)
+
+    def colours(self, panel):
+        found = self.script("return [...arguments[0].querySelectorAll('.mesh div')]"
+                            ".map((cell) => getComputedStyle(cell).backgroundColor)", panel)
+        return [[int(part) for part in re.findall(r"\d+", colour)] for colour in found]
+
+    def test_readouts_are_whole_on_a_narrow_screen(self):
+        self.open_chain([letter * 300 for letter in "abcd"], width=800)
+        self.script("""document.querySelectorAll(".mesh div:first-child")
+                .forEach((cell) => cell.dispatchEvent(new MouseEvent("mouseover", { bubbles: true })));
+            [...document.querySelectorAll(".readout")].at(-1).textContent = "e".repeat(600)""")
+        self.assertTrue(all(len(text) > 300 for text in self.texts(".readout")))
+        self.assertEqual(self.script("return [...document.querySelectorAll('.readout')].filter((node) =>"
+                                     "node.scrollHeight > node.clientHeight || node.scrollWidth > node.clientWidth)"),
+                         [])
+
+    def test_neighbours_differ_in_colour_and_a_legend_stays_short(self):
+        self.open_chain([f"layer{index}" for index in range(64)])
+        panel = self.panel("Mesh by layer")
+        colours, layers = self.colours(panel), [row["main layer"] for row in self.saved(panel, "CSV")]
+        pairs = [(core, core + step) for core, step in itertools.product(range(64), (1, 8)) if core + step < 64]
+        for one, other in pairs:
+            if layers[one] != layers[other]:
+                self.assertGreater(math.dist(colours[one], colours[other]), LEAST_DISTANCE)
+        for title in "Mesh by layer", "Timeline":
+            texts = self.picture_texts(self.panel(title))
+            self.assertEqual(sum(text.startswith("layer") for text in texts), 12)
+            self.assertRegex("\n".join(texts), r"and 5\d more")
+        self.assertLessEqual({"energy", "adc"}, self.picture_texts(self.panel("Energy by component")))
+        self.assertIn("array", self.picture_texts(self.panel("Critical path")))
+        self.assertTrue(any("→" in row["link"] for row in self.saved(self.panel("Busiest links"), "CSV")))
+
+    def test_the_load_names_the_layer_of_the_chosen_resource(self):
+        save_cnn(self.folder / "net.onnx")
+        self.pimcc("compile", "net.onnx", "-o", "program", "--target", "mesh64", "--core-count", 1, "--layer", "*",
+                   "unit=digital", "--layer", "head", "unit=crossbar")
+        self.open("program")
+        panel = self.panel("Mesh by load")
+        for resource, layer in ("arrays", "head"), ("vector", "first"):
+            panel.find_element("css selector", f"option[value={resource}]").click()
+            self.assertIn(f"mostly for {layer}.", panel.text)
+
+    def test_the_busiest_core_is_marked_and_clickable_and_the_scale_is_true_in_both_themes(self):
+        self.pimcc("compile", FASHION / "model.onnx", "-o", "program", "--target", "mesh64", "--core-count", 16)
+        self.open("program")
+        panel = self.panel("Mesh by load")
+        loads = {int(row["core"]): max(float(value) for name, value in row.items() if "busy" in name)
+                 for row in self.saved(panel, "CSV")}
+        most, least = max(loads, key=loads.get), min(loads, key=loads.get)
+        for theme, word, sign in ("light", "Darker", -1), ("dark", "Brighter", 1):
+            self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
+            self.eventually(lambda: f"{word} is busier" in panel.text)
+            lightness = [colorsys.rgb_to_hls(*colour)[1] for colour in self.colours(panel)]
+            self.assertGreater(sign * (lightness[most] - lightness[least]), 0)
+            ramp = panel.find_element("css selector", ".scale i").value_of_css_property("background-image")
+            self.assertTrue(ramp.endswith(f"rgb{tuple(self.colours(panel)[most])})"), ramp)
+        marked, = panel.find_elements("css selector", ".busiest")
+        self.assertTrue(marked.get_attribute("title").startswith(f"Core {most}:"))
+        marked.click()
+        self.assertEqual({row["core"] for row in self.saved(self.panel("Timeline"), "CSV")}, {str(most)})
+
+    def test_a_thousand_layers_come_a_page_at_a_time(self):
+        save_chain(self.folder / "net.onnx", [f"layer{index}" for index in range(1000)])
+        self.pimcc("compile", "net.onnx", "-o", "program", "--target", "mesh64")
+        self.open("program")
+        panel = self.panel("Layers")
+        names = [layer["name"] for layer in self.json("sim", "program")["layers"]]
+        self.press(panel, "›")
+        self.assertEqual(self.texts("section:last-child td.name"), names[200:400])
+        self.assertEqual([row["layer"] for row in self.saved(panel, "CSV")], names)
+        self.script("dispatchEvent(new Event('beforeprint'))")
+        self.assertEqual(self.texts("section:last-child td.name"), names)

@@ -122,6 +122,7 @@ PRINTING_TEXT = {"--json", "--breakdown", "--report", "--explain", "--dump"}
 # By option, or by command and option. One of the values must do something; a flag needs no entry.
 OPTION_VALUES = {
     "--output": ["out/other"], "--output-dir": ["out/other"], "--seed": ["2"], "--title": ["Other"],
+    "--figures": ["out/figures"],
     "--shape": ["x=2x2x6x6"], "generate --shape": ["input_ids=1x1"], "--constant": ["g=g.npy"], "--batch": ["2"],
     "--cut": ["flat"], "--weights": ["v"], "--ignore-attributes": ["foreign"],
     "--target": ["isaac168", "costly.json"], "--core-count": ["8"], "--chips": ["8"], "inspect --chips": ["256"],

@@ -154,7 +154,7 @@ class Torch(CliTest):
         self.assertEqual(list(noisy.input_ranges()), ["head"])
 
     def test_the_example_wins_accuracy_back(self):
-        sizes = ["--training-images", "8000", "--test-images", "300", "--epochs", "2", "--without-protect"]
+        sizes = "--training-images 16000 --test-images 300 --chips 20 --epochs 2 --without-protect".split()
         printed = subprocess.run([sys.executable, EXAMPLE / "train_for_chip.py", *sizes], cwd=self.folder, text=True,
                                  capture_output=True, check=True).stdout
         untrained, _, trained = map(float, re.findall(r"([\d.]+)% on the chip", printed))

@@ -5,6 +5,7 @@
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
+#include "sim/energy/layer_places.h"
 #include "sim/energy/merit.h"
 
 namespace pimcc::testing {
@@ -33,6 +34,9 @@ void check_parts(const TimingResult& timing, const Merit& merit, const Program& 
   require_equal(sum_of(timing.component_pj), timing.energy_pj, "the components' energy");
   require_equal(sum_of(timing.static_pj), static_pj, "the parts' leakage");
   require_equal(sum_of(timing.layers, &LayerTiming::energy_pj), dynamic_pj, "the layers' energy");
+  for (const LayerTiming& layer : timing.layers)
+    require_equal(sum_of(layer.component_pj), layer.energy_pj, "a layer's components");
+  if (program.macs) require_equal(sum_of(program.layers, &ProgramLayer::macs), real(*program.macs), "the layers' MACs");
   require_equal(timing.per_sample(dynamic_pj) + static_pj, timing.energy_pj, "the cores' energy");
   require_equal(sum_of(timing.area_mm2_by_part), merit.area_mm2, "the parts' area");
   require_equal(sum_of(timing.cores, &CoreTiming::crossbars), real(program.crossbars_used()), "the cores' crossbars");
@@ -84,6 +88,9 @@ void check_figures(const TimingResult& timing, const Program& program, const Chi
   const Merit merit = merit_of(timing, program, chip);
   check_parts(timing, merit, program);
   check_shares(timing, merit);
+  const std::vector<LayerPlace> places = layer_places(program, chip);
+  for (size_t layer = 0; layer < places.size(); ++layer)
+    require_share(places[layer].utilisation(timing.layers[layer], timing), 1, "a layer's utilisation");
   check_rates(timing, merit);
   check_every_group_multiplies(program);
 }

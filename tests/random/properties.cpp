@@ -206,7 +206,7 @@ class Checker {
   }
 
   void adds_up() {
-    const int64_t all_macs = count_macs(subject_.model.graph);
+    const int64_t all_macs = total_macs(count_macs(subject_.model.graph));
     const bool has_experts = dumps_.front().find(" choices ") != std::string::npos;
     require(has_experts ? program_.macs < all_macs : program_.macs == all_macs, "the count differs from the graph's");
     for (const int64_t samples : {1, 3})

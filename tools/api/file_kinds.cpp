@@ -8,6 +8,7 @@
 #include "ir/base/files.h"
 #include "ir/formats/program_file.h"
 #include "tools/driver/compiling.h"
+#include "tools/report/figures.h"
 #include "tools/studies/vectors/test_vectors.h"
 
 namespace pimcc::api {
@@ -45,6 +46,8 @@ KindRow row_of(FileKind kind) {
       return {"an array", kArray, "@(tokens|last_logits).npy"};
     case FileKind::Vectors:
       return {"a file of test vectors", "@(+([0-9a-f])\n*|[[]]|[[]{\"layer\":*|{\"formats\":*)", kVectorFileNames};
+    case FileKind::Figures:
+      return {"a figure", "<?xml *<dc:title>pimcc</dc:title>*", kFigureFileNames};
     case FileKind::Ir:
       return {"IR text", kIr};
     case FileKind::Drawing:

@@ -16,6 +16,7 @@ enum class FileKind : uint8_t {
   Outputs,
   Tokens,
   Vectors,
+  Figures,
   // Single files.
   Ir,
   Drawing,

@@ -229,9 +229,19 @@ void add_options(OptionTable& table, ProtectRequest& request) {
 }
 
 void add_options(OptionTable& table, ReportRequest& request) {
-  table.input("folder", "DIR", request.folder, "A compiled program, or a sweep's results").positional().required();
-  add_output(table, FileKind::Page, request.output, "The HTML file to write").required();
-  table.text("title", "TEXT", request.title, "The heading (default: the folder's name)");
+  const auto add_folder = [&request](const std::string& folder) {
+    (request.folder.empty() ? request.folder : request.others.emplace_back()) = folder;
+  };
+  Option& folders = table.add("folder", OptionKind::InputPath, "DIR", add_folder,
+                              "A compiled program, several to set side by side, or a sweep's results");
+  folders.positional().repeated().required().inputs = [&request] {
+    std::vector<std::string> inputs = request.others;
+    if (!request.folder.empty()) inputs.push_back(request.folder);
+    return inputs;
+  };
+  add_output(table, FileKind::Page, request.output, "The HTML file to write");
+  table.output("figures", FileKind::Figures, request.figures, "Write each chart as an SVG file, with matplotlib");
+  table.text("title", "TEXT", request.title, "The page's heading (default: the model and the chip)");
   add_chip_section(table, request.chip);
 }
 

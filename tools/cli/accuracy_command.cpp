@@ -75,7 +75,7 @@ void print_layers(const Console& console, const std::vector<LayerNoise>& layers,
 int accuracy_and_print(const api::AccuracyRequest& request, Console& console) {
   const api::AccuracyResult result = console.call(api::accuracy, request);
   if (const std::optional<api::Perplexities>& text = result.perplexities) {
-    console.print("{} tokens on {}", format_count(text->tokens), api::describe_chip(result.chip));
+    console.print("{} on {}", counted(text->tokens, "token"), api::describe_chip(result.chip));
     std::vector<Row> rows = {{"ideal", fmt::format("{:.3f}", text->ideal)}};
     if (!text->by_seed.empty()) rows.push_back({"device", fmt::format("{:.3f}", text->device)});
     console.table({"numerics", "perplexity"}, rows);
@@ -83,7 +83,7 @@ int accuracy_and_print(const api::AccuracyRequest& request, Console& console) {
     return kExitSuccess;
   }
   const AccuracyResult& scores = result.scores;
-  console.print("{} samples on {}", format_count(scores.samples), api::describe_chip(result.chip));
+  console.print("{} on {}", counted(scores.samples, "sample"), api::describe_chip(result.chip));
   if (scores.target_spread) {
     print_errors(console, scores, *scores.target_spread);
   } else {

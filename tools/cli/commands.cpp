@@ -62,7 +62,7 @@ const std::vector<CommandRow>& command_table() {
        "pimcc advise model.onnx --target isaac168\n"
        "pimcc advise model.onnx --objective throughput --effort 0",
        make_advise_command},
-      {"report", "Write one HTML page on a program or a sweep",
+      {"report", "Write an HTML page or SVG figures on programs or a sweep",
        "pimcc report program -o report.html\n"
        "pimcc report results -o sweep.html",
        make_report_command},

@@ -10,10 +10,10 @@ namespace {
 
 void print_listing(const Console& console, const Program& program, const api::CoreListing& listing) {
   const CoreProgram& core = program.cores[listing.core];
-  console.print("core {}: {} instructions", listing.core, format_count(std::ssize(core.code)));
+  console.print("core {}: {}", listing.core, counted(std::ssize(core.code), "instruction"));
   for (size_t index = 0; index < core.groups.size(); ++index) {
     const ArrayGroup& group = core.groups[index];
-    console.print("  ; group {}: {} crossbars{}{}", index, group.crossbars,
+    console.print("  ; group {}: {}{}{}", index, counted(group.crossbars, "crossbar"),
                   group.is_slot() ? fmt::format(", a slot at {}", group.slot) : "",
                   program.timing_only ? ""
                                       : fmt::format(", {} x {}, {}, tile {}, replica {}", group.rows, group.cols,
@@ -32,7 +32,7 @@ int disasm_and_print(const api::DisasmRequest& request, Console& console) {
   if (console.json) return kExitSuccess;
   for (const api::CoreListing& listing : result.listings) print_listing(console, result.program, listing);
   if (!result.written.empty())
-    console.print("Wrote {} instructions to {}", format_count(result.program.instruction_count()), result.written);
+    console.print("Wrote {} to {}", counted(result.program.instruction_count(), "instruction"), result.written);
   return kExitSuccess;
 }
 

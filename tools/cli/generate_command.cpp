@@ -34,9 +34,9 @@ std::vector<Row> timing_rows(const GenerationTiming& timing, const GenerationLen
 std::string describe_cache(const api::GenerateResult& result) {
   const Program& program = *result.program;
   const int64_t shared = program.shared_state_bytes();
-  return fmt::format("{}{} tokens: {} in local memories, {}{} in the global memory",
+  return fmt::format("{}{}: {} in local memories, {}{} in the global memory",
                      program.sequences > 1 ? fmt::format("{} sequences of ", format_count(program.sequences)) : "",
-                     format_count(program.context), format_bytes(result.local_cache_bytes()),
+                     counted(program.context, "token"), format_bytes(program.local_state_bytes()),
                      shared > 0 ? format_bytes(shared) + " in shared ones, " : "",
                      format_bytes(program.global_state.bytes - shared));
 }
@@ -46,8 +46,8 @@ int generate_and_print(const api::GenerateRequest& request, Console& console) {
   const Program& program = *result.program;
   std::vector<Row> rows = {
       {"chip", api::describe_chip(result.chip)},
-      {"program", fmt::format("{} instructions a {}, on {} cores", format_count(program.instruction_count()),
-                              program.sequences > 1 ? "step" : "token", program.cores_used())},
+      {"program", fmt::format("{} a {}, on {}", counted(program.instruction_count(), "instruction"),
+                              program.sequences > 1 ? "step" : "token", counted(program.cores_used(), "core"))},
       {"cache", describe_cache(result)}};
   if (result.timing) std::ranges::copy(timing_rows(*result.timing, result.lengths), std::back_inserter(rows));
   for (const TokenIds& tokens : result.all_tokens)

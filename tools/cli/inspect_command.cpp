@@ -43,13 +43,13 @@ void print_smallest_chip(const Console& console, const api::InspectResult& resul
   const char* verdict = result.fits_at_once() ? "fits" : result.fits() ? "runs with rewriting" : "does not fit";
   console.print("All are supported.\n");
   if (chip.kind_count() > 1) {
-    console.print("The model takes {} crossbars of {}'s kinds of cores, and {}.",
-                  format_count(result.smallest.crossbars), chip.name, verdict);
+    console.print("The model takes {} of {}'s kinds of cores, and {}.", counted(result.smallest.crossbars, "crossbar"),
+                  chip.name, verdict);
   } else {
-    console.print("The smallest chip that fits: {} crossbars of {}x{}, at {} a core (--core-count {}).",
-                  format_count(result.smallest.crossbars), chip.crossbar.rows, chip.crossbar.columns,
+    console.print("The smallest chip that fits: {} of {}x{}, at {} a core (--core-count {}).",
+                  counted(result.smallest.crossbars, "crossbar"), chip.crossbar.rows, chip.crossbar.columns,
                   chip.crossbar.count, result.smallest.cores);
-    console.print("{} has {} cores, so the model {}.", chip.name, chip.cores, verdict);
+    console.print("{} has {}, so the model {}.", chip.name, counted(chip.cores, "core"), verdict);
   }
   if (result.fits_at_once()) return;
   console.print("It fits at once on {0} chips (--chips {0}){1}.", result.smallest.chips,

@@ -8,9 +8,11 @@ namespace pimcc::cli {
 namespace {
 
 int report_and_print(const api::ReportRequest& request, Console& console) {
-  if (request.output.empty()) fail("report needs -o FILE, the page to write");
+  if (request.output.empty() && request.figures.empty()) fail("report needs -o FILE for the page, or --figures DIR");
   const api::ReportResult result = console.call(api::report, request);
-  console.print("Wrote {} ({})", result.written, format_bytes(std::ssize(result.html)));
+  if (!result.written.empty()) console.print("Wrote {} ({})", result.written, format_bytes(std::ssize(result.html)));
+  if (!request.figures.empty())
+    console.print("Wrote {} to {}", counted(std::ssize(result.figures), "figure"), request.figures);
   return kExitSuccess;
 }
 

@@ -116,8 +116,8 @@ std::vector<Row> timing_summary(const TimingResult& timing, const Program& progr
       {"crossbars", fmt::format("{} mapped, computing {} of the time", format_count(program.crossbars_used()),
                                 format_percent(timing.crossbar_utilisation))});
   const Traffic& traffic = timing.traffic;
-  rows.push_back({"traffic", fmt::format("{} in {} messages, {} loaded, {} stored", format_bytes(traffic.message_bytes),
-                                         format_count(traffic.messages), format_bytes(traffic.load_bytes),
+  rows.push_back({"traffic", fmt::format("{} in {}, {} loaded, {} stored", format_bytes(traffic.message_bytes),
+                                         counted(traffic.messages, "message"), format_bytes(traffic.load_bytes),
                                          format_bytes(traffic.store_bytes))});
   if (traffic.link_bytes > 0) rows.push_back({"", format_bytes(traffic.link_bytes) + " between chips"});
   if (!timing.links.empty()) {
@@ -237,8 +237,8 @@ void print_simulation(const Console& console, const api::Simulation& simulation,
                       std::string_view expected_from) {
   const Program& program = *simulation.program;
   std::vector<Row> rows = {{"chip", api::describe_chip(simulation.chip)},
-                           {"program", fmt::format("{} instructions on {} cores",
-                                                   format_count(program.instruction_count()), program.cores_used())}};
+                           {"program", fmt::format("{} on {}", counted(program.instruction_count(), "instruction"),
+                                                   counted(program.cores_used(), "core"))}};
   if (simulation.timing) {
     const std::vector<Row> summary = timing_summary(*simulation.timing, program);
     rows.insert(rows.end(), summary.begin(), summary.end());

@@ -48,15 +48,15 @@ void print_table(const Console& console, const api::SweepResult& result, const s
     if (shows_all || row.at("pareto").as_bool()) table.push_back(table_row(row, result.keys));
   }
   console.table(header, table);
-  console.print("{} of {} points are in {} ({} refused){}", rows.size(), result.points,
-                (folder / "results.csv").string(), result.count("refused"),
+  console.print("{} of {} {} in {} ({} refused){}", rows.size(), counted(result.points, "point"),
+                rows.size() == 1 ? "is" : "are", (folder / "results.csv").string(), result.count("refused"),
                 shows_all ? "" : "; above is the Pareto front");
 }
 
 void print_findings(const Console& console, const api::SweepResult& result, const Criterion& objective) {
   const Json& findings = result.findings;
-  console.print("the search measured {} points, and ruled out {} without compiling",
-                findings.at("points_measured").as_int(), findings.at("points_ruled_out").as_int());
+  console.print("the search measured {}, and ruled out {} without compiling",
+                counted(findings.at("points_measured").as_int(), "point"), findings.at("points_ruled_out").as_int());
   for (const Json& best : findings.at("best_by_model").members()) {
     if (best.is_null()) continue;
     const Row cells = table_row(best, result.keys);
@@ -73,8 +73,9 @@ int sweep_and_print(const api::SweepRequest& request, Console& console) {
   if (request.goal.given()) print_findings(console, result, request.goal.objective);
   const int64_t bugs = result.count("bug");
   const int64_t mismatches = result.count("mismatch");
-  if (bugs > 0) Console::error(fmt::format("{} points met a bug in pimcc; please report their reasons", bugs));
-  if (mismatches > 0) Console::error(fmt::format("the outputs of {} points differ from the model's", mismatches));
+  if (bugs > 0) Console::error(fmt::format("{} met a bug in pimcc; please report the reasons", counted(bugs, "point")));
+  if (mismatches > 0)
+    Console::error(fmt::format("the outputs of {} differ from the model's", counted(mismatches, "point")));
   if (bugs > 0) return kExitBug;
   return mismatches > 0 ? kExitMismatch : kExitSuccess;
 }

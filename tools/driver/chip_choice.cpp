@@ -65,8 +65,9 @@ std::string describe_chip(const Chip& chip) {
     const Crossbar& array = chip.parts_of_kind(kind).crossbar;
     const std::string name = chip.kind_count() > 1 ? fmt::format("{} ", chip.kind_name(kind)) : "";
     const std::string arrays =
-        array.count > 0 ? fmt::format(" x {} crossbars of {}x{}", array.count, array.rows, array.columns) : "";
-    kinds.push_back(fmt::format("{} {}cores{}", chip.cores_of_kind(kind), name, arrays));
+        array.count > 0 ? fmt::format(" x {} of {}x{}", counted(array.count, "crossbar"), array.rows, array.columns)
+                        : "";
+    kinds.push_back(counted(chip.cores_of_kind(kind), name + "core") + arrays);
   }
   const std::string chips =
       chip.chips > 1 ? fmt::format("{} chips{} ", chip.chips, kinds.size() > 1 ? ", each of" : " x") : "";

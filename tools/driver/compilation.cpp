@@ -1,12 +1,10 @@
 #include "tools/driver/compilation.h"
 
-#include "ir/graph/macs.h"
-
 namespace pimcc {
 
-int64_t graph_macs(const Module& ir) {
+MacsByLayer graph_macs(const Module& ir) {
   const auto* graph = std::get_if<Graph>(&ir);
-  return graph != nullptr ? count_macs(*graph) : 0;
+  return graph != nullptr ? count_macs(*graph) : MacsByLayer();
 }
 
 TaskGraph& TaskAnalyses::graph(const SpatialModule& module) {

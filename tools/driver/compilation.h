@@ -5,6 +5,7 @@
 
 #include "ir/base/json.h"
 #include "ir/formats/module.h"
+#include "ir/graph/macs.h"
 #include "ir/plan/layers.h"
 #include "ir/plan/options.h"
 #include "scheduler/bounds/graph_bound.h"
@@ -26,8 +27,8 @@ class TaskAnalyses {
   std::optional<std::vector<Booking>> bookings_;
 };
 
-/// 0 below the graph level, where the IR carries the count itself.
-int64_t graph_macs(const Module& ir);
+/// None below the graph level, where the IR carries the counts itself.
+MacsByLayer graph_macs(const Module& ir);
 
 /// What the mapper makes by its estimates alone, on the fewest of the chips that will do.
 struct FirstMapping {
@@ -45,7 +46,7 @@ struct Compilation {
   WeightLayers layers;                // that the plan is for
   std::optional<ModelBounds> bounds;  // from the pass `map` on, like the plan
   TaskAnalyses tasks;
-  int64_t macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
+  MacsByLayer macs = graph_macs(ir);  // of the graph as it was given, before any pass rewrote it
 };
 
 }  // namespace pimcc

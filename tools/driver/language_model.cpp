@@ -35,7 +35,8 @@ CacheStep cache_step(const DecoderPorts& ports, const DecoderStep& step) {
 /// As many as keep its program affordable, in runs of equal length.
 int64_t prefill_tokens(const Graph& step, int64_t prompt, int64_t sequences) {
   const int64_t affordable =
-      std::clamp<int64_t>(guess::kPrefillMacs / (count_macs(step) + 1), 2, guess::kPrefillTokens) / sequences;
+      std::clamp<int64_t>(guess::kPrefillMacs / (total_macs(count_macs(step)) + 1), 2, guess::kPrefillTokens) /
+      sequences;
   return prompt < 2 || affordable < 2 ? 0 : ceil_div(prompt, ceil_div(prompt, affordable));
 }
 

@@ -18,6 +18,12 @@ int64_t images_in(const Graph& graph) {
 
 }  // namespace
 
+std::string model_name(const std::filesystem::path& file) {
+  const std::filesystem::path path = std::filesystem::absolute(file).lexically_normal();
+  const bool goes_by_folder = path.stem() == "model" && path.parent_path().has_filename();
+  return goes_by_folder ? path.parent_path().filename() : path.stem();
+}
+
 void refuse_import_options(const std::filesystem::path& file, const ImportOptions& options) {
   if (options.changes_model()) {
     fail("{}: {}, {} and the other options for the model apply to ONNX models, not to IR text; leave them out",

@@ -89,9 +89,9 @@ void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change
 
 void experts(Compilation& compilation) {
   Graph& graph = graph_to_change(compilation);
-  const int64_t all_macs = count_macs(graph);
+  MacsByLayer ungated = count_macs(graph);
   const int64_t count = gate_experts(graph);
-  compilation.macs -= all_macs - count_macs(graph);
+  for (const auto& [layer, macs] : count_macs(graph)) compilation.macs[layer] -= ungated[layer] - macs;
   if (count == 0 || !compilation.options.note) return;
   compilation.options.note(
       fmt::format("{} matrices are experts, whose arrays spend energy only when they are chosen; without values, even "
@@ -111,6 +111,13 @@ void fuse(Compilation& compilation) {
   if (compilation.options.uses(Optimization::Fusion)) fuse_tails(graph_to_fuse(compilation));
 }
 
+void record_macs(const MacsByLayer& by_layer, Program& image) {
+  image.macs = total_macs(by_layer);
+  for (ProgramLayer& layer : image.layers) {
+    if (const auto found = by_layer.find(layer.name); found != by_layer.end()) layer.macs = found->second;
+  }
+}
+
 void tile(Compilation& compilation) {
   if (!compilation.plan) make_plan(compilation);
   const auto& graph = std::get<Graph>(compilation.ir);
@@ -124,7 +131,7 @@ void tile(Compilation& compilation) {
   SpatialModule& spatial = tiled.module;
   assign_node_cores(spatial, plan);
   if (options.plan && options.note) std::ranges::for_each(unmet_wishes(graph, spatial, plan), options.note);
-  spatial.image.macs = compilation.macs;
+  record_macs(compilation.macs, spatial.image);
   spatial.image.batch = graph.batch;
   compilation.ir = std::move(spatial);
 }

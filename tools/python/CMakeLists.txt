@@ -22,6 +22,7 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 add_custom_target(python ALL
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/pimcc ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/examples/tutorial ${package}/tutorial
   COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/bin
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:pimcc> ${package}/bin/
   COMMAND ${CMAKE_COMMAND} -E copy_if_different ${PROJECT_SOURCE_DIR}/CREDITS.md ${package}/

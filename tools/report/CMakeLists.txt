@@ -1,4 +1,4 @@
-pimcc_library(report PUBLIC pimcc_driver)
+pimcc_library(report PUBLIC pimcc_studies)
 pimcc_optimise_lightly(pimcc_report)
 
 # The page's parts are compiled in, so that it needs no network.
@@ -11,6 +11,8 @@ function(embed name)
 endfunction()
 embed(kChartLibrary ${PIMCC_CHART_JS})
 embed(kPageStyle page/style.css)
-embed(kCommonScript page/common.js page/exports.js page/charts.js page/tables.js)
-embed(kProgramScript page/layers.js page/mesh.js page/timeline.js page/program.js)
-embed(kSweepScript page/sweep.js)
+embed(kCommonScript page/common.js page/exports.js page/charts.js page/tables.js page/answer.js)
+embed(kProgramScript page/layers.js page/mesh.js page/timeline.js page/groups.js page/program.js)
+embed(kComparisonScript page/comparison.js)
+embed(kSweepScript page/sweep_rows.js page/pareto.js page/sweep.js)
+embed(kPlottingScript ../python/pimcc/plots.py)

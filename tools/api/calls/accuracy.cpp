@@ -10,6 +10,7 @@
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/measurements.h"
 #include "tools/driver/program_chip.h"
 #include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/check/simulation_data.h"
@@ -96,7 +97,7 @@ AccuracyResult score_images(const AccuracyRequest& request, bool is_compiled, Re
     check_images(*graph, data, reporter);
     CompiledProgram compiled = pimcc::compile(*graph, chip, reporting_options(request.compiler, reporter),
                                               observe_passes(request.compiler, reporter));
-    result.program = keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
+    result.program = keep_compiled(std::move(compiled), request.model, request.output, ProgramFormat::Binary).program;
     result.chip = *result.program->chip;
   }
   note_idle(request, result, reporter);
@@ -123,7 +124,7 @@ std::shared_ptr<const Program> compile_for_text(const AccuracyRequest& request, 
   CompiledProgram compiled =
       compile_generator(request.model, options, request.chip, request.compiler, check_step, reporter);
   fix_scales(compiled.program, request.data.calibrate, reporter);
-  return keep_compiled(std::move(compiled), request.output, ProgramFormat::Binary).program;
+  return keep_compiled(std::move(compiled), request.model, request.output, ProgramFormat::Binary).program;
 }
 
 AccuracyResult score_text(const AccuracyRequest& request, bool is_compiled, Reporter& reporter) {
@@ -166,6 +167,9 @@ AccuracyResult accuracy(const AccuracyRequest& request, const Listener& listener
   const TimingResult timing = run_timing(*result.program, result.chip, {.critical_path = false});
   result.latency_ns = timing.latency_ns;
   result.energy_pj = timing.energy_pj;
+  const std::string& folder = is_compiled && result.program->chip ? request.model : request.output;
+  if (!folder.empty() && request.scoring.numerics == Numerics::Device)
+    store_measurements(folder, measurement("accuracy", result.chip, result.to_json().erase({"layers"})), reporter);
   return reporter.finish(std::move(result));
 }
 

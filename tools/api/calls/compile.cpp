@@ -6,6 +6,7 @@
 #include "scheduler/order/schedulers.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/model.h"
 #include "tools/studies/accuracy/calibrating.h"
 
 namespace pimcc::api {
@@ -47,7 +48,9 @@ std::filesystem::path CompileRequest::ir_file() const {
   return path.extension() == ".ir" ? path : path / fmt::format("{}.ir", level_name(*stop_after));
 }
 
-CompileResult keep_compiled(CompiledProgram compiled, const std::string& folder, ProgramFormat format) {
+CompileResult keep_compiled(CompiledProgram compiled, const std::string& model, const std::string& folder,
+                            ProgramFormat format) {
+  compiled.report.set("model", model_name(model));
   if (!folder.empty()) write_compiled(compiled, folder, format);
   CompileResult result;
   result.program = std::make_shared<const Program>(std::move(compiled.program));
@@ -75,7 +78,7 @@ CompileResult compile(const CompileRequest& request, const Listener& listener) {
   } else {
     CompiledProgram compiled = pimcc::compile(std::move(ir), chip, options, observer);
     fix_scales(compiled.program, request.calibrate, reporter);
-    result = keep_compiled(std::move(compiled), request.output, request.format);
+    result = keep_compiled(std::move(compiled), request.model, request.output, request.format);
   }
   result.detailed = request.detailed;
   note_idle_settings(given_settings(request),

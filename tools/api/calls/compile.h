@@ -34,7 +34,8 @@ struct CompileResult : Remarks {
 
 CompileResult compile(const CompileRequest& request, const Listener& listener = {});
 
-/// Writes the program to `folder`, unless that is empty.
-CompileResult keep_compiled(CompiledProgram compiled, const std::string& folder, ProgramFormat format);
+/// Names the model in the report, and writes the program to `folder`, unless that is empty.
+CompileResult keep_compiled(CompiledProgram compiled, const std::string& model, const std::string& folder,
+                            ProgramFormat format);
 
 }  // namespace pimcc::api

@@ -214,7 +214,7 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     CompiledProgram compiled = compile_generator(request.model, settings.model_options(import), request.chip,
                                                  request.compiler, check_step, reporter);
     fix_scales(compiled.program, request.calibrate, reporter);
-    result.program = keep_compiled(std::move(compiled), request.output, request.format).program;
+    result.program = keep_compiled(std::move(compiled), request.model, request.output, request.format).program;
     result.chip = *result.program->chip;
   }
   result.lengths = settings.lengths();
@@ -241,12 +241,6 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     if (request.breakdown) result.last_step = time_last_step(*result.program, result.chip, result.sequences);
   }
   return reporter.finish(std::move(result));
-}
-
-int64_t GenerateResult::local_cache_bytes() const {
-  int64_t bytes = 0;
-  for (const CoreProgram& core : program->cores) bytes += core.state_bytes;
-  return bytes;
 }
 
 Tensor GenerateResult::tokens_array() const {
@@ -289,7 +283,7 @@ Json GenerateResult::to_json() const {
   return json.set("prompt_length", lengths.prompt)
       .set("context", program->context)
       .set("prefill_tokens", program->prefill ? program->prefill->tokens_per_run : 1)
-      .set("local_cache_bytes", local_cache_bytes())
+      .set("local_cache_bytes", program->local_state_bytes())
       .set("shared_cache_bytes", program->shared_state_bytes())
       .set("spilled_cache_bytes", program->global_state.bytes - program->shared_state_bytes())
       .set("chips", chip.chips)

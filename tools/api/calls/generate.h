@@ -47,7 +47,6 @@ struct GenerateResult : Remarks {
   std::optional<GenerationTiming> timing;
   std::optional<TimingResult> last_step;  // for the breakdown
 
-  int64_t local_cache_bytes() const;
   /// With several sequences these have a row for each, and -1 follows the tokens of one that has stopped.
   Tensor tokens_array() const;
   Tensor logits_array() const;

@@ -12,6 +12,7 @@
 #include "sim/values/engine.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/measurements.h"
 #include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/advise/limits.h"
 #include "tools/studies/check/reference_model.h"
@@ -46,7 +47,7 @@ class Runner {
     CompiledProgram compiled =
         pimcc::compile(std::move(ir), chip, reporting_options(request_.compiler, reporter_), observer);
     fix_scales(compiled.program, settings_.calibrate, reporter_);
-    result.compilation = keep_compiled(std::move(compiled), request_.output, request_.format);
+    result.compilation = keep_compiled(std::move(compiled), request_.model, request_.output, request_.format);
     if (request_.on_compiled) request_.on_compiled(result.compilation);
 
     const Program& program = *result.compilation.program;
@@ -79,6 +80,8 @@ class Runner {
     result.simulation = simulate(result.compilation.program, *program.chip, calibrated, given, reporter_);
     if (!result.simulation.check.match() && settings_.numerics != Numerics::Device && states().empty())
       look_into_rounding(imported, given, result);
+    if (result.simulation.chip_check && !request_.output.empty())
+      store_measurements(request_.output, result.measurements(), reporter_);
     if (request_.find_wrong_layer && imported) {
       result.compared_layers = true;
       result.first_wrong_layer = compare_layers(*imported, chip, given.inputs);
@@ -253,6 +256,12 @@ RunResult run(const RunRequest& request, const Listener& listener) {
 
 std::string RunResult::limit() const {
   return simulation.timing ? describe_limit(*simulation.timing, *compilation.program, compilation.report) : "";
+}
+
+Json RunResult::measurements() const {
+  if (!simulation.chip_check) return Json::object();
+  return measurement("run", simulation.chip,
+                     Json::object().set("chip_signal_to_error_db", simulation.chip_check->signal_to_error_db));
 }
 
 Json RunResult::to_json() const {

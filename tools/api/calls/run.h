@@ -35,6 +35,8 @@ struct RunResult : Remarks {
   bool match() const { return simulation.check.match() && !first_wrong_layer; }
   /// One sentence on what holds the time. Empty without timing.
   std::string limit() const;
+  /// For ReportRequest.
+  Json measurements() const;
   Json to_json() const;
 };
 

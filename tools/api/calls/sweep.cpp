@@ -13,6 +13,7 @@
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
 #include "tools/api/sweeps/sweep_grid.h"
+#include "tools/driver/model.h"
 #include "tools/studies/check/simulation_data.h"
 #include "tools/studies/sweep/sweep_folder.h"
 #include "tools/studies/sweep/sweep_point.h"
@@ -23,11 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The file's stem, or its folder's name for a model.onnx. Never a whole path: shards may see the model elsewhere.
-std::string model_name(const fs::path& file, const std::vector<SweepModel>& earlier) {
-  const fs::path path = fs::absolute(file).lexically_normal();
-  const std::string base =
-      (path.stem() == "model" && path.parent_path().has_filename() ? path.parent_path().filename() : path.stem())
-          .string();
+std::string distinct_model_name(const fs::path& file, const std::vector<SweepModel>& earlier) {
+  const std::string base = model_name(file);
   std::string name = base;
   for (int copy = 2;
        std::any_of(earlier.begin(), earlier.end(), [&](const SweepModel& model) { return model.name == name; });
@@ -72,7 +70,7 @@ Sweep prepare(const SweepRequest& request, Reporter& reporter) {
   prepared.scoring = request.scoring;
   prepared.scoring.numerics = Numerics::Device;
   for (const std::string& file : request.models) {
-    SweepModel model{model_name(file, prepared.models)};
+    SweepModel model{distinct_model_name(file, prepared.models)};
     for (const SweepSetting& setting : prepared.settings) {
       const bool is_loaded = model.graphs.contains(setting.variant) || model.refusals.contains(setting.variant);
       if (is_loaded || !setting.problem.empty()) continue;
@@ -181,7 +179,9 @@ SweepResult measure(const SweepRequest& request, Reporter& reporter) {
                      .note = [&](const std::string& text) { reporter.note(text); },
                      .progress = reporter.progress()};
   const SweepOutcome outcome = run_sweep(prepared, run);
-  if (outcome.reused > 0) reporter.note(fmt::format("{} points were done already", outcome.reused));
+  if (outcome.reused > 0)
+    reporter.note(fmt::format("{} done already",
+                              outcome.reused == 1 ? "1 point was" : counted(outcome.reused, "point") + " were"));
   SweepResult result = result_of(outcome.results);
   result.measured = outcome.measured;
   result.reused = outcome.reused;

@@ -2,6 +2,7 @@
 
 #include "tools/api/option_sections.h"
 #include "tools/api/pimcc.h"
+#include "tools/driver/measurements.h"
 
 namespace pimcc::python {
 namespace {
@@ -67,7 +68,8 @@ Outcome layer_models(api::LayerModelsRequest& request, const Arguments& /*argume
 Outcome load(StorageRequest& request, const Arguments& /*arguments*/, const Listener& /*listener*/) {
   CompiledProgram compiled = read_compiled(request.folder);
   Outcome outcome{.json = Json::object()};
-  outcome.program = {std::make_shared<const Program>(std::move(compiled.program)), std::move(compiled.report)};
+  outcome.program = {std::make_shared<const Program>(std::move(compiled.program)), std::move(compiled.report),
+                     api::read_measurements(request.folder)};
   return outcome;
 }
 
@@ -82,9 +84,13 @@ Outcome protect(api::ProtectRequest& request, const Arguments& /*arguments*/, co
 Outcome report(api::ReportRequest& request, const Arguments& arguments, const Listener& listener) {
   request.program = arguments.program.program;
   request.compile_report = arguments.program.report;
+  request.measurements = arguments.program.measurements;
   request.sweep = arguments.sweep;
-  const api::ReportResult result = api::report(request, listener);
+  request.compared = arguments.compared;
+  request.python = arguments.python;
+  api::ReportResult result = api::report(request, listener);
   Outcome outcome = outcome_of(result);
+  outcome.json = std::move(result.contents);
   outcome.text = result.html;
   return outcome;
 }
@@ -92,7 +98,7 @@ Outcome report(api::ReportRequest& request, const Arguments& arguments, const Li
 Outcome run(api::RunRequest& request, const Arguments& /*arguments*/, const Listener& listener) {
   const api::RunResult result = api::run(request, listener);
   Outcome outcome = outcome_of(result);
-  outcome.program = {result.compilation.program, result.compilation.report};
+  outcome.program = {result.compilation.program, result.compilation.report, result.measurements()};
   add_outputs(outcome, result.simulation);
   return outcome;
 }

@@ -11,13 +11,16 @@ namespace pimcc::python {
 struct ProgramHandle {
   std::shared_ptr<const Program> program;
   Json report = Json::object();
+  Json measurements = Json::object();
 };
 
 /// All that a call can be given. Each takes what it has a use for.
 struct Arguments {
   std::vector<std::pair<std::string, std::string>> options;  // by name, in order
   ProgramHandle program;
-  std::optional<Json> sweep;  // to report on
+  std::optional<Json> sweep;   // to report on
+  std::vector<Json> compared;  // the contents of reports
+  std::string python;          // this one, for drawing figures
   PointExecutor executor;
   PointOrder order;
 };

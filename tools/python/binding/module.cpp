@@ -55,11 +55,14 @@ py::dict to_dict(const Outcome& outcome) {
 
 py::dict call_by_name(const std::string& command, std::vector<std::pair<std::string, std::string>> options,
                       const py::object& progress, int64_t threads, const std::optional<ProgramHandle>& program,
-                      const std::optional<std::string>& sweep, const py::object& executor,
+                      const std::optional<std::string>& sweep, const std::vector<std::string>& compared,
+                      const py::object& executor,
                       const std::optional<std::tuple<std::string, size_t, std::vector<std::string>>>& order) {
   Job job;
   Arguments arguments{.options = std::move(options), .program = program.value_or(ProgramHandle{})};
   if (sweep) arguments.sweep = Json::parse(*sweep, "the sweep");
+  for (const std::string& contents : compared) arguments.compared.push_back(Json::parse(contents, "a report"));
+  arguments.python = py::str(py::module_::import("sys").attr("executable"));
   if (!executor.is_none()) arguments.executor = executor_of(executor, job);
   if (order) std::tie(arguments.order.id, arguments.order.model, arguments.order.values) = *order;
   std::optional<ThreadLimit> limit;
@@ -110,5 +113,5 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = pimcc::version();
   module.def("options", describe_options);
   module.def("call", call_by_name, "command"_a, "options"_a, "progress"_a, "threads"_a = 0, "program"_a = py::none(),
-             "sweep"_a = py::none(), "executor"_a = py::none(), "order"_a = py::none());
+             "sweep"_a = py::none(), "compared"_a = py::tuple(), "executor"_a = py::none(), "order"_a = py::none());
 }

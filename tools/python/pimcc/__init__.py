@@ -10,7 +10,7 @@ Each function is the command of its name, and takes that command's options as ke
 
 from ._core import version as __version__
 from .chip import Chip
-from .commands import accuracy, advise, compile, generate, inspect, load, options, protect, report, run, vectors
+from .commands import accuracy, advise, compile, generate, inspect, load, options, plot, protect, report, run, vectors
 from .errors import InternalError, PimccWarning, UserError
 from .program import Generation, Program, Simulation
 from .results import Report, Result
@@ -18,5 +18,4 @@ from .sweeps import sweep
 
 __all__ = ["Chip", "Generation", "InternalError", "PimccWarning", "Program", "Report", "Result", "Simulation",
            "UserError", "__version__", "accuracy", "advise", "compile", "generate", "inspect", "load", "options",
-           "protect",
-           "report", "run", "sweep", "vectors"]
+           "plot", "protect", "report", "run", "sweep", "vectors"]

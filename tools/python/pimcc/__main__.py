@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def main() -> None:
+    os.environ.setdefault("PIMCC_PYTHON", sys.executable)
     os.execv(Path(__file__).parent / "bin" / "pimcc", ["pimcc", *sys.argv[1:]])
 
 

@@ -1,5 +1,6 @@
 """One function for each command. Keywords are the command's options."""
 
+import json
 import os
 import tempfile
 from collections.abc import Mapping
@@ -15,8 +16,10 @@ from .results import Path, Report, Result
 if TYPE_CHECKING:
     import onnx
     import pandas
+    from matplotlib.axes import Axes
 
 Model = Union[Path, "onnx.ModelProto"]
+Subject = Union[Program, Execution, "pandas.DataFrame", Path, list[Any], tuple[Any, ...], dict[str, Any]]
 
 COMMANDS = ("accuracy", "advise", "compile", "generate", "inspect", "protect", "report", "run", "sim", "sweep",
             "vectors")
@@ -111,10 +114,23 @@ def vectors(program: Union[Program, Path], output: Path, inputs: Inputs = None, 
     return Result(call("vectors", chip_options(chip), {"program": program, **keywords}))
 
 
-def report(subject: Union[Program, Execution, "pandas.DataFrame", Path], output: Optional[Path] = None,
-           **options: Any) -> Report:
-    """The page on a program, a run, a sweep's table, or the folder of one. It is also written to any `output`."""
+def plot(subject: Union[Subject, Result], chart: Optional[str] = None, ax: Optional["Axes"] = None) -> "Axes":
+    """Draws a chart of any result, or of anything that `report` takes, with matplotlib."""
+    return (subject if isinstance(subject, Result) else report(subject)).plot(chart, ax)
+
+
+def report(subject: Subject, output: Optional[Path] = None, **options: Any) -> Report:
+    """The page on a program, a run, a sweep's table, or the folder of one. It is also written to any `output`.
+
+    Programs in a list, or by name in a dict, stand side by side.
+    """
     keywords = {"output": output, **options}
+    if isinstance(subject, (list, tuple, dict)):
+        for_each = {name: value for name, value in options.items() if name not in ("figures", "title")}
+        named = subject.items() if isinstance(subject, dict) else [(None, each) for each in subject]
+        compared = [{**report(each, **for_each)._contents, **({"name": str(name)} if name else {})}
+                    for name, each in named]
+        return make_report([], keywords, compared=[json.dumps(contents) for contents in compared])
     if isinstance(subject, (Program, Execution)):
         return subject.report(**keywords)
     if isinstance(subject, (str, os.PathLike)):

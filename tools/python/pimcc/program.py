@@ -1,8 +1,9 @@
 """A compiled program, and what running it gives."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Optional, Union
+from typing import TYPE_CHECKING, Any, Optional, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,9 @@ from ._options import Option
 from .chip import ChipLike, chip_options
 from .results import Path, Report, Result
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 Array = Union[ArrayLike, Path]
 Inputs = Union[Mapping[str, Array], Array, None]
 
@@ -21,12 +25,26 @@ CHIP_KEYWORDS = ("target", "core_count", "chips", "crossbar_count", "crossbar_si
 
 def make_report(given: list[Option], keywords: Mapping[str, Any], **subject: Any) -> Report:
     def write(file: Path) -> Outcome:
-        return call("report", given, {**keywords, "output": file}, **subject)
+        return call("report", given, {**keywords, "output": file, "figures": None}, **subject)
 
-    return Report(call("report", given, keywords, **subject).text, write)
+    return Report(call("report", given, keywords, **subject), write)
 
 
-class Program(Result):
+class Reported(Result):
+    """A result that has a report, which is how it shows and plots itself."""
+
+    @abstractmethod
+    def report(self) -> Report: ...
+
+    def plot(self, chart: Optional[str] = None, ax: Optional["Axes"] = None) -> "Axes":
+        """Draws a chart of its report with matplotlib."""
+        return self.report().plot(chart, ax)
+
+    def _repr_html_(self) -> Optional[str]:
+        return self.report()._repr_html_()
+
+
+class Program(Reported):
     """Instructions and weights for one chip, from `compile` or `load`. Its keys are those of the compiler's report."""
 
     def __init__(self, outcome: Outcome, handle: _core.ProgramHandle, folder: Optional[Path] = None) -> None:
@@ -51,11 +69,8 @@ class Program(Result):
         """The page on where its time and energy go."""
         return make_report(chip_options(chip), options, program=self._handle)
 
-    def _repr_html_(self) -> Optional[str]:
-        return self.report()._repr_html_()
 
-
-class Execution(Result):
+class Execution(Reported):
     """A result that comes from a `program`."""
 
     def __init__(self, outcome: Outcome, program: Program, chip: ChipLike, options: Mapping[str, Any]) -> None:
@@ -67,9 +82,6 @@ class Execution(Result):
     def report(self, **options: Any) -> Report:
         """The page on the program, on the chip of this run."""
         return self.program.report(self._chip, **{**self._chip_keywords, **options})
-
-    def _repr_html_(self) -> Optional[str]:
-        return self.report()._repr_html_()
 
 
 class Simulation(Execution):

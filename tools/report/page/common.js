@@ -1,9 +1,9 @@
-// What both kinds of page share: elements, units and the theme. Data only ever becomes text nodes.
+// What all kinds of page share: elements, units and the theme. Data only ever becomes text nodes.
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
-const palette = ["#2f6fce", "#e8833a", "#3a9e6e", "#c8463d", "#8a63c7", "#2aa5b8", "#b8952a", "#d066a6", "#7b8794"];
+const { palette } = data;
 const fontFamily = "system-ui, sans-serif";
 document.title = `${data.title} · pimcc`;
 
@@ -58,6 +58,11 @@ const formats = {
 };
 
 const spaced = (name) => name.replaceAll("_", " ");
+const counted = (count, noun) => `${formats.count(count)} ${noun}${count === 1 ? "" : "s"}`;
+const shortened = (name, most) => (name.length > most ? `…${name.slice(1 - most)}` : name);
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+// A program from another compiler lacks some figures, and most have no writes, links or tokens.
+const shown = (value, format) => (value ? format(value) : "");
 const isMissing = (value) => value === undefined || value === null;
 
 function heading(subtitle) {
@@ -81,17 +86,29 @@ function section(title, remark, className = "") {
   return { title, node, tools, controls };
 }
 
+// After Back a browser would fill in the controls without telling the page. So the page keeps their values itself.
+function remembered(key, control, onchange) {
+  const property = control.type === "checkbox" ? "checked" : "value";
+  control.autocomplete = "off";
+  control[property] = history.state?.[key] ?? control[property];
+  control.addEventListener(control.type === "number" ? "input" : "change", () => {
+    onchange();
+    history.replaceState({ ...history.state, [key]: control[property] }, "");
+  });
+  return control;
+}
+
 // `choices` maps values to their labels.
 function selector(parent, label, choices, initial, onchange) {
   const options = Object.entries(choices).map(([value, text]) => element("option", { value }, text));
-  const select = element("select", { onchange }, ...options);
+  const select = element("select", {}, ...options);
   select.value = initial;
-  parent.append(element("label", {}, `${label} `, select));
-  return select;
+  parent.append(element("label", {}, element("span", {}, `${label} `), select));
+  return remembered(`select ${label}`, select, onchange);
 }
 
 function checkbox(parent, label, onchange) {
-  const box = element("input", { type: "checkbox", checked: true, onchange });
+  const box = element("input", { type: "checkbox", checked: true });
   parent.append(element("label", {}, box, ` ${label}`));
-  return box;
+  return remembered(`box ${label}`, box, onchange);
 }

@@ -20,10 +20,10 @@ function csvCell(value) {
 
 const csvTitle = (title, format) => (format?.unit ? `${title} (${format.unit})` : title);
 
-// `lines` gives the titles, and then the rows.
+// `lines` gives the titles, and then the rows. Without a byte-order mark, spreadsheets do not take the text for UTF-8.
 function offerCsv(panel, lines) {
   const text = () => lines().map((line) => `${line.map(csvCell).join(",")}\n`).join("");
-  panel.tools.append(button("CSV", `Save the numbers of ${panel.title}`, () => download(panel, "csv", new Blob([text()], { type: "text/csv" }))));
+  panel.tools.append(button("CSV", `Save the numbers of ${panel.title}`, () => download(panel, "csv", new Blob(["\ufeff", text()], { type: "text/csv" }))));
 }
 
 // A white canvas with the resolution for print, and its context in CSS pixels.
@@ -36,15 +36,16 @@ function paper(height) {
   return context;
 }
 
+const mostLegendEntries = 12;
+
 // The picture with a legend below it. Each entry is [colour, text].
 function withLegend(picture, entries) {
-  const [margin, lineHeight, mark, gap, mostEntries] = [10, 18, 14, 16, 120];
-  const shown = entries.slice(0, mostEntries);
-  if (entries.length > mostEntries) shown.push([inks.light.paper, `and ${entries.length - mostEntries} more`]);
+  const [margin, lineHeight, mark, gap, longestText] = [10, 18, 14, 16, 36];
   const measurer = paper(1);
   const top = picture.height / dotsPerPixel;
   let [x, y] = [pictureWidth, top - lineHeight / 2];
-  const placed = shown.map(([colour, text]) => {
+  const placed = entries.map(([colour, name]) => {
+    const text = shortened(name, longestText);
     const width = mark + measurer.measureText(text).width + gap;
     if (x + width > pictureWidth) [x, y] = [margin, y + lineHeight];
     x += width;

@@ -1,49 +1,45 @@
 // The page on one program.
 
-// A program from another compiler lacks some figures, and most have no writes, links or tokens.
-const shown = (value, format) => (value ? format(value) : "");
-
-function showHeadline() {
-  const chips = chip.chips > 1 ? `${chip.chips} chips of ` : "";
-  heading(`${chip.name}: ${chips}${coresPerChip} cores × ${chip.crossbars} crossbars of ${chip.crossbar_size}, ${timing.timing_rules} timing rules`);
-  const bound = compiled.lower_bound_ns;
-  const crossbars = timing.cores.reduce((sum, core) => sum + core.crossbars, 0);
-  main.append(figures([
-    [runs.context ? "Latency of a token, with the cache full" : "Latency", formats.time(timing.latency_ns), shown(bound, () => `${(latency / bound).toFixed(1)}× the bound of ${formats.time(bound)}`)],
+function showAnswer() {
+  heading([data.name, chip.description].filter(Boolean).join(" · "));
+  const cards = figures([
+    ["Fit", ...fitOf(data)],
+    ["Accuracy on the chip", ...accuracyOf(data)],
+    [runs.context ? "Latency of a token, with the cache full" : "Latency", formats.time(timing.latency_ns), ""],
     ["Energy", formats.energy(timing.energy_pj), `${formats.share(timing.energy_by_component_pj.static / (timing.energy_pj || 1))} static`],
-    ["Cores", `${usedCores.size} of ${chip.cores}`, `${formats.area(chip.area_mm2)} in all, estimated`],
-    ["Crossbars", formats.count(crossbars), `computing ${formats.share(timing.crossbar_utilisation)} of the time`],
+    ["Distance from the bound", ...distanceOf(data)],
+  ]);
+  const limits = [limitOf(data), chip.chips > 1 ? linkVerdict() : ""];
+  main.append(element("div", { className: "answer cards wide" }, cards, element("p", {}, element("strong", {}, "What limits it. "), limits.join(" "))));
+}
+
+function showGeneration() {
+  const attention = data.by_kind.attention?.critical_ns ?? 0;
+  const homes = Object.entries(runs.cache_bytes).filter(([, bytes]) => bytes > 0).map(([memory, bytes]) => `${formats.bytes(bytes)} ${memory}`);
+  main.append(figures([
+    ["First token", formats.time(runs.first_token_ns), `after the prefill of a prompt of ${runs.prompt_length}, for ${formats.energy(runs.first_token_energy_pj)}`],
+    ["Tokens a second", formats.large(runs.tokens_per_s), `just after that prompt, in ${counted(runs.batch, "sequence")}`],
+    ["Energy a token", formats.energy(runs.energy_pj_per_token), `${formats.bytes(runs.global_bytes_per_token)} through the global memory`],
+    ["Attention", formats.share(attention / latency), "of a token's time, with the cache full"],
+    ["Cache", formats.bytes(sum(Object.values(runs.cache_bytes))), `for ${counted(runs.context, "token")}; by memory: ${homes.join(", ")}`],
+  ]));
+}
+
+function showOtherFigures() {
+  main.append(Object.assign(figures([
+    ["Area", formats.area(timing.area_mm2), "estimated"],
+    ["Utilisation", formats.share(timing.crossbar_utilisation), "of the mapped crossbars' time"],
     ["Instructions", formats.count(timing.instructions), `${formats.bytes(timing.traffic.message_bytes)} between cores`],
     ["Speed", shown(timing.tops, formats.tops), shown(timing.macs, (macs) => `${formats.count(macs)} MACs`)],
     ["Power", shown(timing.power_w, formats.power), ""],
     ["Efficiency", shown(timing.tops_per_w, formats.topsPerWatt), ""],
-    ["Density", shown(timing.tops_per_mm2, formats.topsPerArea), `on ${formats.area(chip.area_mm2)}`],
+    ["Density", shown(timing.tops_per_mm2, formats.topsPerArea), ""],
     ["Cells filled", shown(timing.cell_occupancy, formats.share), "in the mapped crossbars"],
     ["Interval", shown(runs.interval_ns, formats.time), `with ${runs.samples_in_flight} samples in flight`],
     ["Chips", chip.chips > 1 ? String(chip.chips) : "", `${formats.bytes(timing.traffic.link_bytes)} over their links`],
     ["Cells written", shown(timing.cell_writes, formats.large), "in each run"],
     ["Lifetime", shown(timing.lifetime_runs, (count) => `${formats.large(count)} runs`), "of the most-written cell"],
-    ["First token", shown(runs.first_token_ns, formats.time), `after a prompt of ${runs.prompt_length}, in a context of ${runs.context}`],
-    ["Tokens a second", shown(runs.tokens_per_s, formats.large), "just after that prompt"],
-    ["Energy a token", shown(runs.energy_pj_per_token, formats.energy), shown(runs.global_bytes_per_token, (bytes) => `${formats.bytes(bytes)} through the global memory`)],
-  ]));
-}
-
-const largestFirst = (parts) => Object.entries(parts).filter(([, value]) => value > 0).sort((a, b) => b[1] - a[1]);
-
-function showCriticalPath() {
-  const longest = timing.layers.filter((layer) => layer.critical_ns > 0).sort((a, b) => b.critical_ns - a.critical_ns).slice(0, 12);
-  const series = largestFirst(timing.critical_by_cause_ns).map(([cause, time]) => ({
-    name: spaced(cause), legend: `${spaced(cause)} ${formats.share(time / latency)}`, values: longest.map((layer) => layer.critical_by_cause_ns[cause]),
-  }));
-  bars(section("Critical path", "The layers with most of it, by cause. The legend has the whole path's shares."), "layer",
-    longest.map((layer) => layer.name), series, formats.time);
-}
-
-function showComponents(title, remark, name, byComponent, format) {
-  const parts = largestFirst(byComponent);
-  if (parts.length === 0) return;
-  bars(section(title, remark), "component", parts.map(([part]) => spaced(part)), [{ name, values: parts.map(([, value]) => value) }], format);
+  ]), { className: "figures minor" }));
 }
 
 function showLinks() {
@@ -102,10 +98,14 @@ function showLayers() {
   table(section("Layers", remark, "wide"), [
     { title: "layer", value: (layer) => layer.name, swatch: (layer) => layerColour(layer.name), isName: true },
     { title: "lowering", value: mapped("lowering") },
+    { title: "chips", value: (layer) => (chip.chips > 1 ? layer.chips.join(" ") : null) },
+    { title: "kind of core", value: (layer) => (kinds.length > 1 ? mapped("kind")(layer) : null) },
     { title: "bits", value: widths },
     { title: "phases", value: phases },
     { title: "replicas", value: mapped("replicas"), format: formats.count },
     { title: "crossbars", value: mapped("crossbars"), format: formats.count },
+    { title: "MACs", value: (layer) => layer.macs || null, format: formats.large },
+    { title: "utilisation", value: (layer) => (layer.mvmuls > 0 ? layer.utilisation : null), format: formats.share },
     { title: "mvmuls", value: (layer) => layer.mvmuls, format: formats.count },
     ...["busy", "first", "last"].map((title) => ({ title, value: (layer) => layer[`${title}_ns`], format: formats.time })),
     { title: "energy", value: (layer) => layer.energy_pj, format: formats.energy },
@@ -113,13 +113,14 @@ function showLayers() {
   ], timing.layers);
 }
 
-showHeadline();
+showAnswer();
+if (runs.context) showGeneration();
+showOtherFigures();
 showMeshByLayer();
 showMeshByLoad();
+showPartsOfChip();
 showTimeline();
-showCriticalPath();
-showComponents("Energy by component", "Static energy is the chip's static power times the latency.", "energy", timing.energy_by_component_pj, formats.energy);
-showComponents("Area by component", "Of the whole chip, used or not; an estimate.", "area", timing.area_by_component_mm2, formats.area);
+data.bars.forEach((description) => bars(description, { className: description.name === "generation" ? "wide" : "" }));
 showLinks();
 if (compiled.local_memory) showMemory(compiled.local_memory);
 if (compiled.lower_bounds) showBounds();

@@ -1,71 +1,29 @@
 // The page on a sweep.
-const measured = data.rows.filter((row) => row.latency_ns !== undefined);
-const distinct = (key, rows = data.rows) => [...new Set(rows.map((row) => row[key]))];
-const varies = (key) => distinct(key, measured).length > 1;
-const metrics = Object.fromEntries(Object.entries({
-  latency_ns: { title: "latency", format: formats.time, logarithmic: true },
-  interval_ns: { title: "interval", format: formats.time, logarithmic: true },
-  first_token_ns: { title: "first token", format: formats.time, logarithmic: true },
-  tokens_per_s: { title: "tokens a second", format: formats.large, logarithmic: true, higherIsBetter: true },
-  energy_pj: { title: "energy", format: formats.energy, logarithmic: true },
-  global_bytes_per_token: { title: "global bytes a token", format: formats.bytes, logarithmic: true },
-  area_mm2: { title: "area", format: formats.area, logarithmic: true },
-  tops: { title: "speed", format: formats.tops, logarithmic: true, higherIsBetter: true },
-  power_w: { title: "power", format: formats.power, logarithmic: true },
-  tops_per_w: { title: "efficiency", format: formats.topsPerWatt, logarithmic: true, higherIsBetter: true },
-  tops_per_mm2: { title: "density", format: formats.topsPerArea, logarithmic: true, higherIsBetter: true },
-  device_accuracy: { title: "accuracy", format: formats.share, higherIsBetter: true },
-  device_error: { title: "error", format: (error) => error.toPrecision(3), logarithmic: true },
-  crossbar_utilisation: { title: "utilisation", format: formats.share, higherIsBetter: true },
-  cell_occupancy: { title: "cells filled", format: formats.share, higherIsBetter: true },
-  macs: { title: "MACs", format: formats.count },
-  crossbars_used: { title: "crossbars", format: formats.count },
-  chips: { title: "chips used", format: formats.count, usual: 1 },
-  cell_writes: { title: "cells written", format: formats.large, logarithmic: true, usual: 0 },
-  lifetime_runs: { title: "lifetime in runs", format: formats.large, logarithmic: true, higherIsBetter: true },
-}).filter(([key, { usual }]) => measured.some((row) => !isMissing(row[key]) && row[key] !== usual)));
-const models = distinct("model");
-const settingName = (row) => data.keys.map((key) => `${key}=${row[key]}`).join(", ");
-const pointName = (row) => [models.length > 1 ? row.model : "", settingName(row)].filter(Boolean).join(", ");
-const costOf = (row, key) => (metrics[key].higherIsBetter ? -row[key] : row[key]);
-const isOk = (row) => row.status === "ok";
-const searchedBest = (model) => Object.entries(data.best_by_model ?? {}).find(([name]) => name === model)?.[1];
-const isBest = (row) => Boolean(searchedBest(row.model)) && isOk(row) && settingName(searchedBest(row.model)) === settingName(row);
-
-// The filters, which the cards, the plot and the tables all follow.
-const hiddenModels = new Set();
-const limits = new Map();  // by key
-const followers = [];
-const refresh = () => followers.forEach((follow) => follow());
-const passes = (row) => !hiddenModels.has(row.model) &&
-  [...limits].every(([key, limit]) => !isMissing(row[key]) && costOf(row, key) <= costOf({ [key]: limit }, key));
 
 function showFilters() {
   const count = (status) => data.rows.filter((row) => row.status === status).length;
   const counts = [[data.rows.filter((row) => row.pareto).length, "on the Pareto front"], [count("refused"), "refused"],
     [count("mismatch"), "with outputs that differ"], [count("bug"), "that met a bug"]];
   const summary = counts.filter(([number]) => number > 0).map(([number, text]) => `; ${number} ${text}`).join("");
-  const panel = section("Filters", `${data.rows.length} of ${data.points} points are done${summary}.`, "wide");
-  for (const model of models.length > 1 ? models : []) {
-    const box = checkbox(panel.controls, model, () => toggleModel(model));
-    followers.push(() => { box.checked = !hiddenModels.has(model); });
-  }
-  const budgets = [["area_mm2", "area ≤", "mm²", 1], ["power_w", "power ≤", "W", 1], ["latency_ns", "latency ≤", "µs", 1e3],
+  const panel = section("Filters", `Done: ${formats.count(data.rows.length)} of ${counted(data.points, "point")}${summary}.`, "wide");
+  for (const model of models.length > 1 ? models : []) modelBoxes.set(model, checkbox(panel.controls, model, refresh));
+  const limits = [["area_mm2", "area ≤", "mm²", 1], ["power_w", "power ≤", "W", 1], ["latency_ns", "latency ≤", "µs", 1e3],
     ["energy_pj", "energy ≤", "µJ", 1e6], ["device_accuracy", "accuracy ≥", "%", 0.01], ["device_error", "error ≤", "", 1]];
-  for (const [key, label, unit, factor] of budgets.filter(([name]) => name in metrics)) {
-    const input = element("input", { type: "number", name: key, min: 0, step: "any" });
-    input.oninput = () => {
-      if (Number.isNaN(input.valueAsNumber)) limits.delete(key);
-      else limits.set(key, input.valueAsNumber * factor);
-      refresh();
-    };
+  for (const [key, label, unit, factor] of limits.filter(([name]) => name in metrics)) {
+    const input = remembered(key, element("input", { type: "number", name: key, min: 0, step: "any" }), refresh);
+    budgetInputs.push({ key, input, factor });
     panel.controls.append(element("label", {}, `${label} `, input, ` ${unit}`));
   }
+  const effect = panel.node.appendChild(element("p", { className: "effect" }));
+  followers.push(() => { effect.textContent = describeFiltering(); });
 }
 
-function toggleModel(model) {
-  if (!hiddenModels.delete(model)) hiddenModels.add(model);
-  refresh();
+function describeFiltering() {
+  const hidden = data.rows.filter((row) => !passes(row));
+  const refused = hidden.filter((row) => row.status === "refused").length;
+  const unjudged = data.rows.filter((row) => passes(row) && budgets.some(([key]) => isMissing(row[key]))).length;
+  return [shown(hidden.length, (count) => `The filters hide ${counted(count, "point")}${shown(refused, () => `, ${refused} of them refused`)}.`),
+    shown(unjudged, (count) => `Still listed, with no figure to hold against a budget: ${counted(count, "refused point")}.`)].join(" ").trim();
 }
 
 function cardsOf(model) {
@@ -89,90 +47,32 @@ function cardsOf(model) {
 
 function showCards() {
   const place = main.appendChild(element("div", { className: "cards wide" }));
-  followers.push(() => place.replaceChildren(...models.filter((model) => !hiddenModels.has(model)).map(cardsOf)));
+  followers.push(() => place.replaceChildren(...models.filter((model) => !isModelHidden(model)).map(cardsOf)));
 }
 
-// The rows that no other beats on the two axes shown, from left to right.
-function frontOf(rows, xKey, yKey) {
-  const front = [];
-  for (const row of [...rows].sort((a, b) => costOf(a, xKey) - costOf(b, xKey) || costOf(a, yKey) - costOf(b, yKey))) {
-    if (front.length === 0 || costOf(row, yKey) < costOf(front.at(-1), yKey)) front.push(row);
-  }
-  return front;
-}
-
-function axisFor(key, rows) {
-  const { title, format, logarithmic } = metrics[key];
-  const values = rows.map((row) => row[key]).sort((a, b) => a - b);
-  const isWide = logarithmic && values[0] > 0 && values.at(-1) > 8 * values[0];
-  const isRound = (value) => /^[125]\.00/.test(value.toExponential(2));
-  return {
-    type: isWide ? "logarithmic" : "linear",
-    ...(isWide ? { min: values[0] / 1.2, max: values.at(-1) * 1.2 } : {}),
-    title: { display: true, text: title },
-    ticks: { maxRotation: 0, callback: (value) => (!isWide || isRound(value) ? format(value, 4) : null) },
-  };
-}
-
-function showParetoPlot() {
-  const score = ["device_accuracy", "device_error"].find((key) => key in metrics);
-  const panel = section("Pareto plot", `Filled points are on their model's front in latency, energy${score ? `, ${metrics[score].title}` : ""} ` +
-    "and area together, and a cross has outputs that differ. The line joins the best for the two axes shown.", "wide");
-  const titles = Object.fromEntries(Object.entries(metrics).map(([key, metric]) => [key, metric.title]));
-  const groupings = ["model", ...data.keys];
-  const [firstX, firstY] = score ? ["energy_pj", score] : ["area_mm2", "latency_ns"];
-  const x = selector(panel.controls, "Across", titles, firstX, refresh);
-  const y = selector(panel.controls, "Up", titles, firstY, refresh);
-  const hiddenValues = new Set();  // of the key that gives the colours
-  const colour = selector(panel.controls, "Colour", Object.fromEntries(groupings.map((key) => [key, key])), groupings.find(varies) ?? "model", () => {
-    hiddenValues.clear();
-    refresh();
+// Of too many points, some from along the Pareto front; the CSV file has all.
+function showStackedBars(description) {
+  const mostBars = 24;
+  // Earlier releases did not measure the parts.
+  const rows = measured.filter((row) => isOk(row) && description.series[0].column in row);
+  if (rows.length === 0) return;
+  const parts = description.series.filter(({ column }) => rows.some((row) => row[column] > 0));
+  const barsOf = (chosen) => ({
+    labels: chosen.map((row) => pointName(row) || row.model),
+    series: parts.map((part) => ({ ...part, values: chosen.map((row) => row[part.column]) })),
   });
-  const isHidden = (value) => (colour.value === "model" ? hiddenModels : hiddenValues).has(value);
-  const toggle = (value) => {
-    if (colour.value === "model") return toggleModel(value);
-    if (!hiddenValues.delete(value)) hiddenValues.add(value);
-    return refresh();
-  };
-  const visible = () => measured.filter((row) => passes(row) && !isHidden(row[colour.value]) && !isMissing(row[x.value]) && !isMissing(row[y.value]));
-  const points = (rows) => rows.map((row) => ({ x: row[x.value], y: row[y.value], row }));
-
-  function config(ink) {
-    const rows = visible();
-    const values = distinct(colour.value, measured);
-    const groups = values.map((value, index) => {
-      const pen = palette[index % palette.length];
-      return { label: `${colour.value} ${value}`, data: points(rows.filter((row) => row[colour.value] === value)), hidden: isHidden(value),
-        borderColor: pen, borderWidth: 2, clip: false, backgroundColor: ({ raw }) => (raw?.row.pareto ? pen : ink.paper),
-        pointRadius: ({ raw }) => (raw && isBest(raw.row) ? 9 : 5), pointStyle: ({ raw }) => (!raw || isOk(raw.row) ? "circle" : "crossRot") };
-    });
-    const fronts = models.map((model) => ({
-      label: "", showLine: true, pointRadius: 0, pointHitRadius: 0, pointHoverRadius: 0, borderColor: "#9aa4b2", borderWidth: 1,
-      data: points(frontOf(rows.filter((row) => row.model === model && isOk(row)), x.value, y.value)),
-    }));
-    const generateLabels = () => groups.map((group, index) =>
-      ({ text: group.label, fillStyle: group.borderColor, lineWidth: 0, fontColor: ink.text, hidden: group.hidden, datasetIndex: index }));
-    return {
-      type: "scatter",
-      data: { datasets: [...groups, ...fronts] },
-      options: {
-        scales: { x: axisFor(x.value, rows), y: axisFor(y.value, rows) },
-        plugins: {
-          legend: { labels: { generateLabels }, onClick: (_, item) => toggle(values[item.datasetIndex]) },
-          tooltip: {
-            filter: (item) => item.dataset.label !== "",
-            callbacks: { label: ({ raw }) => `${pointName(raw.row)}: ${metrics[x.value].format(raw.x)}, ${metrics[y.value].format(raw.y)}` },
-          },
-        },
-      },
-    };
+  function fewOf(all) {
+    if (all.length <= mostBars) return all;
+    const front = all.filter((row) => row.pareto);
+    const sorted = (front.length > 0 ? front : all).sort((a, b) => a.latency_ns - b.latency_ns);
+    return sorted.filter((_, index) => index % Math.ceil(sorted.length / mostBars) === 0);
   }
-  const lines = () => {
-    const [names, axes] = [[...groupings, "status", "pareto"], [x.value, y.value]];
-    return [[...names, ...axes.map((key) => csvTitle(metrics[key].title, metrics[key].format))],
-      ...visible().map((row) => [...names, ...axes].map((key) => row[key]))];
-  };
-  followers.push(chart(panel, { height: 460, config, lines }).redraw);
+  const remark = description.remark + shown(rows.length > mostBars, () => ` Of more than ${mostBars} points, some on the Pareto front are drawn.`);
+  const panel = bars({ ...description, remark }, {
+    className: "wide", height: 130 + 18 * Math.min(rows.length, mostBars),
+    drawn: () => barsOf(fewOf(rows.filter(passes))), saved: () => barsOf(rows.filter(passes)),
+  });
+  followers.push(panel.plot.redraw);
 }
 
 function showTables() {
@@ -197,5 +97,6 @@ heading(`${models.join(", ")} on ${distinct("chip").join(", ")}, ${distinct("tim
 showFilters();
 showCards();
 if (measured.length > 0) showParetoPlot();
+data.bars.forEach(showStackedBars);
 showTables();
 refresh();

@@ -124,6 +124,8 @@ function describeMoment(core, time) {
   return `Core ${core} at ${formats.time(time, 6)}: ${work || (usedCores.has(core) ? "waiting" : "idle")}`;
 }
 
+let showInTimeline = null;  // takes a core's number
+
 function showTimeline() {
   const panel = section("Timeline", "The wheel with Ctrl zooms in time, and with Shift on cores; drag or use the arrow keys to pan. " +
     `Tall rows show arrays, vector unit and copies apart. Gaps under ${formats.time(data.timeline.resolution_ns)} are closed.`, "wide");
@@ -154,4 +156,10 @@ function showTimeline() {
     lines: () => [["core", "unit", "layer", "start (ns)", "end (ns)"], ...collect((lane, start, end) => [lane.core, unitNames[lane.unit], lane.name, start, end])],
   });
   steerTimeline(panel, plot, view);
+  showInTimeline = (core) => {
+    view.reset();
+    view.place("y", core - 0.5, 1);
+    plot.redraw();
+    panel.node.scrollIntoView();
+  };
 }

@@ -19,6 +19,7 @@
 #include "tools/studies/check/checking.h"
 #include "tools/studies/check/reference_model.h"
 #include "tools/studies/check/simulation.h"
+#include "tools/studies/sweep/sweep_table.h"
 
 namespace pimcc {
 namespace {
@@ -47,7 +48,7 @@ std::string describe(const CompileOptions& options) {
 
 void add_timing(const Sweep& sweep, const Program& program, Objective objective, Json& row) {
   const Chip& chip = *program.chip;
-  const TimingResult alone = run_timing(program, chip, {.critical_path = false});
+  const TimingResult alone = run_timing(program, chip);
   TimingResult stream = alone;
   if (sweep.interval_samples > 1) {
     stream =
@@ -61,12 +62,16 @@ void add_timing(const Sweep& sweep, const Program& program, Objective objective,
       .set("energy_pj", as_used.energy_pj)
       .set("energy_pj_per_input", *merit_of(as_used, program, chip).energy_pj_per_input)
       .set("crossbar_utilisation", as_used.crossbar_utilisation);
+  kEnergyColumns.fill(row, as_used.component_pj);
+  kAreaColumns.fill(row, alone.area_mm2_by_part);
+  kCriticalColumns.fill(row, alone.critical_ns);
 }
 
 /// The columns that other models have are then those of a step.
 void add_generation(const Program& program, const GenerationLengths& lengths, Json& row) {
   const Chip& chip = *program.chip;
-  const GenerationTiming timing = time_generation(program, chip, std::vector(program.sequences, lengths));
+  const std::vector sequences(program.sequences, lengths);
+  const GenerationTiming timing = time_generation(program, chip, sequences);
   constexpr double kMilliwattsPerWatt = 1e3;
   row.merge(timing.to_json())
       .set("latency_ns", timing.mean_step_ns)
@@ -74,6 +79,10 @@ void add_generation(const Program& program, const GenerationLengths& lengths, Js
       .set("power_w", timing.mean_step_pj / timing.mean_step_ns / kMilliwattsPerWatt)
       .set("area_mm2", area_mm2(program, chip))
       .set("chips", chip.chips);
+  const TimingResult last = time_last_step(program, chip, sequences);
+  kEnergyColumns.fill(row, timing.mean_component_pj, timing.tokens_per_step);
+  kAreaColumns.fill(row, last.area_mm2_by_part);
+  kCriticalColumns.fill(row, last.critical_ns, timing.mean_step_ns / last.total_ns);
 }
 
 CompiledProgram compile_point(const SweepModel& model, const SweepSetting& setting) {

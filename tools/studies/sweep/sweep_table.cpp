@@ -1,5 +1,6 @@
 #include "tools/studies/sweep/sweep_table.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -58,6 +59,14 @@ constexpr std::array kMeasuredColumns = {"status",
 constexpr std::array<std::string_view, 8> kColumnsOfWords = {"status",       "pareto",  "match",  "chip",
                                                              "timing_rules", "version", "reason", "weights_missing"};
 
+std::vector<std::string> measured_columns() {
+  std::vector<std::string> columns(kMeasuredColumns.begin(), kMeasuredColumns.end());
+  for (const PartColumns& of_parts : {kEnergyColumns, kAreaColumns, kCriticalColumns}) {
+    for (size_t part = 0; part < of_parts.parts.size(); ++part) columns.push_back(of_parts.name(part));
+  }
+  return columns;
+}
+
 using Drawbacks = std::array<double, 4>;
 
 /// Less is better.
@@ -112,18 +121,22 @@ void mark_pareto_front(std::vector<Json>& rows) {
   }
 }
 
+std::string PartColumns::name(size_t part) const { return fmt::format("{}_{}_{}", prefix, parts[part], unit); }
+
+void PartColumns::fill(Json& row, std::span<const double> values, double factor) const {
+  for (size_t part = 0; part < parts.size(); ++part) row.set(name(part), values[part] * factor);
+}
+
 std::vector<std::string> numeric_columns() {
-  std::vector<std::string> columns;
-  for (const char* column : kMeasuredColumns) {
-    if (std::ranges::count(kColumnsOfWords, column) == 0) columns.emplace_back(column);
-  }
+  std::vector<std::string> columns = measured_columns();
+  std::erase_if(columns, [](const std::string& column) { return std::ranges::count(kColumnsOfWords, column) > 0; });
   return columns;
 }
 
 std::string results_to_csv(const Json& results) {
   std::vector<std::string> columns = {"model"};
   for (const Json& key : results.at("keys").items()) columns.push_back(key.as_string());
-  for (const char* column : kMeasuredColumns) {
+  for (const std::string& column : measured_columns()) {
     if (std::find(columns.begin(), columns.end(), column) == columns.end()) columns.emplace_back(column);
   }
   std::string text = join(columns, ",") + '\n';

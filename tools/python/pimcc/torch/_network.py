@@ -29,7 +29,7 @@ Samples = Union[Tensor, Sequence[Tensor]]
 # Weights are clipped at so many times their filter's root mean square. A guess.
 USUAL_CLIP = 2.0
 SAMPLES_KEPT = 32
-CHIPS_FOR_RATIOS = 32
+CHIPS_FOR_RATIOS = 128
 
 
 def _as_inputs(samples: Samples) -> tuple[Tensor, ...]:
