@@ -26,6 +26,7 @@ std::string_view kind_of_layer(const ProgramLayer& layer) { return kLayerKindNam
 
 std::vector<KindTotal> totals_by_kind(const TimingResult& timing, const Program& program) {
   std::vector<KindTotal> totals;
+  totals.reserve(kLayerKindNames.size());
   for (const std::string_view name : kLayerKindNames) totals.push_back({name});
   for (size_t index = 0; index < timing.layers.size(); ++index) {
     const LayerTiming& layer = timing.layers[index];

@@ -161,7 +161,7 @@ OPTION_SCENARIOS = {
     "--role": [f"generate renamed.onnx {SMALL} --prompt ids.npy --tokens 2"],
     "--dcp-window": [f"run net.onnx {SMALL} --scheduler dcp"],
     "--objective": [f"run net.onnx {SMALL} --plan plan.json",
-                    "generate decoder.onnx --json --core-count 6 --timing-only --context 8 --batch 4"],
+                    "generate decoder.onnx --json --core-count 4 --timing-only --context 8 --effort 1"],
     "--rtol": [f"run net.onnx {SMALL} --atol 0", f"sweep {COMMANDS['sweep']} --check --atol 0"],
     "--atol": [f"run net.onnx {SMALL} --rtol 0", f"sweep {COMMANDS['sweep']} --check --rtol 0"],
     "--calibrate": [f"run {COMMANDS['run']} --numerics device", f"generate {COMMANDS['generate']} --numerics device",

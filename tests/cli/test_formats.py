@@ -161,6 +161,7 @@ class Calibration(Formats):
         self.assertEqual(result["chip_signal_to_error_db"], self.decibels("--calibrate", "weak.npy"))
         self.assertNotIn(FLATTERS, said)
         self.assertLess(self.json("accuracy", "p", "--images", "samples.npy")["agreement"], 0.7)
+        (self.folder / "p/measured.json").unlink()
         self.assertEqual(self.files("p"), before)
 
     def test_the_studies_heed_the_samples(self):

@@ -123,7 +123,7 @@ class PlanTest(ProgramTest):
     def test_options_that_a_plan_would_silence_are_refused(self):
         plan = self.edited()
         for options, cause in ((["--lowering", "conv=kn2row"], "its lowering is im2col:1x1"),
-                               (["--replicas", "conv=2"], "it has 1 replicas"),
+                               (["--replicas", "conv=2"], "it has 1 replica,"),
                                (["--disable", "packing"], "made without --disable packing"),
                                (["--stop-after", "graph"], "comes before the plan")):
             self.refused("compile", MODEL, "-o", "p", "--plan", plan, *CHIP, *options, saying=cause)

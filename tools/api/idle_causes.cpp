@@ -217,7 +217,7 @@ class Table {
         {"crossbar.bank_columns", chip.crossbar.bank_columns >= chip.crossbar.columns,
          "one bank holds all the columns; lower it", kMaybeNoEffect},
         // Whether cells are noisy at all decides whether the mapper packs.
-        {"device.model device.*_noise device.stuck_* device.drift_spread", lacks_device && here_.compiler != nullptr,
+        {"device.model device.*_noise device.stuck_* device.*_spread", lacks_device && here_.compiler != nullptr,
          ideal_numerics, kMaybeNoEffect},
         {"device.* !device.differential !device.sign_in_slices", lacks_device, ideal_numerics},
         {"crossbar.signed_cells", lacks_device && has_plain_weights, ideal_numerics},

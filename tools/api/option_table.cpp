@@ -235,8 +235,9 @@ void add_options(OptionTable& table, ReportRequest& request) {
   Option& folders = table.add("folder", OptionKind::InputPath, "DIR", add_folder,
                               "A compiled program, several to set side by side, or a sweep's results");
   folders.positional().repeated().required().inputs = [&request] {
-    std::vector<std::string> inputs = request.others;
-    if (!request.folder.empty()) inputs.push_back(request.folder);
+    std::vector<std::string> inputs = files_named_by(request.folder);
+    for (const std::string& other : request.others)
+      std::ranges::copy(files_named_by(other), std::back_inserter(inputs));
     return inputs;
   };
   add_output(table, FileKind::Page, request.output, "The HTML file to write");

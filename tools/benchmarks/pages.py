@@ -14,7 +14,8 @@ POINTS = 10_000
 TIMED_CLICK = """const [control, done] = arguments, start = performance.now();
 if (control.tagName === "SELECT") control.selectedIndex = (control.selectedIndex + 1) % control.length;
 if (control.type === "number") control.value = 1e9;
-if (control.matches("select, [type=number]")) ["input", "change"].forEach((kind) => control.dispatchEvent(new Event(kind)));
+const send = (kind) => control.dispatchEvent(new Event(kind));
+if (control.matches("select, [type=number]")) ["input", "change"].forEach(send);
 else control.click();
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));"""
 CONTROLS = "button:not([title^=Save]), select, input, th, .busiest"

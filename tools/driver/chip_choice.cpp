@@ -67,7 +67,7 @@ std::string describe_chip(const Chip& chip) {
     const std::string arrays =
         array.count > 0 ? fmt::format(" x {} of {}x{}", counted(array.count, "crossbar"), array.rows, array.columns)
                         : "";
-    kinds.push_back(counted(chip.cores_of_kind(kind), name + "core") + arrays);
+    kinds.push_back(counted(chip.cores_of_kind(kind), name + "core").append(arrays));
   }
   const std::string chips =
       chip.chips > 1 ? fmt::format("{} chips{} ", chip.chips, kinds.size() > 1 ? ", each of" : " x") : "";

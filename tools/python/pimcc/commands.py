@@ -114,9 +114,11 @@ def vectors(program: Union[Program, Path], output: Path, inputs: Inputs = None, 
     return Result(call("vectors", chip_options(chip), {"program": program, **keywords}))
 
 
-def plot(subject: Union[Subject, Result], chart: Optional[str] = None, ax: Optional["Axes"] = None) -> "Axes":
+def plot(subject: Union[Subject, Result, Report], chart: Optional[str] = None, ax: Optional["Axes"] = None) -> "Axes":
     """Draws a chart of any result, or of anything that `report` takes, with matplotlib."""
-    return (subject if isinstance(subject, Result) else report(subject)).plot(chart, ax)
+    if isinstance(subject, (Result, Report)):
+        return subject.plot(chart, ax)
+    return report(subject).plot(chart, ax)
 
 
 def report(subject: Subject, output: Optional[Path] = None, **options: Any) -> Report:

@@ -17,7 +17,6 @@ function accuracyOf({ measured }) {
   }
   if (!isMissing(measured.device_error)) return [`error ${digits(measured.device_error)}`, against(digits(measured.ideal_error), measured.samples, "sample")];
   if (!isMissing(measured.device_perplexity)) return [`perplexity ${digits(measured.device_perplexity)}`, against(digits(measured.ideal_perplexity), measured.tokens, "token")];
-  if (measured.chip_signal_to_error_db === null) return ["exact", "against float32, on the input of pimcc run"];
   if (!isMissing(measured.chip_signal_to_error_db)) return [`${measured.chip_signal_to_error_db.toFixed(1)} dB`, "of signal to error against float32, on the input of pimcc run"];
   return ["not measured", "pimcc accuracy measures it, and keeps it with the program"];
 }
