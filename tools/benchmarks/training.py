@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import statistics
 import sys
 import time
 from typing import Any
@@ -54,15 +55,14 @@ class Training(Benchmark):
                 "784-256-10": nn.Sequential(nn.Flatten(), nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10))}
 
         def step_seconds(net: Any) -> float:
-            times = []
-            for _ in range(self.options.repeats):
-                start = time.perf_counter()
-                self.example.train(net, data, 1)
-                times.append(time.perf_counter() - start)
-            return min(times) / STEPS_TIMED
+            start = time.perf_counter()
+            self.example.train(net, data, 1)
+            return (time.perf_counter() - start) / STEPS_TIMED
 
         table("A training step, against a plain one", "network", "plain", *chips)
         for name, net in nets.items():
-            plain = step_seconds(net)
             on_chips = [self.example.pimcc.torch.on_chip(net, data[0][:32], chip) for chip in chips.values()]
-            row(name, f"{plain * 1e3:.1f} ms", *(f"{step_seconds(noisy) / plain:.1f}×" for noisy in on_chips))
+            # In turns, since the machine's speed drifts.
+            rounds = [[step_seconds(each) for each in (net, *on_chips)] for _ in range(self.options.repeats)]
+            plain, *noisy = map(statistics.median, zip(*rounds))
+            row(name, f"{plain * 1e3:.1f} ms", *(f"{seconds / plain:.1f}×" for seconds in noisy))

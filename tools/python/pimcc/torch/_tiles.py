@@ -25,7 +25,7 @@ def _as_one(value: Tensor) -> Tensor:
 
 class Programmed(NamedTuple):
     weights: Tensor  # as the cells hold them
-    of_zero: Tensor  # what their errors add to each output, since the DACs' code for 0 drives them too
+    errors: Tensor  # of the cells alone, which the DACs' code for 0 drives too
     variances: Optional[Tensor]  # of the weights, from copy to copy
 
 
@@ -130,9 +130,8 @@ class Tiles(nn.Module):
             errors.add_(torch.randn_like(errors), alpha=self._figure("wire_variance") ** 0.5)
         kept = self._figure("error_gain")
         errors.mul_(bounds).mul_(kept)
-        of_zero = errors.sum(1) * self._figure("input_zero")
         spread = (deviations * bounds * gain * kept).square() * (1 - 1 / copies) if copies > 1 else None
-        return Programmed(errors.addcmul_(levels, bounds, value=self._figure("product_gain")), of_zero, spread)
+        return Programmed(errors.addcmul(levels, bounds, value=self._figure("product_gain")), errors, spread)
 
     @torch.no_grad()
     def _clip(self, weight: Tensor, deviations: float) -> None:
@@ -174,10 +173,10 @@ class Tiles(nn.Module):
         norms = _norms(matrix)
         step = self._step()
         # Training takes the worst case, which is also the quickest: one copy for all pixels.
-        held, of_zero, variances = self._programmed(matrix, die, 1 if self.training else self.figures["replicas"])
+        held, errors, variances = self._programmed(matrix, die, 1 if self.training else self.figures["replicas"])
         # The errors follow the weights' size, so that training cannot outgrow them.
         effective = torch.addcmul(matrix, held.sub_(matrix.detach()), _as_one(norms)) * step
-        shift = of_zero * step * _as_one(norms[:, 0])
+        shift = errors.sum(1) * self._figure("input_zero") * step * _as_one(norms[:, 0])
         codes = self._codes(inputs)
         outputs = product(codes, effective.view_as(weight), shift if bias is None else bias + shift)
         if variances is not None:
@@ -197,12 +196,15 @@ class Tiles(nn.Module):
         clipped = inputs.clamp(*self.input_range())
         rounded = self._codes(inputs) * step
         matrix = weight.flatten(1)
-        held, of_zero, _ = self._programmed(matrix, die)
+        held, errors, _ = self._programmed(matrix, die)
 
         def power(part: Tensor, shift: Optional[Tensor] = None) -> float:
             return float((product(rounded, part.view_as(weight), shift) * self._by_filter(self.folded)).square().mean())
 
-        signal = sum(power(matrix * (self.column_of == column)) for column in range(len(self.members)))
+        zero = self._figure("input_zero") * step
+        columns = [self.column_of == column for column in range(len(self.members))]
+        signal = sum(power(matrix * own) for own in columns)
+        of_weights = sum(power((held - matrix) * own, (errors * own).sum(1) * zero) for own in columns)
         of_inputs = signal * float((rounded - clipped).square().sum() / (clipped.square().sum() + TINY))
         of_outputs = float((self.output_deviations * _norms(matrix)[:, 0] * step * self.folded).square().mean())
-        return signal, power(held - matrix, of_zero * step) + of_inputs + of_outputs
+        return signal, of_weights + of_inputs + of_outputs
