@@ -115,7 +115,8 @@ Segments contents_of(const Sheet& sheet, const BoxWork& work) {
 bool loop_over_box(TaskBuilder& builder, const BoxWork& work, Ref home) {
   const WeightLayer& layer = work.placed.layer;
   const Lowering& lowering = work.placed.lowering;
-  if (!layer.loops_under(lowering, builder.chip())) return false;
+  // The last block of a grouped convolution may leave a part without tiles.
+  if (work.part.tiles.empty() || !layer.loops_under(lowering, builder.chip())) return false;
   const Extent steps{work.box.size[0], ceil_div(work.box.size[1], lowering.form.pack[1])};
   const Sheet sheet = sheet_for(work, steps);
   const int64_t most_bytes =

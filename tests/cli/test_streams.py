@@ -1,5 +1,7 @@
 """What each optional part of a chip saves, and what it costs."""
 
+import json
+
 from onnx_models import ModelTest, node, port, reals
 from small_models import save_cnn
 
@@ -38,6 +40,14 @@ class Streams(PartsTest):
     def test_an_accumulator_turns_products_into_loops(self):
         having, lacking = self.with_and_without("accumulator.bytes=16KiB", "accumulator.bytes=0")
         self.assertLess(having["stored_instructions"], lacking["stored_instructions"] / 2)
+
+    def test_a_last_block_may_have_fewer_tiles_than_splits(self):
+        self.model([node("Conv", "x w", group=3)], [port("x", [1, 48, 4, 4])], w=reals(6, 16, 1, 1))
+        self.runs("--disable", "packing,replication", "--export-plan", "plan.json")
+        plan = json.loads((self.folder / "plan.json").read_text())
+        plan["layers"][0].update(tile_rows=16, block_filters=4, splits=2, cores=[])
+        self.write("plan.json", plan)
+        self.assertEqual(self.runs("--plan", "plan.json")["crossbars_used"], 3)
 
     def test_each_stage_keeps_values_out_of_the_local_memory(self):
         for stage in "scale", "add", "activate", "pool":

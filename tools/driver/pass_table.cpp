@@ -89,9 +89,10 @@ void drop_unused(Compilation& compilation) { eliminate_dead_code(graph_to_change
 
 void experts(Compilation& compilation) {
   Graph& graph = graph_to_change(compilation);
-  MacsByLayer ungated = count_macs(graph);
+  const MacsByLayer ungated = count_macs(graph);
   const int64_t count = gate_experts(graph);
-  for (const auto& [layer, macs] : count_macs(graph)) compilation.macs[layer] -= ungated[layer] - macs;
+  MacsByLayer gated = count_macs(graph);
+  for (const auto& [layer, macs] : ungated) compilation.macs[layer] -= macs - gated[layer];
   if (count == 0 || !compilation.options.note) return;
   compilation.options.note(
       fmt::format("{} matrices are experts, whose arrays spend energy only when they are chosen; without values, even "
