@@ -47,6 +47,13 @@ class Page(CliTest):
         self.assertIn("not stored", self.pimcc("run", "net.onnx", "-o", "program", "--core-count", 2).stderr)
         self.assertEqual((json.loads(own.read_text()), self.contents("program")["measured"]), ({"mine": 1}, {}))
 
+    def test_a_generation_leaves_its_agreement(self):
+        self.write("decoder.onnx", Decoder().model())
+        np.save(self.folder / "ids.npy", [3, 7])
+        tokens = self.json("generate", "decoder.onnx", "--prompt", "ids.npy", "--tokens", 2, "--core-count", 4, "-o",
+                           "p")
+        self.assertEqual(self.contents("p")["measured"], {"chip_agreement": tokens["chip_agreement"]})
+
     def test_one_is_never_plural(self):
         save_dense(self.folder / "net.onnx", rows=8)
         chip = ["--core-count", 1, "--crossbar-count", 1]

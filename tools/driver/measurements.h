@@ -1,4 +1,4 @@
-// How accurate `run` and `accuracy` found a program, kept with it for its report.
+// How accurate `run`, `generate` and `accuracy` found a program, kept with it for its report.
 #pragma once
 
 #include <filesystem>

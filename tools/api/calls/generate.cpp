@@ -12,6 +12,7 @@
 #include "tools/api/calls/compile.h"
 #include "tools/api/idle_settings.h"
 #include "tools/api/option_table.h"
+#include "tools/driver/measurements.h"
 #include "tools/driver/program_chip.h"
 #include "tools/studies/accuracy/calibrating.h"
 #include "tools/studies/check/chip_arithmetic.h"
@@ -239,6 +240,10 @@ GenerateResult generate(const GenerateRequest& request, const Listener& listener
     reporter.begin("timing");
     result.timing = time_generation(*result.program, result.chip, result.sequences, reporter.progress());
     if (request.breakdown) result.last_step = time_last_step(*result.program, result.chip, result.sequences);
+  }
+  if (result.chip_agreement && !request.output.empty()) {
+    const Json figures = Json::object().set("chip_agreement", *result.chip_agreement);
+    store_measurements(request.output, measurement("generate", result.chip, figures), reporter);
   }
   return reporter.finish(std::move(result));
 }

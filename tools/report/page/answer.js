@@ -18,6 +18,7 @@ function accuracyOf({ measured }) {
   if (!isMissing(measured.device_error)) return [`error ${digits(measured.device_error)}`, against(digits(measured.ideal_error), measured.samples, "sample")];
   if (!isMissing(measured.device_perplexity)) return [`perplexity ${digits(measured.device_perplexity)}`, against(digits(measured.ideal_perplexity), measured.tokens, "token")];
   if (!isMissing(measured.chip_signal_to_error_db)) return [`${measured.chip_signal_to_error_db.toFixed(1)} dB`, "of signal to error against float32, on the input of pimcc run"];
+  if (!isMissing(measured.chip_agreement)) return [formats.share(measured.chip_agreement), "of float32's tokens are picked too, after the prompt of pimcc generate"];
   return ["not measured", "pimcc accuracy measures it, and keeps it with the program"];
 }
 

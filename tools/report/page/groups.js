@@ -2,19 +2,20 @@
 
 // Links that hold this share of the critical path are said to limit the run. A convention.
 const limitingShare = 0.25;
+const groupColours = palette.slice(0, -1);  // the grey would look idle
 
 function listOfLayers(ids) {
-  const mostListed = 6;
-  const names = ids.map(layerName);
+  const [mostListed, longestName] = [6, 40];
+  const names = ids.map((id) => shortened(layerName(id), longestName));
   return names.length <= mostListed ? names.join(", ") : `${names[0]} … ${names.at(-1)} (${names.length} layers)`;
 }
 
-// `groupOf` takes a core's number.
+// `groupOf` takes a core's number. Returns the groups by name.
 function showGroups(title, noun, remark, groupOf) {
   const groups = new Map();
   for (let id = 0; id < chip.cores; id++) {
     const name = groupOf(id);
-    if (!groups.has(name)) groups.set(name, { name, size: 0, used: [], colour: palette[groups.size % palette.length] });
+    if (!groups.has(name)) groups.set(name, { name, size: 0, used: [], colour: groupColours[groups.size % groupColours.length] });
     groups.get(name).size++;
     if (usedCores.has(id)) groups.get(name).used.push(usedCores.get(id));
   }
@@ -35,8 +36,9 @@ function showGroups(title, noun, remark, groupOf) {
   return groups;
 }
 
-function showMeshOfGroups(noun, groups, groupOf, className) {
-  mesh(section(`Mesh by ${noun}`, "Grey cores are idle.", className), {
+function showGroupsWithMesh(title, noun, remark, groupOf) {
+  const groups = showGroups(title, noun, remark, groupOf);
+  mesh(section(`Mesh by ${noun}`, "Grey cores are idle.", "wide"), {
     colourOf: (core) => groups.get(groupOf(core.core)).colour,
     describe: (core) => `mostly busy with ${core.main_layer}`,
     legend: () => [...groups.values()].slice(0, mostLegendEntries).map((group) => [group.colour, `${noun} ${group.name}`]),
@@ -48,12 +50,4 @@ function linkVerdict() {
   const share = data.chip_links.critical_ns / latency;
   return `The links between chips ${share >= limitingShare ? "limit" : "do not limit"} the run: they hold ${formats.share(share)} of the critical path. ` +
     `They carry ${formats.bytes(timing.traffic.link_bytes)}, and the busiest is busy ${formats.share(data.chip_links.busiest_ns / latency)} of the time.`;
-}
-
-function showPartsOfChip() {
-  if (chip.chips > 1) showGroups("Chips", "chip", linkVerdict(), chipOf);
-  const meshes = [];
-  if (kinds.length > 1) meshes.push(["kind", showGroups("Kinds of cores", "kind", "The layers that compute on each.", kindOf), kindOf]);
-  if (hasClusters) meshes.push(["cluster", showGroups("Clusters", "cluster", "The cores of a cluster share a memory.", clusterOf), clusterOf]);
-  meshes.forEach((parts) => showMeshOfGroups(...parts, meshes.length === 1 ? "wide" : ""));
 }
