@@ -131,7 +131,7 @@ OPTION_VALUES = {
     "--plan": ["plan.json"], "generate --plan": ["decoder_plan.json"], "--export-plan": ["out/plan.json"],
     "--schedule": ["tasks.json"], "--export-tasks": ["out/tasks.json"], "--scheduler": ["dcp"],
     "opt --scheduler": ["dcp", "peft"],  # the search may choose either
-    "--conductances": ["out/cells.npz"], "generate --objective": ["energy"],
+    "--conductances": ["out/cells.npz"], "generate --objective": ["energy", "throughput"],
     "--dcp-window": ["2"], "--objective": ["throughput", "energy"], "--effort": ["1"], "opt --effort": ["0"],
     "--lowering": ["conv=vector"], "generate --lowering": ["{dense}=vector"],
     "--replicas": ["conv=3"], "generate --replicas": ["{dense}=2"], "--explain": ["conv"],

@@ -1,12 +1,14 @@
 #include "tests/random/figure_checks.h"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "ir/base/arithmetic.h"
 #include "ir/base/error.h"
 #include "sim/energy/layer_places.h"
 #include "sim/energy/merit.h"
+#include "tools/report/contents.h"
 
 namespace pimcc::testing {
 namespace {
@@ -93,6 +95,21 @@ void check_figures(const TimingResult& timing, const Program& program, const Chi
     require_share(places[layer].utilisation(timing.layers[layer], timing), 1, "a layer's utilisation");
   check_rates(timing, merit);
   check_every_group_multiplies(program);
+}
+
+void check_report(const Program& program, const Chip& chip, const Json& compile_report) {
+  const Json contents = program_contents(program, chip, compile_report, Json::object());
+  const TimingResult timing = run_timing(program, chip, {.critical_path = false});
+  const std::map<std::string, double> totals = {{"time_by_cause", timing.total_ns},
+                                                {"time_by_kind", timing.total_ns},
+                                                {"energy_by_component", timing.energy_pj},
+                                                {"area_by_component", sum_of(timing.area_mm2_by_part)}};
+  for (const Json& chart : contents.at("bars").items()) {
+    const auto total = totals.find(chart.at("name").as_string());
+    if (total == totals.end()) continue;
+    const Json& values = chart.at("series").items().front().at("values");
+    require_equal(sum_of(values.items(), &Json::as_double), total->second, total->first);
+  }
 }
 
 double check_energy_on_data(const DataMeter& meter, const TimingResult& timing, const Program& program,

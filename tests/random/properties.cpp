@@ -211,6 +211,7 @@ class Checker {
     require(has_experts ? program_.macs < all_macs : program_.macs == all_macs, "the count differs from the graph's");
     for (const int64_t samples : {1, 3})
       check_figures(run_timing(program_, subject_.chip, {.samples = samples}), program_, subject_.chip);
+    check_report(program_, subject_.chip, report_);
   }
 
   void packs() {

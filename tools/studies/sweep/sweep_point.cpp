@@ -64,7 +64,8 @@ void add_timing(const Sweep& sweep, const Program& program, Objective objective,
       .set("crossbar_utilisation", as_used.crossbar_utilisation);
   kEnergyColumns.fill(row, as_used.component_pj);
   kAreaColumns.fill(row, alone.area_mm2_by_part);
-  kCriticalColumns.fill(row, alone.critical_ns);
+  // A pipeline's run ends a little after its result is there.
+  kCriticalColumns.fill(row, alone.critical_ns, alone.total_ns > 0 ? alone.latency_ns / alone.total_ns : 1);
 }
 
 /// The columns that other models have are then those of a step.
