@@ -64,5 +64,5 @@ class Training(Benchmark):
             on_chips = [self.example.pimcc.torch.on_chip(net, data[0][:32], chip) for chip in chips.values()]
             # In turns, since the machine's speed drifts.
             rounds = [[step_seconds(each) for each in (net, *on_chips)] for _ in range(self.options.repeats)]
-            plain, *noisy = map(statistics.median, zip(*rounds))
+            plain, *noisy = (float(statistics.median(times)) for times in zip(*rounds))
             row(name, f"{plain * 1e3:.1f} ms", *(f"{seconds / plain:.1f}×" for seconds in noisy))
