@@ -49,6 +49,11 @@ function(pimcc_optimise_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
+# For a target whose folders are small, and include the same headers.
+function(pimcc_unite_all target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # The files of ARGN, one after the other. A change to one configures the build again.
 function(pimcc_read variable)
   set(text "")

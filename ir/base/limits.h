@@ -11,6 +11,7 @@ constexpr int64_t kTensorElements = int64_t{1} << 16;
 constexpr int64_t kTensorElements = int64_t{1} << 30;
 #endif
 constexpr int64_t kRank = 12;
+constexpr int32_t kElementBits = 64;
 constexpr int64_t kNodes = 1'000'000;
 constexpr int64_t kNesting = 64;  // of subgraphs, functions and JSON
 constexpr int64_t kCores = 16'384;

@@ -11,7 +11,6 @@ namespace pimcc {
 namespace {
 
 using OperandTypes = std::span<const Type* const>;
-constexpr int32_t kWidestElement = 64;
 
 bool takes_operand_count(Prim prim, size_t count) {
   const int wanted = prim_info(prim).operands;
@@ -254,7 +253,7 @@ std::string node_fault(const Node& node, OperandTypes operands) {
     return fmt::format("{} axes are over the limit of {}", node.type.shape.size(), limits::kRank);
   }
   element_count(node.type.shape);
-  if (node.type.bits < 0 || node.type.bits > kWidestElement) return "the stored width is out of range";
+  if (node.type.bits < 0 || node.type.bits > limits::kElementBits) return "the stored width is out of range";
   if (!takes_operand_count(node.prim, operands.size())) return "the number of operands is wrong";
   if (node.attributes.index() != default_attributes(node.prim).index()) return "the attributes are of the wrong kind";
   if ((node.prim == Prim::Constant) != (node.data != nullptr)) return "constants have data, and only they";

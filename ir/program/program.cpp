@@ -14,16 +14,15 @@
 namespace pimcc {
 namespace {
 
-constexpr int32_t kWidestElement = 64;
 
 bool is_register(int32_t index) { return index >= 0 && index < kRegisters; }
-bool is_width(int32_t bits) { return bits >= 1 && bits <= kWidestElement; }
+bool is_width(int32_t bits) { return bits >= 1 && bits <= limits::kElementBits; }
 
 void check_group_use(const Program& program, const Chip& chip, const CoreProgram& core, const Instruction& mvmul) {
   if (mvmul.c < 0 || mvmul.c >= std::ssize(core.groups)) {
     fail("there is no group {}: the core has {} array groups", mvmul.c, core.groups.size());
   }
-  if (!is_width(mvmul.a)) fail("mbiw is {}, but must be from 1 to {}", mvmul.a, kWidestElement);
+  if (!is_width(mvmul.a)) fail("mbiw is {}, but must be from 1 to {}", mvmul.a, limits::kElementBits);
   const ArrayGroup& group = core.groups[mvmul.c];
   const int64_t per_row = chip.weights_per_row(mvmul.a, program.differential);
   if (per_row == 0) fail("a crossbar row holds no {}-bit weight", mvmul.a);
@@ -92,7 +91,7 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
     fail("registers are numbered from 0 to {}", kRegisters - 1);
   }
   if (form == SetWidths && !(is_width(instruction.b) && is_width(instruction.c))) {
-    fail("the widths are {} and {}, but must be from 1 to {}", instruction.b, instruction.c, kWidestElement);
+    fail("the widths are {} and {}, but must be from 1 to {}", instruction.b, instruction.c, limits::kElementBits);
   }
   const int32_t widest = instruction.info().has(kTakesWeights) ? kWidestWeight
                          : instruction.info().moves_bytes()    ? kByteBits
@@ -112,7 +111,7 @@ void check_instruction(const Program& program, const Chip& chip, int64_t core, c
   if (form == SetWindow && (instruction.b < 0 || instruction.b >= program.sequences))
     fail("there is no sequence {}: the program has {}", instruction.b, program.sequences);
   if (form == VectorRows && instruction.c != 0 && !is_width(instruction.c))
-    fail("code_bits is {}, but must be from 1 to {}", instruction.c, kWidestElement);
+    fail("code_bits is {}, but must be from 1 to {}", instruction.c, limits::kElementBits);
   if (form == VectorRows && (instruction.b < 1 || int64_t{instruction.b} * instruction.d > INT32_MAX))
     fail("{} rows of {} elements are no matrix that a local memory holds", instruction.b, instruction.d);
   if (form == Matrix || form == MatrixWrite) check_group_use(program, chip, program.cores[core], instruction);
@@ -198,7 +197,7 @@ void check_core(const Program& program, const Chip& chip, int64_t core) {
 
 void check_vector_weights(const VectorWeights& weights, const Program& program) {
   if (!is_width(weights.weight_bits) || !is_width(weights.input_bits))
-    fail("the widths of 'vector_weights' must be from 1 to {}", kWidestElement);
+    fail("the widths of 'vector_weights' must be from 1 to {}", limits::kElementBits);
   const int64_t size = program.constants.size();
   const bool is_inside =
       weights.rows >= 0 && weights.cols >= 0 && weights.address >= 0 && weights.address <= size &&

@@ -1,2 +1,3 @@
 pimcc_library(studies PUBLIC pimcc_driver)
 pimcc_optimise_lightly(pimcc_studies)
+pimcc_unite_all(pimcc_studies)

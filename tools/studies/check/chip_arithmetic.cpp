@@ -20,7 +20,7 @@ constexpr double kLargestDb = 150;
 constexpr double kUselessDb = 10;
 /// No layer that is so exact explains a useless result.
 constexpr double kBlamelessDb = 45;
-constexpr int32_t kWideBits = 16;
+constexpr int32_t kRemedyBits = 16;
 
 double ratio_db(const Tensor& on_chip, const Tensor& ideal) {
   double signal = 0;
@@ -40,7 +40,7 @@ LayerSettings finer_settings(const Program& program, const Chip& whole, const La
   LayerSettings finer;
   const device::Tiles tiles(program);
   const auto tile = std::ranges::find(tiles.list, layer.layer, &device::Tile::layer);
-  if (layer.is_from_inputs) finer.activation = kWideBits;
+  if (layer.is_from_inputs) finer.activation = kRemedyBits;
   if (tile == tiles.list.end() || layer.is_from_inputs) return finer;
   const ArraySetup& setup = tile->setup;
   const Chip chip = whole.of_kind(tile->core_kind);
@@ -49,14 +49,14 @@ LayerSettings finer_settings(const Program& program, const Chip& whole, const La
     if (other.crossbar.digital && other.crossbar.count > 0) return {.core = std::string(whole.kind_name(kind))};
   }
   const int64_t sum_bits = setup.reads_codes() ? program.formats[setup.sum_format].bits : chip.precision.partial_sum;
-  if (sum_bits < kWideBits) finer.partial_sum = kWideBits;
+  if (sum_bits < kRemedyBits) finer.partial_sum = kRemedyBits;
   if (tile->weight_bits < kByteBits) finer.weight = kByteBits;
   if (!setup.reads_codes() && chip.precision.activation < kByteBits) finer.activation = kByteBits;
   const auto driven = static_cast<uint64_t>(std::min(chip.dac.count, chip.crossbar.rows));
   const int64_t lossless_bits = std::bit_width(driven - 1) + chip.crossbar.cell_bits + chip.dac.bits - 1;
   const bool converts = !chip.crossbar.digital && !chip.device.lossless_adc;
   if (converts && (setup.adc_bits != 0 ? setup.adc_bits : chip.adc.bits) < lossless_bits)
-    finer.adc_bits = static_cast<int32_t>(std::min<int64_t>(lossless_bits, kWideBits));
+    finer.adc_bits = static_cast<int32_t>(std::min<int64_t>(lossless_bits, kRemedyBits));
   return finer;
 }
 
