@@ -14,7 +14,6 @@
 namespace pimcc {
 namespace {
 
-
 bool is_register(int32_t index) { return index >= 0 && index < kRegisters; }
 bool is_width(int32_t bits) { return bits >= 1 && bits <= limits::kElementBits; }
 

@@ -145,7 +145,7 @@ int64_t Engine::samples_ended() const {
 void Engine::measure_interval() {
   interval_is_due_ = false;
   if (const int64_t ended = samples_ended(); pace_.is_settled(ended)) {
-    interval_ = pace_.interval(ended);
+    interval_ = interval_after(ended);
     return;
   }
   PathLog path = std::exchange(path_, PathLog(false));
@@ -171,7 +171,22 @@ Time Engine::run_until_settled() {
     if (ended > before && pace_.is_settled(ended)) break;
   } while (ended < kLongestSettling && !turns_.empty());
   if (turns_.empty() && ended < kLongestSettling) check_all_finished();
-  return pace_.interval(ended);
+  return interval_after(ended);
+}
+
+/// Cores that run away burden the others with many samples' traffic at first, and with none once they have ended. No
+/// pace is then the stream's, so two whole streams are timed, and their difference counts.
+Time Engine::interval_after(int64_t samples) const {
+  if (pace_.is_common(samples)) return pace_.interval(samples);
+  constexpr int64_t kShortStream = 4;
+  constexpr int64_t kLongStream = 20;
+  const auto length_of = [&](int64_t count) {
+    Engine whole(program_, chip_,
+                 {.samples = count, .full_pipeline = true, .critical_path = false, .position = position_});
+    whole.interval_ = 0;  // so that it measures none
+    return whole.run().total_ns * kPerNs;
+  };
+  return (length_of(kLongStream) - length_of(kShortStream)) / real(kLongStream - kShortStream);
 }
 
 void Engine::compact_path_log() {
@@ -231,6 +246,17 @@ void Engine::charge_instructions() {
   }
 }
 
+/// Over the whole run, of the ports and links that cores share.
+Time Engine::busiest_shared_time() const {
+  Time busiest = 0;
+  for (const GlobalMemory& memory : memories_)
+    busiest = std::max({busiest, memory.port.busy, memory.link.busy, memory.shared_port.busy});
+  for (const Resource& port : cluster_ports_) busiest = std::max(busiest, port.busy);
+  for (LinkId link = 0; links_ && link < links_->mesh().link_count(); ++link)
+    busiest = std::max(busiest, links_->use(link).busy);
+  return busiest;
+}
+
 void Engine::summarise_links() {
   if (!links_) return;
   for (LinkId link = 0; link < links_->mesh().link_count(); ++link) {
@@ -264,7 +290,9 @@ void Engine::summarise() {
   const Time wind_down = program_.instruction_count() > 0 ? 2 * cycle_ : 0;
   result_.total_ns = (last_finish_.time + wind_down) / kPerNs;
   result_.latency_ns = (first_sample_finish_ + wind_down) / kPerNs;
-  result_.interval_ns = interval_.value_or(0) / kPerNs;
+  // A measured pace can be that of a stretch in which queues still fill.
+  if (options_.samples > 1)
+    result_.interval_ns = std::max(interval_.value_or(0), busiest_shared_time() / real(options_.samples)) / kPerNs;
 
   charge_instructions();
   summarise_parts();

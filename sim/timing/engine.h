@@ -310,10 +310,12 @@ class Engine {
   int64_t samples_ended() const;
   void measure_interval();
   Time run_until_settled();
+  Time interval_after(int64_t samples) const;
 
   void compact_path_log();
   void check_all_finished() const;
   void charge_instructions();
+  Time busiest_shared_time() const;
   void summarise_links();
   void summarise_parts();
   void summarise();

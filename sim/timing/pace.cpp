@@ -8,6 +8,8 @@ namespace {
 
 /// By how much the cores' paces may differ, from each other and from one window to the next.
 constexpr double kSettledSpread = 0.01;
+/// A party that takes less than this share of the slowest one's time runs away.
+constexpr double kRunawayShare = 0.9;
 /// Two windows of one interval.
 constexpr int64_t kFewestSamples = 3;
 
@@ -62,13 +64,23 @@ bool Pace::is_settled(int64_t samples) const {
   return at_most <= (1 + kSettledSpread) * at_least;
 }
 
-Time Pace::interval(int64_t samples) const {
+Time Pace::interval_of(const std::vector<int32_t>& party, int64_t samples) const {
   const int64_t intervals = 2 * window_of(samples);
   Time longest = 0;
-  for (const std::vector<Time>& ends : ends_) {
-    if (!ends.empty()) longest = std::max(longest, ends[samples - 1] - ends[samples - 1 - intervals]);
-  }
+  for (const int32_t core : party)
+    longest = std::max(longest, ends_[core][samples - 1] - ends_[core][samples - 1 - intervals]);
   return longest / static_cast<double>(intervals);
+}
+
+Time Pace::interval(int64_t samples) const {
+  Time longest = 0;
+  for (const std::vector<int32_t>& party : parties_) longest = std::max(longest, interval_of(party, samples));
+  return longest;
+}
+
+bool Pace::is_common(int64_t samples) const {
+  const Time least = kRunawayShare * interval(samples);
+  return std::ranges::all_of(parties_, [&](const auto& party) { return interval_of(party, samples) >= least; });
 }
 
 }  // namespace pimcc::timing

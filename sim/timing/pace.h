@@ -29,8 +29,12 @@ class Pace {
   // Of the first `samples`, which every core has ended.
   bool is_settled(int64_t samples) const;
   Time interval(int64_t samples) const;
+  /// False if some cores depend on none of the slowest, and run away from them.
+  bool is_common(int64_t samples) const;
 
  private:
+  Time interval_of(const std::vector<int32_t>& party, int64_t samples) const;
+
   int64_t kept_samples_;
   std::vector<std::vector<Time>> ends_;        // by core and sample
   std::vector<std::vector<int32_t>> parties_;  // the cores that messages tie together

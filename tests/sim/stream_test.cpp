@@ -67,6 +67,20 @@ TEST_CASE("the interval is that of a long stream, however few samples are asked 
   }
 }
 
+TEST_CASE("the interval counts the traffic of a core that runs away from the others once for each sample") {
+  // The two take turns at the port, so core 0 ends several samples for each of core 1's.
+  constexpr int32_t kLarge = 4096;
+  for (const int stores : {4, 300}) {
+    Assembler code(2);
+    code.emit(0, Opcode::St, {kScratch, 0}, kLarge);
+    for (int count = 0; count < stores; ++count) store(code, 1, kOutput);
+    code.program.global_bytes = kScratch + kLarge;
+    const auto timed = [&](int64_t samples) { return run_timing(code.program, mesh64(), {.samples = samples}); };
+    const double pace = (timed(600).total_ns - timed(300).total_ns) / 300;
+    CHECK(timed(4).interval_ns == doctest::Approx(pace).epsilon(0.01));
+  }
+}
+
 TEST_CASE("a long critical path is coarsened, and keeps its sums") {
   Assembler code(2);
   for (int core : {0, 1}) {
