@@ -5,6 +5,9 @@ if(PIMCC_SANITIZED)
   return()
 endif()
 
+add_test(NAME fuzz_seeds COMMAND ${PIMCC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_seeds.py $<TARGET_FILE:pimcc>
+                                 ${CMAKE_CURRENT_BINARY_DIR}/corpus)
+
 find_package(Protobuf REQUIRED)
 add_library(fuzz_mutator OBJECT mutator.cpp)
 pimcc_target_flags(fuzz_mutator)

@@ -82,7 +82,8 @@ def main(pimcc, corpus):
     stating.metadata_props.add(key="pimcc.input_ranges", value=json.dumps({stating.graph.node[0].name: [-1, 2.5]}))
     add("importer", "ranges", stating.SerializeToString())
     tile = {"input_min": -1, "input_max": 2, "output_max": 3, "column_max": [9], "adc_ranges": [[4, 6]]}
-    add("settings", "measured", json.dumps({"pimcc_measurements": {"run": {"figures": {"samples": 1}, "chip": "{}"}}}))
+    measured = {"run": {"figures": {"samples": 1}, "chip": "{}"}}
+    add("settings", "measured", json.dumps({"pimcc_measurements": measured}).encode())
     add("settings", "calibration", json.dumps({"format_version": 2, "conditions": "", "samples": 1, "tiles": [tile],
                                                "scales": [{"step": 0.5, "lowest": -3, "highest": 4}]}).encode())
     add("settings", "limit", b"area_mm2 <= 1.5e2")
