@@ -61,6 +61,13 @@ class VectorsTest(ModelTest):
                               [(core, index, g["rows"], g["cols"]) for core, own in manifest["array_groups"].items()
                                for index, g in enumerate(own)])
 
+    def test_replicas_share_their_weights(self):
+        groups = self.vectors(self.dense(), *SMALL, "--replicas", "dense=3")
+        self.assert_exact(groups)
+        matrices = {group["weights"].tobytes() for group in groups}
+        self.assertGreater(len(groups), len(matrices))
+        self.assertEqual(len(list((self.folder / "vectors").glob("*_weights.hex"))), len(matrices))
+
     def test_slots_have_the_weights_that_were_written_last(self):
         groups = self.vectors(self.dense(), *SMALL, "--crossbar-count", 1, "--set", "crossbar.rewritable=true")
         self.assertIn('"slot"', (self.folder / "program" / "config.json").read_text())

@@ -132,37 +132,19 @@ class VectorWriter {
     perfect_.device.on_off_ratio = 0;
   }
 
-  Json write_group(int64_t core, int64_t index, const Recording& recording) const {
-    const ArrayGroup& group = program_.cores[core].groups[index];
-    device::Tile tile = tiles_.list[tiles_.of_group[core][index]];
-    if (group.is_slot()) tile.weights = recording.written.data();
-    const Chip kind = perfect_.of_kind(tile.core_kind);
-    const device::Cells cells(tile, kind, nullptr);
-    const std::string write = group.is_slot() ? fmt::format("_write{}", recording.write) : "";
-    const auto file = [&](const char* what) {
-      return folder_ / fmt::format("core{}_group{}{}_{}.hex", core, index, write, what);
-    };
-    const int64_t product_bits =
-        recording.input_bits + tile.weight_bits + std::bit_width(static_cast<uint64_t>(group.rows));
-    const std::vector<int64_t> cell_codes(cells.conductances.begin(), cells.conductances.end());
-    Json row =
-        Json::object()
-            .set("layer", program_.layer_name(group.layer))
-            .set("core", core)
-            .set("group", index)
-            .set("rows", group.rows)
-            .set("columns", group.cols)
-            .set("products", std::ssize(recording.scaled) / group.cols)
-            .set("weights", write_numbers(file("weights"), levels_of(cells), tile.weight_bits, true))
-            .set("inputs", write_numbers(file("inputs"), recording.log.codes, recording.input_bits, false))
-            .set("sums", write_numbers(file("sums"), recording.log.products, std::min<int64_t>(product_bits, 64), true))
-            .set("cell_columns", cells.width())
-            .set("cells", write_numbers(file("cells"), cell_codes, cells.slice_bits, cells.is_signed));
-    if (!group.setup.reads_codes()) return row;
-    return row.set("code_format", group.setup.code_format)
-        .set("sum_format", group.setup.sum_format)
-        .set("factors", write_floats(file("factors"), recording.log.factors))
-        .set("scaled", write_numbers(file("scaled"), recording.scaled, recording.sum_bits, true));
+  /// The rows of products.json, by core.
+  std::vector<std::vector<Json>> write_groups(const Recorder& recorder) const {
+    const std::vector<Json> kept = write_kept_matrices(recorder);
+    std::vector<std::vector<Json>> rows(program_.cores.size());
+    parallel_for(std::ssize(rows), [&](int64_t core) {
+      for (int64_t group = 0; group < std::ssize(recorder.recordings[core]); ++group) {
+        for (const Recording& recording : recorder.recordings[core][group]) {
+          const Use use{core, group, &recording};
+          rows[core].push_back(write_products(use).merge(is_slot(use) ? write_matrix(use) : kept[tile_of(use)]));
+        }
+      }
+    });
+    return rows;
   }
 
   void write_scales(const Calibration& calibration) const {
@@ -195,6 +177,73 @@ class VectorWriter {
   }
 
  private:
+  struct Use {
+    int64_t core = 0;
+    int64_t group = 0;
+    const Recording* recording = nullptr;
+  };
+
+  const ArrayGroup& group_of(const Use& use) const { return program_.cores[use.core].groups[use.group]; }
+  bool is_slot(const Use& use) const { return group_of(use).is_slot(); }
+  size_t tile_of(const Use& use) const { return tiles_.of_group[use.core][use.group]; }
+
+  fs::path file_of(const Use& use, const char* what) const {
+    const std::string write = is_slot(use) ? fmt::format("_write{}", use.recording->write) : "";
+    return folder_ / fmt::format("core{}_group{}{}_{}.hex", use.core, use.group, write, what);
+  }
+
+  Json write_matrix(const Use& use) const {
+    device::Tile tile = tiles_.list[tile_of(use)];
+    if (is_slot(use)) tile.weights = use.recording->written.data();
+    const Chip kind = perfect_.of_kind(tile.core_kind);
+    const device::Cells cells(tile, kind, nullptr);
+    const std::vector<int64_t> cell_codes(cells.conductances.begin(), cells.conductances.end());
+    return Json::object()
+        .set("weights", write_numbers(file_of(use, "weights"), levels_of(cells), tile.weight_bits, true))
+        .set("cell_columns", cells.width())
+        .set("cells", write_numbers(file_of(use, "cells"), cell_codes, cells.slice_bits, cells.is_signed));
+  }
+
+  /// By tile. A small model can have thousands of replicas, so they share the files of the first.
+  std::vector<Json> write_kept_matrices(const Recorder& recorder) const {
+    std::vector<Use> firsts(tiles_.list.size());
+    for (int64_t core = 0; core < std::ssize(recorder.recordings); ++core) {
+      for (int64_t group = 0; group < std::ssize(recorder.recordings[core]); ++group) {
+        const std::deque<Recording>& recordings = recorder.recordings[core][group];
+        if (recordings.empty()) continue;
+        const Use use{core, group, &recordings.front()};
+        if (!is_slot(use) && firsts[tile_of(use)].recording == nullptr) firsts[tile_of(use)] = use;
+      }
+    }
+    std::vector<Json> matrices(firsts.size());
+    parallel_for(std::ssize(firsts), [&](int64_t tile) {
+      if (firsts[tile].recording != nullptr) matrices[tile] = write_matrix(firsts[tile]);
+    });
+    return matrices;
+  }
+
+  Json write_products(const Use& use) const {
+    const ArrayGroup& group = group_of(use);
+    const Recording& recording = *use.recording;
+    const int64_t product_bits = std::min<int64_t>(
+        recording.input_bits + tiles_.list[tile_of(use)].weight_bits + std::bit_width<uint64_t>(group.rows), 64);
+    Json row =
+        Json::object()
+            .set("layer", program_.layer_name(group.layer))
+            .set("core", use.core)
+            .set("group", use.group)
+            .set("rows", group.rows)
+            .set("columns", group.cols)
+            .set("products", std::ssize(recording.scaled) / group.cols)
+            .set("inputs", write_numbers(file_of(use, "inputs"), recording.log.codes, recording.input_bits, false))
+            .set("sums", write_numbers(file_of(use, "sums"), recording.log.products, product_bits, true));
+    if (!group.setup.reads_codes()) return row;
+    return row.set("code_format", group.setup.code_format)
+        .set("sum_format", group.setup.sum_format)
+        .set("factors", write_floats(file_of(use, "factors"), recording.log.factors))
+        .set("scaled", write_numbers(file_of(use, "scaled"), recording.scaled, recording.sum_bits, true));
+  }
+
   const Program& program_;
   Chip perfect_;
   const device::Tiles tiles_;
@@ -238,13 +287,7 @@ VectorCounts write_test_vectors(const Program& program, const Chip& chip, const 
   const Aside written(folder, Aside::Kind::Folder);
   const fs::path& aside = written.path();
   const VectorWriter writer(program, chip, aside);
-  std::vector<std::vector<Json>> rows(program.cores.size());
-  parallel_for(std::ssize(rows), [&](int64_t core) {
-    for (int64_t group = 0; group < std::ssize(recorder.recordings[core]); ++group) {
-      for (const Recording& recording : recorder.recordings[core][group])
-        rows[core].push_back(writer.write_group(core, group, recording));
-    }
-  });
+  std::vector<std::vector<Json>> rows = writer.write_groups(recorder);
   writer.write_scales(calibration);
   writer.write_tensors("input", program.inputs, inputs);
   writer.write_tensors("output", program.outputs, result.outputs);
