@@ -145,6 +145,11 @@ Value equal(const Value& a, const Value& b) {
   return logical_not(less(a, b) + less(b, a)) * is_number(a) * is_number(b);
 }
 
+Value sum_in_pairs(std::vector<Value> parts) {
+  for (size_t next = 0; next + 1 < parts.size(); next += 2) parts.push_back(parts[next] + parts[next + 1]);
+  return parts.back();
+}
+
 Axes sorted_axes(const Value& x, Axes axes) {
   for (int64_t& axis : axes) axis = x.axis(axis);
   std::sort(axes.begin(), axes.end());

@@ -66,6 +66,8 @@ Results lstm(Op& op, Value (*before_product)(const Value&));
 
 /// numpy's matmul, on crossbars if one side is a constant. The result has a floating type.
 Value matmul(const Value& a, const Value& b);
+/// Of at least one. No addition waits for all the parts before it.
+Value sum_in_pairs(std::vector<Value> parts);
 /// AveragePool with the attributes of `op`, but a window that `ceil_mode` lets past the pads is not shortened.
 Value average_over_whole_kernel(Op& op, const Value& x);
 /// ONNX's Conv without its bias, with the attributes of `op`.

@@ -121,9 +121,7 @@ Value mix_experts(Op& op, const std::array<ExpertLayer, 3>& layers, bool normali
     parts.push_back(layers[1].apply(activation.of(layers[0].apply(x, expert), third), expert) *
                     slice(gates, 1, expert, 1));
   }
-  // In pairs, so that no sum waits for all the experts before it.
-  for (size_t next = 0; next + 1 < parts.size(); next += 2) parts.push_back(parts[next] + parts[next + 1]);
-  return reshape(parts.back(), given.shape());
+  return reshape(sum_in_pairs(std::move(parts)), given.shape());
 }
 
 Results mixture(Op& op) {

@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "frontend/operators/composites.h"
+#include "frontend/operators/picked_experts.h"
 #include "ir/base/text.h"
 
 namespace pimcc {
@@ -40,7 +41,7 @@ Value multiply_stacks(const Value& a, const Value& b, const Shape& batch) {
       parts.push_back(dense(slice(rows, 0, i, 1), squeeze(slice(matrices, 0, i, 1), 0)));
     product = concat(parts, 0);
   } else {
-    product = dot(rows, reshape(swap_last_axes(b), {count, columns, depth}));
+    product = dot_or_experts(rows, reshape(swap_last_axes(b), {count, columns, depth}));
   }
   return transpose(reshape(product, with_matrix(batch_of(sorted), a.dim(-2), columns)), inverse_order(order));
 }

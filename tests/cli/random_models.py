@@ -97,6 +97,15 @@ class Chain:
         self.add("MatMul", self.add(self.dice.choice(["Softmax"] * 3 + ["Sigmoid"]), self.last), v)
         self.reshape(1, tokens, size, 1)
 
+    def experts(self):
+        _, tokens, height, width = self.shape
+        depth, size, count = height * width, self.dice.randint(2, 12), self.dice.randint(2, 4)
+        x = self.reshape(tokens, depth)
+        best = self.add("ArgMax", self.add("MatMul", x, self.weights(depth, count, depth=depth)), axis=1, keepdims=0)
+        picked = self.add("Gather", self.weights(count, depth, size, depth=depth), best)
+        self.add("Einsum", x, picked, equation="ti,tio->to")
+        self.reshape(1, tokens, size, 1)
+
     def activation(self):
         self.add(self.dice.choice(["Relu"] * 4 + ["Tanh", "Sigmoid", "Erf", "Softplus", "Elu", "HardSwish", "Round",
                                                   "Softmax", "LogSoftmax"]), self.last)
@@ -118,7 +127,7 @@ def random_model(dice: random.Random) -> tuple[ModelProto, np.ndarray]:
     chain = Chain(dice)
     x, outputs = chain.random.standard_normal(chain.shape).astype("f4"), []
     layers = [chain.convolution, chain.convolution, chain.quantized_convolution, chain.dense, chain.attention,
-              chain.residual]
+              chain.residual, chain.experts]
     for _ in range(dice.randint(1, 3)):
         dice.choice(layers)()
         for _ in range(dice.randint(0, 2)):

@@ -92,7 +92,9 @@ class DataDependent(ModelTest):
             result = self.json("run", model, "--timing-only", *options)
             self.assertAlmostEqual(result["predicted_latency_ns"] / result["latency_ns"], 1, delta=0.25)
 
-    def test_picked_experts_are_noted(self):
-        note = self.pimcc("inspect", CASES / "gathered_experts/model.onnx").stderr
-        self.assertRegex(note, "11,520 weights.*use no crossbar")
+    def test_matrices_that_an_id_picks_are_noted(self):
+        nodes = [node("Gather", "stack ids", "picked"), node("MatMul", "x picked")]
+        model = self.model(nodes, [port("x", [2, 1, 3]), port("ids", [2], INT64)], stack=reals(5, 3, 4))
+        self.assertRegex(self.pimcc("inspect", model).stderr, "60 weights.*use no crossbar")
+        self.assertNotIn("crossbar", self.pimcc("inspect", CASES / "gathered_experts/model.onnx").stderr)
         self.assertNotIn("crossbar", self.pimcc("inspect", CASES / "embedding/model.onnx").stderr)

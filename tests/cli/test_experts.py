@@ -1,6 +1,7 @@
 """Mixtures of experts: onnxruntime's operators, and routers as PyTorch exports them."""
 
 import itertools
+import random
 
 import numpy as np
 import torch
@@ -42,6 +43,18 @@ def packed(levels, bits):
     return levels.astype("u1") if bits == 8 else (levels[..., ::2] + 16 * levels[..., 1::2]).astype("u1")
 
 
+def picked_as_columns(x, up, down):
+    inputs = x[:, None].expand(-1, CHOSEN, -1).reshape(-1, WIDTH, 1)
+    return torch.bmm(down.flatten(0, 1), torch.bmm(up.flatten(0, 1), inputs).relu()).reshape(TOKENS, CHOSEN, WIDTH)
+
+
+# The weights are those of each token's chosen experts.
+PICKING = {"picked rows": lambda x, up, down: ((x[:, None, None] @ up).relu() @ down)[:, :, 0],
+           "picked columns": picked_as_columns,
+           "picked by einsum": lambda x, up, down: torch.einsum("tao,taio->tai",
+                                                                torch.einsum("ti,taoi->tao", x, up).relu(), down)}
+
+
 class Router(torch.nn.Module):
     def __init__(self, form):
         super().__init__()
@@ -59,6 +72,8 @@ class Router(torch.nn.Module):
         if self.form == "loop":
             return sum(expert(x) * (weights * (chosen == e)).sum(-1, keepdim=True)
                        for e, expert in enumerate(self.experts))
+        if self.form in PICKING:
+            return (PICKING[self.form](x, self.up[chosen], self.down[chosen]) * weights[..., None]).sum(1)
         if self.form == "batched":
             outputs = torch.bmm(torch.bmm(x.expand(EXPERTS, -1, -1), self.up).relu(), self.down)
             return (outputs * gates.t()[..., None]).sum(0)
@@ -138,6 +153,37 @@ class Experts(ModelTest):
                 for part in ARRAY_PARTS:
                     share = result["energy_by_component_pj"][part] / dense["energy_by_component_pj"][part]
                     self.assertTrue(0.5 <= share < 0.57, (part, share))
+
+    def test_matrices_that_a_router_picks_lie_in_crossbars(self):
+        gated = self.exported("stack")
+        for form in PICKING:
+            with self.subTest(form):
+                result = self.exported(form)
+                self.assertEqual(result["macs"], gated["macs"])
+                for part in ARRAY_PARTS:
+                    share = result["energy_by_component_pj"][part] / gated["energy_by_component_pj"][part]
+                    self.assertAlmostEqual(share, 1, delta=0.05)
+
+    def test_picked_matrices_may_lie_in_any_order_and_count_from_the_end(self):
+        dice = random.Random(0)
+
+        def mixed(labels):
+            return "".join(dice.sample(labels, len(labels)))
+
+        for _ in range(40):
+            size = {"t": dice.randint(1, 3), "a": dice.randint(1, 2), "r": 2, "i": 6, "j": 2, "o": 4}
+            own, other = mixed(dice.choice(["io", "ijo"])), mixed(dice.choice(["ti", "tai", "tir", "i"]))
+            x, stack = draw(*(size[label] for label in other)), draw(EXPERTS, *(size[label] for label in own))
+            scores = draw(size["t"], size["a"], EXPERTS)
+            (first, left), (second, right) = dice.sample([("x", other), ("picked", "ta" + own)], 2)
+            equation = f"{left},{right}->{mixed(sorted(set(left + right) - {'i'}))}"
+            nodes = [node("ArgMax", "scores", "best", axis=2, keepdims=0), node("Sub", "best two", "index"),
+                     node("Gather", "stack index", "picked"), node("Einsum", f"{first} {second}", equation=equation)]
+            model = self.model(nodes, [port("x", x.shape), port("scores", scores.shape)], stack=stack, two=np.int64(2))
+            operands = {"x": x, "picked": stack[scores.argmax(2) - 2]}
+            with self.subTest(equation, size=size):
+                done = self.matches(model, [x, scores], [np.einsum(equation, operands[first], operands[second])])
+                self.assertIn("4 matrices are experts", done.stderr)
 
     def test_with_values_the_energy_follows_the_routing(self):
         x, first = draw(1, WIDTH), draw(EXPERTS, INNER, WIDTH)
