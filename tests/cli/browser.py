@@ -13,6 +13,7 @@ from chromium import start_chromium
 from harness import CliTest
 
 HOSTILE = "=</script><b>x,\"y\""
+DOWNLOAD_PAUSE_S = 0.125  # Chromium silently drops all but ten downloads in a second
 PLOT = "Chart.getChart(arguments[0].querySelector('canvas'))"
 COLOURED_PIXELS = f"""const plot = {PLOT}, {{ left, top, width, height }} = plot.chartArea;
 const dots = plot.ctx.getImageData(left + 2, top + 2, width - 4, height - 4).data;
@@ -70,6 +71,7 @@ class InBrowser(CliTest):
     def saved(self, panel, label):
         def files():
             return list((self.folder / "saved").glob("*." + label.lower()))
+        time.sleep(DOWNLOAD_PAUSE_S)
         self.press(panel, label)
         self.eventually(lambda: files() and files()[0].stat().st_size > 0)
         content = files()[0].read_bytes()

@@ -18,6 +18,6 @@ set_tests_properties(conformance conformance_pytorch cases_searched cases_varian
 
 # On two cores with 8x8 crossbars, nearly every layer is cut, and its partial sums cross between cores.
 foreach(bits 8 16)
-  pimcc_cases(cases_tiny_chip_${bits}_bit_sums ${data}/cases --target mesh64 --core-count 2 --crossbar-size 8 --crossbar-count 64
+  pimcc_cases(cases_tiny_chip_${bits}_bit_sums ${data}/cases --target mesh64 --core-count 2 --crossbar-size 8 --crossbar-count 96
               --set local_memory.bytes=4096 --set precision.partial_sum=${bits})
 endforeach()
