@@ -145,6 +145,8 @@ Value equal(const Value& a, const Value& b) {
   return logical_not(less(a, b) + less(b, a)) * is_number(a) * is_number(b);
 }
 
+Value from_start(const Value& index, int64_t extent) { return index + less(index, whole(0)) * whole(extent); }
+
 Value sum_in_pairs(std::vector<Value> parts) {
   for (size_t next = 0; next + 1 < parts.size(); next += 2) parts.push_back(parts[next] + parts[next + 1]);
   return parts.back();

@@ -43,6 +43,8 @@ Value reduce_over(Prim prim, const Value& x, const Axes& axes);
 Value along_axis(const Value& vector, int64_t axis, int64_t rank);
 /// 0, 1, 2, ... along one axis of x.
 Value positions(const Value& x, int64_t axis);
+/// The position that an index names, which counts from the end if it is negative.
+Value from_start(const Value& index, int64_t extent);
 Value unsqueeze(const Value& x, int64_t axis);
 Value squeeze(const Value& x, int64_t axis);
 std::vector<Value> split_by_sizes(const Value& x, int64_t axis, const Shape& sizes);

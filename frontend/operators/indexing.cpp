@@ -41,7 +41,7 @@ class RowNumbers {
       fail("its run-time indices reach {} elements, but are exact only up to 2^24", rows);
     // An index out of range must stay out of range, so that the simulator reports it.
     const Value is_outside = max(less(index, whole(-extent)), less(whole(extent - 1), index));
-    add_position(axis, select(is_outside, whole(rows), index + less(index, whole(0)) * whole(extent)));
+    add_position(axis, select(is_outside, whole(rows), from_start(index, extent)));
   }
 
   Value numbers(const Shape& shape) const { return broadcast(sum_, shape); }
@@ -172,7 +172,7 @@ Results one_hot(Op& op) {
   element_count(shape);
   const Value classes = along_axis(integers(integer_range(0, depth)), index.axis(axis), index.rank());
   const Value values = reshape(op.input(2), {2});
-  const Value distance = index + less(index, whole(0)) * whole(depth) - classes;
+  const Value distance = from_start(index, depth) - classes;
   return select(distance, slice(values, 0, 0, 1), slice(values, 0, 1, 1));
 }
 

@@ -118,10 +118,8 @@ Value multiply_by_all(const Value& x, const PickedMatrices& picked) {
   const int64_t each = picks / batch;
   const Value by_pick = reshape(broadcast(unsqueeze(x, 1), {batch, each, rows, inputs}), {picks, rows, inputs});
 
-  const Value index = reshape(picked.index, {picks, 1, 1});
-  const Value from_start = equal(index, integers(integer_range(0, experts)));
-  const Value from_end = equal(index, integers(integer_range(-experts, 0)));
-  const Value gates = relabel(from_start + from_end, DType::F32);
+  const Value index = from_start(reshape(picked.index, {picks, 1, 1}), experts);
+  const Value gates = relabel(equal(index, integers(integer_range(0, experts))), DType::F32);
   std::vector<Value> parts;
   for (int64_t expert = 0; expert < experts; ++expert)
     parts.push_back(dense(by_pick, picked.weights_of(expert)) * slice(gates, 2, expert, 1));
